@@ -1,0 +1,1 @@
+"""The Django app, with a package per subject."""

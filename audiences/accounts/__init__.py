@@ -1,0 +1,1 @@
+"""Who signs in, their teams, and what each team may do."""

@@ -1,0 +1,64 @@
+import secrets
+from typing import Any
+
+from django.contrib.auth.models import AbstractUser
+from django.db import models, transaction
+
+
+class Team(models.Model):
+    name = models.CharField(max_length=80, unique=True)
+    can_add_universes = models.BooleanField(
+        "may add universes", default=False, help_text="The team gets every right to a universe that it adds."
+    )
+
+    class Meta:
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Account(AbstractUser):
+    """Whoever signs in. A "user" is a member of a universe."""
+
+    team = models.ForeignKey(Team, models.SET_NULL, null=True, blank=True, related_name="accounts")
+
+    class Meta:
+        ordering = ("username",)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.is_superuser
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.is_staff = self.is_superuser
+        super().save(*args, **kwargs)
+
+
+class Grant(models.Model):
+    """What a team may do with a universe. Every right needs `view` too."""
+
+    RIGHTS = ("view", "load", "export", "contacts")
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="grants")
+    universe = models.ForeignKey("audiences.Universe", models.CASCADE, related_name="grants")
+    view = models.BooleanField(default=True, help_text="See the universe, and make seeds and audiences in it")
+    load = models.BooleanField(default=False, help_text="Upload its tables, change its settings and build it")
+    export = models.BooleanField(default=False, help_text="Download audiences")
+    contacts = models.BooleanField(default=False, help_text="See and download plain e-mails and phones")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("team", "universe"), name="one_grant_per_team_and_universe"),)
+
+    def __str__(self) -> str:
+        return f"{self.team} in {self.universe}"
+
+
+@transaction.atomic
+def create_first_admin() -> str | None:
+    """Its password, if there was no admin yet."""
+    if Account.objects.filter(models.Q(is_superuser=True) | models.Q(username="admin")).exists():
+        return None
+    password = secrets.token_urlsafe(12)
+    Account.objects.create_superuser("admin", password=password)
+    return password

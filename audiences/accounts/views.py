@@ -1,0 +1,46 @@
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.views import PasswordChangeView
+from django.contrib.messages.views import SuccessMessageMixin
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse_lazy
+
+from audiences.accounts import access
+from audiences.accounts.forms import AccountForm, TeamForm
+from audiences.models import Account, Grant, Team
+from audiences.pages import Request, submitted
+
+
+class ChangePassword(SuccessMessageMixin, PasswordChangeView):
+    template_name = "accounts/password.html"
+    success_url = reverse_lazy("audiences")
+    success_message = "Your password is changed."
+
+
+def list_accounts(request: Request) -> HttpResponse:
+    access.require_admin(request.user)
+    teams = Team.objects.prefetch_related("accounts", "grants__universe")
+    return render(request, "accounts/list.html", {"accounts": Account.objects.select_related("team"), "teams": teams})
+
+
+def edit_account(request: Request, pk: int | None = None) -> HttpResponse:
+    access.require_admin(request.user)
+    account = get_object_or_404(Account, pk=pk) if pk else None
+    form = AccountForm(request.user, instance=account, **submitted(request))
+    if form.is_valid():
+        if form.save() == request.user:
+            update_session_auth_hash(request, form.instance)
+        messages.success(request, f"Saved the account {form.instance}.")
+        return redirect("accounts")
+    return render(request, "accounts/account.html", {"form": form})
+
+
+def edit_team(request: Request, pk: int | None = None) -> HttpResponse:
+    access.require_admin(request.user)
+    form = TeamForm(instance=get_object_or_404(Team, pk=pk) if pk else None, **submitted(request))
+    if form.is_valid():
+        messages.success(request, f"Saved the team {form.save()}.")
+        return redirect("accounts")
+    rights = [field for field in Grant._meta.fields if field.name in Grant.RIGHTS]
+    return render(request, "accounts/team.html", {"form": form, "rights": rights})

@@ -1,0 +1,29 @@
+"""Django admin: every record can be read, and what people made can be renamed, handed over or deleted."""
+
+from django.contrib import admin
+from django.contrib.auth.models import Group
+from django.db.models import Model
+from django.http import HttpRequest
+
+from audiences.models import Audience, Build, Grant, Job, Seed, Team, Universe, Version, Worker
+
+EDITABLE: dict[type[Model], tuple[str, ...]] = {
+    Audience: ("name", "team"),
+    Seed: ("name", "team"),
+    Universe: ("name",),
+    **dict.fromkeys((Build, Job, Version, Worker), ()),
+}
+
+
+class RecordAdmin(admin.ModelAdmin):
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> list[str]:
+        fields = [*self.opts.fields, *self.opts.many_to_many]
+        return [field.name for field in fields if field.name not in EDITABLE[self.model]]
+
+
+admin.site.unregister(Group)
+admin.site.register([Team, Grant])
+admin.site.register(list(EDITABLE), RecordAdmin)

@@ -1,0 +1,1 @@
+"""Audiences: everyone else, ranked by likeness to a seed."""

@@ -1,0 +1,24 @@
+import polars as pl
+from django.db import models
+
+from audiences.seeds.models import Seed, TeamWork
+from audiences.universes.models import Build
+from workers.exports import members
+from workers.exports.size import Size
+
+
+class Audience(TeamWork):
+    """Its folder ranks everyone, so `size` is only where the list is cut unless someone asks for another."""
+
+    seed = models.ForeignKey(Seed, models.SET_NULL, null=True, blank=True, related_name="audiences")
+    # How the seed's file matched, which outlasts the seed.
+    seed_match = models.JSONField(default=dict)
+    build = models.ForeignKey(Build, models.RESTRICT)
+    method = models.CharField(max_length=20)
+    size = models.CharField(max_length=20)
+
+    def available(self) -> int:
+        return members.count_available(self.folder.path, self.universe.identity.path)
+
+    def members(self, size: Size, contacts: bool = False) -> pl.DataFrame:
+        return members.top(self.folder.path, self.universe.identity.path, size, contacts)

@@ -1,0 +1,1 @@
+"""Audiences as files, rendered at download."""

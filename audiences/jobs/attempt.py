@@ -1,0 +1,151 @@
+"""One try at a job. Every write is fenced by its number, so a try that was given up on changes nothing."""
+
+import hashlib
+import json
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from django.conf import settings
+from django.db import DatabaseError, connection, transaction
+from django.db.models import TextField, Value
+from django.db.models.functions import Concat, Now
+from django.utils import timezone
+
+from audiences import storage
+from audiences.jobs.models import Folder, Job
+from audiences.jobs.process import Stopped, run_here, run_in_subprocess
+from workers.manifest import FORMAT_VERSION, read_manifest
+
+Watcher = Callable[[str, float], None]
+HEARTBEAT_SECONDS = 0.5
+logger = logging.getLogger(__name__)
+
+
+class Attempt:
+    def __init__(self, job: Job, watcher: Watcher | None = None) -> None:
+        self.job = job
+        self.scratch: Path = settings.SCRATCH / f"job-{job.pk}-{job.attempt}"
+        self._row = Job.objects.filter(pk=job.pk, attempt=job.attempt, status=Job.Status.RUNNING)
+        self._watcher = watcher
+        self._stop = threading.Event()
+        self._heart = threading.Thread(target=self._beat, daemon=True)
+        self._stage, self._progress = "", 0.0
+
+    def __enter__(self) -> Self:
+        self.scratch.mkdir(exist_ok=True)
+        self._heart.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stop.set()
+        self._heart.join()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _beat(self) -> None:
+        while not self._stop.wait(HEARTBEAT_SECONDS):
+            try:
+                wanted = self._row.filter(cancel_requested=False)
+                if not wanted.update(touched_at=Now(), stage=self._stage, progress=self._progress):
+                    self._stop.set()
+            except DatabaseError:
+                logger.exception("Job %s missed a heartbeat", self.job.pk)
+                connection.close()
+        connection.close()
+
+    @contextmanager
+    def fenced(self) -> Iterator[None]:
+        """A transaction that happens only while the job is still this attempt's."""
+        with transaction.atomic():
+            if not self._row.update(touched_at=Now()):
+                raise Stopped
+            yield
+
+    def log(self, line: str) -> None:
+        stamped = Value(f"{timezone.localtime():%H:%M:%S}  {line}\n")
+        self._row.update(log=Concat("log", stamped, output_field=TextField()))
+
+    def file(self, role: str) -> Path | None:
+        """A path that a command named, or an upload: its one file, or the folder of several."""
+        if key := self.job.arguments.get("uploads", {}).get(role):
+            files = list(storage.fetch(key).iterdir())
+            return files[0] if len(files) == 1 else storage.fetch(key)
+        path = self.job.arguments.get("paths", {}).get(role)
+        return Path(path) if path else None
+
+    def stage(
+        self, title: str, function: str, until: float, reuse: object = None, light: bool = False, **arguments: Any
+    ) -> Folder:
+        """Run a function of `workers`, which takes the job's progress up to `until`, and store its files.
+
+        With `reuse`, a description of all its inputs, an earlier result from the same inputs serves instead.
+        """
+        digest = self._digest(function, reuse) if reuse else ""
+        if digest and (earlier := self._take_earlier(digest)):
+            self.log(f"{title}: reused")
+            self._show(title, until)
+            return earlier
+        started = time.monotonic()
+        out = self.compute(title, function, until, light, **arguments)
+        return self.store(out, digest, seconds=time.monotonic() - started)
+
+    def compute(self, title: str, function: str, until: float, light: bool = False, **arguments: Any) -> Path:
+        """As `stage`, into a folder that lasts only as long as the attempt."""
+        out, since, started = self.scratch / storage.new_key(), self._progress, time.monotonic()
+        out.mkdir()
+
+        def show(fraction: float) -> None:
+            self._show(title, since + (until - since) * fraction)
+
+        show(0)
+        # A command is already a fresh process, and starting another would double a quick stage's time.
+        run = run_here if light and self.job.foreground else run_in_subprocess
+        run(function, out, arguments, show, self._stop)
+        show(1)
+        self.log(f"{title}: {time.monotonic() - started:.1f} s")
+        return out
+
+    def store(self, out: Path, digest: str = "", seconds: float = 0) -> Folder:
+        summary, key = read_manifest(out), storage.publish(out)
+        try:
+            with self.fenced():
+                return Folder.objects.create(key=key, digest=digest, summary=summary, seconds=seconds, used_by=self.job)
+        except Stopped:
+            storage.delete(key)
+            raise
+
+    @contextmanager
+    def finishing(self) -> Iterator[Job]:
+        """What is saved inside, and the job's end, happen together and once. Set `result_url` on the job."""
+        with self.fenced():
+            if self._row.filter(cancel_requested=True).exists():
+                raise Stopped
+            yield self.job
+            self.job.uploads.clear()
+            self._stage = ""
+            self.end(Job.Status.DONE, progress=1, result_url=self.job.result_url, universe=self.job.universe)
+
+    def end(self, status: Job.Status, **fields: Any) -> None:
+        with self.fenced():
+            self.log(f"{status.label}: {fields['error']}" if "error" in fields else str(status.label))
+            self._row.update(status=status, ended_at=Now(), stage=self._stage, **fields)
+
+    def _show(self, stage: str, progress: float) -> None:
+        self._stage, self._progress = stage, progress
+        if self._watcher:
+            self._watcher(stage, progress)
+
+    def _digest(self, function: str, inputs: object) -> str:
+        described = json.dumps([FORMAT_VERSION, self.job.universe_id, function, inputs], sort_keys=True)
+        return hashlib.sha256(described.encode()).hexdigest()
+
+    def _take_earlier(self, digest: str) -> Folder | None:
+        with self.fenced():
+            earlier = Folder.objects.filter(digest=digest)
+            earlier.update(used_by=self.job, unused_since=None)
+            return earlier.first()

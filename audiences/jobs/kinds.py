@@ -1,0 +1,28 @@
+"""The kinds of job, and the queues that carry them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Queue:
+    concurrency: int
+    niceness: int
+
+
+@dataclass(frozen=True)
+class Kind:
+    queue: str
+    # Called with the Attempt; named, not imported, so that pages never load what jobs need.
+    handler: str
+    right: str
+
+
+# Apart, and at a lower priority, an hour's build never delays a marketer.
+QUEUES = {"builds": Queue(concurrency=1, niceness=10), "expansions": Queue(concurrency=2, niceness=0)}
+
+KINDS = {
+    "load": Kind("builds", "audiences.universes.tasks:load", right="load"),
+    "build": Kind("builds", "audiences.universes.tasks:build", right="load"),
+    "match": Kind("expansions", "audiences.seeds.tasks:match", right="view"),
+    "expand": Kind("expansions", "audiences.expansions.tasks:expand", right="view"),
+}

@@ -1,0 +1,149 @@
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import models, transaction
+from django.db.models import Q
+from django.db.models.functions import Now
+from django.urls import reverse
+from django.utils import timezone
+
+from audiences import storage
+from audiences.jobs.kinds import KINDS
+
+
+def lease_start() -> Any:
+    """A sign of life from before this has lapsed. By the database's clock, which all machines share."""
+    return Now() - settings.JOB_LEASE
+
+
+class Job(models.Model):
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"  # Bad input: a person can mend it.
+        ERRORED = "errored"  # A crash.
+        CANCELLED = "cancelled"
+
+    ACTIVE = (Status.QUEUED, Status.RUNNING)
+
+    kind = models.CharField(max_length=20)
+    title = models.CharField(max_length=300)
+    arguments = models.JSONField(default=dict)
+    uploads = models.ManyToManyField("Folder", related_name="uploaded_for", blank=True)
+    universe = models.ForeignKey("audiences.Universe", models.CASCADE, null=True, blank=True, related_name="jobs")
+    team = models.ForeignKey("audiences.Team", models.SET_NULL, null=True, blank=True)
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True)
+    foreground = models.BooleanField(default=False)
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
+    attempt = models.PositiveIntegerField(default=0)
+    workers_lost = models.PositiveIntegerField(default=0)
+    cancel_requested = models.BooleanField(default=False)
+    worker = models.CharField(max_length=300, blank=True)
+    stage = models.CharField(max_length=100, blank=True)
+    progress = models.FloatField(default=0)
+    log = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+    traceback = models.TextField(blank=True)
+    result_url = models.CharField(max_length=200, blank=True)
+
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True, blank=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+    # The last heartbeat or, while queued, the last nudge.
+    touched_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        ordering = ("-pk",)
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("job", args=[self.pk])
+
+    @property
+    def queue(self) -> str:
+        return KINDS[self.kind].queue
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in self.ACTIVE
+
+    @property
+    def seconds(self) -> float | None:
+        return ((self.ended_at or timezone.now()) - self.started_at).total_seconds() if self.started_at else None
+
+    @property
+    def can_retry(self) -> bool:
+        if self.is_active or self.status == self.Status.DONE or self.foreground:
+            return False
+        # A file that was refused would be refused again, and old uploads are deleted.
+        return "uploads" not in self.arguments or (self.status != self.Status.FAILED and self.uploads.exists())
+
+    @property
+    def start_again_url(self) -> str:
+        """The page where what was refused can be put right."""
+        if not self.universe_id:
+            return reverse("new-universe")
+        if self.kind in ("load", "build"):
+            return reverse("load-universe" if self.kind == "load" else "universe", args=[self.universe_id])
+        if seed := self.arguments.get("seed"):
+            return reverse("seed", args=[seed])
+        return f"{reverse('new-seed')}?universe={self.universe_id}"
+
+    def nudge(self) -> None:
+        from audiences.jobs.tasks import send_nudge
+
+        transaction.on_commit(lambda: send_nudge(self), robust=True)
+
+    def cancel(self) -> None:
+        """A live attempt sees the flag and stops. Where none is, the job ends here."""
+        active = Job.objects.filter(pk=self.pk, status__in=self.ACTIVE)
+        active.update(cancel_requested=True)
+        unattended = Q(status=self.Status.QUEUED) | Q(touched_at__lt=lease_start())
+        active.filter(unattended).update(status=self.Status.CANCELLED, ended_at=Now())
+
+    def retry(self) -> None:
+        fresh = {"cancel_requested": False, "workers_lost": 0, "error": "", "traceback": "", "progress": 0, "stage": ""}
+        if self.can_retry and Job.objects.filter(pk=self.pk, status=self.status).update(
+            status=self.Status.QUEUED, started_at=None, ended_at=None, touched_at=Now(), **fresh
+        ):
+            self.nudge()
+
+
+class Folder(models.Model):
+    """Stored files that never change: an upload, or the result of a stage."""
+
+    key = models.CharField(max_length=32, unique=True)
+    # Of all that went into a stage. A later stage with the same digest takes this result instead of running.
+    digest = models.CharField(max_length=64, blank=True, db_index=True)
+    summary = models.JSONField(default=dict)
+    seconds = models.FloatField(default=0)
+    used_by = models.ForeignKey(Job, models.SET_NULL, null=True, blank=True, related_name="folders")
+    unused_since = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def path(self) -> Path:
+        return storage.fetch(self.key)
+
+
+class Worker(models.Model):
+    name = models.CharField(max_length=300, unique=True)
+    queue = models.CharField(max_length=20)
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def alive(cls) -> "models.QuerySet[Worker]":
+        return cls.objects.filter(seen_at__gte=lease_start())

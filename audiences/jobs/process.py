@@ -1,0 +1,95 @@
+"""Run a stage: in a fresh subprocess, which frees its memory and can be stopped, or right here."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import workers
+from workers import progress
+from workers.errors import BadInput
+from workers.stage import encode_request, run_stage
+
+Show = Callable[[float], None]
+
+
+class Stopped(Exception):
+    """The job was cancelled, or now belongs to a later attempt."""
+
+
+class Crashed(Exception):
+    def __init__(self, status: int, output: str) -> None:
+        if status == -signal.SIGKILL or "MemoryError" in output:
+            cause = "was killed, most likely for want of memory"
+        elif "No space left on device" in output:
+            cause = "ran out of disk space"
+        else:
+            cause = "crashed"
+        super().__init__(f"This stage {cause}. Finished stages are kept, and a retry goes on from them.")
+        self.output = output
+
+
+def child_environment() -> dict[str, str]:
+    """A child imports this very code, whatever folder it starts in."""
+    paths = [str(Path(workers.__file__).parent.parent), os.environ.get("PYTHONPATH")]
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
+
+
+def run_here(function: str, out: Path, arguments: dict[str, Any], show: Show, stop: threading.Event) -> None:
+    def listen(fraction: float) -> None:
+        if stop.is_set():
+            raise Stopped
+        show(fraction)
+
+    token = progress.listener.set(listen)
+    try:
+        run_stage(function, out, arguments)
+    finally:
+        progress.listener.reset(token)
+
+
+def run_in_subprocess(function: str, out: Path, arguments: dict[str, Any], show: Show, stop: threading.Event) -> None:
+    refusals: list[str] = []
+    with (
+        tempfile.TemporaryFile("w+", dir=out.parent, errors="replace") as output,
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "workers.stage"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=output,
+            text=True,
+            start_new_session=True,
+            env={**child_environment(), "TMPDIR": str(out.parent)},
+        ) as child,
+    ):
+
+        def listen() -> None:
+            for answer in map(json.loads, child.stdout or ()):
+                if "progress" in answer:
+                    show(answer["progress"])
+                else:
+                    refusals.append(answer["bad_input"])
+
+        listener = threading.Thread(target=listen, daemon=True)
+        listener.start()
+        try:
+            print(encode_request(function, out, arguments), end="", file=child.stdin, flush=True)
+            while listener.is_alive():
+                listener.join(0.1)
+                if stop.is_set():
+                    raise Stopped
+            child.wait()
+        finally:
+            child.kill()
+            listener.join()
+        if refusals:
+            raise BadInput(refusals[0])
+        if child.returncode:
+            output.seek(0)
+            raise Crashed(child.returncode, output.read()[-20_000:])

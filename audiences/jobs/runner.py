@@ -1,0 +1,47 @@
+"""Claim a job, run its handler, and record how it ended."""
+
+import pkgutil
+import traceback
+from contextlib import suppress
+
+from django.db import transaction
+from django.db.models import F
+from django.db.models.functions import Coalesce, Now
+
+from audiences.jobs.attempt import Attempt, Watcher
+from audiences.jobs.kinds import KINDS
+from audiences.jobs.models import Job
+from audiences.jobs.process import Crashed, Stopped
+from workers.errors import BadInput
+
+
+def claim(job_id: int, worker: str) -> Job | None:
+    """Of all who try, the one whose UPDATE finds the job still queued gets it."""
+    with transaction.atomic():
+        won = Job.objects.filter(pk=job_id, status=Job.Status.QUEUED).update(
+            status=Job.Status.RUNNING,
+            attempt=F("attempt") + 1,
+            worker=worker,
+            touched_at=Now(),
+            started_at=Coalesce("started_at", Now()),
+        )
+        return Job.objects.get(pk=job_id) if won else None
+
+
+def run_job(job_id: int, worker: str, watcher: Watcher | None = None) -> None:
+    """A handler ends by saving what it made inside `attempt.finishing()`."""
+    if not (job := claim(job_id, worker)):
+        return
+    with Attempt(job, watcher) as attempt, suppress(Stopped):
+        try:
+            attempt.log(f"Attempt {job.attempt} started")
+            pkgutil.resolve_name(KINDS[job.kind].handler)(attempt)
+        except (Stopped, KeyboardInterrupt):
+            attempt.end(Job.Status.CANCELLED)
+        except BadInput as error:
+            attempt.end(Job.Status.FAILED, error=str(error))
+        except Crashed as crash:
+            attempt.end(Job.Status.ERRORED, error=str(crash), traceback=crash.output)
+        except Exception as error:
+            message = f"Something went wrong inside Lookalike ({type(error).__name__}). An admin can see the details."
+            attempt.end(Job.Status.ERRORED, error=message, traceback=traceback.format_exc())

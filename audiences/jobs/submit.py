@@ -1,0 +1,34 @@
+"""Hand a job to the workers."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.core.files import File
+from django.db import transaction
+
+from audiences import storage
+from audiences.models import Account, Folder, Job, Universe
+
+
+def submit(
+    kind: str,
+    title: str,
+    account: Account | None,
+    universe: Universe | None,
+    uploads: Mapping[str, Sequence[File]] | None = None,
+    **arguments: Any,
+) -> Job:
+    """`uploads` gives files by their role in the job, such as "seed"."""
+    keys = {role: storage.store_uploads(files) for role, files in (uploads or {}).items() if any(files)}
+    with transaction.atomic():
+        job = Job.objects.create(
+            kind=kind,
+            title=title,
+            account=account,
+            team=account.team if account else None,
+            universe=universe,
+            arguments={**arguments, "uploads": keys} if keys else arguments,
+        )
+        job.uploads.set([Folder.objects.create(key=key) for key in keys.values()])
+        job.nudge()
+    return job

@@ -1,0 +1,78 @@
+"""Every worker also sweeps, outside the queues: it sends again the jobs that were lost or never picked up."""
+
+import logging
+import socket
+import time
+from collections.abc import Callable
+
+from django.conf import settings
+from django.db import connection
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+
+from audiences.jobs.models import Job, Worker, lease_start
+from audiences.jobs.tidy import tidy
+
+TIDY_SECONDS = 60
+logger = logging.getLogger(__name__)
+
+
+def worker_name(queue: str, process_id: int) -> str:
+    return f"{queue}-{process_id}@{socket.gethostname()}"
+
+
+def keep_sweeping(name: str, queue: str, tidy_broker: Callable[[], None]) -> None:
+    lease = settings.JOB_LEASE.total_seconds()
+    reachable_since = last_turn = last_tidy = time.monotonic()
+    # Messages that an earlier worker had fetched died with it.
+    waiting_sent = False
+    while True:
+        try:
+            Worker.objects.update_or_create({"queue": queue, "seen_at": Now()}, name=name)
+            if time.monotonic() - last_turn > lease / 2:
+                reachable_since = time.monotonic()
+            last_turn = time.monotonic()
+            if not waiting_sent:
+                send_again(Job.objects.all())
+                waiting_sent = True
+            # After an outage every heartbeat is late, so the living get one lease to show themselves.
+            if last_turn - reachable_since > lease:
+                sweep()
+            if last_turn - last_tidy > TIDY_SECONDS:
+                last_tidy = last_turn
+                tidy()
+                tidy_broker()
+        except Exception:
+            logger.exception("A sweep failed")
+            connection.close()
+        time.sleep(lease / 10)
+
+
+def sweep() -> None:
+    lapsed = Job.objects.filter(touched_at__lt=lease_start())
+    requeue(lapsed)
+    send_again(lapsed)
+
+
+def release_worker(name: str) -> None:
+    """For a worker that is known to be dead, with no wait for its lease."""
+    requeue(Job.objects.filter(worker=name))
+    Worker.objects.filter(name=name).delete()
+
+
+def requeue(jobs: QuerySet[Job]) -> None:
+    lost = jobs.filter(status=Job.Status.RUNNING, foreground=False)
+    lost.filter(cancel_requested=True).update(status=Job.Status.CANCELLED, ended_at=Now())
+    lost.filter(workers_lost__gte=settings.JOB_MAX_ATTEMPTS - 1).update(
+        status=Job.Status.ERRORED,
+        ended_at=Now(),
+        error=f"Its worker stopped {settings.JOB_MAX_ATTEMPTS} times. Check the machine's memory, then retry.",
+    )
+    lost.update(status=Job.Status.QUEUED, workers_lost=F("workers_lost") + 1)
+
+
+def send_again(jobs: QuerySet[Job]) -> None:
+    waiting = jobs.filter(status=Job.Status.QUEUED, foreground=False)
+    for job in list(waiting.order_by("pk")):
+        if waiting.filter(pk=job.pk).update(touched_at=Now()):
+            job.nudge()

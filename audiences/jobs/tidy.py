@@ -1,0 +1,35 @@
+"""Delete files that nothing needs any more."""
+
+import shutil
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from audiences import storage
+from audiences.jobs.models import Folder, Job, Worker
+
+# Long enough for a reader to finish, and for a cancelled build to be retried from its stages.
+GRACE = timedelta(hours=1)
+KEEP_UNFINISHED_UPLOADS = timedelta(days=1)
+
+
+def tidy() -> None:
+    Job.uploads.through.objects.filter(job__ended_at__lt=Now() - KEEP_UNFINISHED_UPLOADS).delete()
+    Worker.objects.filter(seen_at__lt=Now() - GRACE).delete()
+    unused_folders().filter(unused_since=None).update(unused_since=Now())
+    expired = unused_folders().filter(unused_since__lt=Now() - GRACE)
+    for folder in list(expired):
+        if expired.filter(pk=folder.pk).delete()[0]:
+            storage.delete(folder.key)
+    for scratch in settings.SCRATCH.glob("job-*"):
+        _, job, attempt = scratch.name.split("-")
+        if not Job.objects.filter(pk=job, attempt=attempt, status=Job.Status.RUNNING).exists():
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def unused_folders() -> QuerySet[Folder]:
+    """Those that no record points at, and no job is working with."""
+    unreferenced = {f"{relation.name}__isnull": True for relation in Folder._meta.related_objects}
+    return Folder.objects.filter(**unreferenced).exclude(used_by__status__in=Job.ACTIVE)

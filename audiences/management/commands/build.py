@@ -1,0 +1,29 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from audiences.management.foreground import ForegroundCommand, run_now, universe_named
+from audiences.models import Build
+
+
+class Command(ForegroundCommand):
+    help = "Make a universe's user vectors from its latest version."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument(
+            "--set", action="append", default=[], dest="changes", metavar="SETTING=VALUE", help="kept for later builds"
+        )
+
+    def handle(self, *, name: str, changes: list[str], **options: Any) -> None:
+        universe = universe_named(name)
+        if changes:
+            universe.change_settings(dict(change.partition("=")[::2] for change in changes))
+        build = Build.objects.get(job=run_now("build", f"Build {name}", universe))
+        print(f"Built {name}: {build.folder.summary['with_data']:,} of {build.users:,} users have data")
+        for encoder in build.encoders:
+            print(f"  {encoder['name']}: covers {encoder['users'] / build.users:.0%} in {encoder['seconds']:.1f} s")
+            if guess := encoder.get("completion"):
+                print(
+                    f"    completion is right for {guess['accuracy']:.0%} of held-out users, "
+                    f"the commonest label for {guess['commonest']:.0%}{'' if guess['used'] else ' (so not used)'}"
+                )

@@ -1,0 +1,52 @@
+"""What the commands share: they run the site's own jobs, here and now, and need no broker."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand
+from tqdm import tqdm
+
+from audiences.jobs.runner import run_job
+from audiences.models import Job, Universe
+from workers.errors import BadInput
+
+
+class ForegroundCommand(BaseCommand):
+    requires_system_checks = ()
+    suppressed_base_arguments = {  # noqa: RUF012 - Django's own attribute
+        *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color")
+    }
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        try:
+            super().run_from_argv(argv)
+        except BadInput as error:
+            sys.exit(str(error))
+
+
+def universe_named(name: str) -> Universe:
+    if universe := Universe.objects.filter(name=name).first():
+        return universe
+    known = ", ".join(Universe.objects.values_list("name", flat=True)[:20]) or "none yet"
+    raise BadInput(f"There is no universe “{name}” (loaded: {known}). Load it first.")
+
+
+def run_now(
+    kind: str, title: str, universe: Universe | None, paths: dict[str, Path | None] | None = None, **arguments: Any
+) -> Job:
+    named = {role: str(path.absolute()) for role, path in (paths or {}).items() if path}
+    job = Job.objects.create(
+        kind=kind, title=title[:300], universe=universe, foreground=True, arguments={**arguments, "paths": named}
+    )
+    with tqdm(total=1, bar_format="{desc:24} {percentage:3.0f}% |{bar}| {elapsed}", disable=None, leave=False) as bar:
+
+        def watch(stage: str, progress: float) -> None:
+            bar.set_description_str(stage, refresh=False)
+            bar.update(progress - bar.n)
+
+        run_job(job.pk, worker="command", watcher=watch)
+    job.refresh_from_db()
+    if job.status != Job.Status.DONE:
+        raise BadInput(job.error + (f" See job {job.pk} on the site." if job.traceback else "") or "Cancelled.")
+    return job

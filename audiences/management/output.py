@@ -1,0 +1,29 @@
+"""Files that commands write: whole or not at all, and never over their own input."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from workers.errors import BadInput
+
+
+def check_writable(out: Path, inputs: Iterable[Path | None]) -> None:
+    if out.resolve() in [path.resolve() for path in inputs if path]:
+        raise BadInput(f"{out} is one of this command's other files. Choose another name.")
+    if out.is_dir() or not out.parent.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK):
+        raise BadInput(f"Cannot write {out}. Name a file in a folder that exists and that you may write to.")
+
+
+def write_whole(out: Path, chunks: Iterable[bytes]) -> None:
+    try:
+        if out.exists() and not out.is_file():  # A pipe or a device cannot be swapped for a file.
+            with out.open("wb") as stream:
+                stream.writelines(chunks)
+            return
+        with tempfile.TemporaryDirectory(dir=out.resolve().parent, prefix=".") as scratch:
+            with (draft := Path(scratch, out.name)).open("wb") as file:
+                file.writelines(chunks)
+            draft.replace(out.resolve())
+    except OSError as error:
+        raise BadInput(f"Cannot write {out}: {error.strerror}.") from None

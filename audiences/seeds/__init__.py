@@ -1,0 +1,1 @@
+"""Seeds: lists of people, matched to a universe."""

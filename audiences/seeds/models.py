@@ -1,0 +1,37 @@
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from audiences.jobs.models import Folder, Job
+from audiences.universes.models import Universe
+
+
+class TeamWork(models.Model):
+    """What a job made for a team, in a universe. With no team, it is the admins'."""
+
+    name = models.CharField(max_length=120)
+    universe = models.ForeignKey(Universe, models.CASCADE)
+    team = models.ForeignKey("audiences.Team", models.SET_NULL, null=True, blank=True)
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True)
+    job = models.OneToOneField(Job, models.SET_NULL, null=True, blank=True)
+    folder = models.ForeignKey(Folder, models.PROTECT)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+        ordering = ("-pk",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse(self._meta.model_name, args=[self.pk])
+
+
+class Seed(TeamWork):
+    """Its folder holds the people's keys; the folder's summary says how the file matched."""
+
+
+def made_by(job: Job) -> dict[str, object]:
+    return {"job": job, "universe": job.universe, "team": job.team, "account": job.account}

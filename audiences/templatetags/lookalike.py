@@ -1,0 +1,39 @@
+from django import template
+from django.urls import reverse
+from django.utils.html import format_html
+
+register = template.Library()
+
+
+@register.filter
+def percent(share: float, decimals: int = 0) -> str:
+    return f"{share:.{decimals}%}"
+
+
+@register.filter
+def share_of(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "–"
+    if seconds < 59.5:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+@register.simple_tag
+def bar(share: float, style: str = "") -> str:
+    """Decoration for a figure that stands beside it."""
+    width = f"{min(max(share, 0), 1):.1%}"
+    return format_html('<span class="bar {}" aria-hidden="true"><span style="width: {}"></span></span>', style, width)
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: template.RequestContext, name: str, label: str) -> str:
+    path = context.request.path
+    current = "page" if path.startswith(f"/{name}/") or path == reverse(name) else "false"
+    return format_html('<a href="{}" aria-current="{}">{}</a>', reverse(name), current, label)

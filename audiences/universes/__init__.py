@@ -1,0 +1,1 @@
+"""Universes, their loaded versions and their builds."""

@@ -1,0 +1,85 @@
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from audiences.jobs.models import Folder, Job
+from workers.errors import BadInput
+from workers.settings import Settings
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w .&'’()-]{0,79}", name):
+        raise BadInput(
+            "A universe's name has up to 80 letters, digits, spaces, dots and dashes, a letter or digit first."
+        )
+
+
+class Universe(models.Model):
+    name = models.CharField(max_length=80, unique=True)
+    # Only those that differ from the defaults, so that a release can improve the others.
+    settings = models.JSONField(default=dict, blank=True)
+    identity = models.ForeignKey(Folder, models.PROTECT, related_name="identity_of")
+    # The build that serves. It changes only when the next one is whole.
+    build = models.ForeignKey("Build", models.SET_NULL, null=True, blank=True, related_name="+")
+    is_demo = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("name",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("universe", args=[self.pk])
+
+    @property
+    def latest_version(self) -> "Version":
+        return self.versions.select_related("folder").latest("number")
+
+    def serving_build(self) -> "Build":
+        if not self.build:
+            raise BadInput(f"{self.name} has no user vectors yet. Build it first.")
+        return self.build
+
+    def change_settings(self, changes: Mapping[str, object]) -> None:
+        chosen, defaults = asdict(Settings.parse({**self.settings, **changes})), asdict(Settings())
+        self.settings = {name: value for name, value in chosen.items() if value != defaults[name]}
+        self.save(update_fields=["settings"])
+
+
+class Version(models.Model):
+    """The tables as one load read them."""
+
+    universe = models.ForeignKey(Universe, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    folder = models.ForeignKey(Folder, models.PROTECT, related_name="versions")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("universe", "number"), name="one_version_per_number"),)
+
+    def __str__(self) -> str:
+        return f"{self.universe}, version {self.number}"
+
+
+class Build(models.Model):
+    version = models.ForeignKey(Version, models.CASCADE, related_name="builds")
+    job = models.OneToOneField(Job, models.SET_NULL, null=True, blank=True)
+    settings = models.JSONField(default=dict, blank=True)
+    folder = models.ForeignKey(Folder, models.PROTECT, related_name="builds")
+    blocks = models.ManyToManyField(Folder, related_name="block_of")
+    # Each encoder's name, title, seconds and summary.
+    encoders = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Build of {self.version}"
+
+    @property
+    def users(self) -> int:
+        return self.folder.summary["users"]

@@ -1,0 +1,13 @@
+from django.urls import path
+
+from audiences.universes import views
+
+urlpatterns = [
+    path("", views.list_universes, name="universes"),
+    path("new/", views.load_universe, name="new-universe"),
+    path("demo/", views.load_demo, name="load-demo"),
+    path("<int:pk>/", views.show_universe, name="universe"),
+    path("<int:pk>/load/", views.load_universe, name="load-universe"),
+    path("<int:pk>/build/", views.build_universe, name="build-universe"),
+    path("<int:pk>/settings/", views.edit_settings, name="universe-settings"),
+]

@@ -1,0 +1,35 @@
+"""The Celery app, and the care that the embedded broker needs."""
+
+import sqlite3
+from contextlib import closing
+
+from celery import Celery
+from django.conf import settings
+from filelock import FileLock
+
+from audiences.jobs.kinds import QUEUES
+
+app = Celery("lookalike", broker=settings.BROKER_URL, include=["audiences.jobs.tasks"])
+app.conf.update(
+    task_ignore_result=True,
+    task_publish_retry=False,
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    broker_connection_max_retries=None,
+    broker_connection_retry_on_startup=True,
+)
+app.set_default()
+
+
+def declare_queues() -> None:
+    """Processes that create the embedded broker's tables at the same moment collide."""
+    with FileLock(settings.HOME / "broker.lock"), app.connection_for_write() as connection:
+        for name in QUEUES:
+            app.amqp.queues[name](connection.default_channel).declare()
+
+
+def forget_delivered() -> None:
+    """The embedded broker only hides a message that it has delivered."""
+    with closing(sqlite3.connect(settings.HOME / "broker.sqlite3", timeout=30)) as broker, broker:
+        broker.execute("DELETE FROM kombu_message WHERE NOT visible")

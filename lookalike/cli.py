@@ -1,0 +1,34 @@
+"""`lookalike` once installed, `manage.py` in a checkout."""
+
+import os
+import sys
+
+USAGE = """\
+usage: lookalike COMMAND [--help]
+
+  run                  Start the site and its workers
+  load NAME DIR        Load a folder or zip of tables as a universe
+  build NAME           Make its user vectors
+  expand NAME SEED     Write the people most like a seed
+  worker               Start one more worker
+  changepassword NAME  Set an account's password
+
+Everything is kept under LOOKALIKE_HOME (default ~/.lookalike).
+"""
+
+
+def main() -> None:
+    if sys.argv[1:] in ([], ["-h"], ["--help"]):
+        print(USAGE, end="")
+        return
+    os.umask(0o077)
+    os.environ["DJANGO_SETTINGS_MODULE"] = "lookalike.settings"
+    import django
+    from django.core.management import execute_from_command_line
+
+    from lookalike.schema import ensure_schema
+
+    django.setup()
+    if sys.argv[1] not in ("makemigrations", "migrate"):
+        ensure_schema()
+    execute_from_command_line(["lookalike", *sys.argv[1:]])

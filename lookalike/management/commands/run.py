@@ -1,0 +1,74 @@
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from argparse import ArgumentParser
+from contextlib import suppress
+from typing import Any
+
+import waitress
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError
+
+from audiences.accounts.models import create_first_admin
+from audiences.jobs.kinds import QUEUES
+from audiences.jobs.process import child_environment
+from audiences.jobs.sweep import release_worker, worker_name
+from lookalike.celery import declare_queues
+from lookalike.wsgi import application
+
+
+class Command(BaseCommand):
+    help = "Start the site, and a worker for each queue. Ctrl-C stops them all."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+
+    def handle(self, *, host: str, port: int, **options: Any) -> None:
+        # The server spools large uploads to temporary files, which belong in the private home.
+        tempfile.tempdir = str(settings.SCRATCH)
+        try:
+            server = waitress.create_server(
+                application, host=host, port=port, threads=16, max_request_body_size=settings.MAX_UPLOAD_BYTES
+            )
+        except (OSError, ValueError, OverflowError) as error:
+            raise CommandError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from None
+        declare_queues()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        threading.Thread(target=server.run, daemon=True).start()
+        print(f"Lookalike is running at {settings.SITE_URL or f'http://{host}:{port}'}  (Ctrl-C stops it)")
+        if password := create_first_admin():
+            print(f"Sign in as admin with the password {password}\nIt is shown only this once.")
+        sys.stdout.flush()
+        with suppress(KeyboardInterrupt):
+            supervise_workers()
+
+
+def supervise_workers() -> None:
+    workers = {queue: start_worker(queue) for queue in QUEUES}
+    try:
+        while True:
+            time.sleep(1)
+            for queue, worker in workers.items():
+                if worker.poll() is not None:
+                    print(f"The {queue} worker stopped. Starting another.", flush=True)
+                    stop_worker(queue, worker)
+                    workers[queue] = start_worker(queue)
+    finally:
+        for queue, worker in workers.items():
+            stop_worker(queue, worker)
+
+
+def start_worker(queue: str) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-P", "-m", "lookalike", "worker", "--queue", queue, "--attached"]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, env=child_environment())
+
+
+def stop_worker(queue: str, worker: subprocess.Popen[bytes]) -> None:
+    """Without waiting for an hour's build: its finished stages are kept, and it resumes from them."""
+    worker.kill()
+    worker.communicate()
+    release_worker(worker_name(queue, worker.pid))

@@ -1,0 +1,43 @@
+import os
+import signal
+import threading
+from argparse import SUPPRESS, ArgumentParser
+from typing import Any
+
+from django.core.management import BaseCommand
+
+from audiences.jobs.kinds import QUEUES
+from audiences.jobs.sweep import keep_sweeping, worker_name
+from lookalike.celery import app, declare_queues, forget_delivered
+from workers.stage import when_parent_dies
+
+
+class Command(BaseCommand):
+    help = "Start a Celery worker."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--queue", choices=QUEUES, required=True)
+        parser.add_argument("--concurrency", type=int, help="jobs at once (default: 1 build, 2 expansions)")
+        parser.add_argument("--attached", action="store_true", help=SUPPRESS)
+
+    def handle(self, *, queue: str, concurrency: int | None, attached: bool, **options: Any) -> None:
+        if attached:
+            when_parent_dies(signal.SIGKILL)
+        os.nice(QUEUES[queue].niceness)
+        declare_queues()
+        name = worker_name(queue, os.getpid())
+        threading.Thread(target=keep_sweeping, args=(name, queue, forget_delivered), daemon=True).start()
+        # Threads suffice: each only waits for the subprocess that runs its stage.
+        worker = app.Worker(
+            hostname=name,
+            queues=[queue],
+            pool="threads",
+            concurrency=concurrency or QUEUES[queue].concurrency,
+            quiet=True,
+            without_mingle=True,
+            without_gossip=True,
+            without_heartbeat=True,
+            redirect_stdouts=False,
+        )
+        worker.start()

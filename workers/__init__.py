@@ -1,0 +1,1 @@
+"""What the Celery workers compute: files in, files out, no Django."""

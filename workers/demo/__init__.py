@@ -1,0 +1,1 @@
+"""A made-up shop, for trying Lookalike without data of your own."""

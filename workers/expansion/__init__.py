@@ -1,0 +1,1 @@
+"""From a seed to a ranking of everyone else. Imports neither torch nor gensim."""

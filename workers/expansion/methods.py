@@ -1,0 +1,2 @@
+METHODS = {"cosine": "Cosine: closest to the seed's mean vector"}
+DEFAULT_METHOD = "cosine"

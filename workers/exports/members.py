@@ -1,0 +1,28 @@
+"""A ranking joined to today's identity table, so that whoever has opted out by now is left out."""
+
+from pathlib import Path
+
+import polars as pl
+
+from workers.exports.size import Size
+
+
+def _identity(folder: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(folder / "identity.parquet", glob=False)
+
+
+def _available(ranking: Path, identity: Path) -> pl.LazyFrame:
+    reachable = _identity(identity).filter(~pl.col("opt_out")).select("key")
+    ranked = pl.scan_parquet(ranking / "ranking.parquet", glob=False)
+    return ranked.join(reachable, on="key", how="semi", maintain_order="left")
+
+
+def count_available(ranking: Path, identity: Path) -> int:
+    return _available(ranking, identity).select(pl.len()).collect().item()
+
+
+def top(ranking: Path, identity: Path, size: Size, contacts: bool) -> pl.DataFrame:
+    available = _available(ranking, identity).collect()
+    chosen = available.head(size.of(available.height)).with_row_index("rank", 1)
+    named = chosen.lazy().join(_identity(identity), on="key", maintain_order="left")
+    return named.select("user_id", "rank", "score", *(["email", "phone"] if contacts else [])).collect()

@@ -1,0 +1,33 @@
+import re
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Decimal
+
+from workers.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Size:
+    """A number of people, or a percentage of those who can be listed."""
+
+    people: int = 0
+    percent: Decimal = Decimal(0)
+
+    @classmethod
+    def parse(cls, text: str) -> "Size":
+        compact = re.sub(r"\s", "", text)
+        if re.fullmatch(r"\d{0,3}[.,]?\d{1,6}%", compact):
+            percent = Decimal(compact[:-1].replace(",", "."))
+            if 0 < percent <= 100:
+                return cls(percent=percent)
+        elif re.fullmatch(r"\d{1,12}|[1-9]\d{0,2}([,.]\d{3}){1,3}", compact) and (
+            people := int(re.sub("[,.]", "", compact))
+        ):
+            return cls(people=people)
+        raise BadInput(f"“{text[:30]}” is not a size. Give a number of people, such as 5000, or a share up to 100%.")
+
+    def of(self, available: int) -> int:
+        share = int((available * self.percent / 100).to_integral_value(ROUND_HALF_UP))
+        return min(available, self.people or max(1, share)) if self.people or self.percent else 0
+
+    def __str__(self) -> str:
+        return f"{self.percent}%" if self.percent else str(self.people)

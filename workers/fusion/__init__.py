@@ -1,0 +1,1 @@
+"""The encoders' blocks, fused into one vector per user."""

@@ -1,0 +1,69 @@
+"""A universe's build settings. The settings page, `build --set` and the docs all follow this class."""
+
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, field, fields
+from typing import Any
+
+from workers.errors import BadInput
+
+
+def setting(default: Any, stage: str, about: str, **rules: Any) -> Any:
+    return field(default=default, metadata={"stage": stage, "about": about, **rules})
+
+
+@dataclass(frozen=True)
+class Settings:
+    label_width: int = setting(64, "labels", "Width of a label's word2vec vector.", within=(8, 512))
+    word_vectors: str = setting(
+        "",
+        "labels",
+        "A word2vec file on the server (text, or binary if named .bin) that label vectors start from.",
+        admin_only=True,
+    )
+    clusters: int = setting(128, "content", "K: the number of KMeans topics for posts.", within=(2, 2048))
+    text_width: int = setting(128, "content", "Width of a post's Doc2Vec vector.", within=(8, 512))
+    image_size: int = setting(160, "images", "Side in pixels of what VGG16 sees.", within=(32, 224))
+    p: float = setting(1.0, "social", "node2vec p: higher makes a step back less likely.", within=(0.05, 20))
+    q: float = setting(1.0, "social", "node2vec q: lower sends walks farther out.", within=(0.05, 20))
+    walks: int = setting(10, "social", "Walks that start from each user.", within=(1, 100))
+    max_walk_steps: int = setting(
+        6_000_000, "social", "A large graph gets fewer walks, to stay near this many steps.", within=(10**4, 10**11)
+    )
+    walk_length: int = setting(40, "social", "Users in each walk.", within=(2, 200))
+    graph_width: int = setting(128, "social", "Width of the node2vec and SVD vectors.", within=(8, 512))
+    behaviour_width: int = setting(64, "behaviour", "Factors in SVD and in ALS.", within=(8, 512))
+    half_life_days: float = setting(365.0, "behaviour", "Age at which an event counts half.", within=(1, 36500))
+    first_layer: str = setting(
+        "elu", "fusion", "A dense ELU layer, or max-pooling over the blocks.", choices=("elu", "max")
+    )
+    hidden_width: int = setting(1024, "fusion", "Width of the first layer.", within=(16, 4096))
+    vector_width: int = setting(512, "fusion", "Width of a user's vector.", within=(8, 2048))
+
+    @classmethod
+    def parse(cls, values: Mapping[str, object]) -> "Settings":
+        known = {f.name: f for f in fields(cls)}
+        if unknown := sorted(values.keys() - known.keys()):
+            raise BadInput(f"There is no setting “{unknown[0]}”. Choose from: {', '.join(known)}.")
+        return cls(**{name: _checked(known[name], value) for name, value in values.items()})
+
+    def of_stage(self, stage: str) -> dict[str, Any]:
+        """Only what one stage reads, so that a change elsewhere leaves its result good."""
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.metadata["stage"] == stage}
+
+
+def _checked(spec: Field[Any], value: object) -> Any:
+    if choices := spec.metadata.get("choices"):
+        if value not in choices:
+            raise BadInput(f"{spec.name} must be one of: {', '.join(choices)}.")
+        return value
+    if "within" not in spec.metadata:
+        return str(value)
+    low, high = spec.metadata["within"]
+    try:
+        number = type(spec.default)(str(value))
+    except ValueError:
+        number = None
+    if number is None or not low <= number <= high:
+        kind = "a whole number" if spec.type is int else "a number"
+        raise BadInput(f"{spec.name} must be {kind} from {low} to {high}.")
+    return number

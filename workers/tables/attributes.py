@@ -1,0 +1,103 @@
+"""The free columns of users and items: which are numbers, dates or categories, and which are no feature."""
+
+import re
+
+import polars as pl
+
+from workers.tables.contacts import EMAIL
+from workers.tables.dates import parse_dates
+from workers.tables.layout import counted
+from workers.tables.numbers import parse_numbers
+from workers.tables.table import Table
+from workers.tables.values import parse_flags, unguarded
+
+NAME = re.compile(
+    r"^((first|last|full|given|family|middle|nick|user|display|screen|sur|fore|customer|contact|billing|shipping)"
+    r"_?name|name|[fl]name|vorname|nachname|prénom|nom|nombre|apellidos?|姓名|名字|昵称)$"
+)
+CONTACT = re.compile(
+    r"(^|_)(e_?mail|(tele)?phone|mobile|fax|address\d?|street|ip|ssn|passport|iban|password|邮箱|电话|手机|地址)"
+    r"(_?(\d|address|number|hash|sha256|line_?\d))?$"
+)
+CODE = re.compile(r"(^|_)(id|uid|uuid|code|zip|zipcode|postcode|postal|sku)$")
+NO_VALUE = ["na", "none", "-", "–", "?", "unknown", "#value!", "#div/0!"]
+# A column is numbers, or dates, when at least this share of its cells reads as such.
+MOSTLY = 0.9
+
+
+def type_extras(table: Table) -> None:
+    for name in table.extras:
+        cells = table.rows[name]
+        why = _why_personal(cells) if table.name == "users" else None
+        typed = cells if why else _typed(table, cells)
+        why = why or _why_useless(typed, per_user=table.name == "users")
+        if why:
+            table.leave_out(name, why)
+        else:
+            table.rows = table.rows.with_columns(typed.alias(name))
+
+
+def _why_personal(cells: pl.Series) -> str | None:
+    sample = unguarded(cells.drop_nulls().head(1000))
+    if NAME.search(cells.name):
+        return "a name is never a feature"
+    # "has_phone" holds yes or no, not a number to call.
+    named = CONTACT.search(cells.name) and parse_flags(sample).has_nulls()
+    if named or sample.str.contains(rf"{EMAIL}|^\+\d[\d ().-]{{8,}}$").sum() > len(sample) / 2:
+        return "contact details are never features"
+    return None
+
+
+def _typed(table: Table, cells: pl.Series) -> pl.Series:
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return parse_dates(cells)
+    is_code = CODE.search(cells.name)
+    if cells.dtype.is_numeric() and not is_code:
+        return parse_numbers(cells)
+    text = unguarded(cells).str.normalize("NFC")
+    if is_code or text.str.contains(r"^0\d+$").any():
+        return text
+    stated = text.set(text.str.to_lowercase().is_in(NO_VALUE).fill_null(False), None)
+    sample = stated.drop_nulls().head(2000)
+    if parse_numbers(sample, ".").count() > MOSTLY * len(sample):
+        typed = parse_numbers(stated, table.spelling.decimal)
+    elif sample.str.contains(r"\d").all() and _looks_like_dates(sample):
+        typed = parse_dates(stated, table.spelling.dates)
+    else:
+        return _one_spelling(text)
+    if unreadable := stated.count() - typed.count():
+        table.notes.append(f"{counted(unreadable, 'cell')} of {cells.name} unreadable, and taken as missing")
+    return typed
+
+
+def _looks_like_dates(sample: pl.Series) -> bool:
+    return parse_dates(sample, "day-first").count() > MOSTLY * len(sample)
+
+
+def _one_spelling(text: pl.Series) -> pl.Series:
+    """ "Gold" and "gold" are one category, under its commonest spelling."""
+    counts = text.drop_nulls().alias("value").value_counts().sort("count", "value", descending=True)
+    commonest = counts.select(pl.col("value").first().over(pl.col("value").str.to_lowercase())).to_series()
+    return text.replace(counts["value"], commonest)
+
+
+def _why_useless(column: pl.Series, per_user: bool) -> str | None:
+    values = column.drop_nulls()
+    if values.is_empty():
+        return "it holds no text, numbers or dates"
+    if column.n_unique() == 1:
+        return "it is the same in every row"
+    if per_user and len(values) >= 20 and _is_identifier(values):
+        return "it is unique to each user"
+    return None
+
+
+def _is_identifier(values: pl.Series) -> bool:
+    distinct = values.n_unique()
+    if values.dtype == pl.String:
+        return distinct > 0.9 * len(values)
+    if not values.dtype.is_numeric() or distinct < len(values) or (values % 1 != 0).any():
+        return False
+    # Whole amounts can all differ by chance. Serial numbers also run densely, or are long and of one length.
+    low, high = values.sort().gather([0, -1])
+    return len(values) >= 5000 or high - low < 5 * len(values) or (low >= 1e6 and high < 10 * low)

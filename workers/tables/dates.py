@@ -1,0 +1,95 @@
+"""Dates as people spell them, read into UTC. A time with no zone is taken as UTC."""
+
+import polars as pl
+
+from workers.errors import BadInput
+
+MOMENT = pl.Datetime("us")
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
+CLOCK = (
+    r"(?:[t ,]|at)+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap])?\.?m?\.?"
+    r"\s*(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?$"
+)
+YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)$"
+TO_YEAR_FIRST = {
+    r"^(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?$": "$1 $2 $3",
+    r"^(\d\d?)(?:st|nd|rd|th|\.)?[- ]([a-z]{3})[a-z]*[-., ]+(\d{4}|\d\d)$": "$3 $2 $1",
+    r"^([a-z]{3})[a-z]*\.? +(\d\d?)(?:st|nd|rd|th)?,? +(\d{4})$": "$3 $1 $2",
+}
+
+
+def parse_dates(column: pl.Series, order: str = "") -> pl.Series:
+    """Null where a cell is no date. `order` (day-first, month-first) settles dates like 01/02/2026."""
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if column.dtype in (pl.Datetime, pl.Date):
+        return column.cast(MOMENT)
+    text = column.cast(pl.String)
+    plain = text.str.replace("T", " ", literal=True).str.to_datetime(
+        "%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False
+    )
+    if plain.null_count() == text.null_count() and text.str.contains(r"^\d{4}").all():
+        return plain
+    spellings = text.drop_nulls().unique()
+    return text.replace_strict(spellings, _spelt_dates(spellings, order), default=None, return_dtype=MOMENT)
+
+
+def parse_timestamps(column: pl.Series, order: str = "") -> pl.Series:
+    """As `parse_dates`, for a column known to hold times, where plain numbers are times too."""
+    if column.dtype.is_temporal():
+        return parse_dates(column, order)
+    numbers = column.cast(pl.Float64, strict=False)
+    if numbers.count() <= column.count() / 2:
+        return parse_dates(column, order)
+    typical = float(numbers.median())  # type: ignore[arg-type]
+    if 19_000_000 < typical < 22_000_000:
+        digits = numbers.cast(pl.Int64, strict=False).cast(pl.String)
+        return digits.str.to_datetime("%Y%m%d", time_unit="us", strict=False)
+    if 20_000 < typical < 80_000:  # Excel counts days from 1899-12-30.
+        micros = ((numbers - 25_569) * 86_400).round() * 1e6
+    else:
+        per_second = next((10**k for k in (9, 6, 3) if typical > 1e8 * 10**k), 1)
+        micros = numbers * (1e6 / per_second)
+    return micros.set(~micros.is_between(-3e15, 8e15).fill_null(True), None).cast(pl.Int64).cast(MOMENT)
+
+
+def _spelt_dates(spellings: pl.Series, order: str) -> pl.Series:
+    text = spellings.str.to_lowercase().str.replace_all(r"\s+", " ").str.replace(WEEKDAY, "")
+    day = text.str.replace(CLOCK, "")
+    day = day.str.replace(YEAR_LAST, "$4 $3 $1" if _is_day_first(day, order) else "$4 $1 $3")
+    for pattern, year_first in TO_YEAR_FIRST.items():
+        day = day.str.replace(pattern, year_first)
+    day = day.str.replace_many(MONTHS, [str(number) for number in range(1, 13)])
+    day = day.str.replace(r"^([0-4]\d) ", "20$1 ").str.replace(r"^(\d\d) ", "19$1 ")
+    midnight = day.str.extract(r"^(\d{4} \d+ \d+)$").str.to_datetime("%Y %m %d", time_unit="us", strict=False)
+
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
+
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "p"))
+    zone = (part("zone_hour") * 60 + part("zone_minute")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    seconds = (hour * 60 + part("minute") - zone) * 60 + part("second")
+    clock = text.str.extract_groups(CLOCK).struct.unnest()
+    return midnight + clock.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))).to_series()
+
+
+def _is_day_first(days: pl.Series, order: str) -> bool:
+    days = days.filter(days.str.contains(YEAR_LAST))
+    first, second = (days.str.extract(YEAR_LAST, group).cast(pl.Int32) for group in (1, 3))
+    day_first, month_first = ((first > 12) & (second <= 12)).any(), ((second > 12) & (first <= 12)).any()
+    if day_first and month_first:
+        raise BadInput(
+            f"The column “{days.name}” mixes day-first dates ({days.filter(first > 12)[0]}) with "
+            f"month-first ones ({days.filter(second > 12)[0]}). Write them as YYYY-MM-DD."
+        )
+    if day_first or month_first:
+        return day_first
+    unclear = days.filter((first != second) & (first <= 12) & ~days.str.contains(".", literal=True))
+    if not order and not unclear.is_empty():
+        raise BadInput(
+            f"In the column “{days.name}”, {unclear.min()!s} could have its day or its month first. "
+            "Say which (--dates day-first or month-first), or write dates as YYYY-MM-DD."
+        )
+    return order != "month-first"

@@ -1,0 +1,56 @@
+"""The identity table: the only place for ids and contact details. All else holds its integer `key`."""
+
+import hashlib
+from pathlib import Path
+
+import polars as pl
+
+from workers.tables.consent import take_opt_outs
+from workers.tables.contacts import commonest_country, parse_emails, parse_phones
+from workers.tables.layout import counted
+from workers.tables.table import Table
+
+IDENTITY = "identity.parquet"
+SCHEMA = pl.Schema(
+    {"key": pl.UInt32, "user_id": pl.String, "email": pl.String, "phone": pl.String, "opt_out": pl.Boolean}
+)
+
+
+def read_identity(folder: Path | None) -> pl.DataFrame:
+    return pl.read_parquet(folder / IDENTITY) if folder else pl.DataFrame(schema=SCHEMA)
+
+
+def in_hash_order(ids: pl.Series) -> pl.Series:
+    """An order that owes nothing to a file's rows or to how ids are handed out."""
+    digests = [hashlib.blake2b(user_id.encode(), digest_size=12).digest() for user_id in ids.to_list()]
+    return ids.gather(pl.Series(digests, dtype=pl.Binary).arg_sort())
+
+
+def take_contacts(users: Table) -> pl.DataFrame:
+    """Move contact details and consent out of the users table, a row per user."""
+    contacts = users.rows.select("user_id").with_columns(take_opt_outs(users))
+    for name in [column for column in ("email", "phone") if column in users.rows.columns]:
+        cells = users.rows[name]
+        if name == "email":
+            parsed = parse_emails(cells)
+        else:
+            parsed = parse_phones(cells, commonest_country(parse_phones(cells, None)))
+        if unreadable := cells.count() - parsed.count():
+            users.notes.append(f"{counted(unreadable, 'cell')} of {name} unreadable, and taken as missing")
+        contacts = contacts.with_columns(parsed)
+        users.leave_out(name, "kept for matching and exports, never a feature")
+    return contacts.group_by("user_id").agg(
+        pl.col("opt_out").max(), pl.exclude("user_id", "opt_out").drop_nulls().last()
+    )
+
+
+def extend_identity(known: pl.DataFrame, ids: pl.Series, contacts: pl.DataFrame | None) -> pl.DataFrame:
+    """Give new ids new keys. People who have left keep theirs, since older audiences hold them."""
+    new = in_hash_order(ids.filter(~ids.is_in(known["user_id"].implode()))).to_frame("user_id")
+    first_key = known["key"][-1] + 1 if known.height else 0
+    identity = pl.concat([known, new.with_row_index("key", first_key)], how="diagonal")
+    if contacts is not None:
+        # A cleared address is cleared, but an opt-out stands until a file says otherwise.
+        identity = identity.update(contacts.drop("opt_out"), on="user_id", include_nulls=True)
+        identity = identity.update(contacts.select("user_id", "opt_out"), on="user_id")
+    return identity.with_columns(pl.col("opt_out").fill_null(False)).sort("key")

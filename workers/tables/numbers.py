@@ -1,0 +1,50 @@
+"""Numbers as people spell them: 1,234.5 and 1.234,5, with currency signs, percents and brackets."""
+
+import polars as pl
+
+from workers.errors import BadInput
+
+CURRENCY = r"[\p{Sc}%]|\b(USD|EUR|GBP|CNY|RMB|JPY|CAD|AUD|CHF|INR)\b"
+GROUPING = r"[\s'’]"
+# Each pattern can be read with that decimal mark; "1,234" fits both.
+FITS = {
+    ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][-+]?\d+)?$",
+    ",": r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$",
+}
+
+
+def parse_numbers(column: pl.Series, decimal: str = "") -> pl.Series:
+    """Floats, null where a cell is no number. `decimal` settles a column that could be read both ways."""
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        return _finite(column.cast(pl.Float64))
+    if column.dtype != pl.String:
+        return pl.Series(column.name, [None] * len(column), pl.Float64)
+    if column.str.contains(r"[^\d-]").any():
+        column = (
+            column.str.replace_all(CURRENCY, "")
+            .str.replace_all(GROUPING, "")
+            .str.replace_all("[−–]", "-")
+            .str.replace(r"^\((.*)\)$|^(.*\d)-$", "-${1}${2}")
+        )
+        mark = _decimal_mark(column, decimal)
+        column = column.set(~column.str.contains(FITS[mark]).fill_null(True), None)
+        column = column.str.replace_all("," if mark == "." else r"\.", "").str.replace(",", ".")
+    return _finite(column.cast(pl.Float64, strict=False))
+
+
+def _finite(numbers: pl.Series) -> pl.Series:
+    return numbers.set(~numbers.is_finite().fill_null(True), None)
+
+
+def _decimal_mark(column: pl.Series, hint: str) -> str:
+    marked = column.filter(column.str.contains(r"\d") & column.str.contains("[.,]"))
+    point, comma = (marked.str.contains(FITS[mark]) for mark in ".,")
+    if point.sum() != comma.sum():
+        return "." if point.sum() > comma.sum() else ","
+    either = marked.filter(point & comma)
+    if hint or either.is_empty():
+        return hint or "."
+    raise BadInput(
+        f"In the column “{column.name}”, {either[0]} could have a decimal mark or a thousands mark. "
+        "Say which the file uses (--decimal point or comma)."
+    )

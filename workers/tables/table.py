@@ -1,0 +1,140 @@
+"""One table of a universe: its columns found, typed and accounted for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from workers.errors import BadInput
+from workers.manifest import Summary
+from workers.tables import limits
+from workers.tables.dates import parse_timestamps
+from workers.tables.layout import Body, body_under, counted, find_header, plain_name
+from workers.tables.numbers import parse_numbers
+from workers.tables.reader import Sheet, read_sheets
+from workers.tables.schema import TABLES, TableSpec
+from workers.tables.values import Spelling, as_text, parse_flags, parse_ids, refuse_rounded
+
+
+@dataclass
+class Table:
+    """Rows with their known columns typed. The `extras` among them are still as the file had them."""
+
+    name: str
+    file: str
+    rows: pl.DataFrame
+    spelling: Spelling
+    extras: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, column: str, why: str) -> None:
+        self.rows = self.rows.drop(column)
+        self.left_out[column] = why
+
+    def keep_rows(self, keep: pl.Series, why: str) -> None:
+        """A few bad rows are counted; when most are bad, the file was misread or is the wrong one."""
+        dropped = int((~keep).sum())
+        if dropped > self.rows.height / 2:
+            raise BadInput(f"{self.file}: {dropped:,} of {self.rows.height:,} rows are unusable: {why}.")
+        if dropped:
+            self.rows = self.rows.filter(keep)
+            self.notes.append(f"{counted(dropped, 'row')} left out: {why}")
+
+    def summary(self) -> Summary:
+        return {
+            "file": self.file,
+            "rows": self.rows.height,
+            "columns": [{"name": name, "kind": _kind(dtype)} for name, dtype in self.rows.schema.items()],
+            "left_out": [{"name": name, "why": why} for name, why in self.left_out.items()],
+            "notes": self.notes,
+        }
+
+
+def _kind(dtype: pl.DataType) -> str:
+    if dtype == pl.Boolean:
+        return "yes or no"
+    return "number" if dtype.is_numeric() else "date" if dtype.is_temporal() else "text"
+
+
+def read_table(name: str, path: Path, spelling: Spelling) -> Table:
+    spec = TABLES[name]
+    sheet, body = _find_body(spec, read_sheets(path, limits.TABLE))
+    if body.rows.is_empty():
+        raise BadInput(f"{sheet.name} is empty: {body.notes[-1] if body.notes else 'it has a header but no rows'}.")
+    table = Table(name, sheet.name, body.rows, spelling.for_sheet(sheet), notes=body.notes)
+    _name_columns(table, spec)
+    for column, kind in spec.kinds.items():
+        if column in table.rows.columns:
+            _type_column(table, column, kind)
+    for column in spec.required:
+        table.keep_rows(table.rows[column].is_not_null(), f"no readable {column}")
+    return table
+
+
+def _find_body(spec: TableSpec, sheets: list[Sheet]) -> tuple[Sheet, Body]:
+    def missing(headers: Sequence[object]) -> list[str]:
+        found = set(map(spec.column_for, headers))
+        return [column for column in spec.required if column not in found]
+
+    bodies = []
+    for sheet in sheets:
+        if sheet.named:
+            bodies += [] if missing(sheet.cells.columns) else [(sheet, Body(sheet.cells))]
+        elif (row := find_header(sheet, lambda cells: not missing(cells))) is not None:
+            bodies.append((sheet, body_under(sheet, row)))
+    if len(bodies) > 1:
+        raise BadInput(f"Both {bodies[0][0].name} and {bodies[1][0].name} hold this table. Keep one.")
+    if bodies:
+        return bodies[0]
+    sheet = sheets[0]
+    closest = min([sheet.cells.columns] if sheet.named else sheet.cells.head(20).rows(), key=lambda r: len(missing(r)))
+    raise BadInput(
+        f"{sheet.name} has no {' or '.join(missing(closest))} column. Its header must name: {', '.join(spec.required)}."
+    )
+
+
+def _name_columns(table: Table, spec: TableSpec) -> None:
+    names: dict[str, str] = {}
+    for header in table.rows.columns:
+        known = spec.column_for(header)
+        if known in spec.required and (known in names.values() or f"{header} (column" in str(table.rows.columns)):
+            raise BadInput(f"{table.file} has two {known} columns. Keep one.")
+        name = known or plain_name(header)
+        if not name or name.startswith("unnamed"):
+            table.leave_out(header, "it has no name")
+        elif name in names.values():
+            table.leave_out(header, f"another column is already {name}")
+        elif known or (spec.extras is not None and name.startswith(spec.extras)):
+            names[header] = name
+            table.extras += [] if known else [name]
+        elif spec.extras:
+            table.leave_out(header, f"it may be known only after the click; if not, name it {spec.extras}{name}")
+        else:
+            table.leave_out(header, f"not a column of the {table.name} table")
+    table.rows = table.rows.rename(names)
+
+
+def _type_column(table: Table, name: str, kind: str) -> None:
+    cells = table.rows[name]
+    match kind:
+        case "user" | "id":
+            typed = parse_ids(cells)
+            refuse_rounded(typed)
+        case "number":
+            typed = parse_numbers(cells, table.spelling.decimal)
+        case "time":
+            typed = parse_timestamps(cells, table.spelling.dates)
+        case "flag":
+            typed = parse_flags(cells)
+        case "name":
+            typed = as_text(cells).str.to_lowercase().str.replace_all(r"[\s-]+", "_")
+        case _:
+            typed = as_text(cells).str.replace_all(r"\r\n?", "\n").str.normalize("NFC")
+    unreadable = as_text(cells).filter(cells.is_not_null() & typed.is_null()).drop_nulls()
+    if len(unreadable) > cells.count() / 2:
+        raise BadInput(f"{table.file}: most of the column {name} cannot be read, such as “{unreadable[0][:40]}”.")
+    if len(unreadable) and name not in TABLES[table.name].required:
+        table.notes.append(f"{counted(len(unreadable), 'cell')} of {name} unreadable, and taken as missing")
+    table.rows = table.rows.with_columns(typed.alias(name))

@@ -1,0 +1,61 @@
+"""Ids, text and yes-or-no cells, and how a file spells its numbers and dates."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from workers.errors import BadInput
+from workers.tables.reader import Sheet
+
+YES = ["1", "1.0", "true", "t", "yes", "y", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "sim", "是"]
+NO = ["0", "0.0", "false", "f", "no", "n", "nein", "falsch", "non", "faux", "não", "否"]
+ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Answers to what a column cannot show by itself. Empty means that nobody has said."""
+
+    dates: str = ""
+    decimal: str = ""
+
+    def for_sheet(self, sheet: Sheet) -> "Spelling":
+        # Where decimals take a comma, spreadsheets separate with something else.
+        return replace(self, decimal=self.decimal or ("." if sheet.separator in ("", ",") else ""))
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
+        return pl.Series(column.name, [None] * len(column), pl.String)
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
+
+
+def unguarded(column: pl.Series) -> pl.Series:
+    """Text without the '007 or ="007" that keeps a spreadsheet from reading it as a number."""
+    return as_text(column).str.strip_prefix("'").str.replace(r'^="(.*)"$', "$1").replace("", None)
+
+
+def parse_ids(column: pl.Series) -> pl.Series:
+    if column.dtype.is_integer():
+        return column.cast(pl.String)
+    ids = unguarded(column)
+    # A data frame with a gap in a column of integers writes them all as 12.0.
+    if ids.str.contains(r"^\d+\.0+$").all():
+        return ids.str.replace(r"\.0+$", "")
+    return ids
+
+
+def refuse_rounded(ids: pl.Series) -> None:
+    rounded = ids.filter(ids.str.contains(ROUNDED))
+    if not rounded.is_empty():
+        raise BadInput(
+            f"A spreadsheet has rounded the ids in “{ids.name}” to scientific notation ({rounded[0]}), "
+            "and their digits are lost. Export the file again, with that column as text."
+        )
+
+
+def parse_flags(column: pl.Series) -> pl.Series:
+    answers = {**dict.fromkeys(YES, True), **dict.fromkeys(NO, False)}
+    return as_text(column).str.to_lowercase().replace_strict(answers, default=None, return_dtype=pl.Boolean)
