@@ -22,6 +22,9 @@ def main() -> None:
         print(USAGE, end="")
         return
     os.umask(0o077)
+    # Threads that spin while they wait make two jobs at once many times slower than one after the other.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     os.environ["DJANGO_SETTINGS_MODULE"] = "lookalike.settings"
     import django
     from django.core.management import execute_from_command_line

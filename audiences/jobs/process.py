@@ -64,7 +64,7 @@ def run_in_subprocess(function: str, out: Path, arguments: dict[str, Any], show:
             stdout=subprocess.PIPE,
             stderr=output,
             text=True,
-            start_new_session=True,
+            process_group=0,
             env={**child_environment(), "TMPDIR": str(out.parent)},
         ) as child,
     ):

@@ -14,7 +14,7 @@ from workers.errors import BadInput
 
 class ForegroundCommand(BaseCommand):
     requires_system_checks = ()
-    suppressed_base_arguments = {  # noqa: RUF012 - Django's own attribute
+    suppressed_base_arguments = {
         *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color")
     }
 

@@ -12,7 +12,7 @@ class SeedForm(forms.Form):
     file = DroppedFile(
         SEED,
         label="Your best customers",
-        help_text=f"CSV, Excel or text, with e-mails, phones or user ids. At least {MIN_SEED} people; 100 or more is better.",
+        help_text=f"CSV, Excel or text with e-mails, phones or user ids: {MIN_SEED} people at least, 100 or more ideally.",
     )
     universe = forms.ModelChoiceField(None, label="Find lookalikes in", empty_label=None)
 

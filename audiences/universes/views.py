@@ -29,7 +29,7 @@ def show_universe(request: Request, pk: int) -> HttpResponse:
         "universe": universe,
         "version": version,
         # JSON keeps no order in PostgreSQL.
-        "tables": {name: table for name in TABLES if (table := version.folder.summary["tables"].get(name))},
+        "tables": [(name, table) for name in TABLES if (table := version.folder.summary["tables"].get(name))],
         "build": build,
         "is_stale": build and (build.version != version or build.settings != universe.settings),
         "job": last_job if last_job and last_job.status != Job.Status.DONE else None,
@@ -49,7 +49,7 @@ def load_universe(request: Request, pk: int | None = None) -> HttpResponse:
         uploads, spelling = {"tables": chosen.pop("tables")}, {key: chosen.pop(key) for key in ("dates", "decimal")}
         title = f"Load {universe or chosen['name']}"
         return follow(submit("load", title, request.user, universe, uploads, spelling=spelling, **chosen))
-    return render(request, "universes/load.html", {"form": form, "universe": universe, "tables": TABLES})
+    return render(request, "universes/load.html", {"form": form, "universe": universe, "tables": TABLES.items()})
 
 
 @require_POST

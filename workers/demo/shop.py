@@ -32,14 +32,14 @@ TALK = (
 )
 SMALL_TALK = "great weekend today finally love new morning friends again best tried weather happy long week"
 LABELS = (
-    "marathons,hills,fitness",
-    "outdoors,road trips,hills",
-    "cafés,brunch,design",
-    "plants,diy,outdoors",
-    "commuting,fitness,road trips",
-    "recipes,brunch,diy",
-    "bouldering,fitness,outdoors",
-    "art,design,travel",
+    "marathons,hills",
+    "outdoors,road trips",
+    "cafés,brunch",
+    "plants,diy",
+    "commuting,racing",
+    "recipes,desserts",
+    "bouldering,yoga",
+    "art,travel",
 )
 LINES = ("Everyday", "Pro", "Light", "Classic", "Compact")
 CITIES = ("Denver", "Portland", "Austin", "Chicago", "Boston", "Seattle", "Atlanta", "Phoenix")
@@ -81,7 +81,7 @@ class Shop:
                 "phone": phones,
                 "opt_out": rng.random(USERS) < 0.03,
                 "age": rng.normal(np.array([33, 42, 36, 55, 38, 47, 28, 40])[self.hobby], 10).clip(18, 85).round(),
-                "city": np.array(CITIES)[self.about(everyone, 0.15)],
+                "city": np.array(CITIES)[self.about(everyone, 0.3)],
                 "plan": rng.choice(["free", "plus", "gold"], USERS, p=[0.7, 0.22, 0.08]),
                 "joined": (self.when(USERS) - timedelta(days=DAYS + 1)).dt.date(),
             }
@@ -89,7 +89,7 @@ class Shop:
 
     def labels(self) -> pl.DataFrame:
         users = np.repeat(self.rng.choice(USERS, USERS // 2, replace=False), 3)
-        labels = [self.rng.choice(LABELS[hobby].split(",")) for hobby in self.about(users, 0.5)]
+        labels = [self.rng.choice(LABELS[hobby].split(",")) for hobby in self.about(users, 0.7)]
         return pl.DataFrame({"user_id": self.ids[users], "label": labels}).unique(maintain_order=True)
 
     def posts(self) -> pl.DataFrame:

@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -37,9 +38,12 @@ class Command(BaseCommand):
         except (OSError, ValueError, OverflowError) as error:
             raise CommandError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from None
         declare_queues()
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
         threading.Thread(target=server.run, daemon=True).start()
         print(f"Lookalike is running at {settings.SITE_URL or f'http://{host}:{port}'}  (Ctrl-C stops it)")
+        if os.geteuid() == 0:
+            print("It is running as root. An account with fewer rights would be safer.")
         if password := create_first_admin():
             print(f"Sign in as admin with the password {password}\nIt is shown only this once.")
         sys.stdout.flush()
@@ -64,7 +68,7 @@ def supervise_workers() -> None:
 
 def start_worker(queue: str) -> subprocess.Popen[bytes]:
     command = [sys.executable, "-P", "-m", "lookalike", "worker", "--queue", queue, "--attached"]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, env=child_environment())
+    return subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0, env=child_environment())
 
 
 def stop_worker(queue: str, worker: subprocess.Popen[bytes]) -> None:

@@ -1,9 +1,11 @@
 import os
 import signal
 import threading
+import warnings
 from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
+from celery.exceptions import SecurityWarning
 from django.core.management import BaseCommand
 
 from audiences.jobs.kinds import QUEUES
@@ -24,6 +26,7 @@ class Command(BaseCommand):
     def handle(self, *, queue: str, concurrency: int | None, attached: bool, **options: Any) -> None:
         if attached:
             when_parent_dies(signal.SIGKILL)
+            warnings.simplefilter("ignore", SecurityWarning)  # `run` has said it, once and in a line.
         os.nice(QUEUES[queue].niceness)
         declare_queues()
         name = worker_name(queue, os.getpid())

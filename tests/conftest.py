@@ -1,0 +1,101 @@
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from django.test import Client
+from hypothesis import settings
+
+from audiences import storage
+from audiences.jobs.runner import run_job
+from audiences.models import Account, Audience, Build, Folder, Grant, Job, Seed, Team, Universe, Version
+from lookalike.celery import declare_queues
+from tests import made_up, pipeline
+from workers.manifest import read_manifest
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """A loaded and built universe's files. u0100 has opted out, and u9999 has no data."""
+    users = made_up.users()
+    users = users.with_columns(opt_out=users["user_id"] == "u0100")
+    edges = "source,target\nu9999,u9999\n"
+    version = pipeline.load(tmp_path_factory.mktemp("planted"), users=users, events=made_up.events(), edges=edges)
+    return SimpleNamespace(version=version, build=pipeline.build(version))
+
+
+@pytest.fixture
+def stored(transactional_db, tmp_path):
+    def store(folder):
+        copy = shutil.copytree(folder, tmp_path / storage.new_key())
+        return Folder.objects.create(summary=read_manifest(copy), key=storage.publish(copy))
+
+    declare_queues()
+    return store
+
+
+@pytest.fixture
+def universe(planted, stored):
+    universe = Universe.objects.create(name="shop", identity=stored(planted.version / "identity"))
+    version = Version.objects.create(universe=universe, number=1, folder=stored(planted.version))
+    universe.build = Build.objects.create(version=version, folder=stored(planted.build))
+    universe.save()
+    return universe
+
+
+@pytest.fixture
+def people(universe):
+    """Signed-in clients. The owner's and the outsider's teams both hold every right in the universe."""
+    ours, theirs = Team.objects.create(name="ours"), Team.objects.create(name="theirs")
+    for team in (ours, theirs):
+        Grant.objects.create(team=team, universe=universe, **dict.fromkeys(Grant.RIGHTS, True))
+
+    def client(name, **fields):
+        client = Client()
+        client.account = Account.objects.create_user(name, **fields)
+        client.force_login(client.account)
+        return client
+
+    return SimpleNamespace(
+        owner=client("owner", team=ours),
+        teammate=client("teammate", team=ours),
+        outsider=client("outsider", team=theirs),
+        teamless=client("teamless"),
+        admin=client("admin", is_superuser=True),
+        anonymous=Client(),
+        grant=ours.grants.all(),
+    )
+
+
+@pytest.fixture
+def work():
+    """Do what a worker would, and return the last job."""
+
+    def work():
+        while job := Job.objects.filter(status=Job.Status.QUEUED).last():
+            run_job(job.pk, "test")
+        return Job.objects.first()
+
+    return work
+
+
+@pytest.fixture
+def audience(people, planted, stored, universe):
+    """The owner's, with its seed and its job."""
+    account, users = people.owner.account, range(0, 80, made_up.GROUPS)
+    owned = {"universe": universe, "team": account.team, "account": account}
+    match = pipeline.match(planted.version, made_up.seed_file(planted.version.parent / "seed.csv", users))
+    seed = Seed.objects.create(name="Best", folder=stored(match), **owned)
+    return Audience.objects.create(
+        name="Like the best",
+        seed=seed,
+        seed_match=seed.folder.summary,
+        build=universe.build,
+        folder=stored(pipeline.expand(planted.version, planted.build, users)),
+        job=Job.objects.create(kind="expand", title="Expand Best", status="done", log="a private line", **owned),
+        method="cosine",
+        size="10%",
+        **owned,
+    )

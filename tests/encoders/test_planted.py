@@ -1,0 +1,111 @@
+"""Each encoder finds the groups planted in its table alone. Chance is a quarter."""
+
+import os
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image, ImageDraw
+
+from tests import made_up
+from tests.pipeline import encode, load, purity, user_ids
+from workers.encoders.images import WEIGHTS_VARIABLE, pretrained_vgg16
+from workers.errors import BadInput
+from workers.manifest import read_manifest
+
+
+def parts_of(version, name, **settings):
+    block = encode(version, name, **settings)
+    groups = made_up.group_of(user_ids(version, np.load(block / "keys.npy")))
+    return {part: np.load(block / f"{part}.npy") for part in read_manifest(block)["parts"]}, groups
+
+
+CHINESE = ["咖啡", "足球", "电影", "股票", "牛奶", "篮球", "导演", "基金", "面包", "比赛", "演员", "银行", "蛋糕", "球队", "票房", "投资", "火锅", "冠军", "剧本", "利率", "米饭", "教练", "镜头", "市场", "饺子", "裁判", "观众", "经济", "面条", "进球", "影院", "贷款", "水果", "球迷", "角色", "债券", "啤酒", "联赛", "字幕", "保险"]
+
+
+@pytest.mark.parametrize(
+    ("name", "tables", "parts"),
+    [
+        ("profile", {"users": made_up.users()}, ["traits"]),
+        ("labels", {"labels": made_up.labels()}, ["word2vec", "svd"]),
+        ("content", {"posts": made_up.posts()}, ["doc2vec", "topics", "svd"]),
+        ("content", {"posts": made_up.posts(CHINESE.__getitem__, space="")}, ["doc2vec", "topics", "svd"]),
+        ("social", {"edges": made_up.edges()}, ["node2vec", "svd"]),
+        ("behaviour", {"events": made_up.events()}, ["als", "svd"]),
+    ],
+)
+def test_encoder_finds_planted_groups(tmp_path, name, tables, parts):
+    found, groups = parts_of(load(tmp_path, **tables), name)
+    assert {part: purity(found[part], groups) > 0.7 for part in parts} == dict.fromkeys(parts, True)
+
+
+def test_vgg16_tells_patterns_apart_whatever_their_colour(tmp_path):
+    try:
+        pretrained_vgg16()
+    except BadInput:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip("the VGG16 weights cannot be downloaded")
+    rng, folder = np.random.default_rng(0), made_up.write(tmp_path / "in")
+    for user in range(32):
+        image = Image.new("RGB", (96, 96), tuple(rng.integers(170, 256, 3)))
+        draw, ink = ImageDraw.Draw(image), tuple(rng.integers(0, 90, 3))
+        for at in range(rng.integers(12), 96, 16):
+            shapes = [
+                [(at, 0, at + 4, 96)],
+                [(0, at, 96, at + 4)],
+                [(at, y, at + 6, y + 6) for y in range(0, 96, 16)],
+                [],
+            ]
+            for box in shapes[user % 4]:
+                draw.rectangle(box, ink)
+        image.save(folder / f"{user}.png")
+    made_up.write(
+        folder, images=pl.DataFrame({"user_id": made_up.ids(range(32)), "path": [f"{u}.png" for u in range(32)]})
+    )
+    found, groups = parts_of(load(tmp_path, folder), "images", image_size=96)
+    assert purity(found["vgg16"], groups) > 0.8
+
+
+def test_without_the_vgg16_weights_the_build_says_how_to_get_them(tmp_path, monkeypatch):
+    monkeypatch.setenv(WEIGHTS_VARIABLE, str(tmp_path / "absent.safetensors"))
+    with pytest.raises(BadInput, match=rf"download https://huggingface.co/.* set {WEIGHTS_VARIABLE}"):
+        pretrained_vgg16()
+
+
+def test_labels_are_completed_for_users_who_have_none(tmp_path):
+    labelled = made_up.labels().filter(pl.col("user_id") >= "u0060")
+    version = load(tmp_path, users=made_up.users(), labels=labelled)
+    block = encode(version, "labels")
+    completion = read_manifest(block)["completion"]
+    assert completion["accuracy"] > completion["commonest"]
+    ids = user_ids(version, np.load(block / "keys.npy"))
+    vectors, groups, guessed = np.load(block / "word2vec.npy"), made_up.group_of(ids), np.array(ids) < "u0060"
+    centres = np.stack([vectors[~guessed & (groups == group)].mean(axis=0) for group in range(made_up.GROUPS)])
+    assert ((vectors[guessed] @ centres.T).argmax(axis=1) == groups[guessed]).mean() > 0.7
+
+
+def test_pretrained_vectors_relate_labels_that_never_meet(tmp_path):
+    names = [f"tag{user % 60}" for user in made_up.EVERYONE]
+    version = load(tmp_path, labels=pl.DataFrame({"user_id": made_up.ids(made_up.EVERYONE), "label": names}))
+    lines = [f"tag{n} " + " ".join(str(int(n % 4 == axis)) for axis in range(8)) for n in range(60)]
+    (tmp_path / "vectors.txt").write_text("\n".join(["60 8", *lines, ""]))
+    plain, groups = parts_of(version, "labels")
+    started, _ = parts_of(version, "labels", word_vectors=str(tmp_path / "vectors.txt"))
+    assert purity(plain["word2vec"], groups) < 0.85 < 0.99 < purity(started["word2vec"], groups)
+
+
+def test_a_wordless_or_endless_post_disturbs_no_other(tmp_path):
+    odd = pl.DataFrame({"user_id": ["u0000", "u0001"], "text": ["!!!", "word1 word5 " * 6000]})
+    found, groups = parts_of(load(tmp_path, posts=pl.concat([odd, made_up.posts()])), "content")
+    assert purity(found["doc2vec"], groups) > 0.7
+
+
+def test_a_return_is_no_sign_of_interest(tmp_path):
+    events = made_up.events().with_columns(event=pl.lit("purchase"))
+    returns = events.filter(pl.col("user_id").is_in(["u0000", "u0004"])).with_columns(event=pl.lit("return"))
+    version = load(tmp_path, events=pl.concat([events, returns.with_columns(user_id=pl.lit("u0400"))]))
+    found, groups = parts_of(version, "behaviour")
+    returner = user_ids(version, np.arange(len(groups))).index("u0400")
+    likeness = found["svd"] @ found["svd"][groups == 0].mean(axis=0)
+    assert likeness[returner] < np.quantile(likeness[groups == 0], 0.05)

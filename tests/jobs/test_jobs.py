@@ -1,0 +1,115 @@
+import threading
+from datetime import timedelta
+
+import psutil
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from audiences.jobs import tidy as tidying
+from audiences.jobs.attempt import Attempt
+from audiences.jobs.kinds import KINDS, Kind
+from audiences.jobs.process import Stopped
+from audiences.jobs.runner import claim, run_job
+from audiences.jobs.sweep import sweep
+from audiences.models import Folder, Job
+from tests.running import wait_for
+
+
+@pytest.fixture
+def job_for(stored, monkeypatch):
+    monkeypatch.setitem(KINDS, "trial", Kind("builds", "tests.jobs.stages:handler", "view"))
+    return lambda stage, **fields: Job.objects.create(kind="trial", arguments={"stage": stage}, **fields)
+
+
+def ran(job):
+    run_job(job.pk, "test")
+    return Job.objects.get(pk=job.pk)
+
+
+def lapse():
+    Job.objects.update(touched_at=timezone.now() - timedelta(hours=1))
+    sweep()
+
+
+def test_a_repeated_message_runs_a_job_once(job_for):
+    job = ran(ran(job_for("quick")))
+    assert (job.status, job.attempt, job.result_url) == ("done", 1, "/made/")
+    assert Folder.objects.get().summary == {"answer": 42}
+
+
+def test_a_stage_with_the_same_inputs_is_reused(job_for):
+    ran(job_for("quick"))
+    assert "Trying: reused" in ran(job_for("quick")).log
+    assert Folder.objects.count() == 1
+
+
+@pytest.mark.parametrize(
+    ("stage", "status", "error", "details"),
+    [
+        ("refuse", "failed", "Mend the file.", ""),
+        ("crash", "errored", "crashed", "a bug"),
+        ("run_out_of_memory", "errored", "memory", ""),
+    ],
+)
+def test_bad_input_fails_a_job_and_a_crash_errors_it(job_for, settings, stage, status, error, details):
+    job = ran(job_for(stage))
+    assert (job.status, error in job.error, details in job.traceback) == (status, True, True)
+    assert not Folder.objects.exists()
+    assert not list(settings.SCRATCH.glob("job-*"))
+
+
+def test_only_admins_see_a_traceback(job_for, people):
+    url = ran(job_for("crash", team=people.owner.account.team)).get_absolute_url()
+    assert "a bug" in people.admin.get(url).text
+    assert "a bug" not in people.owner.get(url).text
+
+
+def test_cancelling_kills_the_stage_and_a_retry_runs_again(job_for, settings):
+    job, marker = job_for("hang"), settings.HOME / "hanging"
+    worker = threading.Thread(target=lambda: (run_job(job.pk, "test"), connection.close()))
+    worker.start()
+    child = int(wait_for(lambda: marker.exists() and marker.read_text()))
+    job.cancel()
+    worker.join(30)
+    job.refresh_from_db()
+    assert (job.status, psutil.pid_exists(child)) == ("cancelled", False)
+    Job.objects.update(arguments={"stage": "quick"})
+    job.retry()
+    assert ran(job).status == "done"
+
+
+def test_an_attempt_that_was_given_up_on_can_write_nothing(job_for):
+    job = job_for("quick")
+    zombie = Attempt(claim(job.pk, "silent"))
+    lapse()
+    claim(job.pk, "another")
+    zombie.log("still here")
+    with pytest.raises(Stopped), zombie.finishing():
+        pass
+    job.refresh_from_db()
+    assert (job.status, job.attempt, job.log) == ("running", 2, "")
+
+
+def test_a_job_that_keeps_losing_its_worker_ends(job_for, settings):
+    job = job_for("quick")
+    for _ in range(settings.JOB_MAX_ATTEMPTS):
+        assert claim(job.pk, "doomed")
+        lapse()
+    assert Job.objects.get().status == "errored"
+
+
+def test_the_sweep_leaves_commands_and_live_jobs_alone(job_for):
+    claim(job_for("quick", foreground=True).pk, "command")
+    lapse()
+    claim(job_for("quick").pk, "alive")
+    sweep()
+    assert set(Job.objects.values_list("status", flat=True)) == {"running"}
+
+
+def test_tidying_deletes_only_what_nothing_needs(audience, monkeypatch):
+    monkeypatch.setattr(tidying, "GRACE", timedelta(seconds=-1))
+    folders, ranking = list(Folder.objects.all()), audience.folder
+    audience.delete()
+    tidying.tidy()
+    assert [folder for folder in folders if not folder.path.exists()] == [ranking]

@@ -1,0 +1,89 @@
+"""The workers' stages, run without Django."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tests import made_up
+from workers.encoders import ENCODERS
+from workers.manifest import read_manifest
+from workers.matrices import unit_rows
+from workers.stage import run_stage
+
+SMALL = {"hidden_width": 128, "vector_width": 32}
+
+
+def stage(function, under, **arguments):
+    out = Path(tempfile.mkdtemp(dir=under))
+    run_stage(f"workers.{function}", out, arguments)
+    return out
+
+
+def load(under, source=None, after=None, keep_others=False, spelling=None, **tables):
+    return stage(
+        "tables.load:load_universe",
+        under,
+        source=source or made_up.write(Path(tempfile.mkdtemp(dir=under)), **tables),
+        identity=after and after / "identity",
+        keep_from=after if keep_others else None,
+        spelling=spelling or {},
+    )
+
+
+def identity(version):
+    return pl.read_parquet(version / "identity/identity.parquet")
+
+
+def user_ids(version, keys):
+    return identity(version)["user_id"].gather(np.asarray(keys)).to_list()
+
+
+def encode(version, name, **settings):
+    loaded = read_manifest(version)["tables"]
+    tables = [table for table in ENCODERS[name].needs + ENCODERS[name].also_reads if table in loaded]
+    return stage(
+        "encoders.run:run_encoder", version.parent, name=name, version=version, tables=tables, settings=settings
+    )
+
+
+def build(version, **settings):
+    loaded = read_manifest(version)["tables"].keys()
+    blocks = {name: encode(version, name) for name, encoder in ENCODERS.items() if loaded & set(encoder.needs)}
+    return stage("fusion.fuse:fuse", version.parent, version=version, blocks=blocks, settings={**SMALL, **settings})
+
+
+def match(version, file, at_least=10):
+    return stage(
+        "tables.matching:match_list", version.parent, file=file, identity=version / "identity", at_least=at_least
+    )
+
+
+def matched_ids(version, file):
+    return sorted(user_ids(version, pl.read_parquet(match(version, file) / "people.parquet")["key"]))
+
+
+def expand(version, built, seed, exclude=None, method="cosine"):
+    def people(users):
+        return match(version, made_up.seed_file(version.parent / "list.csv", users), at_least=0)
+
+    return stage(
+        "expansion.expand:expand",
+        version.parent,
+        build=built,
+        seed=people(seed),
+        exclude=exclude and people(exclude),
+        method=method,
+    )
+
+
+def ranked_ids(version, expansion):
+    return user_ids(version, pl.read_parquet(expansion / "ranking.parquet")["key"])
+
+
+def purity(vectors, groups):
+    """How often a user's five nearest neighbours are of their group."""
+    similarity = unit_rows(vectors) @ unit_rows(vectors).T
+    np.fill_diagonal(similarity, -2)
+    return (groups[np.argsort(-similarity, axis=1)[:, :5]] == groups[:, None]).mean()

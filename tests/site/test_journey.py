@@ -1,0 +1,65 @@
+import shutil
+import signal
+
+from playwright.sync_api import expect
+
+from tests import made_up
+from tests.running import is_gone, wait_for
+from tests.site.steps import download, press, sign_in
+
+
+def test_from_a_zip_to_a_downloaded_audience(page, site, tmp_path):
+    tables = made_up.write(tmp_path / "shop", users=made_up.users(), events=made_up.events())
+    site.start()
+    sign_in(page, site)
+    page.get_by_role("link", name="Upload a universe").click()
+    page.get_by_label("Name").fill("Shop")
+    page.get_by_label("Tables").set_input_files(shutil.make_archive(tables, "zip", tables))
+    page.get_by_label("Build as soon as").uncheck()
+    press(page, "Upload")
+    expect(page.get_by_text("Left out email")).to_be_visible()
+    press(page, "Build")
+    page.get_by_role("link", name="New audience").click()
+
+    page.get_by_label("Your best customers").set_input_files(made_up.seed_file(tmp_path / "Best.csv"))
+    press(page, "Match these people")
+    expect(page.get_by_text("20 people matched, from 20 rows")).to_be_visible()
+    page.get_by_label("Size").fill("30")
+    press(page, "Find lookalikes")
+    rows = download(page)
+    assert [int(row["rank"]) for row in rows] == list(range(1, 31))
+    assert (made_up.group_of([row["user_id"] for row in rows]) == 0).mean() > 0.9
+    assert min(row["user_id"] for row in rows if made_up.group_of([row["user_id"]]) == 0) >= "u0080"
+
+    page.get_by_role("navigation").get_by_role("link", name="Audiences").click()
+    expect(page.get_by_role("link", name="Like Best")).to_be_visible()
+    page.set_viewport_size({"width": 360, "height": 700})
+    for path in ("", "audiences/1/", "seeds/", "seeds/1/", "universes/", "universes/1/", "accounts/", "jobs/"):
+        page.goto(f"{site.url}/{path}")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+    expect(page.get_by_text("Alive", exact=True)).to_have_count(2)
+
+
+def test_a_build_outlives_sigkill_of_its_worker_and_of_everything(page, site, tmp_path):
+    site("load", "shop", made_up.write(tmp_path / "shop", users=made_up.users(), events=made_up.events()))
+    site.start()
+    sign_in(page, site)
+    page.goto(f"{site.url}/universes/1/")
+    press(page, "Build")
+
+    def reached(condition):
+        return wait_for(lambda: site.query(f"SELECT log FROM audiences_job WHERE kind = 'build' AND {condition}"))
+
+    reached("stage = 'Encoding behaviour'")
+    worker = next(child for child in site.server.children() if "builds" in child.cmdline())
+    stages = wait_for(worker.children)
+    worker.kill()
+    wait_for(lambda: all(map(is_gone, stages)), 30)
+    reached("attempt = 2 AND stage LIKE 'Fusing%'")
+    # With nobody left to see the worker die, only the lease can free the job.
+    site.stop(signal.SIGKILL)
+    site.start()
+    [(log,)] = reached("status = 'done'")
+    assert (log.count("Done"), log.count("started"), log.count("profiles: reused")) == (1, 3, 2)
+    assert site.query("SELECT count(*) FROM audiences_build") == [(1,)]
+    assert "password" not in site.log.read_text()

@@ -1,0 +1,113 @@
+import csv
+import gzip
+import io
+import zipfile
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from workers.errors import BadInput
+from workers.tables.limits import SEED, Limits
+from workers.tables.reader import read_sheets
+from workers.tables.table import read_table
+from workers.tables.values import Spelling
+
+CLEAN = "user_id,label\n007,São Paulo\n7,Zürich\n8,Málaga café\n"
+ROWS = [("007", "São Paulo"), ("7", "Zürich"), ("8", "Málaga café")]
+
+
+def read(tmp_path, content):
+    path = tmp_path / "labels.csv"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_table("labels", path, Spelling())
+
+
+def zipped(**files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def saved(writer):
+    buffer = io.BytesIO()
+    writer(pl.DataFrame(ROWS, ["user_id", "label"], orient="row"), buffer)
+    return buffer.getvalue()
+
+
+SAVED_AS = {
+    "bom": CLEAN.encode("utf-8-sig"),
+    "windows": CLEAN.replace("\n", "\r\n").replace(",", ";").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "declared separator": "sep=|\n" + CLEAN.replace(",", "|"),
+    "title rows": "Labels, as of March\n\n" + CLEAN,
+    "footer": CLEAN + "\nConfidential - do not share\nGenerated 1/12/2026, 9:14\n",
+    "total row": CLEAN + "Total,3\n",
+    "blank rows and columns": CLEAN.replace("\n", ",,\n,,,\n"),
+    "padded": CLEAN.replace(",", " , "),
+    "header spelt otherwise": CLEAN.replace("user_id,label", "User ID,LABEL"),
+    "header repeated": CLEAN.replace("\n7,", "\nuser_id,label\n7,"),
+    "guarded ids": CLEAN.replace("007", "'007").replace("\n8", '\n="8"'),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
+    "zip": zipped(**{"labels.csv": CLEAN, "__MACOSX/._labels.csv": "\0"}),
+    "excel": saved(pl.DataFrame.write_excel),
+    "parquet": saved(pl.DataFrame.write_parquet),
+}
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, way):
+    assert read(tmp_path, SAVED_AS[way]).rows.rows() == ROWS
+
+
+REFUSED = {
+    "is empty": b"",
+    "header but no rows": "user_id,label\n",
+    "no label column": "user_id,tag\n1,a\n",
+    "not a table": b"%PDF-1.7\n" + bytes(range(256)) * 4,
+    "stray quote": 'user_id,label\n1,"a\n2,b\n',
+    "scientific notation": "user_id,label\n7.00001E+12,a\n",
+    "two user_id columns": "user_id,label,user_id\n1,a,2\n",
+    "2 of 3 rows are unusable": "user_id,label\n1,a\n,b\n,c\n",
+    "damaged Parquet": b"PAR1 and no more",
+    "cannot be unzipped": zipped(a="x" * 500)[:60],
+    "zip bomb": zipped(a=b"0" * 60_000_000),
+    "as a zip bomb does": gzip.compress(b"0" * 70_000_000),
+    "another archive": zipped(a=zipped(b=CLEAN)),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, cause):
+    with pytest.raises(BadInput, match=cause):
+        read(tmp_path, REFUSED[cause])
+
+
+def test_unreadable_rows_are_counted(tmp_path):
+    table = read(tmp_path, CLEAN + ",nobody\n9,a,b\n")
+    assert table.rows.rows() == ROWS
+    assert table.notes == ["1 row left out: more cells than the header has", "1 row left out: no readable user_id"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "cause"), [(Limits("it", 100, 999), "holds more"), (Limits("it", 10**6, 10), "10 rows")]
+)
+def test_limits_are_enforced(tmp_path, limits, cause):
+    (tmp_path / "long.csv").write_text("id\n" * 100)
+    with pytest.raises(BadInput, match=cause):
+        read_sheets(tmp_path / "long.csv", limits)
+
+
+CELLS = st.text("ab1é中,;\t|\"'\n ", max_size=8).map(lambda text: f"x{text}x")
+
+
+@given(st.lists(st.tuples(CELLS, CELLS, CELLS), min_size=1, max_size=20), st.sampled_from(",;\t|"))
+def test_any_cells_survive_any_separator(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.mktemp("cells") / "cells.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=separator).writerows([("one", "two", "three"), *rows])
+    assert read_sheets(path, SEED)[0].cells.rows()[1:] == rows

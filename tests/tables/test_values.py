@@ -1,0 +1,85 @@
+from datetime import datetime
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from workers.errors import BadInput
+from workers.tables.contacts import parse_phones
+from workers.tables.dates import parse_timestamps
+from workers.tables.numbers import parse_numbers
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1234.5", "-7"],
+        ["1,234.50", "-7.00"],
+        ["1.234,5", "−7"],
+        ["1 234,50 €", "-7,00 €"],
+        ["$1,234.50", "($7.00)"],
+        ["1'234.5", "7-"],
+        ["1.2345E+03", "-7"],
+    ],
+)
+def test_numbers_as_people_spell_them(cells):
+    assert parse_numbers(pl.Series([*cells, None, "soon"])).to_list() == [1234.5, -7, None, None]
+
+
+def test_a_number_that_reads_both_ways_needs_an_answer():
+    cells = pl.Series("spend", ["1.234", "999"])
+    with pytest.raises(BadInput, match=r"“spend”, 1\.234 could"):
+        parse_numbers(cells)
+    assert parse_numbers(cells, decimal=",").to_list() == [1234, 999]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2026-03-25 14:30:00",
+        "2026-03-25T14:30:00Z",
+        "2026-03-25 09:30:00 -0500",
+        "2026-03-25T20:00:00.000+05:30",
+        "2026/3/25 14:30",
+        "25/03/2026 14:30",
+        "3/25/26 2:30 PM",
+        "25.03.2026, 14:30",
+        "25-Mar-26 14:30",
+        "March 25th, 2026 at 2:30pm",
+        "Wed, 25 Mar 2026 14:30:00 GMT",
+        "2026年3月25日 14:30",
+        "1774449000",
+        "1774449000000",
+        "46106.604166667",
+    ],
+)
+def test_times_as_people_spell_them(cell):
+    assert parse_timestamps(pl.Series([cell, None])).to_list() == [datetime(2026, 3, 25, 14, 30), None]
+
+
+def test_a_date_that_reads_both_ways_needs_an_answer():
+    cells = pl.Series("joined", ["01/02/2026"])
+    with pytest.raises(BadInput, match="day or its month first"):
+        parse_timestamps(cells)
+    assert parse_timestamps(cells, "month-first")[0] == datetime(2026, 1, 2)
+    with pytest.raises(BadInput, match="mixes day-first"):
+        parse_timestamps(pl.Series(["13/01/2026", "01/13/2026"]))
+
+
+@given(
+    st.lists(
+        st.datetimes(datetime(1960, 1, 1), datetime(2040, 1, 1)).map(lambda d: d.replace(microsecond=0)), max_size=8
+    ),
+    st.sampled_from(["%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M:%S", "%m/%d/%y %I:%M:%S %p", "%b %d, %Y %H:%M:%S"]),
+)
+def test_any_time_survives_its_spelling(times, spelling):
+    times = [*times, datetime(2026, 1, 31)]
+    assert parse_timestamps(pl.Series([time.strftime(spelling) for time in times])).to_list() == times
+
+
+@pytest.mark.parametrize(
+    "cell", ["020 7946 0958", "+44 (0)20 7946 0958", "0044 20 7946 0958", "442079460958", "2079460958"]
+)
+def test_phones_have_one_spelling(cell):
+    assert parse_phones(pl.Series([cell]), "GB")[0] == "+442079460958"
