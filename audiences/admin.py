@@ -19,6 +19,11 @@ class RecordAdmin(admin.ModelAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        """Versions and builds go only with their universe, which cannot do without its latest."""
+        own_page = f"/{self.opts.model_name}/" in request.path
+        return not (self.model in (Version, Build) and own_page)
+
     def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> list[str]:
         fields = [*self.opts.fields, *self.opts.many_to_many]
         return [field.name for field in fields if field.name not in EDITABLE[self.model]]

@@ -1,14 +1,14 @@
 """Array helpers that builds and expansions share, and how arrays lie on disk."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Sparse = sp.csr_array
+Sparse: TypeAlias = sp.csr_array
 
 
 def tally(rows: Array, columns: Array, weights: Array | float, shape: tuple[int, int]) -> Sparse:

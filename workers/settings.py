@@ -60,7 +60,7 @@ def _checked(spec: Field[Any], value: object) -> Any:
         return str(value)
     low, high = spec.metadata["within"]
     try:
-        number = type(spec.default)(str(value))
+        number = (int if spec.type is int else float)(str(value))
     except ValueError:
         number = None
     if number is None or not low <= number <= high:

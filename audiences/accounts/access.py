@@ -41,6 +41,11 @@ def may_add_universes(account: Account) -> bool:
     return account.is_admin or bool(account.team and account.team.can_add_universes)
 
 
+def require_may_add_universes(account: Account) -> None:
+    if not may_add_universes(account):
+        raise PermissionDenied("Your team may not add universes. An admin can allow it.")
+
+
 def seeds(account: Account) -> QuerySet[Seed]:
     return _of_team(account, Seed.objects.all())
 

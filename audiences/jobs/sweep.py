@@ -4,6 +4,7 @@ import logging
 import socket
 import time
 from collections.abc import Callable
+from datetime import timedelta
 
 from django.conf import settings
 from django.db import connection
@@ -14,6 +15,7 @@ from audiences.jobs.models import Job, Worker, lease_start
 from audiences.jobs.tidy import tidy
 
 TIDY_SECONDS = 60
+COMMAND_SILENCE = timedelta(minutes=10)
 logger = logging.getLogger(__name__)
 
 
@@ -52,6 +54,10 @@ def sweep() -> None:
     lapsed = Job.objects.filter(touched_at__lt=lease_start())
     requeue(lapsed)
     send_again(lapsed)
+    # A command's job is never given to a worker, but one that was killed must not look alive for ever.
+    Job.objects.filter(foreground=True, status__in=Job.ACTIVE, touched_at__lt=Now() - COMMAND_SILENCE).update(
+        status=Job.Status.ERRORED, ended_at=Now(), error="The command was stopped. Run it again to go on."
+    )
 
 
 def release_worker(name: str) -> None:

@@ -49,4 +49,6 @@ def _own_job(request: Request, pk: int) -> Job:
     job = get_object_or_404(access.jobs(request.user), pk=pk)
     if job.universe:
         access.require(request.user, KINDS[job.kind].right, job.universe)
+    else:
+        access.require_may_add_universes(request.user)
     return job

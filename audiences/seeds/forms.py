@@ -12,9 +12,9 @@ class SeedForm(forms.Form):
     file = DroppedFile(
         SEED,
         label="Your best customers",
-        help_text=f"CSV, Excel or text with e-mails, phones or user ids: {MIN_SEED} people at least, 100 or more ideally.",
+        help_text=f"CSV, Excel or text with e-mails, phones or user ids: {MIN_SEED} people at least, ideally 100.",
     )
-    universe = forms.ModelChoiceField(None, label="Find lookalikes in", empty_label=None)
+    universe: forms.Field = forms.ModelChoiceField(None, label="Find lookalikes in", empty_label=None)
 
     def __init__(self, account: Account, **options: Any) -> None:
         super().__init__(**options)

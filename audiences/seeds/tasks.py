@@ -8,6 +8,7 @@ from workers.tables.limits import MIN_SEED
 
 def match(attempt: Attempt) -> None:
     people = match_file(attempt, "seed", until=1)
+    assert people
     with attempt.finishing() as job:
         seed = Seed.objects.create(name=job.arguments["name"], folder=people, **made_by(job))
         job.result_url = seed.get_absolute_url()

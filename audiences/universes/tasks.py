@@ -29,6 +29,8 @@ def load(attempt: Attempt) -> None:
 
 def _load_once(attempt: Attempt, source: Path) -> None:
     job, known = attempt.job, attempt.job.universe
+    if known and known.jobs.filter(kind="load", status=Job.Status.DONE, pk__gt=job.pk).exists():
+        raise BadInput("A later upload has been loaded in the meantime, and this older one must not replace it.")
     out = attempt.compute(
         "Reading tables",
         "workers.tables.load:load_universe",
@@ -55,7 +57,7 @@ def _create_universe(job: Job, identity: Folder) -> Universe:
     universe, created = Universe.objects.get_or_create({"identity": identity, "is_demo": is_demo}, name=name)
     if not created:
         raise BadInput(f"Another universe was named “{name}” in the meantime. Choose another name.")
-    if job.team:
+    if job.team and job.team.can_add_universes:
         Grant.objects.create(team=job.team, universe=universe, **dict.fromkeys(Grant.RIGHTS, True))
     return universe
 

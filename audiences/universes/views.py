@@ -1,5 +1,4 @@
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -41,8 +40,8 @@ def show_universe(request: Request, pk: int) -> HttpResponse:
 
 def load_universe(request: Request, pk: int | None = None) -> HttpResponse:
     universe = _universe(request, pk, "load") if pk else None
-    if not universe and not access.may_add_universes(request.user):
-        raise PermissionDenied("Your team may not add universes. An admin can allow it.")
+    if not universe:
+        access.require_may_add_universes(request.user)
     form = LoadForm(universe, **submitted(request))
     if form.is_valid():
         chosen = form.cleaned_data

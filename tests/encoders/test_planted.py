@@ -1,6 +1,7 @@
 """Each encoder finds the groups planted in its table alone. Chance is a quarter."""
 
 import os
+import textwrap
 
 import numpy as np
 import polars as pl
@@ -20,7 +21,12 @@ def parts_of(version, name, **settings):
     return {part: np.load(block / f"{part}.npy") for part in read_manifest(block)["parts"]}, groups
 
 
-CHINESE = ["咖啡", "足球", "电影", "股票", "牛奶", "篮球", "导演", "基金", "面包", "比赛", "演员", "银行", "蛋糕", "球队", "票房", "投资", "火锅", "冠军", "剧本", "利率", "米饭", "教练", "镜头", "市场", "饺子", "裁判", "观众", "经济", "面条", "进球", "影院", "贷款", "水果", "球迷", "角色", "债券", "啤酒", "联赛", "字幕", "保险"]
+# Four topics, a word of each in turn: food, sport, film and money.
+CHINESE = textwrap.wrap(
+    "咖啡足球电影股票牛奶篮球导演基金面包比赛演员银行蛋糕球队票房投资火锅冠军剧本利率"
+    "米饭教练镜头市场饺子裁判观众经济面条进球影院贷款水果球迷角色债券啤酒联赛字幕保险",
+    width=2,
+)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def test_tables_that_tell_nobody_apart_are_refused(tmp_path):
         {"posts": "user_id,text\na,red fox\nb,red hen\nc,old hen\n"},
         {"edges": "source,target,kind\na,b,follow\nb,c,repost\n", "posts": "user_id,text\na,?\n"},
         {"events": "user_id,item_id\na,i\nb,i\nb,j\nc,k\n", "items": "item_id,title,price\ni,red hat,2\nj,red cup,\n"},
-        {"impressions": "user_id,item_id,timestamp,click\na,i,2026-01-01,1\nb,i,2026-01-09,1\nc,i,2026-01-02,0\n"},
+        {"impressions": "user_id,item_id,timestamp,click\na,i,1000,1\nb,i,9000,1\nb,j,9000,1\nc,i,2000,0\n"},
     ],
     ids=lambda tables: next(iter(tables)),
 )

@@ -27,8 +27,8 @@ def ran(job):
     return Job.objects.get(pk=job.pk)
 
 
-def lapse():
-    Job.objects.update(touched_at=timezone.now() - timedelta(hours=1))
+def lapse(minutes=2):
+    Job.objects.update(touched_at=timezone.now() - timedelta(minutes=minutes))
     sweep()
 
 
@@ -105,6 +105,8 @@ def test_the_sweep_leaves_commands_and_live_jobs_alone(job_for):
     claim(job_for("quick").pk, "alive")
     sweep()
     assert set(Job.objects.values_list("status", flat=True)) == {"running"}
+    lapse(minutes=60)
+    assert Job.objects.get(foreground=True).status == "errored"
 
 
 def test_tidying_deletes_only_what_nothing_needs(audience, monkeypatch):

@@ -134,3 +134,31 @@ def test_a_zip_may_not_reach_outside(tmp_path, name, mode):
         archive.writestr(member, "../outside.csv")
     with pytest.raises(BadInput, match="leaves the folder"):
         load(tmp_path, tmp_path / "shop.zip")
+
+
+@pytest.mark.parametrize(
+    ("header", "out", "others"),
+    [
+        ("consent_marketing", "no", "yes"),
+        ("Email status", "Unsubscribed", "subscribed"),
+        ("Opt Out,opt_out", "no,yes", "no,no"),
+    ],
+)
+def test_consent_is_read_whichever_way_it_is_put(tmp_path, header, out, others):
+    version = load(tmp_path, users=f"user_id,unsubscribe_url,{header}\na,http://x/a,{out}\nb,http://x/b,{others}\n")
+    assert identity(version).filter("opt_out")["user_id"].to_list() == ["a"]
+
+
+def test_other_consent_does_not_take_back_an_opt_out(tmp_path):
+    first = load(tmp_path, users="user_id,opt_out\na,yes\n")
+    assert identity(load(tmp_path, after=first, users="user_id,survey_consent\na,yes\n"))["opt_out"].all()
+
+
+def test_a_row_that_may_hold_an_opt_out_is_never_dropped(tmp_path):
+    with pytest.raises(BadInput, match="more cells than its header"):
+        load(tmp_path, users="user_id,opt_out,city\na,yes,Paris, TX\nb,no,Lyon\nc,no,Lyon\n")
+
+
+def test_one_foreign_phone_does_not_move_the_local_ones_abroad(tmp_path):
+    version = load(tmp_path, users="user_id,mobile,phone\na,yes,+442079460958\nb,no,415 555 0100\nc,no,415 555 0101\n")
+    assert sorted(identity(version)["phone"]) == ["+442079460958", "4155550100", "4155550101"]

@@ -34,6 +34,9 @@ LISTS = {
     "e-mails under a title": ("Best customers\n\nName,Mail\n", lambda n: f"x,made.up{n}+x@gmail.com"),
     "another system's numbers": ("id,Email\n", lambda n: f"{n + 40:04},made.up{n}+x@gmail.com"),
     "the owner's e-mail too": ("Contact owner,Email\n", lambda n: f"made.up1+x@gmail.com,made.up{n}+x@gmail.com"),
+    "a cell that reads like a header": ("email,role\n", lambda n: f"made.up{n}+x@gmail.com,user"),
+    "id or else e-mail": ("user_id,email\n", lambda n: f",made.up{n}+x@gmail.com" if n % 2 else f"{n:04},"),
+    "ids among e-mails": ("", lambda n: f"made.up{n}+x@gmail.com" if n % 2 else f"{n:04}"),
     "local phones": ("Mobile\n", lambda n: f"(202) 555-01{n}"),
     "e-mail or else phone": ("a,b\n", lambda n: f"made.up{n}+x@gmail.com," if n % 2 else f",+1 202 555 01{n}"),
     "hashed for Google": ("# A note\nEmail\n", lambda n: sha(f"madeup{n}@gmail.com")),
@@ -65,6 +68,7 @@ def test_dropped_zeros_are_not_guessed_between_two_users(tmp_path):
         ("user_id\n", str, range(9), "Only 9 .* at least 10"),
         ("email\n", lambda n: f"{n}@example.org", WANTED, "None of the 12 rows"),
         ("user_id\n", lambda n: f"7.000{n}E+12", WANTED, "rounded the ids"),
+        ("age\n", str, WANTED, "name that column user_id"),
         ("Record ID,Email\n", lambda n: f"{n},{n}@example.org", WANTED, "name that column user_id"),
     ],
 )

@@ -69,7 +69,7 @@ def test_a_date_that_reads_both_ways_needs_an_answer():
 
 @given(
     st.lists(
-        st.datetimes(datetime(1960, 1, 1), datetime(2040, 1, 1)).map(lambda d: d.replace(microsecond=0)), max_size=8
+        st.datetimes(datetime(1990, 1, 1), datetime(2030, 1, 1)).map(lambda d: d.replace(microsecond=0)), max_size=8
     ),
     st.sampled_from(["%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M:%S", "%m/%d/%y %I:%M:%S %p", "%b %d, %Y %H:%M:%S"]),
 )

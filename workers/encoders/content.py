@@ -16,7 +16,7 @@ from workers.settings import Settings
 
 # gensim drops whatever a document has past this many words.
 MAX_WORDS = 10_000
-TRAINING_WORDS = 8_000_000
+TRAINING_WORDS = 4_000_000
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
@@ -51,13 +51,23 @@ def _word_inputs(words: pl.Series, rows: Array, height: int) -> Inputs:
 
 
 def _doc2vec(words: pl.Series, width: int) -> Array:
-    epochs = int(np.clip(TRAINING_WORDS // words.list.len().sum(), 3, 40))
+    epochs = int(np.clip(TRAINING_WORDS // int(words.list.len().sum()), 3, 80))
+    # gensim skips words that are frequent, and in a small vocabulary all of them are.
+    frequent = max(1e-3, 5 / words.explode().n_unique())
     with tempfile.TemporaryDirectory() as scratch:
         # No line is blank: one would shift every later post's vector.
         corpus = Path(scratch, "posts.txt")
         words.list.join(" ").to_frame().write_csv(corpus, include_header=False, quote_style="never")
-        threads = THREADS if len(words) >= 1000 else 1
-        model = Doc2Vec(corpus_file=str(corpus), dm=0, vector_size=width, min_count=1, epochs=epochs, workers=threads)
+        model = Doc2Vec(
+            corpus_file=str(corpus),
+            dm=0,
+            vector_size=width,
+            min_count=1,
+            sample=min(frequent, 0.5),
+            alpha=0.05,
+            epochs=epochs,
+            workers=THREADS if len(words) >= 1000 else 1,
+        )
     vectors = model.dv.vectors[: len(words)]
     return unit_rows(vectors - vectors.mean(axis=0))
 
@@ -67,4 +77,4 @@ def _nearest_topics(vectors: Array, clusters: int) -> Array:
     clusters = max(1, min(clusters, len(vectors) // 5))
     kmeans = faiss.Kmeans(vectors.shape[1], clusters, niter=15, spherical=True, min_points_per_centroid=1, seed=0)
     kmeans.train(vectors)
-    return kmeans.centroids[kmeans.assign(vectors)[1]]
+    return np.asarray(kmeans.centroids)[kmeans.assign(vectors)[1]]

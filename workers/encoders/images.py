@@ -51,7 +51,7 @@ def pretrained_vgg16() -> torch.nn.Module:
             f"reach huggingface.co, or download https://huggingface.co/{REPOSITORY}/resolve/main/{FILE} "
             f"and set {WEIGHTS_VARIABLE} to its path."
         ) from None
-    return network.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.eval().to(memory_format=torch.channels_last)
 
 
 @torch.inference_mode()

@@ -7,7 +7,7 @@ import polars as pl
 
 from workers.errors import BadInput
 from workers.expansion.build import Build
-from workers.manifest import Summary
+from workers.manifest import Summary, read_manifest
 from workers.matrices import Array
 from workers.tables.limits import MIN_SEED
 
@@ -32,7 +32,12 @@ def expand(out: Path, build: Path, seed: Path, exclude: Path | None, method: str
     scores[~built.has_data] = -1
     rows = rows[np.lexsort((built.tiebreak[rows], -scores[rows], ~built.has_data[rows]))]
     pl.DataFrame({"key": built.keys[rows], "score": scores[rows]}).write_parquet(out / RANKING)
-    return {"seed_with_data": len(seed_rows), "excluded": int(excluded.sum()), "ranked": len(rows)}
+    return {
+        "seed_with_data": len(seed_rows),
+        "excluded": int(excluded.sum()),
+        "exclude_match": exclude and read_manifest(exclude),
+        "ranked": len(rows),
+    }
 
 
 def cosine(vectors: Array, seed_rows: Array) -> Array:

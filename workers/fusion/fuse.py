@@ -28,7 +28,7 @@ def fuse(out: Path, version: Path, blocks: dict[str, Path], settings: dict[str, 
         )
     graph = gather_graph(encoded)
     side_by_side, parts = gather_blocks(out / "blocks.npy", encoded, graph)
-    has_data = side_by_side.any(axis=1)
+    has_data = np.asarray(side_by_side.any(axis=1))
     widths = [sum(p["stop"] - p["start"] for p in group) for _, group in groupby(parts, lambda p: p["block"])]
     _write_vectors(out / "vectors.npy", side_by_side, has_data, widths, Settings(**settings))
 

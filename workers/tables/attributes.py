@@ -55,7 +55,7 @@ def _typed(table: Table, cells: pl.Series) -> pl.Series:
     if cells.dtype.is_numeric() and not is_code:
         return parse_numbers(cells)
     text = unguarded(cells).str.normalize("NFC")
-    if is_code or text.str.contains(r"^0\d+$").any():
+    if is_code or text.str.contains(r"^0\d{2,}$").sum() > text.count() / 100:
         return text
     stated = text.set(text.str.to_lowercase().is_in(NO_VALUE).fill_null(False), None)
     sample = stated.drop_nulls().head(2000)

@@ -58,6 +58,18 @@ def commonest_country(phones: pl.Series) -> str | None:
     return phonenumbers.region_code_for_country_code(max(sorted(set(codes)), key=codes.count)) if codes else None
 
 
+def local_country(phones: pl.Series) -> str | None:
+    """The country of the local numbers: that of the international ones, if those are most or the rest fit it."""
+    country, local = commonest_country(phones), phones.filter(~phones.str.starts_with("+"))
+    if not country or len(local) <= phones.count() / 2:
+        return country
+    valid = 0
+    for phone in local.head(200):
+        with suppress(phonenumbers.NumberParseException):
+            valid += phonenumbers.is_valid_number(phonenumbers.parse(phone, country))
+    return country if valid > 0.8 * len(local.head(200)) else None
+
+
 def sha256(values: pl.Series) -> pl.Series:
     digests = [value and hashlib.sha256(value.encode()).hexdigest() for value in values.to_list()]
     return pl.Series(values.name, digests, pl.String)

@@ -1,16 +1,20 @@
 """Dates as people spell them, read into UTC. A time with no zone is taken as UTC."""
 
+from datetime import date
+
 import polars as pl
 
 from workers.errors import BadInput
+from workers.tables.values import as_text
 
 MOMENT = pl.Datetime("us")
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
 CLOCK = (
-    r"(?:[t ,]|at)+(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap])?\.?m?\.?"
-    r"\s*(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?$"
+    r"(?:[t ,]|at)+(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r"\s*(?P<half>[ap])?\.?m?\.?\s*(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?$"
 )
+COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)$"
 TO_YEAR_FIRST = {
     r"^(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?$": "$1 $2 $3",
@@ -25,7 +29,7 @@ def parse_dates(column: pl.Series, order: str = "") -> pl.Series:
         column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if column.dtype in (pl.Datetime, pl.Date):
         return column.cast(MOMENT)
-    text = column.cast(pl.String)
+    text = as_text(column)
     plain = text.str.replace("T", " ", literal=True).str.to_datetime(
         "%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False
     )
@@ -37,15 +41,18 @@ def parse_dates(column: pl.Series, order: str = "") -> pl.Series:
 
 def parse_timestamps(column: pl.Series, order: str = "") -> pl.Series:
     """As `parse_dates`, for a column known to hold times, where plain numbers are times too."""
-    if column.dtype.is_temporal():
+    if not (column.dtype.is_numeric() or column.dtype == pl.String):
         return parse_dates(column, order)
     numbers = column.cast(pl.Float64, strict=False)
     if numbers.count() <= column.count() / 2:
         return parse_dates(column, order)
     typical = float(numbers.median())  # type: ignore[arg-type]
-    if 19_000_000 < typical < 22_000_000:
-        digits = numbers.cast(pl.Int64, strict=False).cast(pl.String)
-        return digits.str.to_datetime("%Y%m%d", time_unit="us", strict=False)
+    if spelling := next((s for digits, s in COMPACT.items() if 1970 <= typical / 10 ** (digits - 4) < 2100), None):
+        compact = (
+            numbers.cast(pl.Int64, strict=False).cast(pl.String).str.to_datetime(spelling, time_unit="us", strict=False)
+        )
+        if compact.count() > 0.9 * numbers.count():
+            return compact
     if 20_000 < typical < 80_000:  # Excel counts days from 1899-12-30.
         micros = ((numbers - 25_569) * 86_400).round() * 1e6
     else:
@@ -61,7 +68,9 @@ def _spelt_dates(spellings: pl.Series, order: str) -> pl.Series:
     for pattern, year_first in TO_YEAR_FIRST.items():
         day = day.str.replace(pattern, year_first)
     day = day.str.replace_many(MONTHS, [str(number) for number in range(1, 13)])
-    day = day.str.replace(r"^([0-4]\d) ", "20$1 ").str.replace(r"^(\d\d) ", "19$1 ")
+    # A two-digit year far ahead is a birth date.
+    near = "|".join(f"{year:02}" for year in range(date.today().year % 100 + 5))
+    day = day.str.replace(f"^({near}) ", "20$1 ").str.replace(r"^(\d\d) ", "19$1 ")
     midnight = day.str.extract(r"^(\d{4} \d+ \d+)$").str.to_datetime("%Y %m %d", time_unit="us", strict=False)
 
     def part(name: str) -> pl.Expr:

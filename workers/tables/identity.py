@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from workers.tables.consent import take_opt_outs
-from workers.tables.contacts import commonest_country, parse_emails, parse_phones
+from workers.tables.consent import is_consent, read_opt_outs
+from workers.tables.contacts import local_country, parse_emails, parse_phones
 from workers.tables.layout import counted
 from workers.tables.table import Table
 
@@ -28,13 +28,18 @@ def in_hash_order(ids: pl.Series) -> pl.Series:
 
 def take_contacts(users: Table) -> pl.DataFrame:
     """Move contact details and consent out of the users table, a row per user."""
-    contacts = users.rows.select("user_id").with_columns(take_opt_outs(users))
+    opted_out, notes = read_opt_outs(users.rows.select("user_id", *users.extras))
+    users.notes += notes
+    contacts = users.rows.select("user_id", opted_out)
+    for name in [name for name in users.extras if is_consent(users.rows[name])]:
+        users.rows = users.rows.drop(name)
+        users.extras.remove(name)
     for name in [column for column in ("email", "phone") if column in users.rows.columns]:
         cells = users.rows[name]
         if name == "email":
             parsed = parse_emails(cells)
         else:
-            parsed = parse_phones(cells, commonest_country(parse_phones(cells, None)))
+            parsed = parse_phones(cells, local_country(parse_phones(cells, None)))
         if unreadable := cells.count() - parsed.count():
             users.notes.append(f"{counted(unreadable, 'cell')} of {name} unreadable, and taken as missing")
         contacts = contacts.with_columns(parsed)

@@ -8,7 +8,10 @@ import polars as pl
 
 from workers.tables.reader import MARGIN_ROWS, Sheet
 
-FOOTER = r"(?i)^((grand |sub)?totals?|summe|gesamt|合计|总计)\b|^(generated|exported|page \d|\(?\d+ rows|#\s)"
+FOOTER = (
+    r"(?i)^((grand |sub)?totals?|sum|summe|gesamt|合计|总计)( rows)?(:|$)"
+    r"|^(generated |exported |page \d|\(?\d+ rows|#\s)"
+)
 
 
 @dataclass
@@ -17,6 +20,8 @@ class Body:
 
     rows: pl.DataFrame
     notes: list[str] = field(default_factory=list)
+    # Rows with cells past the header. A separator inside a value made them slide, so they are not in `rows`.
+    slid: int = 0
 
 
 def plain_name(header: object) -> str:
@@ -52,13 +57,10 @@ def body_under(sheet: Sheet, header_row: int) -> Body:
     repeats_header = pl.all_horizontal(pl.col(name).eq_missing(name) for name in named if name in header)
     rows = rows.head(end).filter(filled[:end] > 0).filter(~repeats_header)
 
-    # Cells past the header mean a separator inside a value, so the row's cells have slid.
     if beyond := rows.columns[rows.columns.index(named[-1]) + 1 :]:
         whole = rows.filter(pl.all_horizontal(pl.col(beyond).is_null()))
-        if slid := rows.height - whole.height:
-            body.notes.append(f"{counted(slid, 'row')} left out: more cells than the header has")
-        rows = whole
-    body.rows = rows.select(named)
+        body.slid, rows = rows.height - whole.height, whole
+    body.rows = rows.select(name for name in rows.columns if name in named or rows[name].count())
     return body
 
 

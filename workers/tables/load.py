@@ -81,11 +81,14 @@ def _find_tables(folder: Path) -> tuple[dict[str, Path], list[str]]:
     files: dict[str, Path] = {}
     passed_over = []
     for path in sorted(folder.iterdir()):
-        if path.is_dir() or is_clutter(path.name):
+        if is_clutter(path.name):
             continue
         # "Users (2).csv" and "events_2026-03.csv.gz" are the users and the events.
         name = plain_name(path.name.split(".")[0]).rstrip("0123456789_")
-        if name not in TABLES or path.suffix.lower() in (".jpg", ".jpeg", ".png", ".webp", ".gif"):
+        if path.is_dir():
+            if name in TABLES.keys() - {"images"}:
+                raise BadInput(f"{path.name} is a folder. Give the {name} table as one file.")
+        elif name not in TABLES or path.suffix.lower() in (".jpg", ".jpeg", ".png", ".webp", ".gif"):
             passed_over.append(path.name)
         elif not path.resolve().is_relative_to(folder.resolve()):
             raise BadInput(f"{path.name} is a link that leaves the folder. Put the file itself there.")

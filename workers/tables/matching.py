@@ -1,7 +1,7 @@
 """Match a marketer's list to a universe's users, finding the columns by what they hold."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -48,7 +48,7 @@ class People:
 
     @cached_property
     def country(self) -> str | None:
-        return contacts.commonest_country(self.identity["phone"].drop_nulls())
+        return contacts.local_country(self.identity["phone"].drop_nulls())
 
     @cached_property
     def hashes(self) -> pl.DataFrame:
@@ -85,7 +85,7 @@ def match_list(out: Path, file: Path, identity: Path, at_least: int) -> Summary:
         names = " and ".join(summary["file"] for _, summary in useful[:2])
         raise BadInput(f"Both {names} list people. Upload only the one that you mean.")
     keys, summary = (useful or matches)[0]
-    if len(keys) < at_least:
+    if len(keys) < at_least or (summary["rows"] and keys.is_empty()):
         raise BadInput(_too_few(file.name, summary, at_least))
     keys.to_frame("key").write_parquet(out / "people.parquet")
     return summary
@@ -129,12 +129,12 @@ def _split_header(sheet: Sheet, people: People) -> tuple[list[str | None], pl.Da
         cells = [cell for cell in row if cell]
         if cells and cells[0].startswith(("#", "sep=")) and cells[0] not in known:
             continue
-        if any(ID_HEADER.match(plain_name(cell)) for cell in cells):
-            header = number
-            break
         if any(c in known or re.search(rf"{contacts.EMAIL}|{contacts.SHA256}|^[^a-zA-Z]*\d$", c) for c in cells):
             if header is None or len(cells) > 2 or not _is_date(cells[-1]):
                 break
+        elif any(ID_HEADER.match(plain_name(cell)) for cell in cells):
+            header = number
+            break
         elif cells and (header is None or len(cells) >= sum(map(bool, top.row(header)))):
             header = number
     if header is None:
@@ -155,7 +155,9 @@ def _read_column(header: str | None, position: int, cells: pl.Series, people: Pe
     ids = parse_ids(cells.alias(header or f"column {position + 1}"))
     as_ids = reading("user id", ids, people.ids)
     if contacts.parse_emails(sample).count() > len(sample) / 4:
-        return reading("e-mail", contacts.parse_emails(cells), people.emails)
+        as_emails = reading("e-mail", contacts.parse_emails(cells), people.emails)
+        # A pasted list may mix the two.
+        return replace(as_emails, found=pl.concat([as_emails.found, as_ids.found]).unique())
     if sample.str.contains(contacts.SHA256).sum() > len(sample) / 4 and as_ids.found.is_empty():
         return reading("SHA-256 hash", cells.str.to_lowercase(), people.hashes)
     if people.phones.height and contacts.parse_phones(sample, None).count() > len(sample) / 4:
@@ -175,12 +177,13 @@ def _choose(readings: list[Reading], cells: pl.DataFrame) -> list[Reading]:
     found = pl.concat([r.found for r in by_contact]) if by_contact else pl.DataFrame()
     if not found.is_empty():
         agreeing = [r for r in as_ids if _agrees(r.found, found)]
-        return [r for r in [*agreeing[:1], *by_contact] if r.found.height]
+        trusted = [r for r in ours if not _disagrees(r.found, found)]
+        return [r for r in [*(agreeing or trusted)[:1], *by_contact] if r.found.height]
 
     named = ours or [r for r in as_ids if ID_HEADER.match(plain_name(r.header))]
-    # Letters make a chance match unlikely; so does being the list's only column.
+    # Letters make a chance match unlikely; so does being a bare list.
     plain = [r for r in as_ids if r.found.height and not _all_digits(cells[:, r.position].gather(r.found["row"]))]
-    alone = as_ids if sum(r.shaped.sum() > cells.height / 2 for r in readings) <= 1 else []
+    alone = [r for r in as_ids if not r.header and sum(r.shaped.sum() > cells.height / 2 for r in readings) <= 1]
     for reading in ours or ([] if by_contact else named) or plain or alone:
         column = as_text(cells[:, reading.position]).alias(reading.title)
         if not column.gather(reading.found["row"]).str.contains(ROUNDED).any():
@@ -188,8 +191,8 @@ def _choose(readings: list[Reading], cells: pl.DataFrame) -> list[Reading]:
         return [reading]
     if as_ids and as_ids[0].found["key"].n_unique() >= limits.MIN_SEED:
         raise BadInput(
-            f"No e-mail or phone matches a user. The numbers in “{as_ids[0].title}” could be user ids, or another "
-            "system's. If they are this universe's ids, name that column user_id."
+            f"Only the numbers in “{as_ids[0].title}” match users, which any numbers might. "
+            "If they are this universe's ids, name that column user_id."
         )
     return by_contact or as_ids[:1]
 
@@ -199,14 +202,16 @@ def _agrees(by_id: pl.DataFrame, by_contact: pl.DataFrame) -> bool:
     return both.join(by_contact, on=["row", "key"], how="semi").height > 0.9 * both.height
 
 
+def _disagrees(by_id: pl.DataFrame, by_contact: pl.DataFrame) -> bool:
+    return by_id.join(by_contact, on="row", how="semi").height >= 5 and not _agrees(by_id, by_contact)
+
+
 def _all_digits(values: pl.Series) -> bool:
     return bool(parse_ids(values).str.contains(r"^\d+$").all())
 
 
 def _count_rows(cells: pl.DataFrame, chosen: list[Reading], matched_rows: pl.Series) -> int:
     """The filled rows, less any notes at either end."""
-    if not chosen:
-        return 0
     first = pl.coalesce(as_text(column) for column in cells)
     prose = first.str.contains(FOOTER) | (first.str.contains(" ") & (pl.sum_horizontal(pl.all().is_not_null()) <= 2))
     contact = pl.any_horizontal(False, *(r.shaped for r in chosen if r.kind != "user id"))

@@ -17,6 +17,8 @@ def parse_numbers(column: pl.Series, decimal: str = "") -> pl.Series:
     """Floats, null where a cell is no number. `decimal` settles a column that could be read both ways."""
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return _finite(column.cast(pl.Float64))
+    if column.dtype == pl.Duration:
+        return column.dt.total_milliseconds() / 1000
     if column.dtype != pl.String:
         return pl.Series(column.name, [None] * len(column), pl.Float64)
     if column.str.contains(r"[^\d-]").any():

@@ -140,14 +140,16 @@ def _read_text(name: str, raw: bytes, limits: Limits) -> Sheet:
 
 
 def _separator(lines: list[str]) -> str:
-    """The separator that splits the most lines into the same number of cells."""
+    """The separator that splits the largest share of rows into the same number of cells."""
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
         return declared[1]
-    lines = [line[:100_000] for line in lines]
 
-    def evenness(separator: str) -> tuple[int, int]:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        widths = [len(row) for row in rows if len(row) > 1]
-        return max(((count, width) for width, count in Counter(widths).items()), default=(0, 0))
+    def evenness(separator: str) -> tuple[float, int]:
+        widths: Counter[int] = Counter()
+        try:
+            widths.update(len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row)
+        except csv.Error:
+            return 0, 0
+        return max(((count / widths.total(), width) for width, count in widths.items() if width > 1), default=(0, 0))
 
     return max(SEPARATORS, key=evenness)

@@ -1,5 +1,6 @@
 """One table of a universe: its columns found, typed and accounted for."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ import polars as pl
 from workers.errors import BadInput
 from workers.manifest import Summary
 from workers.tables import limits
+from workers.tables.consent import is_consent
 from workers.tables.dates import parse_timestamps
 from workers.tables.layout import Body, body_under, counted, find_header, plain_name
 from workers.tables.numbers import parse_numbers
@@ -61,9 +63,17 @@ def _kind(dtype: pl.DataType) -> str:
 def read_table(name: str, path: Path, spelling: Spelling) -> Table:
     spec = TABLES[name]
     sheet, body = _find_body(spec, read_sheets(path, limits.TABLE))
-    if body.rows.is_empty():
-        raise BadInput(f"{sheet.name} is empty: {body.notes[-1] if body.notes else 'it has a header but no rows'}.")
     table = Table(name, sheet.name, body.rows, spelling.for_sheet(sheet), notes=body.notes)
+    if body.slid:
+        # Dropping a row that says "opted out" would put its user in exports.
+        if body.slid > body.rows.height or (name == "users" and any(map(is_consent, body.rows))):
+            raise BadInput(
+                f"{sheet.name} has {counted(body.slid, 'row')} with more cells than its header. "
+                "Put quote marks around values that hold the separator."
+            )
+        table.notes.append(f"{counted(body.slid, 'row')} left out: more cells than the header has")
+    if body.rows.is_empty():
+        raise BadInput(f"{sheet.name} is empty: it has a header but no rows.")
     _name_columns(table, spec)
     for column, kind in spec.kinds.items():
         if column in table.rows.columns:
@@ -97,20 +107,20 @@ def _find_body(spec: TableSpec, sheets: list[Sheet]) -> tuple[Sheet, Body]:
 
 def _name_columns(table: Table, spec: TableSpec) -> None:
     names: dict[str, str] = {}
-    for header in table.rows.columns:
-        known = spec.column_for(header)
-        if known in spec.required and (known in names.values() or f"{header} (column" in str(table.rows.columns)):
-            raise BadInput(f"{table.file} has two {known} columns. Keep one.")
-        name = known or plain_name(header)
-        if not name or name.startswith("unnamed"):
+    # "phone" itself comes before "mobile", which is the phone only in its absence.
+    for header in sorted(table.rows.columns, key=lambda header: plain_name(header) not in spec.kinds):
+        plain, known = plain_name(header), spec.column_for(header)
+        if spec.column_for(re.sub(r" \(column \d+\)$", "", header)) in spec.required.keys() & names.values():
+            raise BadInput(f"{table.file} has two {known or header.split(' (')[0]} columns. Keep one.")
+        if re.fullmatch(r"|(unnamed|column)_\d+", plain):
             table.leave_out(header, "it has no name")
-        elif name in names.values():
-            table.leave_out(header, f"another column is already {name}")
-        elif known or (spec.extras is not None and name.startswith(spec.extras)):
-            names[header] = name
-            table.extras += [] if known else [name]
+        elif known and known not in names.values():
+            names[header] = known
+        elif spec.extras is not None and plain.startswith(spec.extras):
+            names[header] = f"{plain}_{len(names) + 1}" if plain in names.values() else plain
+            table.extras.append(names[header])
         elif spec.extras:
-            table.leave_out(header, f"it may be known only after the click; if not, name it {spec.extras}{name}")
+            table.leave_out(header, f"it may be known only after the click; if not, name it {spec.extras}{plain}")
         else:
             table.leave_out(header, f"not a column of the {table.name} table")
     table.rows = table.rows.rename(names)

@@ -42,8 +42,8 @@ def parse_ids(column: pl.Series) -> pl.Series:
         return column.cast(pl.String)
     ids = unguarded(column)
     # A data frame with a gap in a column of integers writes them all as 12.0.
-    if ids.str.contains(r"^\d+\.0+$").all():
-        return ids.str.replace(r"\.0+$", "")
+    if ids.str.contains(r"^\d+\.0+$").sum() > 0.9 * ids.count():
+        return ids.str.replace(r"^(\d+)\.0+$", "$1")
     return ids
 
 

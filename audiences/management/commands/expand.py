@@ -32,6 +32,6 @@ class Command(ForegroundCommand):
         write_whole(out, render_csv(members))
         match = audience.seed_match
         print(f"Matched {match['matched']:,} people from {match['rows']:,} rows ({match['unmatched']:,} unmatched)")
-        if options["exclude"]:
-            print(f"Excluded {audience.folder.summary['excluded']:,} people")
+        if left_out := audience.folder.summary["exclude_match"]:
+            print(f"Excluded {left_out['matched']:,} people ({left_out['unmatched']:,} rows unmatched)")
         print(f"Wrote {members.height:,} people to {out}")
