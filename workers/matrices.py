@@ -75,6 +75,18 @@ def factorise(matrix: Sparse, width: int) -> Array:
     return unit_rows(matrix @ factors(matrix, width)[0])
 
 
+def whiten(vectors: Array, damping: float, width: int = 256) -> Array:
+    """Centred vectors with their strong directions evened out, at unit length, the strongest first.
+
+    Directions with less than the share `damping` of the variance are mostly noise, and are not raised.
+    """
+    sample = np.ascontiguousarray(vectors[:: 1 + len(vectors) // 20_000])
+    variances, directions = np.linalg.eigh((sample.T @ sample).astype(np.float64))
+    shares = np.maximum(variances[::-1][:width], 0) / max(variances.sum(), 1e-12)
+    turn = (directions[:, ::-1][:, :width] / np.sqrt(shares + damping)).astype(np.float32)
+    return standardise(unit_rows(vectors @ turn))
+
+
 def save_sparse(folder: Path, name: str, matrix: Sparse) -> None:
     """As plain arrays, which unlike .npz can be memory-mapped."""
     matrix.sort_indices()

@@ -36,7 +36,7 @@ def test_expand_writes_the_seeds_own_kind(product):
 
 def test_a_second_build_reuses_every_stage(product):
     product("build", "shop")
-    assert product.query("SELECT log FROM audiences_job ORDER BY id DESC")[0][0].count("reused") == 3
+    assert product.query("SELECT log FROM audiences_job ORDER BY id DESC")[0][0].count("reused") == 4
 
 
 def test_the_home_is_private_and_needs_no_broker(product):

@@ -2,6 +2,8 @@
 
 import os
 import textwrap
+from datetime import datetime, timedelta
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -115,3 +117,48 @@ def test_a_return_is_no_sign_of_interest(tmp_path):
     returner = user_ids(version, np.arange(len(groups))).index("u0400")
     likeness = found["svd"] @ found["svd"][groups == 0].mean(axis=0)
     assert likeness[returner] < np.quantile(likeness[groups == 0], 0.05)
+
+
+def feed(reaction):
+    """Readers all follow the same eight authors, who post on four topics. `reaction` gives a reader's event, if any."""
+    start, authors, readers = datetime(2026, 1, 1), range(1000, 1008), range(80)
+    topics = np.arange(96) % made_up.GROUPS
+    words = made_up.choices(np.repeat(topics, 8), 10, loyalty=1).reshape(-1, 8)
+    posts = pl.DataFrame(
+        {
+            "user_id": [made_up.ids(authors)[post // 4 % 8] for post in range(96)],
+            "text": [" ".join(f"word{word}" for word in row) for row in words],
+            "post_id": [f"p{post}" for post in range(96)],
+            "timestamp": [start + timedelta(days=10 * int(topic), minutes=1 + post) for post, topic in enumerate(topics)],
+        }
+    )
+    events = [("u1000", "p0", start, "like")]
+    events += [(user_id, *event) for reader, user_id in enumerate(made_up.ids(readers)) for event in reaction(reader, start)]
+    return {
+        "posts": posts,
+        "events": pl.DataFrame(events, ["user_id", "item_id", "timestamp", "event"], orient="row"),
+        "edges": pl.DataFrame(list(product(made_up.ids(readers), made_up.ids(authors))), ["source", "target"], orient="row"),
+    }
+
+
+@pytest.mark.parametrize(("event", "interested"), [("like", True), ("repost", True), ("skip", False), (None, False)])
+def test_reactions_and_silence_move_a_reader_toward_or_away_from_a_topic(tmp_path, event, interested):
+    def reaction(reader, start):
+        topic = reader % made_up.GROUPS
+        day = start + timedelta(days=10 * topic)
+        if event:
+            return [(f"p{topic + 4 * (reader % 7)}", day, event)]
+        # Awake only around their topic's day, and touching none of its posts.
+        return [("home", day, "login"), ("home", day + timedelta(hours=3), "login")]
+
+    def lovers(reader, start):
+        return reaction(reader, start) if reader < 40 else [(f"p{reader % 4 + 4 * (reader % 5)}", start, "comment")]
+
+    version = load(tmp_path, **feed(lovers))
+    block = encode(version, "content")
+    numbers = np.array([made_up.number(user_id) for user_id in user_ids(version, np.load(block / "keys.npy"))])
+    vectors = np.load(block / "interest.npy")
+    centres = np.stack([vectors[(numbers >= 40) & (numbers < 80) & (numbers % 4 == g)].mean(axis=0) for g in range(4)])
+    likeness = vectors[numbers < 40] @ centres.T
+    assert len(likeness) == 40
+    assert ((likeness if interested else -likeness).argmax(axis=1) == numbers[numbers < 40] % 4).all()

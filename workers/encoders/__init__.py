@@ -17,8 +17,9 @@ class Encoder:
 ENCODERS = {
     "profile": Encoder("Profiles", needs=("users",)),
     "labels": Encoder("Labels", needs=("labels",), also_reads=("users",)),
-    "content": Encoder("Posts", needs=("posts",)),
+    "content": Encoder("Posts", needs=("posts",), also_reads=("events", "edges")),
     "images": Encoder("Images", needs=("images",)),
     "social": Encoder("Social graph", needs=("edges",)),
     "behaviour": Encoder("Behaviour", needs=("events", "impressions"), also_reads=("items",)),
+    "activity": Encoder("Activity", needs=("events", "impressions")),
 }

@@ -1,4 +1,4 @@
-"""Behaviour: events by item, weighted by kind and recency, factorised twice; and how active each user is."""
+"""Behaviour: events by item, weighted by kind and recency, factorised twice."""
 
 import polars as pl
 import scipy.sparse as sp
@@ -7,26 +7,24 @@ from threadpoolctl import threadpool_limits
 
 from workers import progress
 from workers.encoders.block import THREADS, Block, Inputs, Tables, bag, input_names, rows_of
+from workers.encoders.interactions import weighted_events
 from workers.encoders.words import split_words
 from workers.matrices import Array, Sparse, factorise, holders, tfidf, unit_rows
 from workers.settings import Settings
-from workers.tables.events import event_weights
-
-OUTCOMES = ("click", "like", "complete", "convert", "skip")
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
-    events = _weighted_events(tables, settings.half_life_days)
+    events = weighted_events(tables, settings.half_life_days)
     if events.is_empty():
         return None
     keys, rows = rows_of(events["user_id"])
     net, items = bag(rows, events["item_id"], events["weight"].to_numpy(), len(keys))
     liked, disliked = net.maximum(0).log1p(), (-net).maximum(0).log1p()
-    parts = {"activity": _activity(events)}
+    parts = {}
     catalogue = items.to_frame()
     if "items" in tables:
         catalogue = catalogue.join(tables["items"].collect(), on="item_id", how="left", maintain_order="left")
-    if (attributes := _attributes(catalogue)) is not None:
+    if (attributes := _attributes(catalogue)) is not None and liked.nnz:
         parts["attributes"] = factorise(tfidf((liked @ attributes).log1p()), settings.behaviour_width)
 
     titles = catalogue.select(pl.coalesce(pl.col("^title$"), "item_id")).to_series()
@@ -40,44 +38,6 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
     progress.report(0.4)
     parts["als"] = _als(signed[:, shared], settings.behaviour_width)
     return Block(keys, parts, inputs)
-
-
-def _weighted_events(tables: Tables, half_life_days: float) -> pl.DataFrame:
-    """Events and the outcomes of impressions, each with a signed `weight` and an `age` in days."""
-    logs = [tables["events"].collect()] if "events" in tables else []
-    if "impressions" in tables:
-        shown = tables["impressions"].collect()
-        outcomes = [name for name in OUTCOMES if name in shown.columns]
-        logs += [shown.filter(name).select("user_id", "item_id", "timestamp", event=pl.lit(name)) for name in outcomes]
-    events = pl.concat(logs, how="diagonal")
-    events = events.with_columns(event_weights(events)).filter(pl.col("weight") != 0)
-    age = pl.lit(0.0)
-    if "timestamp" in events.columns:
-        # Not the very last event: one mistyped year would make all the others ancient.
-        latest = pl.col("timestamp").quantile(0.999, "lower")
-        age = ((latest - pl.col("timestamp")).dt.total_seconds() / 86_400).clip(0)
-        age = age.fill_null(age.median()).fill_null(0.0)
-    weight = pl.col("weight") * (0.5 ** (pl.col("age") / half_life_days)).clip(0.01)
-    for amount in {"value", "dwell_seconds"} & set(events.columns):
-        size = pl.col(amount).abs()
-        weight *= (size / size.median()).fill_nan(None).pow(0.25).clip(0.5, 2).fill_null(1.0)
-    return events.with_columns(age=age).with_columns(weight=weight)
-
-
-def _activity(events: pl.DataFrame) -> Array:
-    positive = pl.col("weight") > 0
-    measures = {
-        "events": positive.sum(),
-        "negative": (~positive).mean(),
-        "items": pl.col("item_id").n_unique(),
-        "days": pl.col("age").floor().n_unique(),
-        "last": -pl.min("age"),
-        "first": pl.max("age"),
-    }
-    if "value" in events.columns:
-        measures["value"] = pl.col("value").filter(positive).sum()
-    ranks = events.group_by("user_id").agg(**measures).sort("user_id").select(pl.exclude("user_id").rank())
-    return ranks.to_numpy() / ranks.height
 
 
 def _attributes(catalogue: pl.DataFrame) -> Sparse | None:

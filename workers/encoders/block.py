@@ -30,6 +30,8 @@ class Block:
     parts: dict[str, Array]
     inputs: Inputs | None = None
     graph: Sparse | None = None
+    # Its share of variance beside the other blocks: less than one only where it has little to say.
+    weight: float = 1.0
     facts: Summary = field(default_factory=dict)
 
 
@@ -67,6 +69,7 @@ def save_block(folder: Path, block: Block) -> Summary:
         "users": int(np.any([vectors.any(axis=1) for vectors in parts.values()], axis=0).sum()),
         "parts": {name: vectors.shape[1] for name, vectors in parts.items()},
         "inputs": block.inputs.names.height if block.inputs else 0,
+        "weight": block.weight,
         "graph": block.graph is not None,
         **block.facts,
     }

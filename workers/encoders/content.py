@@ -10,8 +10,9 @@ from gensim.models import Doc2Vec
 
 from workers import progress
 from workers.encoders.block import THREADS, Block, Inputs, Tables, bag, input_names, rows_of
+from workers.encoders.silence import reactions
 from workers.encoders.words import split_words
-from workers.matrices import Array, factorise, row_means, tally, tfidf, unit_rows
+from workers.matrices import Array, Sparse, factorise, row_means, standardise, tally, tfidf, unit_rows
 from workers.settings import Settings
 
 # gensim drops whatever a document has past this many words.
@@ -20,34 +21,52 @@ TRAINING_WORDS = 4_000_000
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
-    posts = _as_words(tables["posts"].select("user_id", "text").collect())
-    if posts.is_empty():
+    posts = tables["posts"].collect().with_row_index("post")
+    pieces = _as_words(posts)
+    if pieces.is_empty():
         return None
-    keys, rows = rows_of(posts["user_id"])
-    inputs = _word_inputs(posts["words"], rows, len(keys))
-    progress.report(0.2)
+    # A reaction to a long post is one to each of its pieces.
+    reacted = reactions(tables, posts).join(pieces.select("post").with_row_index("piece"), on="post")
+    keys, rows = rows_of(pl.concat([pieces["user_id"], reacted["user_id"]]))
+    shape = (len(keys), pieces.height)
+    wrote = tally(rows[: pieces.height], np.arange(pieces.height), 1, shape)
+    liked, passed = (
+        tally(rows[pieces.height :][chosen], reacted["piece"].to_numpy()[chosen], 1, shape)
+        for chosen in (reacted["interested"].to_numpy(), ~reacted["interested"].to_numpy())
+    )
+    counts, names = _word_counts(pieces["words"])
+    inputs = Inputs(tfidf(_damped(wrote @ counts)), names)
     parts = {"svd": factorise(inputs.matrix, 128)}
-    vectors = _doc2vec(posts["words"], settings.text_width)
+    progress.report(0.2)
+    vectors = _doc2vec(pieces["words"], settings.text_width)
     progress.report(0.9)
-    mean_by_author = row_means(tally(rows, np.arange(len(rows)), 1, (len(keys), len(rows))))
-    parts["doc2vec"] = unit_rows(mean_by_author @ vectors)
-    parts["topics"] = unit_rows(mean_by_author @ _nearest_topics(vectors, settings.clusters))
+    parts["doc2vec"] = unit_rows(row_means(wrote) @ vectors)
+    parts["topics"] = unit_rows(row_means(wrote) @ _nearest_topics(vectors, settings.clusters))
+    if not reacted.is_empty():
+        meanings = standardise(factorise(tfidf(_damped(counts)), 64))
+        parts["interest"] = unit_rows((row_means(liked) - row_means(passed)) @ meanings)
     return Block(keys, parts, inputs)
 
 
 def _as_words(posts: pl.DataFrame) -> pl.DataFrame:
     """A row per post, or per piece of a long one, with only the words that two users share."""
-    texts = pl.Series([" ".join(split_words(text)) for text in posts["text"]], dtype=pl.String)
-    words = posts.select("user_id", words=texts.str.split(" ")).with_row_index("post").explode("words")
+    texts = pl.Series([" ".join(split_words(text, with_characters=True)) for text in posts["text"]], dtype=pl.String)
+    words = posts.select("user_id", "post", words=texts.str.split(" ")).explode("words")
     words = words.filter(pl.col("words") != "").filter(pl.col("user_id").n_unique().over("words") > 1)
-    piece = pl.int_range(pl.len()).over("post") // MAX_WORDS
-    return words.group_by("user_id", "post", piece.alias("piece"), maintain_order=True).agg("words")
+    part = pl.int_range(pl.len()).over("post") // MAX_WORDS
+    return words.group_by("user_id", "post", part.alias("part"), maintain_order=True).agg("words")
 
 
-def _word_inputs(words: pl.Series, rows: Array, height: int) -> Inputs:
-    counts, names = bag(np.repeat(rows, words.list.len().to_numpy()), words.explode(), 1, height)
-    counts.data = 1 + np.log(counts.data)
-    return Inputs(tfidf(counts), input_names("word", "word", names))
+def _word_counts(words: pl.Series) -> tuple[Sparse, pl.DataFrame]:
+    counts, values = bag(np.repeat(np.arange(len(words)), words.list.len().to_numpy()), words.explode(), 1, len(words))
+    kind = pl.when(pl.col("value").str.len_chars() > 1).then("kind").otherwise(pl.lit("character"))
+    return counts, input_names("word", "word", values).with_columns(kind.alias("kind"))
+
+
+def _damped(counts: Sparse) -> Sparse:
+    damped = counts.copy()
+    damped.data = 1 + np.log(damped.data)
+    return damped
 
 
 def _doc2vec(words: pl.Series, width: int) -> Array:

@@ -13,29 +13,29 @@ from torchvision.models import vgg
 from workers import progress
 from workers.encoders.block import Block, Tables, rows_of
 from workers.errors import BadInput
-from workers.matrices import Array, factors, unit_rows
+from workers.matrices import Array, standardise, unit_rows, whiten
 from workers.settings import Settings
 
 REPOSITORY, FILE = "timm/vgg16.tv_in1k", "model.safetensors"
 WEIGHTS_VARIABLE = "LOOKALIKE_VGG16_WEIGHTS"
 BATCH, PAGE = 16, 2048
+# After pool4, conv5_2 and pool5: textures and parts say as much about a photo's subject as the last layer does.
+TAPS = (23, 27, 30)
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
     network = pretrained_vgg16()
     keys, rows = rows_of(tables["images"].select("user_id").collect().to_series())
-    pooled = np.zeros((len(keys), 512), np.float32)
+    pooled = np.zeros((len(keys), 512 * len(TAPS)), np.float32)
     for page in range(0, len(rows), PAGE):
         jpegs = tables["images"].select("image").slice(page, PAGE).collect().to_series().to_list()
         for start in range(0, len(jpegs), BATCH):
             features = _features(network, jpegs[start : start + BATCH], settings.image_size)
             np.maximum.at(pooled, rows[page + start : page + start + len(features)], features)
             progress.report((page + start) / len(rows))
-    vectors = unit_rows(np.sqrt(pooled))
-    vectors -= vectors.mean(axis=0)
+    vectors = np.hstack([standardise(unit_rows(tap)) for tap in np.split(pooled, len(TAPS), axis=1)])
     # A few directions (light, background) hold most of the variance. Evening them out lets subjects show.
-    directions, strengths = factors(vectors, 128)
-    return Block(keys, {"vgg16": unit_rows(vectors @ directions / np.sqrt(strengths + 1e-3))})
+    return Block(keys, {"vgg16": whiten(vectors, damping=0.005)})
 
 
 def pretrained_vgg16() -> torch.nn.Module:
@@ -59,5 +59,9 @@ def _features(network: torch.nn.Module, jpegs: list[bytes], size: int) -> Array:
     pixels = np.stack([np.asarray(Image.open(io.BytesIO(jpeg)).resize((size, size))) for jpeg in jpegs])
     # ImageNet's channel means and deviations, which the weights expect.
     scaled = (pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-    maps = network(torch.from_numpy(scaled).float().permute(0, 3, 1, 2))  # (images, 512, side, side)
-    return maps.mean(dim=(2, 3)).numpy()
+    maps, taps = torch.from_numpy(scaled).float().permute(0, 3, 1, 2), []
+    for number, layer in enumerate(network.children()):
+        maps = layer(maps)  # (images, channels, side, side)
+        if number in TAPS:
+            taps.append(unit_rows(maps.mean(dim=(2, 3)).numpy()))
+    return np.hstack(taps)

@@ -21,7 +21,10 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
     if users.width == 1:
         return None
     inputs = profile_inputs(users)
-    return Block(users["user_id"].to_numpy(), {"traits": profile_vectors(inputs)}, inputs)
+    vectors = profile_vectors(inputs)
+    # One lopsided column, such as a country that nearly all share, must not count as much as all behaviour.
+    weight = min(1.0, float(vectors.var(axis=0).sum()))
+    return Block(users["user_id"].to_numpy(), {"traits": vectors}, inputs, weight=weight)
 
 
 def profile_inputs(users: pl.DataFrame) -> Inputs:
@@ -49,7 +52,7 @@ def _quantiles(column: pl.Series) -> list[Inputs]:
     # A date's rank is its age's rank reversed, on whatever day the build runs.
     rank = column.rank().to_numpy() / (column.count() + 1)
     known = ~np.isnan(rank)
-    level = np.nan_to_num(rank - 0.5) * LEVEL_SPREAD / max(float(rank[known].std()), 1e-6)
+    level = np.nan_to_num(rank - 0.5) * LEVEL_SPREAD / max(float(rank[known].std()), 1e-3)
     band = (rank[known] * BANDS).astype(int)
     if column.n_unique() <= BANDS:
         band = column.drop_nulls().rank("dense").to_numpy()

@@ -1,6 +1,7 @@
 """The stage that runs one encoder."""
 
 import importlib
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,16 @@ import polars as pl
 from workers.encoders.block import save_block
 from workers.manifest import Summary
 from workers.settings import Settings
+from workers.tables.schema import TABLES
 
 
-def run_encoder(out: Path, name: str, version: Path, tables: list[str], settings: dict[str, Any]) -> Summary:
+def run_encoder(
+    out: Path, name: str, version: Path, tables: list[str], settings: dict[str, Any], before: str | None = None
+) -> Summary:
+    """With `before`, a date, rows from that day on are hidden, and so are those whose time is unknown."""
     scans = {table: pl.scan_parquet(version / f"{table}.parquet", glob=False) for table in tables}
+    for table, scan in scans.items():
+        if before and "timestamp" in TABLES[table].kinds and "timestamp" in scan.collect_schema():
+            scans[table] = scan.filter(pl.col("timestamp") < datetime.fromisoformat(before))
     block = importlib.import_module(f"workers.encoders.{name}").encode(scans, Settings(**settings))
     return save_block(out, block) if block else {"users": 0}

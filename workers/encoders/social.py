@@ -9,9 +9,9 @@ import scipy.sparse as sp
 from gensim.models import Word2Vec
 
 from workers import progress
-from workers.encoders.block import THREADS, Block, Tables, rows_of
+from workers.encoders.block import THREADS, Block, Inputs, Tables, input_names, rows_of
 from workers.encoders.walks import walk
-from workers.matrices import Array, Sparse, factors, tally, unit_rows
+from workers.matrices import Array, Sparse, factors, tally, tfidf, unit_rows
 from workers.settings import Settings
 
 # Answering or passing on someone's post says more than following them.
@@ -31,7 +31,8 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
     parts = {"svd": _spectrum(graph, settings.graph_width)}
     progress.report(0.1)
     parts["node2vec"] = _node2vec(graph, settings)
-    return Block(keys, parts, graph=graph)
+    links = Inputs(tfidf(graph), input_names("link", pl.Series(keys).cast(pl.String), pl.Series([""] * len(keys))))
+    return Block(keys, parts, links, graph)
 
 
 def _weighted(edges: pl.DataFrame) -> pl.DataFrame:
@@ -44,10 +45,14 @@ def _weighted(edges: pl.DataFrame) -> pl.DataFrame:
 
 def _spectrum(graph: Sparse, width: int) -> Array:
     degree = graph.sum(axis=1)
-    # Adding the mean degree (Qin and Rohe 2013) keeps tiny dangling groups from filling the spectrum.
-    scale = sp.diags_array((degree + degree.mean()) ** -0.5, dtype=np.float32)
+    # Raising every degree (Qin and Rohe 2013) keeps tiny dangling groups from filling the spectrum.
+    scale = sp.diags_array((degree + degree.mean() / 2) ** -0.5, dtype=np.float32)
     normalised = (scale @ graph @ scale).tocsr()
-    return unit_rows(normalised @ factors(normalised, width, rounds=6)[0])
+    directions = factors(normalised, width, rounds=6)[0]
+    # Directions of negative eigenvalue set neighbours against each other, so they are left out.
+    eigenvalues, turn = np.linalg.eigh(directions.T @ (normalised @ directions))
+    kept = eigenvalues > 0
+    return unit_rows(directions @ turn[:, kept] * eigenvalues[kept])
 
 
 def _node2vec(graph: Sparse, settings: Settings) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from workers.errors import BadInput
-from workers.expansion.build import Build
+from workers.expansion.space import Space
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array
 from workers.tables.limits import MIN_SEED
@@ -16,15 +16,15 @@ RANKING = "ranking.parquet"
 
 def expand(out: Path, build: Path, seed: Path, exclude: Path | None, method: str) -> Summary:
     """Write the whole ranking, so that an export of any size needs no more scoring."""
-    built = Build(build)
-    in_seed = built.among(_keys(seed))
+    built = Space.open(build)
+    in_seed = np.isin(built.keys, _keys(seed))
     seed_rows = np.flatnonzero(in_seed & built.has_data)
     if len(seed_rows) < MIN_SEED:
         raise BadInput(
             f"The current build has data on only {len(seed_rows)} of this seed's people, and needs at least "
             f"{MIN_SEED}. If they were loaded since, build the universe again."
         )
-    excluded = built.among(_keys(exclude)) & ~in_seed if exclude else np.zeros_like(in_seed)
+    excluded = np.isin(built.keys, _keys(exclude)) & ~in_seed if exclude else np.zeros_like(in_seed)
     rows = np.flatnonzero(~in_seed & ~excluded)
     if not len(rows):
         raise BadInput("The seed and the exclusions cover everyone in the universe, so nobody is left to find.")

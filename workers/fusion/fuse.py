@@ -9,10 +9,11 @@ import polars as pl
 from numpy.lib.format import open_memmap
 
 from workers.errors import BadInput
+from workers.expansion.space import WHITENING
 from workers.fusion.gather import Encoded, gather_blocks, gather_graph, gather_inputs
 from workers.fusion.network import train_fusion
 from workers.manifest import Summary
-from workers.matrices import Array, save_sparse, unit_rows
+from workers.matrices import Array, save_sparse, unit_rows, whiten
 from workers.settings import Settings
 
 CHUNK = 16_384
@@ -32,6 +33,7 @@ def fuse(out: Path, version: Path, blocks: dict[str, Path], settings: dict[str, 
     widths = [sum(p["stop"] - p["start"] for p in group) for _, group in groupby(parts, lambda p: p["block"])]
     _write_vectors(out / "vectors.npy", side_by_side, has_data, widths, Settings(**settings))
 
+    np.save(out / "whitened.npy", whiten(side_by_side, WHITENING))
     inputs, names = gather_inputs(encoded, len(keys))
     save_sparse(out, "inputs", inputs)
     names.write_parquet(out / "inputs.parquet")

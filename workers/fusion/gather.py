@@ -50,7 +50,7 @@ def gather_inputs(encoded: list[Encoded], users: int) -> tuple[Sparse, pl.DataFr
     for block in [block for block in encoded if block.summary["inputs"]]:
         matrix = load_sparse(block.folder, "inputs")
         length = np.sqrt(np.square(matrix.data).sum(dtype=np.float64) / block.summary["users"])
-        matrices.append(block.spread() @ matrix / np.float32(length))
+        matrices.append(block.spread() @ matrix / np.float32(length / block.summary["weight"] ** 0.5))
         names.append(pl.read_parquet(block.folder / "inputs.parquet").with_columns(block=pl.lit(block.name)))
     return sp.hstack(matrices, format="csr"), pl.concat(names)
 
@@ -77,7 +77,7 @@ def gather_blocks(path: Path, encoded: list[Encoded], graph: Sparse | None) -> t
     for part in parts:
         columns = slice(part["start"], part["stop"])
         if source := by_name.get(part["block"]):
-            share = len(source.summary["parts"]) ** -0.5
+            share = (source.summary["weight"] / len(source.summary["parts"])) ** 0.5
             blocks[source.rows, columns] = load_array(source.folder, part["name"]) * np.float32(share)
         elif graph is not None:
             blocks[:, columns] = _neighbours(blocks[:, :own_width], graph, part["stop"] - part["start"])

@@ -1,0 +1,120 @@
+"""All that an expansion may know about the users: a finished build, less whatever it must not use."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from workers.manifest import read_manifest
+from workers.matrices import (
+    Array,
+    Sparse,
+    factors,
+    holders,
+    load_array,
+    load_sparse,
+    standardise,
+    unit_rows,
+    unit_sparse_rows,
+    whiten,
+)
+
+WHITENING = 0.02
+# Besides its own block, what else a block's inputs went into.
+FEEDS = {"profile": {"labels"}, "behaviour": {"activity"}}
+# Blocks whose inputs are columns of a table, rather than a bag of things at unit length.
+COLUMNAR = {"profile", "activity"}
+
+
+@dataclass(frozen=True)
+class Space:
+    """Arrays have a row per user, and those of a build are memory-mapped."""
+
+    keys: Array
+    tiebreak: Array
+    has_data: Array
+    vectors: Array
+    whitened: Array
+    # By block and name, as in ("social", "node2vec").
+    parts: dict[tuple[str, str], Array]
+    inputs: Sparse
+    names: pl.DataFrame
+    graph: Sparse | None
+
+    @classmethod
+    def open(cls, build: Path) -> "Space":
+        summary, blocks = read_manifest(build), load_array(build, "blocks")
+        return cls(
+            *(load_array(build, name) for name in ("keys", "tiebreak", "has_data", "vectors", "whitened")),
+            parts={(p["block"], p["name"]): blocks[:, p["start"] : p["stop"]] for p in summary["parts"]},
+            inputs=load_sparse(build, "inputs"),
+            names=pl.read_parquet(build / "inputs.parquet"),
+            graph=load_sparse(build, "graph") if summary["graph"] else None,
+        )
+
+    @property
+    def users(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def holders(self) -> Array:
+        return holders(self.inputs)
+
+    @cached_property
+    def breadth(self) -> Array:
+        """How many different items, labels, words and links each user has."""
+        counted = ~self.where(pl.col("block").is_in(COLUMNAR) | (pl.col("kind") == "disliked"))
+        present = sp.csr_array((np.ones_like(self.inputs.data), self.inputs.indices, self.inputs.indptr), self.inputs.shape)
+        return present @ counted.astype(np.float32)
+
+    def where(self, condition: pl.Expr) -> Array:
+        """For each input, whether its name meets the condition."""
+        return self.names.select(condition).to_series().to_numpy()
+
+    def without(self, masked: Array) -> "Space":
+        """As if these inputs had never been loaded.
+
+        Whatever was derived from them is dropped, the fused vector included, and their blocks are
+        factorised afresh from the inputs that remain.
+        """
+        if not masked.any():
+            return self
+        touched = set(self.names.filter(masked)["block"])
+        if "behaviour" in touched:  # Its counts include the masked events.
+            masked = masked | self.where(pl.col("block") == "activity")
+        tainted = touched.union(*(FEEDS.get(block, ()) for block in touched), {"neighbours"})
+        parts = {name: part for name, part in self.parts.items() if name[0] not in tainted}
+        pieces = [self.inputs[:, :0]]
+        for block in self.names["block"].unique(maintain_order=True):
+            inside = self.where(pl.col("block") == block)
+            piece = self.inputs[:, inside & ~masked]
+            pieces.append(unit_sparse_rows(piece) if block in touched - COLUMNAR else piece)
+            if block in tainted and piece.nnz:
+                parts[block, "inputs"] = self._factorised(block, pieces[-1], inside & ~masked)
+        blocks = np.hstack(list(parts.values()) or [np.zeros((self.users, 1), np.float32)])
+        return replace(
+            self,
+            vectors=unit_rows(blocks),
+            whitened=whiten(blocks, WHITENING),
+            parts=parts,
+            inputs=sp.hstack(pieces, format="csr"),
+            names=self.names.filter(~masked),
+            graph=self._graph_without(self.names.filter(masked).filter(kind="link")["field"]),
+        )
+
+    def _factorised(self, block: str, inputs: Sparse, columns: Array) -> Array:
+        if block in COLUMNAR:
+            inputs = inputs[:, self.where(pl.col("kind") != "band")[columns]]
+        projected = inputs @ factors(inputs[:: 1 + self.users // 20_000], 128, rounds=2)[0]
+        if block not in COLUMNAR:
+            return standardise(unit_rows(projected))
+        return standardise(projected) * min(1.0, float(projected.std(axis=0) @ projected.std(axis=0))) ** 0.5
+
+    def _graph_without(self, keys: pl.Series) -> Sparse | None:
+        if self.graph is None or keys.is_empty():
+            return self.graph
+        kept = sp.diags_array(~np.isin(self.keys, keys.cast(pl.UInt32)), dtype=np.float32)
+        return (kept @ self.graph @ kept).tocsr()
