@@ -5,10 +5,11 @@ from django.contrib.auth.models import Group
 from django.db.models import Model
 from django.http import HttpRequest
 
-from audiences.models import Audience, Build, Grant, Job, Seed, Team, Universe, Version, Worker
+from audiences.models import Audience, Backtest, Build, Grant, Job, Seed, Team, Universe, Version, Worker
 
 EDITABLE: dict[type[Model], tuple[str, ...]] = {
     Audience: ("name", "team"),
+    Backtest: ("name", "team"),
     Seed: ("name", "team"),
     Universe: ("name",),
     **dict.fromkeys((Build, Job, Version, Worker), ()),

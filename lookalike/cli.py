@@ -10,6 +10,7 @@ usage: lookalike COMMAND [--help]
   load NAME DIR        Load a folder or zip of tables as a universe
   build NAME           Make its user vectors
   expand NAME SEED     Write the people most like a seed
+  backtest NAME SEED   Compare methods on a hidden part of a seed
   worker               Start one more worker
   changepassword NAME  Set an account's password
 

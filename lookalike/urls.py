@@ -8,6 +8,7 @@ urlpatterns = [
     path("", include("audiences.expansions.urls")),
     path("", include("audiences.exports.urls")),
     path("", include("audiences.accounts.urls")),
+    path("", include("audiences.backtests.urls")),
     path("seeds/", include("audiences.seeds.urls")),
     path("universes/", include("audiences.universes.urls")),
     path("jobs/", include("audiences.jobs.urls")),

@@ -9,7 +9,7 @@ from audiences import storage
 from audiences.jobs.runner import run_job
 from audiences.models import Account, Audience, Build, Folder, Grant, Job, Seed, Team, Universe, Version
 from lookalike.celery import declare_queues
-from tests import made_up, pipeline
+from tests import crowd, made_up, pipeline
 from workers.manifest import read_manifest
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
@@ -24,6 +24,17 @@ def planted(tmp_path_factory):
     edges = "source,target\nu9999,u9999\n"
     version = pipeline.load(tmp_path_factory.mktemp("planted"), users=users, events=made_up.events(), edges=edges)
     return SimpleNamespace(version=version, build=pipeline.build(version))
+
+
+@pytest.fixture(scope="session")
+def built_crowd(tmp_path_factory):
+    return crowd.build(tmp_path_factory.mktemp("crowd"))
+
+
+@pytest.fixture(scope="session")
+def clean(built_crowd):
+    """The crowd's own seed, expanded."""
+    return crowd.expand(built_crowd)
 
 
 @pytest.fixture

@@ -68,6 +68,6 @@ def write(folder, **tables):
     return folder
 
 
-def seed_file(path, users=range(0, 80, GROUPS)):
-    path.write_text("\n".join(["user_id", *ids(users)]))
+def seed_file(path, users=range(0, 80, GROUPS), values=None):
+    pl.DataFrame({"user_id": ids(users), **({"Total Spent": values} if values else {})}).write_csv(path)
     return path

@@ -64,18 +64,12 @@ def matched_ids(version, file):
     return sorted(user_ids(version, pl.read_parquet(match(version, file) / "people.parquet")["key"]))
 
 
-def expand(version, built, seed, exclude=None, method="cosine"):
-    def people(users):
-        return match(version, made_up.seed_file(version.parent / "list.csv", users), at_least=0)
+def expand(version, built, seed, method="cosine", size="5%", values=None, weigh=True, **lists):
+    def people(users, values=None):
+        return match(version, made_up.seed_file(version.parent / "list.csv", users, values), at_least=0)
 
-    return stage(
-        "expansion.expand:expand",
-        version.parent,
-        build=built,
-        seed=people(seed),
-        exclude=exclude and people(exclude),
-        method=method,
-    )
+    options = {"method": method, "size": size, "weigh": weigh, **{role: people(users) for role, users in lists.items()}}
+    return stage("expansion.expand:expand", version.parent, build=built, seed=people(seed, values), **options)
 
 
 def ranked_ids(version, expansion):

@@ -8,7 +8,7 @@ from typing import TypeVar
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model, Q, QuerySet
 
-from audiences.models import Account, Audience, Grant, Job, Seed, Universe
+from audiences.models import Account, Audience, Backtest, Grant, Job, Seed, Universe
 
 Owned = TypeVar("Owned", bound=Model)
 
@@ -52,6 +52,10 @@ def seeds(account: Account) -> QuerySet[Seed]:
 
 def audiences(account: Account) -> QuerySet[Audience]:
     return _of_team(account, Audience.objects.all())
+
+
+def backtests(account: Account) -> QuerySet[Backtest]:
+    return _of_team(account, Backtest.objects.all())
 
 
 def jobs(account: Account) -> QuerySet[Job]:

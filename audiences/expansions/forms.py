@@ -27,8 +27,14 @@ class AudienceForm(forms.Form):
         SEED, label="People to leave out", required=False, help_text="The seed and opted-out users always are."
     )
 
+    unlike = DroppedFile(
+        SEED, label="People to be unlike", required=False, help_text="Such as those who churned, or returned a lot."
+    )
+    weigh = forms.BooleanField(label="Count people for more when their value is higher", initial=True, required=False)
+
     def job_input(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The files by role, and the other answers."""
         roles = [name for name, field in self.fields.items() if isinstance(field, DroppedFile)]
         uploads = {role: [self.cleaned_data[role]] for role in roles}
-        return uploads, {name: str(value) for name, value in self.cleaned_data.items() if name not in roles}
+        answers = {name: value for name, value in self.cleaned_data.items() if name not in roles}
+        return uploads, {**answers, "size": str(answers["size"])}

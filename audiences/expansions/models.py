@@ -1,3 +1,5 @@
+import json
+
 import polars as pl
 from django.db import models
 
@@ -5,6 +7,9 @@ from audiences.seeds.models import Seed, TeamWork
 from audiences.universes.models import Build
 from workers.exports import members
 from workers.exports.size import Size
+from workers.manifest import Summary
+
+PREVIEW = 20
 
 
 class Audience(TeamWork):
@@ -22,3 +27,11 @@ class Audience(TeamWork):
 
     def members(self, size: Size, contacts: bool = False) -> pl.DataFrame:
         return members.top(self.folder.path, self.universe.identity.path, size, contacts)
+
+    def report(self, contacts: bool = False) -> Summary:
+        """What the audience's page shows. Its people are looked up now, so that later opt-outs are left out."""
+        report = json.loads((self.folder.path / "report.json").read_text())
+        reasons, first = report.pop("reasons"), self.members(Size(people=PREVIEW), contacts).to_dicts()
+        for person in first:
+            person["reasons"] = reasons.get(str(person.pop("key")), [])
+        return {"rows": self.seed_match["rows"], "matched": self.seed_match["matched"], **report, "preview": first}

@@ -1,22 +1,17 @@
-"""The job that expands a seed into an audience."""
+"""The jobs that expand a seed into an audience, and make a new seed of one of its groups."""
 
 from audiences.jobs.attempt import Attempt
-from audiences.models import Audience, Seed
+from audiences.models import Audience
 from audiences.seeds.models import made_by
-from audiences.seeds.tasks import match_file
+from audiences.seeds.tasks import find_people, match_file, save_seed, seed_of
 from workers.errors import BadInput
 
 
 def expand(attempt: Attempt) -> None:
-    """The site names a seed that is already matched. A command brings its file, and the seed is made here."""
     universe, arguments = attempt.job.universe, attempt.job.arguments
     assert universe
-    build = universe.serving_build()
-    seed = Seed.objects.filter(pk=arguments.get("seed")).first()
-    people = seed.folder if seed else match_file(attempt, "seed", until=0.15)
-    if not people:
-        raise BadInput("The seed has been deleted. Upload it again.")
-    exclude = match_file(attempt, "exclude", until=0.25)
+    build, people = universe.serving_build(), find_people(attempt, until=0.1)
+    lists = {role: folder.path for role in ("exclude", "unlike") if (folder := match_file(attempt, role, until=0.15))}
     ranking = attempt.stage(
         "Ranking everyone",
         "workers.expansion.expand:expand",
@@ -24,18 +19,27 @@ def expand(attempt: Attempt) -> None:
         light=True,
         build=build.folder.path,
         seed=people.path,
-        exclude=exclude and exclude.path,
-        method=arguments["method"],
+        **{name: arguments[name] for name in ("method", "size", "weigh")},
+        **lists,
     )
     with attempt.finishing() as job:
-        if not seed:
-            seed = Seed.objects.create(name=arguments["name"], folder=people, **made_by(job))
         audience = Audience.objects.create(
             **made_by(job),
             **{name: arguments[name] for name in ("name", "method", "size")},
-            seed=Seed.objects.filter(pk=seed.pk).first(),
+            seed=seed_of(job, people),
             seed_match=people.summary,
             build=build,
             folder=ranking,
         )
         job.result_url = audience.get_absolute_url()
+
+
+def seed_from_group(attempt: Attempt) -> None:
+    arguments = attempt.job.arguments
+    if not (audience := Audience.objects.filter(pk=arguments["audience"]).first()):
+        raise BadInput("That audience has been deleted.")
+    function = "workers.reports.report:extract_group"
+    save_seed(
+        attempt,
+        attempt.stage("Taking the group", function, 1, expansion=audience.folder.path, group=arguments["group"]),
+    )

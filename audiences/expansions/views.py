@@ -4,11 +4,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
+from audiences.jobs.submit import submit
+from audiences.jobs.views import follow
 from audiences.models import Job
 from audiences.pages import Request, page_of
 from workers.exports.size import Size
-
-PREVIEW = 20
 
 
 def list_audiences(request: Request) -> HttpResponse:
@@ -29,17 +29,26 @@ def list_audiences(request: Request) -> HttpResponse:
 def show_audience(request: Request, pk: int) -> HttpResponse:
     audience = get_object_or_404(access.audiences(request.user), pk=pk)
     rights, available = access.rights(request.user, audience.universe), audience.available()
-    people = Size.parse(audience.size).of(available)
-    preview = audience.members(Size(people=min(PREVIEW, people)), contacts="contacts" in rights)
     context = {
         "audience": audience,
+        "made": audience.folder.summary,
         "available": available,
-        "people": people,
-        "preview": preview.to_dicts(),
-        "has_emails": "email" in preview.columns and preview["email"].count(),
+        "people": Size.parse(audience.size).of(available),
+        "report": audience.report(contacts="contacts" in rights),
         "rights": rights,
     }
     return render(request, "expansions/audience.html", context)
+
+
+@require_POST
+def seed_from_group(request: Request, pk: int) -> HttpResponse:
+    audience = get_object_or_404(access.audiences(request.user), pk=pk)
+    groups = {str(number): group for number, group in enumerate(audience.report()["groups"])}
+    if (number := request.POST.get("group", "")) not in groups:
+        return redirect(audience)
+    name = f"{audience.seed or audience}: {', '.join(groups[number]['traits'][:1]) or f'group {int(number) + 1}'}"[:100]
+    arguments = {"name": name, "audience": audience.pk, "group": int(number)}
+    return follow(submit("group", f"Make the seed {name}", request.user, audience.universe, None, **arguments))
 
 
 @require_POST

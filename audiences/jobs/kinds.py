@@ -25,4 +25,7 @@ KINDS = {
     "build": Kind("builds", "audiences.universes.tasks:build", right="load"),
     "match": Kind("expansions", "audiences.seeds.tasks:match", right="view"),
     "expand": Kind("expansions", "audiences.expansions.tasks:expand", right="view"),
+    "group": Kind("expansions", "audiences.expansions.tasks:seed_from_group", right="view"),
+    "backtest": Kind("expansions", "audiences.backtests.tasks:backtest", right="view"),
+    "dated-backtest": Kind("builds", "audiences.backtests.tasks:backtest", right="view"),
 }

@@ -1,5 +1,6 @@
 """Files that commands write: whole or not at all, and never over their own input."""
 
+import json
 import os
 import tempfile
 from collections.abc import Iterable
@@ -27,3 +28,7 @@ def write_whole(out: Path, chunks: Iterable[bytes]) -> None:
             draft.replace(out.resolve())
     except OSError as error:
         raise BadInput(f"Cannot write {out}: {error.strerror}.") from None
+
+
+def write_json(out: Path, content: object) -> None:
+    write_whole(out, [json.dumps(content, indent=1, ensure_ascii=False).encode(), b"\n"])

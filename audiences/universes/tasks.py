@@ -8,6 +8,7 @@ from audiences.models import Build, Folder, Grant, Job, Universe, Version
 from workers.encoders import ENCODERS
 from workers.errors import BadInput
 from workers.settings import Settings
+from workers.tables.schema import TABLES
 
 
 class Overtaken(Exception):
@@ -66,17 +67,7 @@ def build(attempt: Attempt) -> None:
     universe = attempt.job.universe
     assert universe
     version, settings = universe.latest_version, Settings.parse(universe.settings)
-    blocks = _encode(attempt, version, settings)
-    fusion = settings.of_stage("fusion")
-    fused = attempt.stage(
-        "Fusing user vectors",
-        "workers.fusion.fuse:fuse",
-        until=1,
-        reuse=[version.folder.summary["members_digest"], [block.key for block in blocks.values()], fusion],
-        version=version.folder.path,
-        blocks={name: block.path for name, block in blocks.items()},
-        settings=fusion,
-    )
+    fused, blocks = make_vectors(attempt, version, settings, until=1)
     encoders = [
         {"name": name, "title": ENCODERS[name].title, "seconds": block.seconds, **block.summary}
         for name, block in blocks.items()
@@ -92,7 +83,10 @@ def build(attempt: Attempt) -> None:
         job.result_url = universe.get_absolute_url()
 
 
-def _encode(attempt: Attempt, version: Version, settings: Settings) -> dict[str, Folder]:
+def make_vectors(
+    attempt: Attempt, version: Version, settings: Settings, until: float, before: str | None = None
+) -> tuple[Folder, dict[str, Folder]]:
+    """The fused vectors and each encoder's block. With `before`, a date, as the data stood on that day."""
     loaded = version.folder.summary["tables"]
     # A users table of ids alone describes nobody.
     digests = {name: table["digest"] for name, table in loaded.items() if name != "users" or len(table["columns"]) > 1}
@@ -101,14 +95,25 @@ def _encode(attempt: Attempt, version: Version, settings: Settings) -> dict[str,
     for number, (name, encoder) in enumerate(encoders.items(), 1):
         tables = [table for table in encoder.needs + encoder.also_reads if table in digests]
         chosen = settings.of_stage(name)
+        cut = before if any("timestamp" in TABLES[table].kinds for table in tables) else None
         blocks[name] = attempt.stage(
             f"Encoding {encoder.title.lower()}",
             "workers.encoders.run:run_encoder",
-            until=number / (len(encoders) + 1),
-            reuse=[name, [digests[table] for table in tables], chosen],
+            until=until * number / (len(encoders) + 1),
+            reuse=[name, [digests[table] for table in tables], chosen, cut],
             name=name,
             version=version.folder.path,
             tables=tables,
             settings=chosen,
+            before=cut,
         )
-    return blocks
+    fused = attempt.stage(
+        "Fusing user vectors",
+        "workers.fusion.fuse:fuse",
+        until=until,
+        reuse=[version.folder.summary["members_digest"], [b.key for b in blocks.values()], settings.of_stage("fusion")],
+        version=version.folder.path,
+        blocks={name: block.path for name, block in blocks.items()},
+        settings=settings.of_stage("fusion"),
+    )
+    return fused, blocks

@@ -23,8 +23,9 @@ RULES = {
     "team": ("team", ADMIN, None),
     "universe": ("universe", GRANTED, None),
     **dict.fromkeys(["load-universe", "build-universe", "universe-settings"], ("universe", GRANTED, "load")),
-    **dict.fromkeys(["seed", "delete-seed"], ("seed", TEAM, None)),
-    **dict.fromkeys(["audience", "delete-audience"], ("audience", TEAM, None)),
+    **dict.fromkeys(["seed", "delete-seed", "new-backtest"], ("seed", TEAM, None)),
+    **dict.fromkeys(["audience", "delete-audience", "seed-from-group"], ("audience", TEAM, None)),
+    "backtest": ("backtest", TEAM, None),
     "download-audience": ("audience", TEAM, "export"),
     **dict.fromkeys(["job", "cancel-job", "retry-job"], ("job", TEAM, None)),
 }
@@ -55,7 +56,9 @@ def test_every_url_has_a_rule():
     assert set(url_names(get_resolver().url_patterns)) == set(RULES)
 
 
-def test_every_url_admits_only_whom_it_should(people, audience):
+def test_every_url_admits_only_whom_it_should(people, audience, work):
+    people.owner.post(reverse("new-backtest", args=[audience.seed.pk]))
+    audience.backtest = work().backtest
     audience.universe.is_demo = True
     audience.universe.save()
     for name, (subject, allowed, right) in RULES.items():

@@ -1,4 +1,5 @@
 import csv
+import json
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
@@ -28,10 +29,16 @@ def test_load_and_build_say_what_they_did(product):
 
 
 def test_expand_writes_the_seeds_own_kind(product):
-    product("expand", "shop", "seed.csv", "--size", "15%", "--out", "out.csv", "--exclude", "few.csv")
+    product(
+        "expand", "shop", "seed.csv", "--size", "15%", "--out", "out.csv", "--exclude", "few.csv", "--report", "r.json"
+    )
     rows = list(csv.DictReader((product.folder / "out.csv").read_text().splitlines()))
     assert [row["rank"] for row in rows] == [str(rank) for rank in range(1, 34)]
     assert (made_up.group_of([row["user_id"] for row in rows]) == 0).mean() > 0.9
+    report = json.loads((product.folder / "r.json").read_text())
+    assert (report["rows"], report["matched"], report["verdict"]) == (20, 20, "strong")
+    assert list(report["recall_at"]) == ["1%", "5%", "10%"]
+    assert report["preview"][0]["user_id"] == rows[0]["user_id"]
 
 
 def test_a_second_build_reuses_every_stage(product):

@@ -129,15 +129,21 @@ def feed(reaction):
             "user_id": [made_up.ids(authors)[post // 4 % 8] for post in range(96)],
             "text": [" ".join(f"word{word}" for word in row) for row in words],
             "post_id": [f"p{post}" for post in range(96)],
-            "timestamp": [start + timedelta(days=10 * int(topic), minutes=1 + post) for post, topic in enumerate(topics)],
+            "timestamp": [
+                start + timedelta(days=10 * int(topic), minutes=1 + post) for post, topic in enumerate(topics)
+            ],
         }
     )
     events = [("u1000", "p0", start, "like")]
-    events += [(user_id, *event) for reader, user_id in enumerate(made_up.ids(readers)) for event in reaction(reader, start)]
+    events += [
+        (user_id, *event) for reader, user_id in enumerate(made_up.ids(readers)) for event in reaction(reader, start)
+    ]
     return {
         "posts": posts,
         "events": pl.DataFrame(events, ["user_id", "item_id", "timestamp", "event"], orient="row"),
-        "edges": pl.DataFrame(list(product(made_up.ids(readers), made_up.ids(authors))), ["source", "target"], orient="row"),
+        "edges": pl.DataFrame(
+            list(product(made_up.ids(readers), made_up.ids(authors))), ["source", "target"], orient="row"
+        ),
     }
 
 

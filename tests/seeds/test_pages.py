@@ -36,3 +36,12 @@ def test_an_audience_outlasts_its_seed(people, audience):
     people.owner.post(reverse("delete-seed", args=[audience.seed.pk]))
     assert Audience.objects.get().seed is None
     assert people.owner.get(audience.get_absolute_url()).context["people"] == 22
+
+
+def test_a_group_within_a_seed_becomes_a_seed(people, universe, work):
+    two_kinds = [*range(0, 60, 4), *range(1, 49, 4)]
+    people.owner.post(reverse("new-seed"), {"universe": universe.pk, "file": listing(two_kinds)})
+    people.owner.post(work().result_url, {"name": "Mixed", "size": "5%", "method": "blend"})
+    assert "15 who are alike" in people.owner.get(work().result_url).text
+    people.owner.post(reverse("seed-from-group", args=[Audience.objects.get().pk]), {"group": 0})
+    assert people.owner.get(work().result_url).context["match"]["matched"] == 15

@@ -31,6 +31,17 @@ def test_from_a_zip_to_a_downloaded_audience(page, site, tmp_path):
     assert (made_up.group_of([row["user_id"] for row in rows]) == 0).mean() > 0.9
     assert min(row["user_id"] for row in rows if made_up.group_of([row["user_id"]]) == 0) >= "u0080"
 
+    expect(page.get_by_role("heading", name="Strong match")).to_be_visible()
+    page.get_by_label("Share of the list").focus()
+    page.keyboard.press("End")
+    for _ in range(25):
+        page.keyboard.press("ArrowLeft")
+    expect(page.get_by_label("Size")).to_have_value("50%")
+    expect(page.get_by_text("110 of 220 people")).to_be_visible()
+    expect(page.get_by_text("about 100% of the people like your seed")).to_be_visible()
+    wider = download(page)
+    assert (len(wider), wider[:30]) == (110, rows)
+
     page.get_by_role("navigation").get_by_role("link", name="Audiences").click()
     expect(page.get_by_role("link", name="Like Best")).to_be_visible()
     page.set_viewport_size({"width": 360, "height": 700})

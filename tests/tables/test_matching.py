@@ -1,5 +1,6 @@
 import hashlib
 
+import polars as pl
 import pytest
 
 from tests.pipeline import load, match, matched_ids
@@ -75,3 +76,10 @@ def test_dropped_zeros_are_not_guessed_between_two_users(tmp_path):
 def test_a_useless_seed_is_refused_with_its_cause(tmp_path, version, header, row, people, cause):
     with pytest.raises(BadInput, match=cause):
         match(version, write(tmp_path, header, row, people))
+
+
+def test_a_persons_orders_add_up_to_their_value_but_a_repeated_row_does_not(tmp_path, version):
+    orders = '0020,"$1,000.50",2026-01-05\n0020,"$1,000.50",2026-01-05\n'
+    seed = write(tmp_path, "user_id,Total Spent,Created\n" + orders, lambda n: f"{n:04},{n},2026-02-01")
+    best = pl.read_parquet(match(version, seed) / "people.parquet").sort("value").row(-1, named=True)
+    assert (best["value"], best["date"].month) == (1020.5, 1)

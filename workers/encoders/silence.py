@@ -20,9 +20,7 @@ def reactions(tables: Tables, posts: pl.DataFrame) -> pl.DataFrame:
     if "events" not in tables or "post_id" not in posts.columns:
         return nothing
     events = tables["events"].collect()
-    touched = events.with_columns(event_weights(events)).join(
-        posts.select("post", item_id="post_id"), on="item_id"
-    )
+    touched = events.with_columns(event_weights(events)).join(posts.select("post", item_id="post_id"), on="item_id")
     if touched.is_empty():  # A log that records no reaction to any post cannot show that one was left alone.
         return nothing
     said = touched.group_by("user_id", "post").agg(low=pl.min("weight"), high=pl.max("weight"))

@@ -1,2 +1,2 @@
-METHODS = {"cosine": "Cosine: closest to the seed's mean vector"}
-DEFAULT_METHOD = "cosine"
+METHODS = {"blend": "Blend: many models, weighed on your seed", "cosine": "Cosine: closest to the seed's mean vector"}
+DEFAULT_METHOD = "blend"

@@ -67,7 +67,9 @@ class Space:
     def breadth(self) -> Array:
         """How many different items, labels, words and links each user has."""
         counted = ~self.where(pl.col("block").is_in(COLUMNAR) | (pl.col("kind") == "disliked"))
-        present = sp.csr_array((np.ones_like(self.inputs.data), self.inputs.indices, self.inputs.indptr), self.inputs.shape)
+        present = sp.csr_array(
+            (np.ones_like(self.inputs.data), self.inputs.indices, self.inputs.indptr), self.inputs.shape
+        )
         return present @ counted.astype(np.float32)
 
     def where(self, condition: pl.Expr) -> Array:

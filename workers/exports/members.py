@@ -25,4 +25,4 @@ def top(ranking: Path, identity: Path, size: Size, contacts: bool) -> pl.DataFra
     available = _available(ranking, identity).collect()
     chosen = available.head(size.of(available.height)).with_row_index("rank", 1)
     named = chosen.lazy().join(_identity(identity), on="key", maintain_order="left")
-    return named.select("user_id", "rank", "score", *(["email", "phone"] if contacts else [])).collect()
+    return named.select("key", "user_id", "rank", "score", *(["email", "phone"] if contacts else [])).collect()

@@ -12,6 +12,7 @@ from workers.manifest import Summary
 from workers.tables import contacts, limits
 from workers.tables.identity import read_identity
 from workers.tables.layout import FOOTER, plain_name, unique_names
+from workers.tables.measures import find_measures, per_person
 from workers.tables.reader import Sheet, read_sheets
 from workers.tables.values import ROUNDED, as_text, parse_ids, refuse_rounded
 
@@ -81,13 +82,13 @@ class Reading:
 def match_list(out: Path, file: Path, identity: Path, at_least: int) -> Summary:
     people = People(read_identity(identity))
     matches = [_match_sheet(sheet, people) for sheet in read_sheets(file, limits.SEED)]
-    if len(useful := [match for match in matches if len(match[0])]) > 1:
+    if len(useful := [match for match in matches if match[0].height]) > 1:
         names = " and ".join(summary["file"] for _, summary in useful[:2])
         raise BadInput(f"Both {names} list people. Upload only the one that you mean.")
-    keys, summary = (useful or matches)[0]
-    if len(keys) < at_least or (summary["rows"] and keys.is_empty()):
+    matched, summary = (useful or matches)[0]
+    if matched.height < at_least or (summary["rows"] and matched.is_empty()):
         raise BadInput(_too_few(file.name, summary, at_least))
-    keys.to_frame("key").write_parquet(out / "people.parquet")
+    matched.write_parquet(out / "people.parquet")
     return summary
 
 
@@ -102,7 +103,7 @@ def _too_few(name: str, summary: Summary, at_least: int) -> str:
     return f"Only {summary['matched']} of the people in {name} match a user. A seed needs at least {at_least}."
 
 
-def _match_sheet(sheet: Sheet, people: People) -> tuple[pl.Series, Summary]:
+def _match_sheet(sheet: Sheet, people: People) -> tuple[pl.DataFrame, Summary]:
     headers, cells = _split_header(sheet, people)
     readings = [_read_column(headers[i], i, as_text(column), people) for i, column in enumerate(cells)]
     chosen = _choose([r for r in readings if not SOMEONE_ELSE.search(plain_name(r.header))], cells)
@@ -112,10 +113,10 @@ def _match_sheet(sheet: Sheet, people: People) -> tuple[pl.Series, Summary]:
         more = reading.found.join(found, on="row", how="anti")
         found = pl.concat([found, more])
         columns.append({"name": reading.title, "kind": reading.kind, "matched": more["row"].n_unique()})
-    keys = found["key"].unique().sort()
-    rows = _count_rows(cells, chosen, found["row"])
-    unmatched = rows - found["row"].n_unique()
-    return keys, {"file": sheet.name, "rows": rows, "matched": len(keys), "unmatched": unmatched, "columns": columns}
+    measures = find_measures(headers, cells, sheet.separator)
+    matched, rows = per_person(found, cells, measures), _count_rows(cells, chosen, found["row"])
+    counts = {"rows": rows, "matched": matched.height, "unmatched": rows - found["row"].n_unique()}
+    return matched, {"file": sheet.name, **counts, "columns": columns, **{k: c.name for k, c in measures.items()}}
 
 
 def _split_header(sheet: Sheet, people: People) -> tuple[list[str | None], pl.DataFrame]:

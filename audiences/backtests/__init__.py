@@ -1,0 +1,1 @@
+"""Backtests: ways of ranking, compared on a team's own seed."""

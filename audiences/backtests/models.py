@@ -1,0 +1,25 @@
+from django.db import models
+
+from audiences.seeds.models import Seed, TeamWork
+from workers.manifest import Summary
+
+TITLES = {"blend": "Blend", "cosine": "Cosine", "active": "The most active users", "chance": "Chance"}
+
+
+class Backtest(TeamWork):
+    seed = models.ForeignKey(Seed, models.SET_NULL, null=True, blank=True, related_name="backtests")
+
+    def results(self) -> list[Summary]:
+        found = self.folder.summary["results"]
+        return [{"name": name, "title": title, **found[name]} for name, title in TITLES.items() if name in found]
+
+    def what_was_hidden(self) -> str:
+        test = self.folder.summary
+        who = f"who joined the seed on or after {test['after']}" if test["by_date"] else "of the seed, chosen at random"
+        said = f"Hidden among {test['ranked']:,} others: {test['hidden']:,} people {who}."
+        said += f" The other {test['kept']:,} were the seed."
+        if test["after"]:
+            said += f" The vectors were built without events, posts and impressions from {test['after']} on;"
+            said += " tables without times could not be wound back."
+            said += "" if test["by_date"] else " The seed's file has no clear date column to split it by."
+        return said

@@ -1,0 +1,35 @@
+"""The job that runs a backtest."""
+
+from audiences.jobs.attempt import Attempt
+from audiences.models import Backtest
+from audiences.seeds.models import made_by
+from audiences.seeds.tasks import find_people, seed_of
+from audiences.universes.tasks import make_vectors
+from workers.errors import BadInput
+from workers.settings import Settings
+
+
+def backtest(attempt: Attempt) -> None:
+    universe, after = attempt.job.universe, attempt.job.arguments.get("after")
+    assert universe
+    build, people = universe.serving_build(), find_people(attempt, until=0.05)
+    vectors = build.folder
+    if after:
+        tables = [
+            table for name, table in build.version.folder.summary["tables"].items() if name not in ("users", "items")
+        ]
+        if not any(column["name"] == "timestamp" for table in tables for column in table["columns"]):
+            raise BadInput(f"No table of {universe} has timestamps, so it cannot be wound back. Leave the date out.")
+        vectors, _ = make_vectors(attempt, build.version, Settings.parse(build.settings), until=0.9, before=after)
+    function = "workers.expansion.backtest:backtest"
+    result = attempt.stage(
+        "Comparing methods", function, 1, light=True, build=vectors.path, seed=people.path, after=after
+    )
+    with attempt.finishing() as job:
+        made = Backtest.objects.create(name=job.title[:120], seed=seed_of(job, people), folder=result, **made_by(job))
+        job.result_url = made.get_absolute_url()
+
+
+def kind_of_backtest(after: object) -> str:
+    """One with a date builds vectors of its own, and so waits among the builds."""
+    return "dated-backtest" if after else "backtest"

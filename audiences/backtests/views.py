@@ -1,0 +1,33 @@
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from audiences.accounts import access
+from audiences.backtests.tasks import kind_of_backtest
+from audiences.jobs.submit import submit
+from audiences.jobs.views import follow
+from audiences.pages import Request, submitted
+
+
+class BacktestForm(forms.Form):
+    after = forms.DateField(
+        label="Hide everything from this day on",
+        required=False,
+        widget=forms.DateInput({"type": "date"}),
+        help_text="Optional. It takes as long as a build, since the vectors are made again without those days.",
+    )
+
+
+def new_backtest(request: Request, pk: int) -> HttpResponse:
+    seed, form = get_object_or_404(access.seeds(request.user), pk=pk), BacktestForm(**submitted(request))
+    if form.is_valid():
+        after = form.cleaned_data["after"] and form.cleaned_data["after"].isoformat()
+        title = f"Backtest of {seed}"
+        return follow(submit(kind_of_backtest(after), title, request.user, seed.universe, seed=seed.pk, after=after))
+    earlier = access.backtests(request.user).filter(seed=seed).select_related("folder")
+    return render(request, "backtests/new.html", {"seed": seed, "form": form, "earlier": earlier[:20]})
+
+
+def show_backtest(request: Request, pk: int) -> HttpResponse:
+    backtest = get_object_or_404(access.backtests(request.user), pk=pk)
+    return render(request, "backtests/backtest.html", {"backtest": backtest, "results": backtest.results()})

@@ -1,0 +1,52 @@
+// The slider, the size box and the chart's marker all show one choice.
+const reach = document.getElementById("reach");
+const curve = JSON.parse(document.getElementById("curve").textContent);
+const available = Number(reach.dataset.available);
+const slider = reach.querySelector("[type=range]");
+const size = reach.querySelector("[name=size]");
+const chart = reach.querySelector("svg");
+const marker = chart.querySelector(".marker");
+const percent = (share) => `${Math.round(share * 100)}%`;
+
+function peopleIn(text) {
+  const number = text.includes("%") ? (available * parseFloat(text.replace(",", "."))) / 100 : parseInt(text.replace(/[\s,.]/g, ""));
+  return number > 0 ? Math.min(available, Math.max(1, Math.round(number))) : 0;
+}
+
+function foundAt(share, key) {
+  const next = curve.findIndex((point) => point.share >= share);
+  const [before, after] = [curve[next - 1] ?? { share: 0, [key]: 0 }, curve[next]];
+  return before[key] + ((after[key] - before[key]) * (share - before.share)) / (after.share - before.share);
+}
+
+function show() {
+  const people = peopleIn(size.value);
+  if (!people) return;
+  const share = people / available;
+  const [recall, low, high] = ["recall", "low", "high"].map((key) => foundAt(share, key));
+  const [left, top, width, height] = ["left", "top", "width", "height"].map((key) => Number(chart.dataset[key]));
+  marker.setAttribute("transform", `translate(${left + width * Math.sqrt(share)})`);
+  marker.querySelector("circle").setAttribute("cy", top + height * (1 - recall));
+  reach.querySelector("[data-show=people]").textContent = people.toLocaleString("en");
+  reach.querySelector("[data-show=finding]").textContent =
+    `They hold about ${percent(recall)} of the people like your seed (${percent(low)} to ${percent(high)}): ` +
+    `${(recall / share).toFixed(1)} times chance.`;
+  slider.ariaValueText = size.value;
+  return share;
+}
+
+function followSize() {
+  const share = show();
+  const gaps = curve.map((point) => Math.abs(point.share - share));
+  if (share) slider.value = gaps.indexOf(Math.min(...gaps));
+}
+
+slider.max = curve.length - 1;
+slider.hidden = false;
+marker.removeAttribute("hidden");
+slider.addEventListener("input", () => {
+  size.value = `${Number((curve[slider.value].share * 100).toFixed(1))}%`;
+  show();
+});
+size.addEventListener("input", followSize);
+followSize();

@@ -1,0 +1,44 @@
+"""Charts as inline SVG. The reach chart's x is the root of a share, which gives the top of a list room."""
+
+from collections.abc import Iterable
+
+from django import template
+
+from workers.manifest import Summary
+
+register = template.Library()
+LEFT, TOP, WIDTH, HEIGHT = 44, 10, 480, 220
+
+
+def _path(points: Iterable[tuple[float, float]]) -> str:
+    return " ".join(f"{LEFT + WIDTH * share**0.5:.1f},{TOP + HEIGHT * (1 - found):.1f}" for share, found in points)
+
+
+@register.inclusion_tag("parts/reach_chart.html")
+def reach_chart(series: list[Summary] | Summary) -> Summary:
+    """One report's curve with its interval and a marker, or the curves of several named results."""
+    alone = series if isinstance(series, dict) else None
+    curves = [("blend", series["curve"])] if isinstance(series, dict) else [(s["name"], s.get("curve")) for s in series]
+    band = alone["curve"] if alone else []
+    return {
+        "frame": {"left": LEFT, "top": TOP, "width": WIDTH, "height": HEIGHT},
+        "lines": {
+            name: _path([(0, 0), *((p["share"], p["recall"]) for p in curve)]) for name, curve in curves if curve
+        },
+        "band": _path([*((p["share"], p["high"]) for p in band), *((p["share"], p["low"]) for p in reversed(band))]),
+        "chance": _path(((step / 30) ** 2,) * 2 for step in range(31)),
+        "across": {f"{share:.0%}": round(LEFT + WIDTH * share**0.5) for share in (0.01, 0.05, 0.1, 0.25, 0.5, 1)},
+        "upward": {f"{found:.0%}": round(TOP + HEIGHT * (1 - found)) for found in (0, 0.25, 0.5, 0.75, 1)},
+    }
+
+
+@register.inclusion_tag("parts/map.html")
+def people_map(dots: dict[str, list[list[float]]]) -> Summary:
+    layers = ("rest", "audience", "seed")
+    return {"layers": {name: [(round(10 + 480 * x), round(270 - 260 * y)) for x, y in dots[name]] for name in layers}}
+
+
+@register.filter
+def headlines(recall_at: dict[str, float]) -> list[float]:
+    """By share: JSON keeps no order in PostgreSQL."""
+    return [recall_at[top] for top in sorted(recall_at, key=lambda top: float(top[:-1]))]

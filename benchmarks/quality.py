@@ -1,0 +1,148 @@
+"""Quality beside the peers, and what each block and scorer adds, as the two tables of docs/quality.md.
+
+usage: python benchmarks/quality.py FOLDER [NAME ...] [--home DIR]
+
+FOLDER holds a folder per benchmark, each with:
+  universe/    its tables
+  tasks.json   {"audiences": {name: [ids]}, "tasks": [{"audience": name, "seed": [ids], "exclude": [ids]}]}
+  peers.json   {peer: {task: average precision}}
+
+Universes are loaded and built by the product's commands, unless the home has them already.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from statistics import geometric_mean, mean
+
+import django
+import numpy as np
+import polars as pl
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
+
+from workers.expansion.backtest import average_precision  # noqa: E402
+from workers.expansion.blend import check_scorers, combine  # noqa: E402
+from workers.expansion.rank import Expansion, make_request  # noqa: E402
+from workers.expansion.scorers import SCORERS, centroid  # noqa: E402
+from workers.expansion.space import WHITENING, Space  # noqa: E402
+from workers.matrices import whiten  # noqa: E402
+from workers.tables.identity import read_identity  # noqa: E402
+
+
+def built(folder):
+    from audiences.models import Universe
+
+    def command(*arguments):
+        subprocess.run([sys.executable, ROOT / "manage.py", *arguments], check=True, stdout=sys.stderr)
+
+    if not Universe.objects.filter(name=folder.name).exclude(build=None).exists():
+        command("load", folder.name, folder / "universe")
+        command("build", folder.name)
+    universe = Universe.objects.get(name=folder.name)
+    return Space.open(universe.build.folder.path), read_identity(universe.identity.path)
+
+
+def variants(expansion, whitened):
+    """Scores by the two methods, by each scorer and block alone, and by the blend without each scorer."""
+    space, examples = expansion.space, expansion.examples
+    scorers = check_scorers(space, examples)
+    yield "blend", combine(scorers, expansion.parts, examples).scores
+    yield "cosine method", expansion.rank("cosine").scores
+    for name, scorer in scorers.items():
+        yield f"alone {name}", scorer.everyone()
+        others = {other: checked for other, checked in scorers.items() if other != name}
+        yield f"without {name}", combine(others, expansion.parts, examples).scores
+    blocks = dict.fromkeys(block for block, _ in space.parts)
+    for block in blocks:
+        yield f"alone {block}", summed(expansion, [block], whitened)
+        if len(blocks) > 1:
+            yield f"without {block}", summed(expansion, [other for other in blocks if other != block], whitened)
+    yield "blocks", summed(expansion, blocks, whitened)
+
+
+def summed(expansion, blocks, whitened):
+    """The whitened cosine on these blocks only. `whitened` keeps what the same space's next task can use again."""
+    space, examples, key = expansion.space, expansion.examples, tuple(blocks)
+    if key not in whitened:
+        whitened[key] = whiten(np.hstack([part for (block, _), part in space.parts.items() if block in key]), WHITENING)
+    return centroid(whitened[key], examples).everyone()
+
+
+def measure(folder):
+    space, identity = built(folder)
+    spec, figures, whitened = json.loads((folder / "tasks.json").read_text()), defaultdict(list), {}
+
+    def people(ids):
+        return identity.filter(pl.col("user_id").is_in(ids)).select("key")
+
+    for task in spec["tasks"]:
+        request = make_request(space, people(task["seed"]), people(task.get("exclude", [])), people([]))
+        wanted = np.isin(space.keys, people(spec["audiences"][task["audience"]])["key"])
+        expansion = Expansion.prepare(space, request)
+        figures["chance"].append(wanted[request.eligible].mean())
+        for name, scores in variants(expansion, {} if expansion.give_aways else whitened):
+            figures[name].append(average_precision(wanted[expansion.in_order(scores)[0]]))
+    peers = {peer: mean(tasks.values()) for peer, tasks in json.loads((folder / "peers.json").read_text()).items()}
+    whole = {name: mean(values) for name, values in figures.items() if len(values) == len(spec["tasks"])}
+    return {**whole, "peer": max(peers.values()), "peer name": max(peers, key=peers.get), "users": space.users}
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(row) + " |")
+    print()
+
+
+def print_tables(results):
+    def ratio(top, bottom, among):
+        return geometric_mean(result[top] / result[bottom] for result in among)
+
+    rows = [
+        [
+            *(name, f"{r['users']:,}", f"{r['chance']:.3f}", f"{r['peer']:.3f} ({r['peer name']})"),
+            *(f"{r['cosine method']:.3f}", f"{r['blend']:.3f}", f"{r['blend'] / r['peer']:.2f}"),
+        ]
+        for name, r in results.items()
+    ]
+    means = [f"{ratio(method, 'peer', results.values()):.2f} of the peer" for method in ("cosine method", "blend")]
+    print_table(
+        ["Benchmark", "Users", "Chance", "Best peer", "Cosine", "Blend", "Blend / peer"],
+        [*rows, ["Geometric mean", "", "", "", *means, ""]],
+    )
+    rows = []
+    names = dict.fromkeys(key.split()[1] for result in results.values() for key in result if key.startswith("alone "))
+    for name in sorted(names, key=lambda name: name in SCORERS):
+        having = [result for result in results.values() if f"alone {name}" in result]
+        compared = [result for result in having if f"without {name}" in result]
+        gain = ratio("blend" if name in SCORERS else "blocks", f"without {name}", compared) - 1 if compared else None
+        title = f"Scorer: {SCORERS[name].title}" if name in SCORERS else f"Block: {name}"
+        alone = ratio(f"alone {name}", "peer", having)
+        rows.append([title, str(len(having)), f"{alone:.2f}", "–" if gain is None else f"{gain:+.1%}"])
+    print_table(["Part", "Benchmarks", "Alone / peer", "Adds"], rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--home", type=Path)
+    options = parser.parse_args()
+    names = options.names or sorted(path.parent.name for path in options.folder.glob("*/tasks.json"))
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(LOOKALIKE_HOME=str(options.home or scratch), DJANGO_SETTINGS_MODULE="lookalike.settings")
+        django.setup()
+        from lookalike.schema import ensure_schema
+
+        ensure_schema()
+        print_tables({name: measure(options.folder / name) for name in names})
+
+
+if __name__ == "__main__":
+    main()

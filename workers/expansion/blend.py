@@ -1,0 +1,100 @@
+"""Many scorers summed, with non-negative weights fitted on held-out seeds and pulled toward a prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from workers import progress
+from workers.errors import BadInput
+from workers.expansion.examples import FOLDS, Examples
+from workers.expansion.scorers import SCORERS, Model, centroid
+from workers.expansion.space import Space
+from workers.matrices import Array
+
+# How many seed members' evidence it takes to move a weight by about the whole of the prior.
+PULL = 30.0
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A model with its held-out scores, in standard deviations of ordinary users."""
+
+    model: Model
+    held_out: Array
+    centre: float
+    spread: float
+
+    def everyone(self) -> Array:
+        return (self.model.everyone() - self.centre) / self.spread
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Every user's score, and the examples' scores as they were when held out."""
+
+    scores: Array
+    held_out: Array
+    weights: dict[str, float]
+
+
+def check(model: Model | None, examples: Examples) -> Checked | None:
+    """None for a model that tells nobody apart."""
+    if model is None:
+        return None
+    scores = examples.held_out(model.by_fold(examples.rows)).astype(float)
+    centres = np.array([scores[examples.is_background & (examples.fold == fold)].mean() for fold in range(FOLDS)])
+    scores -= centres[examples.fold]
+    # Ordinary users may all score alike where the seed has something that they lack.
+    spread = max(scores[examples.is_background].std(), scores.std() / 4)
+    return Checked(model, scores / spread, centres.mean(), spread) if spread > 1e-7 else None
+
+
+def check_parts(space: Space, examples: Examples) -> dict[tuple[str, str], Checked]:
+    return {name: c for name, part in space.parts.items() if (c := check(centroid(part, examples), examples))}
+
+
+def check_scorers(space: Space, examples: Examples) -> dict[str, Checked]:
+    checked = {}
+    for number, (name, scorer) in enumerate(SCORERS.items(), 1):
+        checked[name] = check(scorer.fit(space, examples), examples)
+        progress.report(0.7 * number / len(SCORERS))
+    return {name: scorer for name, scorer in checked.items() if scorer}
+
+
+def combine(scorers: dict[str, Checked], parts: dict[tuple[str, str], Checked], examples: Examples) -> Ranking:
+    """Each part's own cosine joins the scorers, with a prior of zero."""
+    members = {**scorers, **{" ".join(name): checked for name, checked in parts.items()}}
+    if not members:
+        raise BadInput("Once its give-aways are set aside, nothing is left to compare this seed by. Load more data.")
+    held_out = np.column_stack([member.held_out for member in members.values()])
+    prior = np.array([SCORERS[name].prior if name in scorers else 0 for name in members])
+    prior = prior / prior.sum() if prior.any() else np.full(len(prior), 1 / len(prior))
+    # The weights are cross-validated too, or the estimate would flatter them.
+    by_fold = np.column_stack([fit_weights(held_out, examples, weights, prior) for weights in examples.training.T])
+    weights = by_fold.mean(axis=1)
+    scores = sum(weight * member.everyone() for weight, member in zip(weights, members.values(), strict=True) if weight)
+    return Ranking(
+        np.asarray(scores), examples.held_out(held_out @ by_fold), dict(zip(members, weights.tolist(), strict=True))
+    )
+
+
+def fit_weights(scores: Array, examples: Examples, training: Array, prior: Array, pull: float | None = None) -> Array:
+    """Weights that sum to one, by a logistic regression of the seed against the others."""
+    sign = np.where(examples.is_seed, 1.0, -1.0)
+    evidence = 1 / np.square(training[examples.is_seed]).sum()
+    stiffness = (PULL if pull is None else pull) / evidence
+
+    def loss(fitted: Array) -> tuple[float, Array]:
+        intercept, scale, weights = fitted[0], fitted[1], fitted[2:]
+        summed = scores @ weights
+        margins = sign * (intercept + scale * summed)
+        errors = -training * sign * expit(-margins)
+        total = training @ np.logaddexp(0, -margins) + stiffness * np.square(weights - prior).sum() / 2
+        slopes = scale * (errors @ scores) + stiffness * (weights - prior)
+        return total, np.concatenate([[errors.sum(), errors @ summed], slopes])
+
+    bounds = [(None, None), (0.1, 10), *[(0, None)] * len(prior)]
+    weights = minimize(loss, np.r_[0, 1, prior], jac=True, method="L-BFGS-B", bounds=bounds).x[2:]
+    return weights / weights.sum() if weights.any() else prior

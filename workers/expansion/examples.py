@@ -1,0 +1,78 @@
+"""The few thousand users that scorers learn from and are checked on, dealt into folds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from workers.errors import BadInput
+from workers.expansion.space import Space
+from workers.matrices import Array
+from workers.tables.limits import MIN_SEED
+
+FOLDS = 5
+MAX_SEEDS, MAX_BACKGROUND = 2000, 4000
+# Of all that pulls away from the seed, the share that an "unlike" list has.
+UNLIKE_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Request:
+    """Who is who in one expansion. Each array has a row per user; `worth` weighs the seed's members."""
+
+    seed: Array
+    worth: Array
+    unlike: Array
+    eligible: Array
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Seed members, a background of ordinary users, and any "unlike" users."""
+
+    rows: Array
+    is_seed: Array
+    is_background: Array
+    weight: Array
+    fold: Array
+
+    @cached_property
+    def training(self) -> Array:
+        """(examples, folds): each example's weight when that fold is held out. Either side sums to one."""
+        weights = self.weight[:, None] * (self.fold[:, None] != np.arange(FOLDS))
+        for side in (self.is_seed, ~self.is_seed):
+            weights[side] /= weights[side].sum(axis=0)
+        return weights.astype(np.float32)
+
+    def held_out(self, scores: Array) -> Array:
+        """From (examples, folds) scores, each example's by the model that never saw it."""
+        return scores[np.arange(len(self.rows)), self.fold]
+
+
+def draw_examples(space: Space, request: Request) -> Examples:
+    def draw(among: Array, most: int) -> Array:
+        # The hash order is as good as a shuffle, and the same whatever order a file had.
+        rows = np.flatnonzero(among & space.has_data)
+        return rows[np.argsort(space.tiebreak[rows])[:most]]
+
+    seeds, unlike = draw(request.seed, MAX_SEEDS), draw(request.unlike, MAX_SEEDS)
+    if len(seeds) < MIN_SEED:
+        raise BadInput(
+            f"The build has data on only {len(seeds)} of this seed's people, and needs at least {MIN_SEED}. "
+            "If they were loaded since, build the universe again."
+        )
+    background = draw(request.eligible, MAX_BACKGROUND)
+    if len(background) < 100:
+        background = draw(~request.seed & ~request.unlike, MAX_BACKGROUND)
+    if len(background) < MIN_SEED or not request.eligible.any():
+        raise BadInput("These lists cover nearly everyone in the universe, so there is nobody left to find.")
+    groups = (seeds, background, unlike)
+    share = UNLIKE_SHARE if len(unlike) else 0
+    weights = (
+        request.worth[seeds] / request.worth[seeds].sum(),
+        np.full(len(background), (1 - share) / len(background)),
+        np.full(len(unlike), share / max(1, len(unlike))),
+    )
+    role = np.repeat(range(3), list(map(len, groups)))
+    fold = np.concatenate([np.arange(len(group)) % FOLDS for group in groups])
+    return Examples(np.concatenate(groups), role == 0, role == 1, np.concatenate(weights), fold)

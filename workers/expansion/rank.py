@@ -1,0 +1,81 @@
+"""Score every user for one request, by either method."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from workers.expansion.blend import Checked, Ranking, check_parts, check_scorers, combine
+from workers.expansion.examples import UNLIKE_SHARE, Examples, Request, draw_examples
+from workers.expansion.give_aways import describe, find_give_aways, mask_of
+from workers.expansion.space import Space
+from workers.manifest import Summary
+from workers.matrices import Array, unit_rows
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """A request, and the space that is left to it once its give-aways are set aside."""
+
+    space: Space
+    request: Request
+    examples: Examples
+    give_aways: list[Summary]
+
+    @classmethod
+    def prepare(cls, space: Space, request: Request) -> "Expansion":
+        examples = draw_examples(space, request)
+        found = find_give_aways(space, request.unlike, request.eligible)
+        found |= find_give_aways(space, request.seed, request.eligible)
+        return cls(space.without(mask_of(space, found)), request, examples, describe(space, found))
+
+    @cached_property
+    def parts(self) -> dict[tuple[str, str], Checked]:
+        return check_parts(self.space, self.examples)
+
+    def rank(self, method: str) -> Ranking:
+        if method == "cosine":
+            return self._cosine()
+        return combine(check_scorers(self.space, self.examples), self.parts, self.examples)
+
+    def _cosine(self) -> Ranking:
+        vectors, request, examples = self.space.vectors, self.request, self.examples
+        pull = request.seed * request.worth * self.space.has_data
+        pull = pull / pull.sum() - UNLIKE_SHARE * request.unlike / max(1, request.unlike.sum())
+        rows = np.flatnonzero(pull)
+        centre = unit_rows((pull[rows] @ vectors[rows])[None])[0]
+        sides = np.where(examples.is_seed, 1, np.where(examples.is_background, 0, -1))
+        by_fold = unit_rows((examples.training * sides[:, None]).T @ vectors[examples.rows])
+        return Ranking(vectors @ centre, examples.held_out(vectors[examples.rows] @ by_fold.T), {"cosine": 1.0})
+
+    def in_order(self, scores: Array) -> tuple[Array, Array]:
+        """The eligible rows, best first and those with no data last, and their scores."""
+        space, rows = self.space, np.flatnonzero(self.request.eligible)
+        # Rounded, so that users with the same data tie whichever way the last bit fell.
+        scores = np.where(space.has_data, scores, scores.min()).round(6)
+        rows = rows[np.lexsort((space.tiebreak[rows], -scores[rows], ~space.has_data[rows]))]
+        return rows, scores[rows].astype(np.float32)
+
+
+def read_people(folder: Path | None) -> pl.DataFrame:
+    return pl.read_parquet(folder / "people.parquet") if folder else pl.DataFrame(schema={"key": pl.UInt32})
+
+
+def make_request(space: Space, seed: pl.DataFrame, exclude: pl.DataFrame, unlike: pl.DataFrame) -> Request:
+    in_seed, excluded, is_unlike = (np.isin(space.keys, people["key"].to_numpy()) for people in (seed, exclude, unlike))
+    worth = np.ones(space.users)
+    if "value" in seed.columns:
+        values = pl.DataFrame({"key": space.keys[in_seed]}).join(seed, on="key", maintain_order="left")["value"]
+        worth[in_seed] = _worth(values)
+    return Request(in_seed, worth, is_unlike & ~in_seed, ~in_seed & ~excluded & ~is_unlike)
+
+
+def _worth(values: pl.Series) -> Array:
+    """In proportion to value, within bounds: one whale must not become the whole seed."""
+    positive = values.filter(values > 0).to_numpy()
+    if not len(positive):
+        return np.ones(len(values))
+    ceiling = np.quantile(positive, 0.95, method="lower")
+    return values.fill_null(float(np.median(positive))).to_numpy().clip(ceiling / 100, ceiling)

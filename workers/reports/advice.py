@@ -1,0 +1,37 @@
+"""The verdict in plain words, and what to do about it."""
+
+from workers.manifest import Summary
+
+
+def explain(report: Summary) -> str:
+    found = report["recall_at"]["10%"]
+    if report["verdict"] == "none":
+        return "This list finds people like your seed no better than chance. Do not spend money on it."
+    return (
+        f"The top 10% of this list holds {found:.0%} of the seed members that were held out to test it: "
+        f"{found / 0.1:.1f} times what chance would find."
+    )
+
+
+def advise(report: Summary) -> list[str]:
+    advice = []
+    if report["seed_share"] > 0.5:
+        advice.append(
+            f"The seed is {report['seed_share']:.0%} of the universe, and audiences come only from the rest. "
+            "Narrow it to your very best customers, or load people who are not customers yet."
+        )
+    if report["verdict"] == "strong":
+        return advice
+    if report["held_out"] < 100:
+        advice.append(f"Use a larger seed. {report['held_out']} people show little; 100 or more is better.")
+    if any(group["kind"] == "sub_group" for group in report["groups"]):
+        advice.append("The seed mixes kinds of people. Try one of its groups below as a seed of its own.")
+    else:
+        advice.append("Choose a more specific seed, such as the buyers of one product or your top spenders.")
+    if report["give_aways"]:
+        advice.append("Little but the give-aways set this seed apart, and those cannot find anyone new.")
+    if "behaviour" not in {kind["block"] for kind in report["contributions"]}:
+        advice.append("Load what people view and buy. Behaviour often says the most.")
+    if report["verdict"] == "weak":
+        advice.append("Keep the audience small: the lift is highest at the top.")
+    return advice

@@ -1,0 +1,76 @@
+"""What sets a group of users apart. Nothing here describes fewer than ten people."""
+
+import polars as pl
+
+from workers.expansion.space import Space
+from workers.manifest import Summary
+from workers.matrices import Array, holders
+
+MIN_GROUP = 10
+MIN_LIFT, MIN_SURPRISE = 1.25, 3.5
+SECTIONS = {"category": "traits", "band": "traits", "label": "labels", "word": "words", "item": "items"}
+PER_SECTION, REASONS = 6, 3
+
+
+def standing_out(space: Space, rows: Array, among: Array | None = None) -> pl.DataFrame:
+    """Inputs that these users have more often than chance explains, the most telling first.
+
+    They are compared with the whole universe, or with the rows `among`.
+    """
+    everyone, population = (
+        (space.holders, space.has_data.sum()) if among is None else (holders(space.inputs[among]), len(among))
+    )
+    share, usual = pl.col("count") / len(rows), pl.col("everyone") / population
+    # The signed root of the likelihood ratio: like a z score, but fair to rare inputs.
+    divergence = share * (share / usual).log() + ((1 - share) * ((1 - share) / (1 - usual)).log()).fill_nan(0)
+    return (
+        space.names.with_row_index("column")
+        .with_columns(count=holders(space.inputs[rows]), everyone=everyone)
+        .filter(pl.col("kind").is_in(SECTIONS), pl.col("count") >= MIN_GROUP, pl.col("value") != "(other)")
+        .with_columns(share=share, usual=usual, lift=share / usual, surprise=(2 * len(rows) * divergence).sqrt())
+        .filter(pl.col("lift") >= MIN_LIFT, pl.col("surprise").fill_nan(0) >= MIN_SURPRISE)
+        .with_columns(section=pl.col("kind").replace_strict(SECTIONS), name=_name())
+        .sort("surprise", "column", descending=[True, False])
+    )
+
+
+def _name() -> pl.Expr:
+    of_column = pl.col("field").str.replace_all("_", " ") + ": " + pl.col("value")
+    return pl.when(pl.col("kind").is_in(["category", "band"])).then(of_column).otherwise("value")
+
+
+def describe_traits(space: Space, traits: pl.DataFrame, audience: Array) -> list[Summary]:
+    shown = traits.group_by("section", maintain_order=True).head(PER_SECTION)
+    in_audience = holders(space.inputs[audience])
+    return [
+        {
+            **{key: trait[key] for key in ("section", "name", "lift")},
+            "seed_share": trait["share"],
+            "universe_share": trait["usual"],
+            "audience_share": count / len(audience)
+            if (count := int(in_audience[trait["column"]])) >= MIN_GROUP
+            else None,
+        }
+        for trait in shown.to_dicts()
+    ]
+
+
+def reasons(space: Space, traits: pl.DataFrame, rows: Array, in_seed: Array) -> list[list[str]]:
+    """For each of these users, the most telling things that they share with the seed, of different kinds first."""
+    found = []
+    for row in rows.tolist():
+        own = traits.filter(pl.col("column").is_in(space.inputs[[row]].indices.tolist()))
+        varied = own.sort(pl.int_range(pl.len()).over("section"), maintain_order=True)
+        said = [_reason(*trait) for trait in varied.select("section", "name").head(REASONS).rows()]
+        if space.graph is not None and in_seed[space.graph[[row]].indices].any():
+            said = [*said[: REASONS - 1], "linked to the seed"]
+        found.append(said or ["close to the seed overall"])
+    return found
+
+
+def _reason(section: str, name: str) -> str:
+    return {"labels": f"labelled {name}", "words": f"writes “{name}”", "items": f"likes {name}"}.get(section, name)
+
+
+def summary_of(traits: pl.DataFrame) -> list[str]:
+    return [_reason(*trait) for trait in traits.select("section", "name").head(REASONS).rows()]
