@@ -77,9 +77,9 @@ def test_on_the_map_the_seed_lies_with_the_audience(clean):
     assert across["audience"] - across["seed"] < across["seed"] - across["rest"]
 
 
-def test_a_mixed_seed_splits_into_its_kinds_and_a_plain_one_does_not(built_crowd, clean):
+def test_a_mixed_seed_splits_into_its_kinds(built_crowd):
     result = crowd.expand(built_crowd, [*group(0, stop=90), *group(3, stop=60)])
-    assert (len(result.report["groups"]), clean.report["groups"]) == (2, [])
+    assert [group["kind"] for group in result.report["groups"]] == ["sub_group"] * 2
     kinds = [np.bincount(members(built_crowd, result, which) % GROUPS) for which in (0, 1)]
     assert {kind.argmax() for kind in kinds} == {0, 3}
     assert all(kind.max() > 0.75 * kind.sum() for kind in kinds)

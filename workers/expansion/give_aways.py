@@ -123,8 +123,9 @@ def _explained(target: Array, clues: Array) -> float:
 
 def mask_of(space: Space, found: dict[int, str]) -> Array:
     """A column of a table goes whole: "not on the free plan" would tell as much as "on the gold plan"."""
-    chosen = pl.int_range(pl.len()).is_in(list(found))
-    return space.where(chosen | (pl.col("block").is_in(COLUMNAR) & chosen.any().over("block", "field")))
+    names = space.names.with_columns(found=np.isin(np.arange(space.names.height), list(found)))
+    same_column = pl.col("block").is_in(COLUMNAR) & pl.any("found").over("block", "field")
+    return names.select(pl.col("found") | same_column).to_series().to_numpy()
 
 
 def describe(space: Space, found: dict[int, str]) -> list[Summary]:

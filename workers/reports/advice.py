@@ -24,10 +24,9 @@ def advise(report: Summary) -> list[str]:
         return advice
     if report["held_out"] < 100:
         advice.append(f"Use a larger seed. {report['held_out']} people show little; 100 or more is better.")
-    if any(group["kind"] == "sub_group" for group in report["groups"]):
-        advice.append("The seed mixes kinds of people. Try one of its groups below as a seed of its own.")
-    else:
-        advice.append("Choose a more specific seed, such as the buyers of one product or your top spenders.")
+    advice.append("Choose a more specific seed, such as the buyers of one product or your top spenders.")
+    if report["verdict"] == "weak" and report["groups"]:
+        advice.append("The seed mixes kinds of people. Try one of its groups as a seed of its own.")
     if report["give_aways"]:
         advice.append("Little but the give-aways set this seed apart, and those cannot find anyone new.")
     if "behaviour" not in {kind["block"] for kind in report["contributions"]}:
