@@ -14,7 +14,7 @@ from workers.expansion.space import Space
 from workers.matrices import Array
 
 # How many seed members' evidence it takes to move a weight by about the whole of the prior.
-PULL = 30.0
+PULL = 40.0
 
 
 @dataclass(frozen=True)

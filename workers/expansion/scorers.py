@@ -159,10 +159,10 @@ SCORERS = {
     "cosine": Scorer("Cosine", 0.5, lambda space, examples: centroid(space.vectors, examples)),
     "whitened": Scorer("Whitened cosine", 1.0, lambda space, examples: centroid(space.whitened, examples)),
     "logistic": Scorer("Logistic regression", 1.0, lambda space, examples: logistic(space.whitened, examples, 100)),
-    "sparse_cosine": Scorer("Cosine on the inputs", 0.3, own_inputs),
+    "sparse_cosine": Scorer("Cosine on the inputs", 0.6, own_inputs),
     "sparse_logistic": Scorer(
         "Logistic regression on the inputs",
-        0.7,
+        1.0,
         lambda space, examples: logistic(space.inputs, examples, 100) if space.inputs.nnz else None,
     ),
     "xgboost": Scorer("XGBoost", 0.2, Trees),
