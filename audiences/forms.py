@@ -1,5 +1,7 @@
 """What the subjects' forms share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django import forms
@@ -8,6 +10,14 @@ from django.forms.renderers import DjangoTemplates
 
 from workers.errors import BadInput
 from workers.tables.limits import Limits
+
+
+@contextmanager
+def as_form_error() -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise forms.ValidationError(str(error)) from None
 
 
 class Renderer(DjangoTemplates):
@@ -37,11 +47,9 @@ class DroppedFile(forms.FileField):
 
     def validate(self, value: UploadedFile | None) -> None:
         super().validate(value)
-        try:
+        with as_form_error():
             if value:
                 self.limits.check_bytes(value.name or "", value.size or 0)
-        except BadInput as error:
-            raise forms.ValidationError(str(error)) from None
 
 
 class DroppedFiles(DroppedFile):

@@ -79,6 +79,9 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = HOME / "files"
 FILE_UPLOAD_TEMP_DIR = SCRATCH
 FILE_UPLOAD_PERMISSIONS = 0o600
+# A pasted list, and a form with a field for each of a file's columns.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 10**6
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
 MAX_UPLOAD_BYTES = 10 * 10**9
 
 AUTH_USER_MODEL = "audiences.Account"

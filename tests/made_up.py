@@ -71,3 +71,25 @@ def write(folder, **tables):
 def seed_file(path, users=range(0, 80, GROUPS), values=None):
     pl.DataFrame({"user_id": ids(users), **({"Total Spent": values} if values else {})}).write_csv(path)
     return path
+
+
+def orders():
+    """As Shopify exports them: a line item a row, and most of an order's details on its first line only."""
+    lines = events().with_columns(order=pl.int_range(pl.len()) // 3, user=pl.int_range(pl.len()) // 12)
+    first = pl.int_range(pl.len()) % 3 == 0
+    day = pl.col("order") % 4 * 7 + 1
+    return lines.select(
+        pl.format("#{}", pl.col("order") + 1001).alias("Name"),
+        pl.when(first).then(pl.col("user_id") + "@Example.com").alias("Email"),
+        pl.when(first).then(pl.lit("paid")).alias("Financial Status"),
+        pl.when(first)
+        .then(pl.when(pl.col("user") % 20 == 1).then(pl.lit("no")).otherwise(pl.lit("yes")))
+        .alias("Accepts Marketing"),
+        pl.when(first).then(pl.lit("99.00")).alias("Total"),
+        pl.format("2026-03-{} 10:00:00 -0500", day.cast(pl.String).str.zfill(2)).alias("Created at"),
+        (1 + pl.col("user") % 3).alias("Lineitem quantity"),
+        ("Thing " + pl.col("item_id")).alias("Lineitem name"),
+        (10 + 40 * (pl.col("item_id").str.slice(1).cast(pl.Int32) % GROUPS == 0)).alias("Lineitem price"),
+        pl.col("item_id").str.to_uppercase().alias("Lineitem sku"),
+        pl.when(first).then(pl.format("Town {}", pl.col("user") % 5)).alias("Billing City"),
+    )

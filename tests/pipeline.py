@@ -21,14 +21,17 @@ def stage(function, under, **arguments):
     return out
 
 
-def load(under, source=None, after=None, keep_others=False, spelling=None, **tables):
+def load(under, source=None, after=None, mode="replace", recipe=None, ask="", **tables):
     return stage(
         "tables.load:load_universe",
         under,
         source=source or made_up.write(Path(tempfile.mkdtemp(dir=under)), **tables),
         identity=after and after / "identity",
-        keep_from=after if keep_others else None,
-        spelling=spelling or {},
+        previous=after,
+        mode=mode,
+        recipe=recipe or {},
+        ask=ask,
+        may_query=True,
     )
 
 
@@ -56,7 +59,7 @@ def build(version, **settings):
 
 def match(version, file, at_least=10):
     return stage(
-        "tables.matching:match_list", version.parent, file=file, identity=version / "identity", at_least=at_least
+        "seeds.matching:match_list", version.parent, file=file, identity=version / "identity", at_least=at_least
     )
 
 

@@ -39,16 +39,23 @@ class Settings:
     hidden_width: int = setting(1024, "fusion", "Width of the first layer.", within=(16, 4096))
     vector_width: int = setting(512, "fusion", "Width of a user's vector.", within=(8, 2048))
 
+    # By event name, where they differ from those of workers/tables/events.py. They have a page of their own.
+    event_weights: dict[str, float] = field(default_factory=dict)
+
     @classmethod
     def parse(cls, values: Mapping[str, object]) -> "Settings":
-        known = {f.name: f for f in fields(cls)}
+        known = {spec.name: spec for spec in tunable()}
         if unknown := sorted(values.keys() - known.keys()):
             raise BadInput(f"There is no setting “{unknown[0]}”. Choose from: {', '.join(known)}.")
         return cls(**{name: _checked(known[name], value) for name, value in values.items()})
 
     def of_stage(self, stage: str) -> dict[str, Any]:
         """Only what one stage reads, so that a change elsewhere leaves its result good."""
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.metadata["stage"] == stage}
+        return {spec.name: getattr(self, spec.name) for spec in tunable() if spec.metadata["stage"] == stage}
+
+
+def tunable() -> list[Field[Any]]:
+    return [spec for spec in fields(Settings) if spec.metadata]
 
 
 def _checked(spec: Field[Any], value: object) -> Any:

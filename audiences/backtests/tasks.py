@@ -4,7 +4,7 @@ from audiences.jobs.attempt import Attempt
 from audiences.models import Backtest
 from audiences.seeds.models import made_by
 from audiences.seeds.tasks import find_people, seed_of
-from audiences.universes.tasks import make_vectors
+from audiences.universes.building import make_vectors
 from workers.errors import BadInput
 from workers.settings import Settings
 
@@ -20,7 +20,7 @@ def backtest(attempt: Attempt) -> None:
         ]
         if not any(column["name"] == "timestamp" for table in tables for column in table["columns"]):
             raise BadInput(f"No table of {universe} has timestamps, so it cannot be wound back. Leave the date out.")
-        vectors, _ = make_vectors(attempt, build.version, Settings.parse(build.settings), until=0.9, before=after)
+        vectors, _ = make_vectors(attempt, build.version, Settings(**build.settings), until=0.9, before=after)
     function = "workers.expansion.backtest:backtest"
     result = attempt.stage(
         "Comparing methods", function, 1, light=True, build=vectors.path, seed=people.path, after=after

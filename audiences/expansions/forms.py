@@ -2,8 +2,7 @@ from typing import Any
 
 from django import forms
 
-from audiences.forms import DroppedFile
-from workers.errors import BadInput
+from audiences.forms import DroppedFile, as_form_error
 from workers.expansion.methods import DEFAULT_METHOD, METHODS
 from workers.exports.size import Size
 from workers.tables.limits import SEED
@@ -11,10 +10,8 @@ from workers.tables.limits import SEED
 
 class SizeField(forms.CharField):
     def clean(self, value: Any) -> Size:
-        try:
+        with as_form_error():
             return Size.parse(super().clean(value))
-        except BadInput as error:
-            raise forms.ValidationError(str(error)) from None
 
 
 class AudienceForm(forms.Form):

@@ -6,6 +6,7 @@ from django.db import models
 from audiences.seeds.models import Seed, TeamWork
 from audiences.universes.models import Build
 from workers.exports import members
+from workers.exports.members import Shown
 from workers.exports.size import Size
 from workers.manifest import Summary
 
@@ -25,13 +26,13 @@ class Audience(TeamWork):
     def available(self) -> int:
         return members.count_available(self.folder.path, self.universe.identity.path)
 
-    def members(self, size: Size, contacts: bool = False) -> pl.DataFrame:
-        return members.top(self.folder.path, self.universe.identity.path, size, contacts)
+    def members(self, size: Size, shown: Shown) -> pl.DataFrame:
+        return members.top(self.folder.path, self.universe.identity.path, size, shown)
 
-    def report(self, contacts: bool = False) -> Summary:
+    def report(self, shown: Shown = "hashes") -> Summary:
         """What the audience's page shows. Its people are looked up now, so that later opt-outs are left out."""
         report = json.loads((self.folder.path / "report.json").read_text())
-        reasons, first = report.pop("reasons"), self.members(Size(people=PREVIEW), contacts).to_dicts()
+        reasons, first = report.pop("reasons"), self.members(Size(people=PREVIEW), shown).to_dicts()
         for person in first:
             person["reasons"] = reasons.get(str(person.pop("key")), [])
         return {"rows": self.seed_match["rows"], "matched": self.seed_match["matched"], **report, "preview": first}

@@ -12,7 +12,7 @@ from workers.exports.size import Size
 
 
 def list_audiences(request: Request) -> HttpResponse:
-    audiences = access.audiences(request.user).select_related("universe", "account", "folder")
+    audiences = access.audiences(request.user).select_related("universe", "account", "folder", "build__version")
     if search := request.GET.get("q", "").replace("\0", "").strip():
         audiences = audiences.filter(name__icontains=search)
     context = {
@@ -34,7 +34,7 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
         "made": audience.folder.summary,
         "available": available,
         "people": Size.parse(audience.size).of(available),
-        "report": audience.report(contacts="contacts" in rights),
+        "report": audience.report("contacts" if "contacts" in rights else "hashes"),
         "rights": rights,
     }
     return render(request, "expansions/audience.html", context)

@@ -1,3 +1,4 @@
+import polars as pl
 from django.contrib import messages
 from django.http import HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -17,10 +18,16 @@ def download_audience(request: Request, pk: int) -> HttpResponseBase:
     if contacts := "contacts" in request.GET:
         access.require(request.user, "contacts", audience.universe)
     try:
-        members = audience.members(Size.parse(request.GET.get("size", audience.size)), contacts)
+        size = Size.parse(request.GET.get("size", audience.size))
     except BadInput as error:
         messages.error(request, str(error))
         return redirect(audience)
-    name = f"{slugify(audience.name, allow_unicode=True) or 'audience'}-{members.height}.csv"
-    headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=name)}
-    return StreamingHttpResponse(render_csv(members), content_type="text/csv; charset=utf-8", headers=headers)
+    may_see_ids = "contacts" in access.rights(request.user, audience.universe)
+    members = audience.members(size, "contacts" if contacts else "ids" if may_see_ids else "hashes").drop("key")
+    return csv_download(members, f"{audience.name} {members.height}")
+
+
+def csv_download(rows: pl.DataFrame, name: str) -> StreamingHttpResponse:
+    disposition = content_disposition_header(as_attachment=True, filename=f"{slugify(name, allow_unicode=True)}.csv")
+    headers = {"Content-Disposition": disposition}
+    return StreamingHttpResponse(render_csv(rows), content_type="text/csv; charset=utf-8", headers=headers)

@@ -27,6 +27,10 @@ HEARTBEAT_SECONDS = 0.5
 logger = logging.getLogger(__name__)
 
 
+class Question(Exception):
+    """Raised with what a person must answer before the job can go on."""
+
+
 class Attempt:
     def __init__(self, job: Job, watcher: Watcher | None = None) -> None:
         self.job = job

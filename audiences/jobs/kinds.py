@@ -21,9 +21,11 @@ class Kind:
 QUEUES = {"builds": Queue(concurrency=1, niceness=10), "expansions": Queue(concurrency=2, niceness=0)}
 
 KINDS = {
-    "load": Kind("builds", "audiences.universes.tasks:load", right="load"),
-    "build": Kind("builds", "audiences.universes.tasks:build", right="load"),
+    "load": Kind("builds", "audiences.universes.loading:load", right="load"),
+    "build": Kind("builds", "audiences.universes.building:build", right="load"),
     "match": Kind("expansions", "audiences.seeds.tasks:match", right="view"),
+    "rule": Kind("expansions", "audiences.seeds.tasks:apply_rule", right="view"),
+    "rematch": Kind("expansions", "audiences.seeds.tasks:match_again", right="view"),
     "expand": Kind("expansions", "audiences.expansions.tasks:expand", right="view"),
     "group": Kind("expansions", "audiences.expansions.tasks:seed_from_group", right="view"),
     "backtest": Kind("expansions", "audiences.backtests.tasks:backtest", right="view"),

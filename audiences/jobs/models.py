@@ -21,6 +21,7 @@ class Job(models.Model):
     class Status(models.TextChoices):
         QUEUED = "queued"
         RUNNING = "running"
+        WAITING = "waiting"  # For a person to answer its question.
         DONE = "done"
         FAILED = "failed"  # Bad input: a person can mend it.
         ERRORED = "errored"  # A crash.
@@ -47,6 +48,7 @@ class Job(models.Model):
     log = models.TextField(blank=True)
     error = models.TextField(blank=True)
     traceback = models.TextField(blank=True)
+    question = models.JSONField(default=dict, blank=True)
     result_url = models.CharField(max_length=200, blank=True)
 
     created_at = models.DateTimeField(default=timezone.now)
@@ -78,7 +80,7 @@ class Job(models.Model):
 
     @property
     def can_retry(self) -> bool:
-        if self.is_active or self.status == self.Status.DONE or self.foreground:
+        if self.is_active or self.status in (self.Status.DONE, self.Status.WAITING) or self.foreground:
             return False
         # A file that was refused would be refused again, and old uploads are deleted.
         return "uploads" not in self.arguments or (self.status != self.Status.FAILED and self.uploads.exists())
@@ -101,16 +103,21 @@ class Job(models.Model):
 
     def cancel(self) -> None:
         """A live attempt sees the flag and stops. Where none is, the job ends here."""
+        Job.objects.filter(pk=self.pk, status=self.Status.WAITING).update(status=self.Status.CANCELLED, question={})
         active = Job.objects.filter(pk=self.pk, status__in=self.ACTIVE)
         active.update(cancel_requested=True)
         unattended = Q(status=self.Status.QUEUED) | Q(touched_at__lt=lease_start())
         active.filter(unattended).update(status=self.Status.CANCELLED, ended_at=Now())
 
     def retry(self) -> None:
+        if self.can_retry:
+            self.resume(self.arguments)
+
+    def resume(self, arguments: dict[str, Any]) -> None:
         fresh = {"cancel_requested": False, "workers_lost": 0, "error": "", "traceback": "", "progress": 0, "stage": ""}
-        if self.can_retry and Job.objects.filter(pk=self.pk, status=self.status).update(
-            status=self.Status.QUEUED, started_at=None, ended_at=None, touched_at=Now(), **fresh
-        ):
+        times = {"started_at": None, "ended_at": None, "touched_at": Now()}
+        unchanged = Job.objects.filter(pk=self.pk, status=self.status)
+        if unchanged.update(status=self.Status.QUEUED, arguments=arguments, question={}, **fresh, **times):
             self.nudge()
 
 

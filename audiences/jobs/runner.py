@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Coalesce, Now
 
-from audiences.jobs.attempt import Attempt, Watcher
+from audiences.jobs.attempt import Attempt, Question, Watcher
 from audiences.jobs.kinds import KINDS
 from audiences.jobs.models import Job
 from audiences.jobs.process import Crashed, Stopped
@@ -38,6 +38,8 @@ def run_job(job_id: int, worker: str, watcher: Watcher | None = None) -> None:
             pkgutil.resolve_name(KINDS[job.kind].handler)(attempt)
         except (Stopped, KeyboardInterrupt):
             attempt.end(Job.Status.CANCELLED)
+        except Question as question:
+            attempt.end(Job.Status.WAITING, question=question.args[0])
         except BadInput as error:
             attempt.end(Job.Status.FAILED, error=str(error))
         except Crashed as crash:

@@ -8,15 +8,19 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from audiences import storage
-from audiences.jobs.models import Folder, Job, Worker
+from audiences.models import Folder, Job, Seed, Worker
 
 # Long enough for a reader to finish, and for a cancelled build to be retried from its stages.
 GRACE = timedelta(hours=1)
 KEEP_UNFINISHED_UPLOADS = timedelta(days=1)
+# For correcting a seed's columns and downloading its unmatched rows.
+KEEP_SEED_FILES = timedelta(days=7)
 
 
 def tidy() -> None:
     Job.uploads.through.objects.filter(job__ended_at__lt=Now() - KEEP_UNFINISHED_UPLOADS).delete()
+    Job.objects.filter(status=Job.Status.WAITING, uploads=None).update(status=Job.Status.CANCELLED, question={})
+    Seed.objects.filter(created_at__lt=Now() - KEEP_SEED_FILES).exclude(upload=None).update(upload=None, unmatched=None)
     Worker.objects.filter(seen_at__lt=Now() - GRACE).delete()
     unused_folders().filter(unused_since=None).update(unused_since=Now())
     expired = unused_folders().filter(unused_since__lt=Now() - GRACE)

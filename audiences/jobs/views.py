@@ -22,6 +22,8 @@ def show_job(request: Request, pk: int) -> HttpResponse:
     job = get_object_or_404(access.jobs(request.user), pk=pk)
     if job.result_url and "follow" in request.GET:
         return redirect(job.result_url)
+    if job.status == Job.Status.WAITING and "follow" in request.GET:
+        return redirect("answer-load", job.pk)
     unattended = job.status == Job.Status.QUEUED and not Worker.alive().filter(queue=job.queue).exists()
     return render(request, "jobs/job.html", {"job": job, "unattended": unattended})
 
@@ -33,19 +35,19 @@ def follow(job: Job) -> HttpResponse:
 
 @require_POST
 def cancel_job(request: Request, pk: int) -> HttpResponse:
-    job = _own_job(request, pk)
+    job = own_job(request, pk)
     job.cancel()
     return redirect(job)
 
 
 @require_POST
 def retry_job(request: Request, pk: int) -> HttpResponse:
-    job = _own_job(request, pk)
+    job = own_job(request, pk)
     job.retry()
     return follow(job)
 
 
-def _own_job(request: Request, pk: int) -> Job:
+def own_job(request: Request, pk: int) -> Job:
     job = get_object_or_404(access.jobs(request.user), pk=pk)
     if job.universe:
         access.require(request.user, KINDS[job.kind].right, job.universe)

@@ -32,6 +32,10 @@ class TeamWork(models.Model):
 class Seed(TeamWork):
     """Its folder holds the people's keys; the folder's summary says how the file matched."""
 
+    # These two hold people's details as the file had them, and are deleted after a while.
+    upload = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="upload_of")
+    unmatched = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="unmatched_of")
+
 
 def made_by(job: Job) -> dict[str, object]:
     return {"job": job, "universe": job.universe, "team": job.team, "account": job.account}

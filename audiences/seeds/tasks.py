@@ -1,4 +1,6 @@
-"""The job that matches an uploaded list to a universe."""
+"""The jobs that make a seed: from an uploaded list, or by a rule."""
+
+from pathlib import Path
 
 from audiences.jobs.attempt import Attempt
 from audiences.models import Folder, Job, Seed
@@ -8,16 +10,39 @@ from workers.tables.limits import MIN_SEED
 
 
 def match(attempt: Attempt) -> None:
-    save_seed(attempt, find_people(attempt, until=1))
+    out = _match(attempt, "seed", attempt.file("seed"), until=1)
+    unmatched = attempt.store(out / "unmatched")
+    save_seed(attempt, attempt.store(out), upload=attempt.job.uploads.get(), unmatched=unmatched)
 
 
-def save_seed(attempt: Attempt, people: Folder) -> None:
+def match_again(attempt: Attempt) -> None:
+    """With the columns as a person has corrected them."""
+    seeds = Seed.objects.filter(pk=attempt.job.arguments["seed"])
+    if not (seed := seeds.first()) or not seed.upload:
+        raise BadInput("The seed's file has been deleted. Upload it again.")
+    out = _match(attempt, "seed", next(seed.upload.path.iterdir()), until=1, roles=attempt.job.arguments["roles"])
+    unmatched, people = attempt.store(out / "unmatched"), attempt.store(out)
     with attempt.finishing() as job:
-        job.result_url = _new_seed(job, people).get_absolute_url()
+        seeds.update(folder=people, unmatched=unmatched)
+        job.result_url = seed.get_absolute_url()
+
+
+def apply_rule(attempt: Attempt) -> None:
+    job = attempt.job
+    assert job.universe
+    version = job.universe.serving_build().version.folder.path
+    people = attempt.stage("Applying the rule", "workers.seeds.rules:apply_rule", 1, version=version, **job.arguments)
+    job.arguments["name"] = people.summary["rule"][:100]
+    save_seed(attempt, people)
+
+
+def save_seed(attempt: Attempt, people: Folder, **files: Folder) -> None:
+    with attempt.finishing() as job:
+        job.result_url = _new_seed(job, people, **files).get_absolute_url()
 
 
 def find_people(attempt: Attempt, until: float) -> Folder:
-    """The site names a seed that is already matched; an upload or a command brings its file."""
+    """The site names a seed that is already matched; a command brings its file."""
     seed = Seed.objects.filter(pk=attempt.job.arguments.get("seed")).first()
     if people := seed.folder if seed else match_file(attempt, "seed", until):
         return people
@@ -29,20 +54,24 @@ def seed_of(job: Job, people: Folder) -> Seed | None:
     return Seed.objects.filter(pk=job.arguments["seed"]).first() if "seed" in job.arguments else _new_seed(job, people)
 
 
-def _new_seed(job: Job, people: Folder) -> Seed:
-    return Seed.objects.create(name=job.arguments["name"], folder=people, **made_by(job))
+def _new_seed(job: Job, people: Folder, **files: Folder) -> Seed:
+    return Seed.objects.create(name=job.arguments["name"], folder=people, **files, **made_by(job))
 
 
 def match_file(attempt: Attempt, role: str, until: float) -> Folder | None:
-    file, universe = attempt.file(role), attempt.job.universe
-    if not file or not universe:
-        return None
-    return attempt.stage(
+    file = attempt.file(role)
+    return attempt.store(_match(attempt, role, file, until)) if file else None
+
+
+def _match(attempt: Attempt, role: str, file: Path | None, until: float, roles: list[str] | None = None) -> Path:
+    assert attempt.job.universe
+    return attempt.compute(
         f"Matching the {role} list",
-        "workers.tables.matching:match_list",
+        "workers.seeds.matching:match_list",
         until,
         light=True,
         file=file,
-        identity=universe.identity.path,
+        identity=attempt.job.universe.identity.path,
         at_least=0 if role == "exclude" else MIN_SEED,
+        roles=roles,
     )

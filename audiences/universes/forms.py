@@ -1,41 +1,56 @@
-from dataclasses import Field, fields
+from dataclasses import Field
 from typing import Any
 
 from django import forms
 from django.conf import settings
 
-from audiences.forms import DroppedFiles
+from audiences.forms import DroppedFiles, as_form_error
 from audiences.models import Universe
-from audiences.universes.models import check_name
-from workers.errors import BadInput
-from workers.settings import Settings
+from audiences.universes.models import check_name, checked_country
+from workers.settings import tunable
 from workers.tables.limits import TABLE, Limits
 
 DATE_ORDERS = [("", "Tell from the file"), ("day-first", "1 February"), ("month-first", "2 January")]
 DECIMAL_MARKS = [("", "Tell from the file"), (".", "Point: 1,234.5"), (",", "Comma: 1.234,5")]
+MODES = [
+    ("keep", "Replace these tables, and keep the others"),
+    ("append", "Add these rows, without duplicates"),
+    ("replace", "Replace everything"),
+]
+SIGNS = [(1, "Interest"), (-1, "No interest"), (0, "Ignored")]
 
 
 class LoadForm(forms.Form):
     name = forms.CharField(max_length=80, help_text="Your shop, site or app.")
     tables = DroppedFiles(
         Limits("an upload in the browser", settings.MAX_UPLOAD_BYTES, TABLE.rows),
-        help_text="One zip, or CSV, Excel and Parquet files named after their tables, such as users.csv.",
+        help_text="A shop's orders export; or a zip, or CSV, Excel and Parquet files named as in users.csv.",
     )
-    keep_others = forms.BooleanField(label="Keep the tables that I am not uploading", initial=True, required=False)
+    mode = forms.ChoiceField(label="What to do with it", choices=MODES, initial="keep", widget=forms.RadioSelect)
+    review = forms.BooleanField(label="Ask again about the mapping and consent", required=False)
     then_build = forms.BooleanField(label="Build as soon as it is loaded", initial=True, required=False)
     dates = forms.ChoiceField(label="01/02/2026 means", choices=DATE_ORDERS, required=False)
     decimal = forms.ChoiceField(label="Decimal mark", choices=DECIMAL_MARKS, required=False)
+    country = forms.CharField(label="Country of local phone numbers", required=False, help_text="Such as US or GB.")
 
     def __init__(self, universe: Universe | None, **options: Any) -> None:
-        super().__init__(**options)
-        del self.fields["name" if universe else "keep_others"]
+        super().__init__(initial=universe.recipe if universe else {}, **options)
+        for name in ["name"] if universe else ["mode", "review"]:
+            del self.fields[name]
+
+    def job_arguments(self) -> dict[str, Any]:
+        chosen = {name: value for name, value in self.cleaned_data.items() if name != "tables"}
+        recipe = {name: chosen.pop(name) for name in ("dates", "decimal", "country")}
+        return {"ask": "always" if chosen.pop("review", False) else "new", "recipe": recipe, **chosen}
+
+    def clean_country(self) -> str:
+        with as_form_error():
+            return checked_country(self.cleaned_data["country"])
 
     def clean_name(self) -> str:
         name = self.cleaned_data["name"]
-        try:
+        with as_form_error():
             check_name(name)
-        except BadInput as error:
-            raise forms.ValidationError(str(error)) from None
         if Universe.objects.filter(name=name).exists():
             raise forms.ValidationError("That name is taken. To update a universe, upload from its own page.")
         return name
@@ -46,7 +61,7 @@ class SettingsForm(forms.Form):
 
     def __init__(self, universe: Universe, is_admin: bool, **options: Any) -> None:
         super().__init__(initial=universe.settings, **options)
-        self.specs = [spec for spec in fields(Settings) if is_admin or not spec.metadata.get("admin_only")]
+        self.specs = [spec for spec in tunable() if is_admin or not spec.metadata.get("admin_only")]
         self.fields.update({spec.name: _field_for(spec) for spec in self.specs})
 
     def by_stage(self) -> dict[str, list[forms.BoundField]]:
@@ -69,3 +84,30 @@ def _field_for(spec: Field[Any]) -> forms.Field:
         number = forms.IntegerField if spec.type is int else forms.FloatField
         return number(min_value=bounds[0], max_value=bounds[1], **common)
     return forms.CharField(required=False, max_length=1000, **common)
+
+
+class EventsForm(forms.Form):
+    def __init__(self, universe: Universe, **options: Any) -> None:
+        super().__init__(**options)
+        self.events = universe.events()
+        for event in self.events:
+            name, weight = event["name"], event["weight"]
+            self.fields[f"meaning_{name}"] = forms.TypedChoiceField(
+                choices=SIGNS,
+                coerce=int,
+                initial=(weight > 0) - (weight < 0),
+                widget=forms.Select({"aria-label": f"Meaning of {name}"}),
+            )
+            self.fields[f"weight_{name}"] = forms.FloatField(
+                min_value=0.01,
+                max_value=100,
+                initial=abs(weight) or 1,
+                widget=forms.NumberInput({"aria-label": f"Weight of {name}"}),
+            )
+
+    def rows(self) -> list[tuple[Any, ...]]:
+        return [(event, self[f"meaning_{event['name']}"], self[f"weight_{event['name']}"]) for event in self.events]
+
+    def weights(self) -> dict[str, float]:
+        names = [event["name"] for event in self.events]
+        return {name: self.cleaned_data[f"meaning_{name}"] * self.cleaned_data[f"weight_{name}"] for name in names}

@@ -8,7 +8,9 @@ from django.utils import timezone
 
 from audiences.jobs.models import Folder, Job
 from workers.errors import BadInput
+from workers.manifest import Summary
 from workers.settings import Settings
+from workers.tables.contacts import country_code
 
 
 def check_name(name: str) -> None:
@@ -18,10 +20,20 @@ def check_name(name: str) -> None:
         )
 
 
+def checked_country(name: str) -> str:
+    if not name:
+        return ""
+    if code := country_code(name):
+        return code
+    raise BadInput(f"“{name[:40]}” is not a country. Give its two letters, such as US or GB.")
+
+
 class Universe(models.Model):
     name = models.CharField(max_length=80, unique=True)
     # Only those that differ from the defaults, so that a release can improve the others.
     settings = models.JSONField(default=dict, blank=True)
+    # How its files are read: the fields of a `Recipe`.
+    recipe = models.JSONField(default=dict, blank=True)
     identity = models.ForeignKey(Folder, models.PROTECT, related_name="identity_of")
     # The build that serves. It changes only when the next one is whole.
     build = models.ForeignKey("Build", models.SET_NULL, null=True, blank=True, related_name="+")
@@ -47,8 +59,32 @@ class Universe(models.Model):
         return self.build
 
     def change_settings(self, changes: Mapping[str, object]) -> None:
-        chosen, defaults = asdict(Settings.parse({**self.settings, **changes})), asdict(Settings())
+        parsed, defaults = Settings.parse(changes), asdict(Settings())
+        chosen = {**self.settings, **{name: getattr(parsed, name) for name in changes}}
         self.settings = {name: value for name, value in chosen.items() if value != defaults[name]}
+        self.save(update_fields=["settings"])
+
+    def events(self) -> list[Summary]:
+        """The latest version's event names, each with the weight that the next build will give it."""
+        loaded, own = (
+            self.latest_version.folder.summary["tables"].get("events", {}),
+            self.settings.get("event_weights", {}),
+        )
+        return [
+            {
+                **event,
+                "usual": event["weight"],
+                "weight": own.get(event["name"], event["weight"]),
+                "known": event["known"] or event["name"] in own,
+            }
+            for event in loaded.get("events", ())
+        ]
+
+    def weigh_events(self, weights: dict[str, float]) -> None:
+        own = {**self.settings.pop("event_weights", {}), **weights}
+        usual = {event["name"]: event["usual"] for event in self.events() if event["known"]}
+        if own := {name: weight for name, weight in own.items() if weight != usual.get(name)}:
+            self.settings["event_weights"] = own
         self.save(update_fields=["settings"])
 
 

@@ -5,10 +5,11 @@ from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
 from audiences.jobs.submit import submit
-from audiences.jobs.views import follow
+from audiences.jobs.views import follow, own_job
 from audiences.models import Job, Universe
 from audiences.pages import Request, submitted
-from audiences.universes.forms import LoadForm, SettingsForm
+from audiences.universes.forms import EventsForm, LoadForm, SettingsForm
+from audiences.universes.questions import AnswerForm
 from workers.tables.schema import TABLES
 
 DEMO_NAME = "Demo shop"
@@ -33,6 +34,7 @@ def show_universe(request: Request, pk: int) -> HttpResponse:
         "is_stale": build and (build.version != version or build.settings != universe.settings),
         "job": last_job if last_job and last_job.status != Job.Status.DONE else None,
         "may_open_job": last_job and access.jobs(request.user).filter(pk=last_job.pk).exists(),
+        "waiting": access.jobs(request.user).filter(universe=universe, status=Job.Status.WAITING).first(),
         "rights": access.rights(request.user, universe),
     }
     return render(request, "universes/universe.html", context)
@@ -44,11 +46,20 @@ def load_universe(request: Request, pk: int | None = None) -> HttpResponse:
         access.require_may_add_universes(request.user)
     form = LoadForm(universe, **submitted(request))
     if form.is_valid():
-        chosen = form.cleaned_data
-        uploads, spelling = {"tables": chosen.pop("tables")}, {key: chosen.pop(key) for key in ("dates", "decimal")}
-        title = f"Load {universe or chosen['name']}"
-        return follow(submit("load", title, request.user, universe, uploads, spelling=spelling, **chosen))
+        title, uploads = f"Load {universe or form.cleaned_data['name']}", {"tables": form.cleaned_data["tables"]}
+        return follow(submit("load", title, request.user, universe, uploads, **form.job_arguments()))
     return render(request, "universes/load.html", {"form": form, "universe": universe, "tables": TABLES.items()})
+
+
+def answer_load(request: Request, pk: int) -> HttpResponse:
+    job = own_job(request, pk)
+    if job.status != Job.Status.WAITING:
+        return follow(job)
+    form = AnswerForm(job.question, **submitted(request))
+    if form.is_valid():
+        job.resume(form.answered(job.arguments))
+        return follow(job)
+    return render(request, "universes/answer.html", {"job": job, "form": form})
 
 
 @require_POST
@@ -79,6 +90,16 @@ def edit_settings(request: Request, pk: int) -> HttpResponse:
         messages.success(request, "Settings saved. They apply from the next build.")
         return redirect(universe)
     return render(request, "universes/settings.html", {"form": form, "universe": universe})
+
+
+def edit_events(request: Request, pk: int) -> HttpResponse:
+    universe = _universe(request, pk, "load")
+    form = EventsForm(universe, **submitted(request))
+    if form.is_valid():
+        universe.weigh_events(form.weights())
+        messages.success(request, "Meanings saved. They apply from the next build.")
+        return redirect(universe)
+    return render(request, "universes/events.html", {"form": form, "universe": universe})
 
 
 def _universe(request: Request, pk: int, right: str) -> Universe:

@@ -21,13 +21,15 @@ RULES = {
     "sample-seed": (None, GRANTED, None),
     "account": ("account", ADMIN, None),
     "team": ("team", ADMIN, None),
-    "universe": ("universe", GRANTED, None),
-    **dict.fromkeys(["load-universe", "build-universe", "universe-settings"], ("universe", GRANTED, "load")),
-    **dict.fromkeys(["seed", "delete-seed", "new-backtest"], ("seed", TEAM, None)),
+    **dict.fromkeys(["universe", "new-rule", "count-rule"], ("universe", GRANTED, None)),
+    **dict.fromkeys(
+        ["load-universe", "build-universe", "universe-settings", "universe-events"], ("universe", GRANTED, "load")
+    ),
+    **dict.fromkeys(["seed", "delete-seed", "new-backtest", "correct-seed", "unmatched-rows"], ("seed", TEAM, None)),
     **dict.fromkeys(["audience", "delete-audience", "seed-from-group"], ("audience", TEAM, None)),
     "backtest": ("backtest", TEAM, None),
     "download-audience": ("audience", TEAM, "export"),
-    **dict.fromkeys(["job", "cancel-job", "retry-job"], ("job", TEAM, None)),
+    **dict.fromkeys(["job", "cancel-job", "retry-job", "answer-load"], ("job", TEAM, None)),
 }
 
 

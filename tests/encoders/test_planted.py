@@ -168,3 +168,9 @@ def test_reactions_and_silence_move_a_reader_toward_or_away_from_a_topic(tmp_pat
     likeness = vectors[numbers < 40] @ centres.T
     assert len(likeness) == 40
     assert ((likeness if interested else -likeness).argmax(axis=1) == numbers[numbers < 40] % 4).all()
+
+
+@pytest.mark.parametrize(("weights", "kinds"), [({}, {"item"}), ({"wiggle": -1}, {"disliked"})])
+def test_a_universes_own_event_weights_reach_the_block(tmp_path, weights, kinds):
+    version = load(tmp_path, events=made_up.events().with_columns(event=pl.lit("wiggle")))
+    assert set(pl.read_parquet(encode(version, "behaviour", event_weights=weights) / "inputs.parquet")["kind"]) == kinds

@@ -1,4 +1,5 @@
 import csv
+from hashlib import sha256
 
 import polars as pl
 import pytest
@@ -7,6 +8,7 @@ from tests import pipeline
 from workers.errors import BadInput
 from workers.exports.formats import render_csv
 from workers.exports.size import Size
+from workers.tables.identity import write_identity
 
 
 def download(client, audience, **query):
@@ -50,3 +52,16 @@ def test_contacts_come_only_when_asked_for(people, audience):
     assert list(download(people.owner, audience)[0]) == ["user_id", "rank", "score"]
     first = download(people.owner, audience, contacts="on")[0]
     assert first["email"] == f"{first['user_id']}@example.com"
+
+
+def test_an_id_that_is_an_e_mail_is_hashed_for_those_without_the_contacts_right(
+    people, audience, planted, stored, tmp_path
+):
+    best = download(people.owner, audience, size=1)[0]["user_id"]
+    write_identity(tmp_path / "renamed", pipeline.identity(planted.version).with_columns(user_id="email"), "")
+    audience.universe.identity = stored(tmp_path / "renamed")
+    audience.universe.save()
+    assert download(people.owner, audience, size=1)[0]["user_id"] == f"{best}@example.com"
+    people.grant.update(contacts=False)
+    assert download(people.owner, audience, size=1)[0]["user_id"] == sha256(f"{best}@example.com".encode()).hexdigest()
+    assert "@example.com" not in people.owner.get(audience.get_absolute_url()).text

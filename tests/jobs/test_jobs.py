@@ -75,6 +75,7 @@ def test_cancelling_kills_the_stage_and_a_retry_runs_again(job_for, settings):
     job.refresh_from_db()
     assert (job.status, psutil.pid_exists(child)) == ("cancelled", False)
     Job.objects.update(arguments={"stage": "quick"})
+    job.refresh_from_db()
     job.retry()
     assert ran(job).status == "done"
 

@@ -1,8 +1,11 @@
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from audiences.models import Audience, Seed
+from audiences.models import Audience, Job, Seed
+from audiences.seeds.forms import SeedForm
 from tests import made_up
+from workers.tables.limits import Limits
 
 
 def listing(users, name="best.csv"):
@@ -39,9 +42,43 @@ def test_an_audience_outlasts_its_seed(people, audience):
 
 
 def test_a_group_within_a_seed_becomes_a_seed(people, universe, work):
-    two_kinds = [*range(0, 60, 4), *range(1, 49, 4)]
+    two_kinds = [*range(0, 120, 4), *range(2, 82, 4)]
     people.owner.post(reverse("new-seed"), {"universe": universe.pk, "file": listing(two_kinds)})
     people.owner.post(work().result_url, {"name": "Mixed", "size": "5%", "method": "blend"})
-    assert "15 who are alike" in people.owner.get(work().result_url).text
+    first, second = people.owner.get(work().result_url).context["report"]["groups"]
+    assert (first["people"], second["people"]) == pytest.approx((30, 20), abs=3)
     people.owner.post(reverse("seed-from-group", args=[Audience.objects.get().pk]), {"group": 0})
-    assert people.owner.get(work().result_url).context["match"]["matched"] == 15
+    assert people.owner.get(work().result_url).context["match"]["matched"] == first["people"]
+
+
+def test_a_misread_column_can_be_corrected_and_unmatched_rows_downloaded(people, universe, work):
+    rows = [
+        f"{user}@example.com,{friend}@example.com"
+        for user, friend in zip(made_up.ids(range(20)), made_up.ids(range(225, 245)), strict=True)
+    ]
+    people.owner.post(reverse("new-seed"), {"universe": universe.pk, "pasted": "\n".join(["Giver,=Receiver", *rows])})
+    assert "<b>Giver</b> was read as e-mail, and matched 20 rows" in people.owner.get(work().result_url).text
+    seed = Seed.objects.get()
+    people.owner.post(reverse("correct-seed", args=[seed.pk]), {"column_0": "", "column_1": "e-mail"})
+    assert "75% of the rows matched" in people.owner.get(work().result_url).text
+    unmatched = people.owner.get(reverse("unmatched-rows", args=[seed.pk])).getvalue().decode()
+    assert unmatched.split() == ["Giver,'=Receiver", *rows[15:]]
+
+
+def test_a_seed_that_covers_most_of_the_universe_is_explained(people, universe, work):
+    people.owner.post(reverse("new-seed"), {"universe": universe.pk, "pasted": "; ".join(made_up.ids(range(200)))})
+    assert "only the other 41 can be in it" in people.owner.get(work().result_url).text
+
+
+def test_a_rules_count_is_live_and_never_under_ten(people, universe):
+    url = reverse("count-rule", args=[universe.pk])
+    living_there = (made_up.users()["city"] == "city 1").sum()
+    assert people.owner.get(url, {"rule": "trait", "trait": "city = city 1"}).text.startswith(f"{living_there} people")
+    assert people.owner.get(url, {"rule": "item", "item": "no such thing"}).text.startswith("Fewer than 10")
+
+
+def test_a_seed_past_the_limit_is_refused_before_any_job(people, universe, monkeypatch):
+    monkeypatch.setattr(SeedForm.base_fields["file"], "limits", Limits("a seed", 100, 100))
+    response = people.owner.post(reverse("new-seed"), {"universe": universe.pk, "file": listing(range(12))})
+    assert "the limit for a seed" in response.text
+    assert not Job.objects.exists()

@@ -74,3 +74,28 @@ def test_a_build_outlives_sigkill_of_its_worker_and_of_everything(page, site, tm
     assert (log.count("Done"), log.count("started"), log.count("profiles: reused")) == (1, 3, 2)
     assert site.query("SELECT count(*) FROM audiences_build") == [(1,)]
     assert "password" not in site.log.read_text()
+
+
+def test_from_a_shops_orders_alone_by_a_top_spenders_rule_to_an_audience(page, site, tmp_path):
+    site.start()
+    sign_in(page, site)
+    page.get_by_role("link", name="Upload a universe").click()
+    page.get_by_label("Name").fill("Shop")
+    page.get_by_label("Tables").set_input_files(made_up.write(tmp_path, export=made_up.orders()) / "export.csv")
+    press(page, "Upload")
+    expect(page.get_by_label("Product code")).to_have_value("Lineitem sku")
+    expect(page.get_by_label("means that we may market")).to_be_checked()
+    press(page, "Confirm and load")
+    page.get_by_role("link", name="New audience").click()
+    page.get_by_role("link", name="Use a rule in Shop").click()
+    expect(page.get_by_text("24 people, 10.0% of Shop")).to_be_visible()
+    page.get_by_label("The top %").fill("12.5")
+    expect(page.get_by_text("30 people, 12.5% of Shop")).to_be_visible()
+    press(page, "Use these people")
+    page.get_by_label("Size").fill("20")
+    press(page, "Find lookalikes")
+    expect(page.get_by_text("The column total value: the seed's rule reads it")).to_be_visible()
+    # The dear items are those of group 0, so its other members are the ones to find.
+    found = [row["user_id"].removesuffix("@example.com") for row in download(page)]
+    assert len(found) == 20
+    assert (made_up.group_of(found) == 0).mean() > 0.9

@@ -61,7 +61,7 @@ def test_a_repeated_user_who_opted_out_once_is_out(tmp_path):
 
 def test_one_table_can_be_replaced_while_the_others_stay(tmp_path):
     first = load(tmp_path, labels="user_id,label\na,x\n", edges="source,target\nb,c\n")
-    summary = read_manifest(load(tmp_path, after=first, keep_others=True, labels="user_id,label\nd,x\ne,x\n"))
+    summary = read_manifest(load(tmp_path, after=first, mode="keep", labels="user_id,label\nd,x\ne,x\n"))
     assert (summary["users"], list(summary["tables"])) == (4, ["labels", "edges"])
 
 
@@ -79,7 +79,7 @@ def test_unknown_event_names_are_reported(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("tables", "cause"), [({"notes": "a\n"}, "No table found"), ({"items": "item_id\ni\n"}, "no users")]
+    ("tables", "cause"), [({"notes": "a\n", "todo": "b\n"}, "No table found"), ({"items": "item_id\ni\n"}, "no users")]
 )
 def test_a_folder_without_users_is_refused(tmp_path, tables, cause):
     with pytest.raises(BadInput, match=cause):

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from workers.errors import BadInput
 from workers.tables.limits import SEED, Limits
 from workers.tables.reader import read_sheets
+from workers.tables.recipe import Recipe
 from workers.tables.table import read_table
-from workers.tables.values import Spelling
 
 CLEAN = "user_id,label\n007,São Paulo\n7,Zürich\n8,Málaga café\n"
 ROWS = [("007", "São Paulo"), ("7", "Zürich"), ("8", "Málaga café")]
@@ -21,7 +21,7 @@ ROWS = [("007", "São Paulo"), ("7", "Zürich"), ("8", "Málaga café")]
 def read(tmp_path, content):
     path = tmp_path / "labels.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table("labels", path, Spelling())
+    return read_table("labels", [read_sheets(path, SEED)], Recipe())
 
 
 def zipped(**files):

@@ -12,7 +12,7 @@ WEIGHT = 0.25
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
-    events, liked = weighted_events(tables, settings.half_life_days), pl.col("weight") > 0
+    events, liked = weighted_events(tables, settings), pl.col("weight") > 0
     measures = {
         "events": liked.sum(),
         "items": pl.col("item_id").filter(liked).n_unique(),

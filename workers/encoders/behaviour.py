@@ -14,7 +14,7 @@ from workers.settings import Settings
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
-    events = weighted_events(tables, settings.half_life_days)
+    events = weighted_events(tables, settings)
     if events.is_empty():
         return None
     keys, rows = rows_of(events["user_id"])

@@ -26,7 +26,9 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
     if pieces.is_empty():
         return None
     # A reaction to a long post is one to each of its pieces.
-    reacted = reactions(tables, posts).join(pieces.select("post").with_row_index("piece"), on="post")
+    reacted = reactions(tables, posts, settings.event_weights).join(
+        pieces.select("post").with_row_index("piece"), on="post"
+    )
     keys, rows = rows_of(pl.concat([pieces["user_id"], reacted["user_id"]]))
     shape = (len(keys), pieces.height)
     wrote = tally(rows[: pieces.height], np.arange(pieces.height), 1, shape)

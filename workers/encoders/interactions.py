@@ -3,12 +3,13 @@
 import polars as pl
 
 from workers.encoders.block import Tables
-from workers.tables.events import event_weights
+from workers.settings import Settings
+from workers.tables.events import event_weight
 
 OUTCOMES = ("click", "like", "complete", "convert", "skip")
 
 
-def weighted_events(tables: Tables, half_life_days: float) -> pl.DataFrame:
+def weighted_events(tables: Tables, settings: Settings) -> pl.DataFrame:
     """Events and the outcomes of impressions, each with a signed `weight` and an `age` in days."""
     logs = [tables["events"].collect()] if "events" in tables else []
     if "impressions" in tables:
@@ -16,14 +17,14 @@ def weighted_events(tables: Tables, half_life_days: float) -> pl.DataFrame:
         outcomes = [name for name in OUTCOMES if name in shown.columns]
         logs += [shown.filter(name).select("user_id", "item_id", "timestamp", event=pl.lit(name)) for name in outcomes]
     events = pl.concat(logs, how="diagonal")
-    events = events.with_columns(event_weights(events)).filter(pl.col("weight") != 0)
+    events = events.with_columns(event_weight(events.columns, settings.event_weights)).filter(pl.col("weight") != 0)
     age = pl.lit(0.0)
     if "timestamp" in events.columns:
         # Not the very last event: one mistyped year would make all the others ancient.
         latest = pl.col("timestamp").quantile(0.999, "lower")
         age = ((latest - pl.col("timestamp")).dt.total_seconds() / 86_400).clip(0)
         age = age.fill_null(age.median()).fill_null(0.0)
-    weight = pl.col("weight") * (0.5 ** (pl.col("age") / half_life_days)).clip(0.01)
+    weight = pl.col("weight") * (0.5 ** (pl.col("age") / settings.half_life_days)).clip(0.01)
     for amount in {"value", "dwell_seconds"} & set(events.columns):
         size = pl.col(amount).abs()
         weight *= (size / size.median()).fill_nan(None).pow(0.25).clip(0.5, 2).fill_null(1.0)

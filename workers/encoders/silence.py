@@ -5,7 +5,7 @@ from datetime import timedelta
 import polars as pl
 
 from workers.encoders.block import Tables
-from workers.tables.events import event_weights
+from workers.tables.events import event_weight
 
 # Opening a post says nothing either way; a like, comment or repost weighs at least this.
 ENGAGED = 2
@@ -14,13 +14,15 @@ FEED_AGE, FEED_LENGTH = timedelta(days=7), 50
 PAIRS_AT_ONCE = 5_000_000
 
 
-def reactions(tables: Tables, posts: pl.DataFrame) -> pl.DataFrame:
+def reactions(tables: Tables, posts: pl.DataFrame, weights: dict[str, float]) -> pl.DataFrame:
     """Rows of `user_id`, `post` (a row of `posts`) and `interested`."""
     nothing = pl.DataFrame(schema={"user_id": pl.UInt32, "post": pl.UInt32, "interested": pl.Boolean})
     if "events" not in tables or "post_id" not in posts.columns:
         return nothing
     events = tables["events"].collect()
-    touched = events.with_columns(event_weights(events)).join(posts.select("post", item_id="post_id"), on="item_id")
+    touched = events.with_columns(event_weight(events.columns, weights)).join(
+        posts.select("post", item_id="post_id"), on="item_id"
+    )
     if touched.is_empty():  # A log that records no reaction to any post cannot show that one was left alone.
         return nothing
     said = touched.group_by("user_id", "post").agg(low=pl.min("weight"), high=pl.max("weight"))

@@ -9,7 +9,7 @@ import polars as pl
 from workers.errors import BadInput
 from workers.expansion.rank import Expansion, make_request, read_people
 from workers.expansion.space import Space
-from workers.manifest import Summary
+from workers.manifest import Summary, read_manifest
 from workers.matrices import Array
 from workers.reports.reach import HEADLINES, reach_curve
 from workers.tables.limits import MIN_SEED
@@ -36,12 +36,14 @@ def backtest(out: Path, build: Path, seed: Path, after: str | None = None) -> Su
     kept, nobody = people.filter(~hide).select(pl.exclude("value") if after else pl.all()), read_people(None)
     hidden = np.isin(space.keys, people.filter(hide)["key"].to_numpy())
     # What defines the whole seed defines its hidden part too, so give-aways are looked for in the whole.
-    whole = Expansion.prepare(space, make_request(space, people.select("key"), nobody, nobody))
+    whole = Expansion.prepare(
+        space, make_request(space, people.select("key"), nobody, nobody, read_manifest(seed).get("reads"))
+    )
     expansion = Expansion.prepare(whole.space, make_request(space, kept, nobody, nobody))
     rankings = {method: expansion.rank(method).scores for method in ("blend", "cosine")}
-    rankings["active"] = expansion.space.breadth
+    rankings["active"] = space.breadth
     results = {name: _result(hidden[expansion.in_order(scores)[0]]) for name, scores in rankings.items()}
-    if np.ptp(expansion.space.breadth) == 0:
+    if np.ptp(space.breadth) == 0:
         del results["active"]
     others = int(expansion.request.eligible.sum())
     results["chance"] = {"average_precision": hide.sum() / others, "recall_at": HEADLINES}

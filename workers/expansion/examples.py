@@ -7,6 +7,7 @@ import numpy as np
 
 from workers.errors import BadInput
 from workers.expansion.space import Space
+from workers.manifest import Summary
 from workers.matrices import Array
 from workers.tables.limits import MIN_SEED
 
@@ -24,6 +25,8 @@ class Request:
     worth: Array
     unlike: Array
     eligible: Array
+    # What the rule that made the seed read, if one did: a block, and fields of it.
+    reads: Summary | None = None
 
 
 @dataclass(frozen=True)

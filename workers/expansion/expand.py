@@ -25,7 +25,9 @@ def expand(
 ) -> Summary:
     """Write the whole ranking, so that an export of any size needs no more scoring."""
     space, people = Space.open(build), read_people(seed)
-    request = make_request(space, people if weigh else people.select("key"), read_people(exclude), read_people(unlike))
+    opposites = pl.concat([read_people(unlike).select("key"), read_people(seed, "unlike")])
+    reads = read_manifest(seed).get("reads")
+    request = make_request(space, people if weigh else people.select("key"), read_people(exclude), opposites, reads)
     expansion = Expansion.prepare(space, request)
     ranking = expansion.rank(method)
     rows, scores = expansion.in_order(ranking.scores)

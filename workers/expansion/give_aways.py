@@ -70,6 +70,12 @@ def find_give_aways(space: Space, seed: Array, others: Array) -> dict[int, str]:
     return {**_correlated(space, list(found), others), **found}
 
 
+def read_by_rule(space: Space, reads: Summary, others: Array) -> dict[int, str]:
+    read = space.where((pl.col("block") == reads["block"]) & pl.col("field").is_in(reads["fields"]))
+    found = dict.fromkeys(np.flatnonzero(read).tolist(), "the seed's rule reads it")
+    return {**_correlated(space, list(found), others & space.has_data), **found}
+
+
 def _conditions(space: Space, seed: Array, held: Array) -> list[Condition]:
     """Whatever nearly all of the seed has: an input, or a number in some range."""
     levels = space.where(pl.col("kind") == "level")
@@ -124,7 +130,7 @@ def _explained(target: Array, clues: Array) -> float:
 def mask_of(space: Space, found: dict[int, str]) -> Array:
     """A column of a table goes whole: "not on the free plan" would tell as much as "on the gold plan"."""
     names = space.names.with_columns(found=np.isin(np.arange(space.names.height), list(found)))
-    same_column = pl.col("block").is_in(COLUMNAR) & pl.any("found").over("block", "field")
+    same_column = pl.col("block").is_in(COLUMNAR) & pl.col("found").any().over("block", "field")
     return names.select(pl.col("found") | same_column).to_series().to_numpy()
 
 

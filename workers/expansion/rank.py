@@ -9,7 +9,7 @@ import polars as pl
 
 from workers.expansion.blend import Checked, Ranking, check_parts, check_scorers, combine
 from workers.expansion.examples import UNLIKE_SHARE, Examples, Request, draw_examples
-from workers.expansion.give_aways import describe, find_give_aways, mask_of
+from workers.expansion.give_aways import describe, find_give_aways, mask_of, read_by_rule
 from workers.expansion.space import Space
 from workers.manifest import Summary
 from workers.matrices import Array, unit_rows
@@ -29,6 +29,8 @@ class Expansion:
         examples = draw_examples(space, request)
         found = find_give_aways(space, request.unlike, request.eligible)
         found |= find_give_aways(space, request.seed, request.eligible)
+        if request.reads:
+            found |= read_by_rule(space, request.reads, request.eligible)
         return cls(space.without(mask_of(space, found)), request, examples, describe(space, found))
 
     @cached_property
@@ -59,17 +61,20 @@ class Expansion:
         return rows, scores[rows].astype(np.float32)
 
 
-def read_people(folder: Path | None) -> pl.DataFrame:
-    return pl.read_parquet(folder / "people.parquet") if folder else pl.DataFrame(schema={"key": pl.UInt32})
+def read_people(folder: Path | None, name: str = "people") -> pl.DataFrame:
+    path = folder and folder / f"{name}.parquet"
+    return pl.read_parquet(path) if path and path.exists() else pl.DataFrame(schema={"key": pl.UInt32})
 
 
-def make_request(space: Space, seed: pl.DataFrame, exclude: pl.DataFrame, unlike: pl.DataFrame) -> Request:
+def make_request(
+    space: Space, seed: pl.DataFrame, exclude: pl.DataFrame, unlike: pl.DataFrame, reads: Summary | None = None
+) -> Request:
     in_seed, excluded, is_unlike = (np.isin(space.keys, people["key"].to_numpy()) for people in (seed, exclude, unlike))
     worth = np.ones(space.users)
     if "value" in seed.columns:
         values = pl.DataFrame({"key": space.keys[in_seed]}).join(seed, on="key", maintain_order="left")["value"]
         worth[in_seed] = _worth(values)
-    return Request(in_seed, worth, is_unlike & ~in_seed, ~in_seed & ~excluded & ~is_unlike)
+    return Request(in_seed, worth, is_unlike & ~in_seed, ~in_seed & ~excluded & ~is_unlike, reads)
 
 
 def _worth(values: pl.Series) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -43,12 +44,17 @@ class Space:
     inputs: Sparse
     names: pl.DataFrame
     graph: Sparse | None
+    # False once a count of events is a give-away, since a count of items would bring it back.
+    may_count_items: bool = True
 
     @classmethod
     def open(cls, build: Path) -> "Space":
         summary, blocks = read_manifest(build), load_array(build, "blocks")
+        arrays: dict[str, Any] = {
+            n: load_array(build, n) for n in ("keys", "tiebreak", "has_data", "vectors", "whitened")
+        }
         return cls(
-            *(load_array(build, name) for name in ("keys", "tiebreak", "has_data", "vectors", "whitened")),
+            **arrays,
             parts={(p["block"], p["name"]): blocks[:, p["start"] : p["stop"]] for p in summary["parts"]},
             inputs=load_sparse(build, "inputs"),
             names=pl.read_parquet(build / "inputs.parquet"),
@@ -67,6 +73,7 @@ class Space:
     def breadth(self) -> Array:
         """How many different items, labels, words and links each user has."""
         counted = ~self.where(pl.col("block").is_in(COLUMNAR) | (pl.col("kind") == "disliked"))
+        counted &= self.may_count_items | self.where(pl.col("block") != "behaviour")
         present = sp.csr_array(
             (np.ones_like(self.inputs.data), self.inputs.indices, self.inputs.indptr), self.inputs.shape
         )
@@ -102,6 +109,7 @@ class Space:
             vectors=unit_rows(blocks),
             whitened=whiten(blocks, WHITENING),
             parts=parts,
+            may_count_items=self.may_count_items and "activity" not in touched,
             inputs=sp.hstack(pieces, format="csr"),
             names=self.names.filter(~masked),
             graph=self._graph_without(self.names.filter(masked).filter(kind="link")["field"]),

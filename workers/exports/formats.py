@@ -8,8 +8,10 @@ CHUNK = 50_000
 
 
 def render_csv(members: pl.DataFrame) -> Iterator[bytes]:
+    # A header may come from someone's file too.
+    members = members.rename(lambda name: f"'{name}" if name.startswith(tuple("=+-@")) else name)
     for start in range(0, max(1, members.height), CHUNK):
-        chunk = members.slice(start, CHUNK).drop("key", strict=False).with_columns(_never_a_formula(pl.col(pl.String)))
+        chunk = members.slice(start, CHUNK).with_columns(_never_a_formula(pl.col(pl.String)))
         yield chunk.write_csv(include_header=not start, float_precision=6).encode()
 
 

@@ -57,10 +57,11 @@ def _among_everyone(found_at: Array, expansion: Expansion) -> Array:
 
 def _contributions(expansion: Expansion) -> list[Summary]:
     """What each kind of data finds by itself, and its share in the best sum of those that find anything."""
-    examples, by_block = expansion.examples, {}
+    examples = expansion.examples
+    by_block: dict[str, Array] = {}
     for (block, _), part in expansion.parts.items():
         by_block[block] = by_block.get(block, 0) + part.held_out
-    found_at = {block: places(np.asarray(scores), examples) for block, scores in by_block.items()}
+    found_at = {block: places(scores, examples) for block, scores in by_block.items()}
     useful = [block for block in by_block if beats_chance(found_at[block])]
     shares = dict.fromkeys(by_block, 0.0)
     if useful:
@@ -104,7 +105,8 @@ def _map(expansion: Expansion, ranking: Ranking, ranked: Array, people: int) -> 
 
 
 def _write_groups(out: Path, expansion: Expansion, seed: Array, groups: dict[str, list[Array]]) -> list[Summary]:
-    space, described, members = expansion.space, [], []
+    space, members = expansion.space, []
+    described: list[Summary] = []
     for kind, rows in ((kind, rows) for kind, found in groups.items() for rows in found):
         # Against the rest of the seed where that tells something, since it is how the groups differ.
         traits = summary_of(standing_out(space, rows, among=seed)) or summary_of(standing_out(space, rows))

@@ -1,1 +1,1 @@
-"""Files as people save them, read into a universe's tables or matched as a seed."""
+"""Files as people save them, read into a universe's tables."""

@@ -25,16 +25,27 @@ NO_VALUE = ["na", "none", "-", "–", "?", "unknown", "#value!", "#div/0!"]
 MOSTLY = 0.9
 
 
-def type_extras(table: Table) -> None:
+def type_extras(table: Table, earlier: pl.Schema) -> None:
+    """Rows that are appended are too few to judge a column by, so `earlier` columns stay what they were."""
     for name in table.extras:
-        cells = table.rows[name]
-        why = _why_personal(cells) if table.name == "users" else None
-        typed = cells if why else _typed(table, cells)
-        why = why or _why_useless(typed, per_user=table.name == "users")
+        cells, why = table.rows[name], None
+        if name in earlier:
+            typed = _as(earlier[name], table, cells)
+        elif earlier:
+            why = "the rows that these are added to have no such column"
+        elif table.name != "users" or not (why := _why_personal(cells)):
+            typed = _typed(table, cells)
+            why = _why_useless(typed, per_user=table.name == "users")
         if why:
             table.leave_out(name, why)
         else:
             table.rows = table.rows.with_columns(typed.alias(name))
+
+
+def _as(dtype: pl.DataType, table: Table, cells: pl.Series) -> pl.Series:
+    if dtype.is_numeric():
+        return parse_numbers(cells, table.recipe.decimal)
+    return parse_dates(cells, table.recipe.dates) if dtype.is_temporal() else unguarded(cells).str.normalize("NFC")
 
 
 def _why_personal(cells: pl.Series) -> str | None:
@@ -60,9 +71,9 @@ def _typed(table: Table, cells: pl.Series) -> pl.Series:
     stated = text.set(text.str.to_lowercase().is_in(NO_VALUE).fill_null(False), None)
     sample = stated.drop_nulls().head(2000)
     if parse_numbers(sample, ".").count() > MOSTLY * len(sample):
-        typed = parse_numbers(stated, table.spelling.decimal)
+        typed = parse_numbers(stated, table.recipe.decimal)
     elif sample.str.contains(r"\d").all() and _looks_like_dates(sample):
-        typed = parse_dates(stated, table.spelling.dates)
+        typed = parse_dates(stated, table.recipe.dates)
     else:
         return _one_spelling(text)
     if unreadable := stated.count() - typed.count():

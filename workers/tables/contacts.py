@@ -6,10 +6,11 @@ from contextlib import suppress
 import phonenumbers
 import polars as pl
 
-from workers.tables.values import unguarded
+from workers.tables.values import as_text, unguarded
 
 EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
 PHONE = r"^\+?[\d\s().\-/‑–]{7,24}$"
+COUNTRY_HEADER = r"(^|_)(country(_code)?|land)$"
 SHA256 = r"^[0-9a-fA-F]{64}$"
 
 
@@ -26,17 +27,32 @@ def gmail_canonical(emails: pl.Series) -> pl.Series:
     return emails.to_frame().select(pl.coalesce(local + domain, email)).to_series()
 
 
-def parse_phones(column: pl.Series, country: str | None) -> pl.Series:
-    """E.164, or bare digits for a local number when the country is unknown."""
+def parse_phones(column: pl.Series, country: str | None, countries: pl.Series | None = None) -> pl.Series:
+    """E.164. A local number is read in its row's country, else in `country`, else left as bare digits."""
     text = unguarded(column).str.replace(r"(?i)\s*(x|ext\.?)\s*\d+$|^tel:", "")
     text = text.set(~text.str.contains(PHONE).fill_null(True), None)
     digits = text.str.replace("(0)", "", literal=True).str.replace_all(r"[^\d+]", "")
     digits = digits.str.replace(r"^(\+0*|00)", "+")
     digits = digits.set(~digits.str.contains(r"^\+?\d{7,15}$").fill_null(True), None)
-    if country is None:
-        return digits
-    local = digits.filter(~digits.str.starts_with("+")).unique()
-    return digits.replace(local, pl.Series([_international(number, country) for number in local], dtype=pl.String))
+    regions = pl.lit(country, pl.String)
+    if countries is not None:
+        names = as_text(countries)
+        codes = {name: country_code(name) for name in names.drop_nulls().unique().head(1000)}
+        regions = pl.lit(names.replace_strict(codes, default=None, return_dtype=pl.String)).fill_null(regions)
+    numbers = digits.to_frame("digits").with_columns(region=regions)
+    local = numbers.drop_nulls().filter(~pl.col("digits").str.starts_with("+")).unique()
+    local = local.with_columns(full=pl.Series([_international(*row) for row in local.rows()], dtype=pl.String))
+    joined = numbers.join(local, on=["digits", "region"], how="left", maintain_order="left")
+    return joined["full"].fill_null(joined["digits"]).alias(column.name)
+
+
+def country_code(name: str) -> str | None:
+    """ISO's two letters, from those, its three, or the English name."""
+    import pycountry
+
+    with suppress(LookupError):
+        return pycountry.countries.lookup({"uk": "GB"}.get(name.lower(), name)).alpha_2
+    return None
 
 
 def _international(digits: str, country: str) -> str:

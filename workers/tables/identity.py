@@ -1,12 +1,14 @@
 """The identity table: the only place for ids and contact details. All else holds its integer `key`."""
 
 import hashlib
+import re
 from pathlib import Path
 
 import polars as pl
 
-from workers.tables.consent import is_consent, read_opt_outs
-from workers.tables.contacts import local_country, parse_emails, parse_phones
+from workers.manifest import write_manifest
+from workers.tables.consent import consent_columns, read_opt_outs
+from workers.tables.contacts import COUNTRY_HEADER, EMAIL, local_country, parse_emails, parse_phones
 from workers.tables.layout import counted
 from workers.tables.table import Table
 
@@ -26,36 +28,48 @@ def in_hash_order(ids: pl.Series) -> pl.Series:
     return ids.gather(pl.Series(digests, dtype=pl.Binary).arg_sort())
 
 
+def write_identity(folder: Path, people: pl.DataFrame, country: str) -> None:
+    folder.mkdir()
+    people.write_parquet(folder / IDENTITY)
+    write_manifest(folder, {"people": people.height, "country": country})
+
+
 def take_contacts(users: Table) -> pl.DataFrame:
     """Move contact details and consent out of the users table, a row per user."""
-    opted_out, notes = read_opt_outs(users.rows.select("user_id", *users.extras))
-    users.notes += notes
+    meanings = consent_columns(users.rows.select("user_id", *users.extras), users.recipe)
+    opted_out, notes = read_opt_outs(users.rows, meanings)
     contacts = users.rows.select("user_id", opted_out)
-    for name in [name for name in users.extras if is_consent(users.rows[name])]:
-        users.rows = users.rows.drop(name)
-        users.extras.remove(name)
+    users.rows, users.extras = users.rows.drop(meanings), [name for name in users.extras if name not in meanings]
+    users.notes += notes
     for name in [column for column in ("email", "phone") if column in users.rows.columns]:
         cells = users.rows[name]
         if name == "email":
             parsed = parse_emails(cells)
         else:
-            parsed = parse_phones(cells, local_country(parse_phones(cells, None)))
+            countries = next((users.rows[extra] for extra in users.extras if re.search(COUNTRY_HEADER, extra)), None)
+            parsed = parse_phones(cells, users.recipe.country or local_country(parse_phones(cells, None)), countries)
         if unreadable := cells.count() - parsed.count():
             users.notes.append(f"{counted(unreadable, 'cell')} of {name} unreadable, and taken as missing")
         contacts = contacts.with_columns(parsed)
         users.leave_out(name, "kept for matching and exports, never a feature")
-    return contacts.group_by("user_id").agg(
-        pl.col("opt_out").max(), pl.exclude("user_id", "opt_out").drop_nulls().last()
-    )
+    return _per_user(contacts)
 
 
-def extend_identity(known: pl.DataFrame, ids: pl.Series, contacts: pl.DataFrame | None) -> pl.DataFrame:
+def _per_user(contacts: pl.DataFrame) -> pl.DataFrame:
+    return contacts.group_by("user_id").agg(pl.max("opt_out"), pl.exclude("user_id", "opt_out").drop_nulls().last())
+
+
+def extend_identity(known: pl.DataFrame, ids: pl.Series, contacts: list[pl.DataFrame], partial: bool) -> pl.DataFrame:
     """Give new ids new keys. People who have left keep theirs, since older audiences hold them."""
     new = in_hash_order(ids.filter(~ids.is_in(known["user_id"].implode()))).to_frame("user_id")
     first_key = known["key"][-1] + 1 if known.height else 0
     identity = pl.concat([known, new.with_row_index("key", first_key)], how="diagonal")
-    if contacts is not None:
-        # A cleared address is cleared, but an opt-out stands until a file says otherwise.
-        identity = identity.update(contacts.drop("opt_out"), on="user_id", include_nulls=True)
-        identity = identity.update(contacts.select("user_id", "opt_out"), on="user_id")
-    return identity.with_columns(pl.col("opt_out").fill_null(False)).sort("key")
+    if contacts:
+        stated = _per_user(pl.concat(contacts, how="diagonal"))
+        # An address that a whole table leaves blank is cleared, but an opt-out stands until a file says otherwise.
+        identity = identity.update(stated.drop("opt_out"), on="user_id", include_nulls=not partial)
+        identity = identity.update(stated.select("user_id", "opt_out"), on="user_id")
+    own_address = pl.when(pl.col("user_id").str.contains(EMAIL)).then("user_id")
+    return identity.with_columns(pl.col("opt_out").fill_null(False), email=pl.coalesce("email", own_address)).sort(
+        "key"
+    )

@@ -64,7 +64,7 @@ def read_sheets(path: Path, limits: Limits) -> list[Sheet]:
     return filled
 
 
-def _tidy(cells: pl.DataFrame) -> pl.DataFrame:
+def tidy(cells: pl.DataFrame) -> pl.DataFrame:
     text = pl.col(pl.String).str.strip_chars(PADDING)
     return cells.with_columns(pl.when(~text.is_in(MISSING)).then(text).name.keep())
 
@@ -76,7 +76,7 @@ def _read_parquet(path: Path, limits: Limits) -> Sheet:
         cells = scan.with_columns((pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String)).collect()
     except (pl.exceptions.PolarsError, OSError):
         raise BadInput(f"{path.name} is a damaged Parquet file. Export it again.") from None
-    return Sheet(path.name, _tidy(cells), named=True)
+    return Sheet(path.name, tidy(cells), named=True)
 
 
 def _read_workbook(path: Path, limits: Limits) -> list[Sheet]:
@@ -87,7 +87,7 @@ def _read_workbook(path: Path, limits: Limits) -> list[Sheet]:
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             limits.check_shape(path.name, sheet.height - MARGIN_ROWS, sheet.width)
             if sheet.visible == "visible" and sheet.width:
-                sheets.append(Sheet(f"{path.name}, sheet {name}", _tidy(pl.DataFrame(sheet))))
+                sheets.append(Sheet(f"{path.name}, sheet {name}", tidy(pl.DataFrame(sheet))))
     except fastexcel.FastExcelError:
         raise BadInput(f"{path.name} cannot be read as a workbook. Is it damaged, or locked?") from None
     return sheets
@@ -131,7 +131,7 @@ def _read_text(name: str, raw: bytes, limits: Limits) -> Sheet:
             count += len(chunk)
             limits.check_shape(name, count - MARGIN_ROWS, max(map(len, chunk)))
             columns = enumerate(zip_longest(*chunk))
-            chunks.append(_tidy(pl.DataFrame([pl.Series(str(i), cells, pl.String) for i, cells in columns])))
+            chunks.append(tidy(pl.DataFrame([pl.Series(str(i), cells, pl.String) for i, cells in columns])))
     except csv.Error as error:
         raise BadInput(
             f"{name} cannot be read at line {rows.line_num} ({error}). Look for a stray quote mark up to there."

@@ -12,6 +12,8 @@ class TableSpec:
     optional: dict[str, str] = field(default_factory=dict)
     # Other columns are kept when their name starts with this; None keeps none.
     extras: str | None = None
+    # Without it the table is a log, in which equal rows are separate events.
+    one_row_per: tuple[str, ...] = ()
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -31,13 +33,17 @@ class TableSpec:
 
 
 SYNONYMS = {
-    "email": ("emailaddress", "mail"),
+    "email": ("emailaddress", "mail", "emailadresse", "customeremail"),
     "phone": ("phonenumber", "mobile", "mobilephone", "telephone"),
 }
 
 TABLES = {
-    "users": TableSpec("Who they are", {"user_id": "user"}, {"email": "text", "phone": "text"}, extras=""),
-    "labels": TableSpec("Tags and interests, for some users", {"user_id": "user", "label": "text"}),
+    "users": TableSpec(
+        "Who they are", {"user_id": "user"}, {"email": "text", "phone": "text"}, extras="", one_row_per=("user_id",)
+    ),
+    "labels": TableSpec(
+        "Tags and interests, for some users", {"user_id": "user", "label": "text"}, one_row_per=("user_id", "label")
+    ),
     "posts": TableSpec("What they wrote", {"user_id": "user", "text": "text"}, {"post_id": "id", "timestamp": "time"}),
     "images": TableSpec("Their pictures", {"user_id": "user", "path": "text"}),
     "edges": TableSpec(
@@ -55,6 +61,7 @@ TABLES = {
         {"item_id": "id"},
         {"title": "text", "category": "text", "region": "text", "price": "number"},
         extras="",
+        one_row_per=("item_id",),
     ),
     "impressions": TableSpec(
         "What they were shown, and whether they clicked",

@@ -1,22 +1,22 @@
 """One table of a universe: its columns found, typed and accounted for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import polars as pl
 
 from workers.errors import BadInput
 from workers.manifest import Summary
-from workers.tables import limits
-from workers.tables.consent import is_consent
+from workers.tables.consent import consent_columns
+from workers.tables.contacts import parse_emails
 from workers.tables.dates import parse_timestamps
 from workers.tables.layout import Body, body_under, counted, find_header, plain_name
 from workers.tables.numbers import parse_numbers
-from workers.tables.reader import Sheet, read_sheets
+from workers.tables.reader import Sheet
+from workers.tables.recipe import Recipe
 from workers.tables.schema import TABLES, TableSpec
-from workers.tables.values import Spelling, as_text, parse_flags, parse_ids, refuse_rounded
+from workers.tables.values import as_text, parse_flags, parse_ids, refuse_rounded
 
 
 @dataclass
@@ -26,7 +26,9 @@ class Table:
     name: str
     file: str
     rows: pl.DataFrame
-    spelling: Spelling
+    recipe: Recipe
+    # Made from an orders export, where one customer on many rows is no fault.
+    derived: bool = False
     extras: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -60,34 +62,40 @@ def _kind(dtype: pl.DataType) -> str:
     return "number" if dtype.is_numeric() else "date" if dtype.is_temporal() else "text"
 
 
-def read_table(name: str, path: Path, spelling: Spelling) -> Table:
+Missing = Callable[[Sequence[str | None]], list[str]]
+
+
+def read_table(name: str, parts: list[list[Sheet]], recipe: Recipe) -> Table:
     spec = TABLES[name]
-    sheet, body = _find_body(spec, read_sheets(path, limits.TABLE))
-    table = Table(name, sheet.name, body.rows, spelling.for_sheet(sheet), notes=body.notes)
-    if body.slid:
-        # Dropping a row that says "opted out" would put its user in exports.
-        if body.slid > body.rows.height or (name == "users" and any(map(is_consent, body.rows))):
-            raise BadInput(
-                f"{sheet.name} has {counted(body.slid, 'row')} with more cells than its header. "
-                "Put quote marks around values that hold the separator."
-            )
-        table.notes.append(f"{counted(body.slid, 'row')} left out: more cells than the header has")
-    if body.rows.is_empty():
-        raise BadInput(f"{sheet.name} is empty: it has a header but no rows.")
-    _name_columns(table, spec)
-    for column, kind in spec.kinds.items():
-        if column in table.rows.columns:
-            _type_column(table, column, kind)
-    for column in spec.required:
-        table.keep_rows(table.rows[column].is_not_null(), f"no readable {column}")
-    return table
 
-
-def _find_body(spec: TableSpec, sheets: list[Sheet]) -> tuple[Sheet, Body]:
-    def missing(headers: Sequence[object]) -> list[str]:
-        found = set(map(spec.column_for, headers))
+    def missing(headers: Sequence[str | None]) -> list[str]:
+        found = {*map(spec.column_for, headers), *(["user_id"] if _email_header(headers) else [])}
         return [column for column in spec.required if column not in found]
 
+    return type_table(join_parts(name, parts, recipe, missing, f"Its header must name: {', '.join(spec.required)}."))
+
+
+def join_parts(name: str, parts: list[list[Sheet]], recipe: Recipe, missing: Missing, advice: str) -> Table:
+    """The rows of all of a table's files, still untyped, so that a column is read one way throughout."""
+    found = [_find_body(sheets, missing, advice) for sheets in parts]
+    first, slid = found[0][0], sum(body.slid for _, body in found)
+    rows = pl.concat([body.rows for _, body in found if body.rows.height] or [found[0][1].rows], how="diagonal_relaxed")
+    notes = list(dict.fromkeys(note for _, body in found for note in body.notes))
+    file = first.name if len(parts) == 1 else f"{name}, in {len(parts):,} parts"
+    if slid:
+        # Dropping a row that says "opted out" would put its user in exports.
+        if slid > rows.height or (name in ("users", "orders") and consent_columns(rows, recipe)):
+            raise BadInput(
+                f"{file} has {counted(slid, 'row')} with more cells than its header. "
+                "Put quote marks around values that hold the separator."
+            )
+        notes.append(f"{counted(slid, 'row')} left out: more cells than the header has")
+    if rows.is_empty():
+        raise BadInput(f"{file} is empty: it has a header but no rows.")
+    return Table(name, file, rows, recipe.for_sheet(first), notes=notes)
+
+
+def _find_body(sheets: list[Sheet], missing: Missing, advice: str) -> tuple[Sheet, Body]:
     bodies = []
     for sheet in sheets:
         if sheet.named:
@@ -99,10 +107,34 @@ def _find_body(spec: TableSpec, sheets: list[Sheet]) -> tuple[Sheet, Body]:
     if bodies:
         return bodies[0]
     sheet = sheets[0]
-    closest = min([sheet.cells.columns] if sheet.named else sheet.cells.head(20).rows(), key=lambda r: len(missing(r)))
-    raise BadInput(
-        f"{sheet.name} has no {' or '.join(missing(closest))} column. Its header must name: {', '.join(spec.required)}."
-    )
+    lacking = min(map(missing, [sheet.cells.columns] if sheet.named else sheet.cells.head(20).rows()), key=len)
+    raise BadInput(f"{sheet.name} has no {' or '.join(lacking)} column. {advice}")
+
+
+def _email_header(headers: Sequence[str | None]) -> str | None:
+    return next((header for header in headers if TABLES["users"].column_for(header) == "email"), None)
+
+
+def type_table(table: Table) -> Table:
+    spec, headers = TABLES[table.name], table.rows.columns
+    if "user_id" in spec.required and "user_id" not in map(spec.column_for, headers):
+        table.rows = table.rows.with_columns(user_id=parse_emails(table.rows[_email_header(headers) or ""]))
+        table.notes.append("With no user_id column, the e-mail is the id")
+    _name_columns(table, spec)
+    for column, kind in spec.kinds.items():
+        if column in table.rows.columns:
+            _type_column(table, column, kind)
+    for column in spec.required:
+        table.keep_rows(table.rows[column].is_not_null(), f"no readable {column}")
+    return table
+
+
+def drop_repeats(table: Table) -> None:
+    if subset := TABLES[table.name].one_row_per:
+        unique = table.rows.unique(subset, keep="last", maintain_order=True)
+        if (repeats := table.rows.height - unique.height) and not table.derived:
+            table.notes.append(f"{counted(repeats, 'row')} left out: a later row has the same {' and '.join(subset)}")
+        table.rows = unique
 
 
 def _name_columns(table: Table, spec: TableSpec) -> None:
@@ -132,10 +164,12 @@ def _type_column(table: Table, name: str, kind: str) -> None:
         case "user" | "id":
             typed = parse_ids(cells)
             refuse_rounded(typed)
+            if kind == "user" and typed.head(1000).str.contains("@", literal=True).any():
+                typed = parse_emails(typed).fill_null(typed)
         case "number":
-            typed = parse_numbers(cells, table.spelling.decimal)
+            typed = parse_numbers(cells, table.recipe.decimal)
         case "time":
-            typed = parse_timestamps(cells, table.spelling.dates)
+            typed = parse_timestamps(cells, table.recipe.dates)
         case "flag":
             typed = parse_flags(cells)
         case "name":

@@ -1,27 +1,12 @@
-"""Ids, text and yes-or-no cells, and how a file spells its numbers and dates."""
-
-from dataclasses import dataclass, replace
+"""Ids, text and yes-or-no cells."""
 
 import polars as pl
 
 from workers.errors import BadInput
-from workers.tables.reader import Sheet
 
 YES = ["1", "1.0", "true", "t", "yes", "y", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "sim", "是"]
 NO = ["0", "0.0", "false", "f", "no", "n", "nein", "falsch", "non", "faux", "não", "否"]
 ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """Answers to what a column cannot show by itself. Empty means that nobody has said."""
-
-    dates: str = ""
-    decimal: str = ""
-
-    def for_sheet(self, sheet: Sheet) -> "Spelling":
-        # Where decimals take a comma, spreadsheets separate with something else.
-        return replace(self, decimal=self.decimal or ("." if sheet.separator in ("", ",") else ""))
 
 
 def as_text(column: pl.Series) -> pl.Series:

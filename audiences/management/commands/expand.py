@@ -35,7 +35,7 @@ class Command(ForegroundCommand):
         audience = Audience.objects.get(
             job=run_now("expand", f"Expand {seed}", universe_named(name), paths, **arguments)
         )
-        members, account = audience.members(wanted), audience.report()
+        members, account = audience.members(wanted, "ids").drop("key"), audience.report("ids")
         write_whole(out, render_csv(members))
         if report:
             write_json(report, account)

@@ -45,6 +45,23 @@ function offerPresets(group) {
   mark();
 }
 
+function countLive(form) {
+  let timer, request;
+  async function count() {
+    request?.abort();
+    request = new AbortController();
+    const answers = new URLSearchParams(new FormData(form));
+    answers.delete("csrfmiddlewaretoken");
+    const response = await fetch(`${form.dataset.count}&${answers}`, { signal: request.signal }).catch(() => null);
+    if (response?.ok && !response.redirected) form.querySelector("output").value = await response.text();
+  }
+  form.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(count, 200);
+  });
+  count();
+}
+
 // A form is sent once, however often its button is pressed during a long upload.
 document.addEventListener("submit", (event) => {
   const form = event.target;
@@ -56,3 +73,4 @@ addEventListener("pageshow", () => document.querySelectorAll("form").forEach((fo
 document.querySelectorAll("[data-poll]").forEach(poll);
 document.querySelectorAll(".dropzone").forEach(showChosenFiles);
 document.querySelectorAll("[data-fills]").forEach(offerPresets);
+document.querySelectorAll("[data-count]").forEach(countLive);

@@ -1,4 +1,4 @@
-"""What a list may say of each person besides who they are: their value, and when they joined it."""
+"""What a list may say of each person besides who they are: their value, country and first day."""
 
 import re
 from contextlib import suppress
@@ -6,6 +6,7 @@ from contextlib import suppress
 import polars as pl
 
 from workers.errors import BadInput
+from workers.tables.contacts import COUNTRY_HEADER
 from workers.tables.dates import parse_dates
 from workers.tables.layout import plain_name
 from workers.tables.numbers import parse_numbers
@@ -19,23 +20,22 @@ VALUE_HEADERS = (
     r"^(amount|total)$",
 )
 DATE_HEADERS = (r"^(date|timestamp)$", r"(^|_)(since|joined|converted|first_order|first_purchase|created)(_|$)")
+MEASURES = {"value": VALUE_HEADERS, "date": DATE_HEADERS}
 
 
-def find_measures(headers: list[str | None], cells: pl.DataFrame, separator: str) -> dict[str, pl.Series]:
-    """Under "value" and "date", a column of the list, still under its own name."""
-    found = {}
-    for measure, patterns in {"value": VALUE_HEADERS, "date": DATE_HEADERS}.items():
+def find_roles(headers: list[str | None], cells: pl.DataFrame, separator: str) -> dict[int, str]:
+    """By position: the columns that hold a value, a date and a country."""
+    roles = {}
+    for role, patterns in {**MEASURES, "country": (COUNTRY_HEADER,)}.items():
         named = (
-            column.alias(header)
-            for pattern in patterns
-            for header, column in zip(headers, cells, strict=True)
-            if header and re.search(pattern, plain_name(header))
+            i for pattern in patterns for i, header in enumerate(headers) if re.search(pattern, plain_name(header))
         )
-        for column in named:
-            if (parsed := read_measure(measure, column, separator)).count() > column.count() / 2:
-                found[measure] = parsed
+        for position in named:
+            column = cells[:, position]
+            if role == "country" or read_measure(role, column, separator).count() > column.count() / 2:
+                roles[position] = role
                 break
-    return found
+    return roles
 
 
 def read_measure(measure: str, column: pl.Series, separator: str) -> pl.Series:
@@ -44,7 +44,7 @@ def read_measure(measure: str, column: pl.Series, separator: str) -> pl.Series:
         if measure == "date":
             return parse_dates(column)
         return parse_numbers(unguarded(column), "," if separator == ";" else ".")
-    return column.clear(len(column))
+    return pl.Series([None] * len(column), dtype=pl.Datetime("us") if measure == "date" else pl.Float64)
 
 
 def per_person(found: pl.DataFrame, cells: pl.DataFrame, measures: dict[str, pl.Series]) -> pl.DataFrame:

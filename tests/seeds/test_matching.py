@@ -83,3 +83,12 @@ def test_a_persons_orders_add_up_to_their_value_but_a_repeated_row_does_not(tmp_
     seed = write(tmp_path, "user_id,Total Spent,Created\n" + orders, lambda n: f"{n:04},{n},2026-02-01")
     best = pl.read_parquet(match(version, seed) / "people.parquet").sort("value").row(-1, named=True)
     assert (best["value"], best["date"].month) == (1020.5, 1)
+
+
+def test_a_phone_is_read_in_its_rows_country_else_the_universes(tmp_path):
+    rows = [f"{n},+44207946000{n}" for n in range(4)] + [f"{n},+1202555010{n}" for n in range(4, 10)]
+    version = load(tmp_path, users="\n".join(["user_id,phone", *rows]))
+    seed = write(
+        tmp_path, "Phone,Country\n", lambda n: f"020 7946 000{n},UK" if n < 4 else f"202-555-010{n},", range(10)
+    )
+    assert len(matched_ids(version, seed)) == 10

@@ -1,0 +1,79 @@
+"""The job that loads a universe."""
+
+from pathlib import Path
+from typing import Any
+
+from audiences.jobs.attempt import Attempt, Question
+from audiences.jobs.submit import submit
+from audiences.models import Grant, Job, Universe, Version
+from workers.errors import BadInput
+from workers.manifest import read_manifest
+from workers.tables.version import shrinkage
+
+
+class Overtaken(Exception):
+    """Another job rewrote the identity table while this one was reading it."""
+
+
+def load(attempt: Attempt) -> None:
+    source = (
+        attempt.file("tables") or attempt.compute("Making up a shop", "workers.demo.shop:write_shop", 0.3) / "tables"
+    )
+    while True:
+        try:
+            return _load_once(attempt, source)
+        except Overtaken:
+            attempt.log("Another load finished first, so this one starts again")
+            attempt.job.refresh_from_db(fields=["universe"])
+
+
+def _load_once(attempt: Attempt, source: Path) -> None:
+    job, known, arguments = attempt.job, attempt.job.universe, attempt.job.arguments
+    mode, previous = arguments.get("mode", "replace"), known.latest_version if known else None
+    if known and mode != "append" and known.jobs.filter(kind="load", status=Job.Status.DONE, pk__gt=job.pk).exists():
+        raise BadInput("A later upload has been loaded in the meantime, and this older one must not replace it.")
+    saved, answers = known.recipe if known else {}, arguments.get("recipe", {})
+    merged = {name: {**saved.get(name, {}), **answers.get(name, {})} for name in ("mapping", "consent")}
+    out = attempt.compute(
+        "Reading tables",
+        "workers.tables.load:load_universe",
+        until=0.95,
+        light=True,
+        source=source,
+        recipe={**saved, **answers, **merged},
+        identity=known.identity.path if known else None,
+        previous=previous.folder.path if previous else None,
+        mode=mode,
+        ask=arguments.get("ask", ""),
+        may_query=job.foreground or bool(job.account and job.account.is_admin),
+    )
+    summary = read_manifest(out)
+    if "question" in summary:
+        raise Question(summary["question"])
+    if previous and not arguments.get("approved") and (smaller := shrinkage(previous.folder.summary, summary)):
+        if job.foreground:
+            raise BadInput(
+                f"This is far smaller than the last version: {'; '.join(smaller)}. If it is right, add --approve."
+            )
+        raise Question({"smaller": smaller})
+
+    identity, tables = attempt.store(out / "identity"), attempt.store(out)
+    changes = {"identity": identity, "recipe": summary["recipe"]}
+    with attempt.finishing():
+        if known and not Universe.objects.filter(pk=known.pk, identity=known.identity).update(**changes):
+            raise Overtaken
+        universe = job.universe = known or _create_universe(job, changes)
+        Version.objects.create(universe=universe, number=previous.number + 1 if previous else 1, folder=tables)
+        job.result_url = universe.get_absolute_url()
+        if arguments.get("then_build"):
+            submit("build", f"Build {universe}", job.account, universe)
+
+
+def _create_universe(job: Job, fields: dict[str, Any]) -> Universe:
+    name, is_demo = job.arguments["name"], job.arguments.get("demo", False)
+    universe, created = Universe.objects.get_or_create({**fields, "is_demo": is_demo}, name=name)
+    if not created:
+        raise BadInput(f"Another universe was named “{name}” in the meantime. Choose another name.")
+    if job.team and job.team.can_add_universes:
+        Grant.objects.create(team=job.team, universe=universe, **dict.fromkeys(Grant.RIGHTS, True))
+    return universe

@@ -1,0 +1,61 @@
+"""Time to match a seed and to load an orders export, at one size and at ten times that, beside polars.read_csv.
+
+usage: python benchmarks/reading.py [ROWS]
+
+The files are made up. The peer only splits a clean file into cells, so it is a floor rather than a rival.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from workers.stage import run_stage
+
+
+def write_files(folder, rows):
+    rng = np.random.default_rng(0)
+    customer, day, item = (pl.Series(rng.integers(1, top, rows)).cast(pl.String) for top in (rows // 5, 29, 5000))
+    orders = {
+        "Email": "customer." + customer + "@example.com",
+        "Order date": day + "/03/2026 10:00",
+        "SKU": "S" + item,
+        "Quantity": rng.integers(1, 4, rows),
+        "Price": rng.lognormal(3, 1, rows).round(2),
+    }
+    pl.DataFrame(orders).write_csv(folder / "orders.csv")
+    pl.DataFrame({"Email": orders["Email"], "Total Spent": orders["Price"]}).write_csv(folder / "seed.csv")
+
+
+def seconds(function, *arguments, **options):
+    started = time.perf_counter()
+    function(*arguments, **options)
+    return time.perf_counter() - started
+
+
+def measure(rows):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        write_files(folder, rows)
+        version, seed = (Path(tempfile.mkdtemp(dir=folder)) for _ in range(2))
+        loading = {"source": folder / "orders.csv", "recipe": {}}
+        matching = {"file": folder / "seed.csv", "identity": version / "identity", "at_least": 10}
+        return {
+            "Load an orders export": seconds(run_stage, "workers.tables.load:load_universe", version, loading),
+            "Match a seed": seconds(run_stage, "workers.seeds.matching:match_list", seed, matching),
+            "`polars.read_csv` of the orders": seconds(pl.read_csv, folder / "orders.csv"),
+        }
+
+
+if __name__ == "__main__":
+    rows = int(sys.argv[1]) if sys.argv[1:] else 200_000
+    measure(1000)  # Imports are not what is measured.
+    small, large = measure(rows), measure(10 * rows)
+    print(f"| | {rows:,} rows | {10 * rows:,} rows | Ratio |\n|---|---|---|---|")
+    for name in small:
+        print(f"| {name} | {small[name]:.2f} s | {large[name]:.2f} s | {large[name] / small[name]:.1f} |")

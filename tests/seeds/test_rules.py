@@ -1,0 +1,79 @@
+import json
+from datetime import datetime
+
+import polars as pl
+import pytest
+
+from tests import crowd, pipeline
+from tests.made_up import ids
+from workers.seeds.rules import RULES, possible_rules
+
+EVENTS = """user_id,item_id,timestamp,event,value
+a,hat,2026-01-01,purchase,100
+b,hat,2026-06-01,purchase,60
+b,cup,2026-06-02,purchase,5
+c,hat,2026-06-01,purchase,500
+c,hat,2026-06-03,refund,500
+d,cup,2026-06-01,purchase,7
+e,cup,2026-06-01,purchase,6
+f,hat,2026-06-04,view,900
+"""
+
+
+@pytest.fixture(scope="module")
+def version(tmp_path_factory):
+    return pipeline.load(
+        tmp_path_factory.mktemp("rules"),
+        events=EVENTS,
+        users="user_id,plan\na,gold\nb,free\nf,gold\n",
+        items="item_id,title,category\nhat,Sun Hat,clothes\ncup,Cup,kitchen\n",
+        impressions="user_id,item_id,timestamp,click\na,hat,1000,0\na,hat,2000,1\nb,hat,1000,0\nc,cup,1000,1\n",
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "answers", "people"),
+    [
+        ("spend", {"percent": 50}, "ab"),
+        ("spend", {"percent": 67, "days": 90}, "bd"),
+        ("category", {"category": "clothes"}, "ab"),
+        ("category", {"category": "clothes", "days": 90}, "b"),
+        ("item", {"item": "sun hat"}, "ab"),
+        ("clicks", {"item": "hat"}, "a"),
+        ("trait", {"trait": "plan = gold"}, "af"),
+    ],
+)
+def test_a_rule_picks_its_people_net_of_refunds(version, rule, answers, people):
+    assert rule in possible_rules(version)
+    assert sorted(pipeline.user_ids(version, RULES[rule].pick(version, **answers).people["key"])) == list(people)
+
+
+def expand_rule(built, rule, **answers):
+    seed = pipeline.stage(
+        "seeds.rules:apply_rule", built.version.parent, version=built.version, rule=rule, answers=answers
+    )
+    out = pipeline.stage(
+        "expansion.expand:expand", built.version.parent, build=built.build, seed=seed, method="blend", size="5%"
+    )
+    return pipeline.ranked_ids(built.version, out), json.loads((out / "report.json").read_text())
+
+
+def test_what_a_rule_reads_is_a_give_away_even_where_the_data_would_not_show_it(tmp_path):
+    """A fifth of the item's buyers bought it lately, which by the numbers alone would be a trait that others share."""
+    events = crowd.tables()["events"].with_columns(timestamp=datetime(2026, 6, 1))
+    days = [datetime(2026, 6 if n < 60 else 1, 1) for n in range(300)]
+    lamps = pl.DataFrame({"user_id": ids(crowd.group(0, stop=300)), "item_id": "lamp", "timestamp": days})
+    _, report = expand_rule(crowd.build(tmp_path, events=pl.concat([events, lamps])), "item", item="lamp", days=30)
+    assert report["give_aways"] == [{"name": "lamp", "kind": "item", "why": "the seed's rule reads it"}]
+
+
+def test_those_who_did_not_click_are_the_unlike_list(tmp_path):
+    clicked, passed = [*crowd.group(0, stop=60), *crowd.group(1, stop=60)], crowd.group(1, 60, 200)
+    clicks = [True] * len(clicked) + [False] * len(passed)
+    shown = pl.DataFrame(
+        {"user_id": ids(clicked + passed), "item_id": "ad", "timestamp": "2026-01-01", "click": clicks}
+    )
+    ranked, report = expand_rule(crowd.build(tmp_path, impressions=shown), "clicks", item="ad")
+    assert not set(ids(passed)) & set(ranked)
+    assert len(set(ranked[:200]) & set(ids(crowd.group(0)))) > 3 * len(set(ranked[:200]) & set(ids(crowd.group(1))))
+    assert "ad" in [one["name"] for one in report["give_aways"]]

@@ -1,0 +1,105 @@
+import polars as pl
+import pytest
+
+from tests import made_up
+from tests.pipeline import identity, load, user_ids
+from workers.errors import BadInput
+from workers.manifest import read_manifest
+
+
+def events_of(version):
+    events = pl.read_parquet(version / "events.parquet")
+    named = events.with_columns(user_id=pl.Series(user_ids(version, events["user_id"])))
+    return sorted(named.select("user_id", "item_id", "event", "value").rows())
+
+
+def test_a_shopify_export_becomes_users_events_and_items(tmp_path):
+    version = load(tmp_path, orders_export_1=made_up.orders())
+    summary = read_manifest(version)
+    assert {name: table["rows"] for name, table in summary["tables"].items()} == {
+        "users": 240,
+        "events": 2880,
+        "items": 60,
+    }
+    assert summary["opted_out"] == 12
+    assert pl.read_parquet(version / "users.parquet").columns == ["user_id", "billing_city"]
+    assert identity(version).filter(user_id="u0007@example.com")["email"].item() == "u0007@example.com"
+    assert {value for user, _, _, value in events_of(version) if user == "u0001@example.com"} <= {2 * 10, 2 * 50}
+    assert pl.read_parquet(version / "events.parquet")["timestamp"].dt.hour().unique().to_list() == [15]
+
+
+def test_refunds_are_recognised_however_they_are_shown(tmp_path):
+    lines = [
+        "a@x.com,hat,1,5,completed",
+        "a@x.com,hat,-1,5,completed",
+        "b@x.com,cup,2,3,Refunded",
+        "c@x.com,cup,1,3,return",
+    ]
+    export = "\n".join(["E-mail,Product,Qty,Unit price,Status", *lines, "d@x.com,cup,1,3,failed"])
+    assert events_of(load(tmp_path, **{"March": export})) == [
+        ("a@x.com", "hat", "purchase", 5),
+        ("a@x.com", "hat", "refund", 5),
+        ("b@x.com", "cup", "purchase", 6),
+        ("b@x.com", "cup", "refund", 6),
+        ("c@x.com", "cup", "refund", 3),
+    ]
+
+
+def test_a_guest_order_joins_the_customer_with_that_address(tmp_path):
+    export = "Customer ID;Email;SKU;Amount\n007;a@x.com;hat;1,50\n;A@x.com;cup;2,00\n0;b@x.com;hat;1.000,25\n"
+    assert [(user, value) for user, _, _, value in events_of(load(tmp_path, orders=export))] == [
+        ("007", 2),
+        ("007", 1.5),
+        ("b@x.com", 1000.25),
+    ]
+
+
+def test_the_mapping_is_suggested_corrected_and_then_not_asked_again(tmp_path):
+    export = "Email,Description,Ref,Amount\na@x.com,gift wrap,hat,5\nb@x.com,gift wrap,cup,6\n"
+    question = read_manifest(load(tmp_path, ask="new", orders=export))["question"]["orders"]
+    assert {name: header for name, header in question["mapping"].items() if header} == {
+        "email": "Email",
+        "title": "Description",
+        "amount": "Amount",
+    }
+    first = load(tmp_path, recipe={"mapping": {**question["mapping"], "item": "Ref"}}, orders=export)
+    saved = read_manifest(first)["recipe"]
+    assert [item for _, item, _, _ in events_of(load(tmp_path, recipe=saved, ask="new", orders=export))] == [
+        "hat",
+        "cup",
+    ]
+    assert "question" in read_manifest(load(tmp_path, recipe=saved, ask="new", orders=export.replace("Ref", "Code")))
+    with pytest.raises(BadInput, match="no column “Ref”"):
+        load(tmp_path, recipe=saved, orders=export.replace("Ref", "Code"))
+
+
+@pytest.mark.parametrize(("meaning", "out"), [("consent", ["b"]), ("refusal", ["a"]), ("ignore", [])])
+def test_a_consent_column_is_asked_about_and_read_as_confirmed(tmp_path, meaning, out):
+    users = "user_id,Accepts Email Marketing\na,yes\nb,no\n"
+    [asked] = read_manifest(load(tmp_path, ask="new", users=users))["question"]["consent"]
+    assert asked["meaning"] == "consent"
+    version = load(tmp_path, ask="new", recipe={"consent": {asked["name"]: meaning}}, users=users)
+    assert identity(version).filter("opt_out")["user_id"].to_list() == out
+
+
+def test_a_customer_file_beside_the_orders_is_joined_by_e_mail(tmp_path):
+    customers = "Email,Phone,Country,Plan\nA@x.com,020 7946 0958,United Kingdom,gold\nz@x.com,202 555 0100,,free\n"
+    orders = "Email,SKU,Price,Accepts Marketing\na@x.com,hat,1,no\n"
+    people = identity(load(tmp_path, recipe={"country": "US"}, customers_export=customers, orders=orders)).sort(
+        "user_id"
+    )
+    assert people.select("user_id", "phone", "opt_out").rows() == [
+        ("a@x.com", "+442079460958", True),
+        ("z@x.com", "+12025550100", False),
+    ]
+
+
+def test_appending_a_day_of_orders_twice_equals_loading_everything_once(tmp_path):
+    orders = made_up.orders()
+    last_day = orders["Created at"].str.starts_with("2026-03-22")
+    version = load(tmp_path, orders=orders.filter(~last_day))
+    for _ in range(2):
+        version = load(tmp_path, after=version, mode="append", orders=orders.filter(last_day))
+    whole = load(tmp_path, orders=orders)
+    for table in ("users", "events", "items"):
+        assert pl.read_parquet(version / f"{table}.parquet").equals(pl.read_parquet(whole / f"{table}.parquet"))

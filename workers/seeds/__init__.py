@@ -1,0 +1,1 @@
+"""A seed's people: matched from a list, or picked by a rule."""

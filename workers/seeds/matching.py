@@ -1,0 +1,103 @@
+"""The stage that matches a marketer's list to a universe's users."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from workers.errors import BadInput
+from workers.manifest import Summary, write_manifest
+from workers.seeds.columns import KINDS, Column, Reading, choose, split_header
+from workers.seeds.measures import MEASURES, find_roles, per_person, read_measure
+from workers.seeds.people import People
+from workers.tables import limits
+from workers.tables.layout import FOOTER
+from workers.tables.reader import Sheet, read_sheets
+from workers.tables.values import as_text
+
+ROLES = (*KINDS, "country", *MEASURES)
+
+
+@dataclass
+class Match:
+    people: pl.DataFrame
+    unmatched: pl.DataFrame
+    summary: Summary
+
+
+def match_list(out: Path, file: Path, identity: Path, at_least: int, roles: list[str] | None = None) -> Summary:
+    """`roles` says what each column holds, in place of the guesses; an empty one is ignored.
+
+    The rows that matched nobody hold people's details, so they go to a folder of their own.
+    """
+    people = People(identity)
+    matches = [_match_sheet(sheet, people, roles) for sheet in read_sheets(file, limits.SEED)]
+    if len(useful := [match for match in matches if match.people.height]) > 1:
+        names = " and ".join(match.summary["file"] for match in useful[:2])
+        raise BadInput(f"Both {names} list people. Upload only the one that you mean.")
+    match = (useful or matches)[0]
+    if match.people.height < at_least or (match.summary["rows"] and match.people.is_empty()):
+        raise BadInput(_too_few(file.name, match.summary, at_least))
+    match.people.write_parquet(out / "people.parquet")
+    (out / "unmatched").mkdir()
+    match.unmatched.write_parquet(out / "unmatched" / "rows.parquet")
+    write_manifest(out / "unmatched", {})
+    return match.summary
+
+
+def _too_few(name: str, summary: Summary, at_least: int) -> str:
+    if not summary["rows"]:
+        return f"{name} has no rows with a user id, e-mail or phone that could match a user."
+    if not summary["matched"]:
+        return (
+            f"None of the {summary['rows']:,} rows of {name} matches a user. "
+            "Check that it has this universe's user ids, e-mails or phones."
+        )
+    return f"Only {summary['matched']} of the people in {name} match a user. A seed needs at least {at_least}."
+
+
+def _match_sheet(sheet: Sheet, people: People, stated: list[str] | None) -> Match:
+    headers, cells = split_header(sheet, people)
+    titles = [header or f"column {position}" for position, header in enumerate(headers, 1)]
+    roles = (
+        dict(zip(range(cells.width), stated, strict=False)) if stated else find_roles(headers, cells, sheet.separator)
+    )
+    countries = next((cells[:, position] for position, role in roles.items() if role == "country"), None)
+    columns = [Column(headers[i], i, as_text(column), people, countries) for i, column in enumerate(cells)]
+    if stated:
+        chosen = [columns[position].read_as(kind) for kind in KINDS for position in roles if roles[position] == kind]
+    else:
+        chosen = choose([column.read() for column in columns if column.position not in roles], cells)
+        roles |= {reading.position: reading.kind for reading in chosen}
+
+    found, matched_by = pl.DataFrame(schema={"row": pl.UInt32, "key": pl.UInt32}), {}
+    for reading in chosen:
+        more = reading.found.join(found, on="row", how="anti")
+        found, matched_by[reading.position] = pl.concat([found, more]), more["row"].n_unique()
+    measured = {role: position for position, role in roles.items() if role in MEASURES}
+    measures = {role: read_measure(role, cells[:, i], sheet.separator) for role, i in measured.items()}
+    matched, listed = per_person(found, cells, measures), _listed_rows(cells, chosen, found["row"])
+    unmatched = cells[listed.filter(~listed.is_in(found["row"].implode()))]
+    summary = {
+        "file": sheet.name,
+        "rows": len(listed),
+        "matched": matched.height,
+        "unmatched": unmatched.height,
+        "columns": [
+            {"name": title, "role": roles.get(i, ""), "matched": matched_by.get(i)} for i, title in enumerate(titles)
+        ],
+        **{role: titles[position] for role, position in measured.items()},
+    }
+    return Match(
+        matched, pl.DataFrame([as_text(c).alias(title) for c, title in zip(unmatched, titles, strict=True)]), summary
+    )
+
+
+def _listed_rows(cells: pl.DataFrame, chosen: list[Reading], matched_rows: pl.Series) -> pl.Series:
+    """The filled rows, less any notes at either end."""
+    first, row = pl.coalesce(as_text(column) for column in cells), pl.int_range(pl.len(), dtype=pl.UInt32)
+    prose = first.str.contains(FOOTER) | (first.str.contains(" ") & (pl.sum_horizontal(pl.all().is_not_null()) <= 2))
+    contact = pl.any_horizontal(False, *(r.shaped for r in chosen if r.kind != "user id"))
+    is_person = contact | row.is_in(matched_rows.implode()) | ~prose
+    filled = cells.select(row=row, filled=first.is_not_null(), person=is_person).filter("filled")
+    return filled.filter(pl.col("person").cum_max() & pl.col("person").cum_max(reverse=True))["row"]

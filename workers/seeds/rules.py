@@ -1,0 +1,155 @@
+"""Seeds picked by a rule over the universe. Each says what it read, which is then a give-away."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from workers.errors import BadInput
+from workers.manifest import Summary
+from workers.tables.events import PURCHASES, REFUNDS
+from workers.tables.limits import MIN_SEED
+from workers.tables.version import earlier_rows
+
+MAX_CHOICES = 500
+
+
+@dataclass
+class Picked:
+    """`people` and `unlike` have a `key`. `reads` has a block, and the fields or values of it that were read."""
+
+    name: str
+    people: pl.DataFrame
+    reads: Summary
+    unlike: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+
+def _columns(version: Path, table: str) -> pl.Schema:
+    return earlier_rows(version, table).collect_schema()
+
+
+def _purchases(version: Path, days: int | None) -> pl.LazyFrame:
+    """Purchases with a `sign` of one and refunds with minus one. Days count back from the universe's last event."""
+    events, columns = earlier_rows(version, "events"), _columns(version, "events")
+    if days:
+        if "timestamp" not in columns:
+            raise BadInput("These events have no times, so a rule cannot count days.")
+        events = events.filter(pl.col("timestamp") > pl.max("timestamp") - timedelta(days=days))
+    name = pl.col("event").fill_null("purchase") if "event" in columns else pl.lit("purchase")
+    value = pl.col("value") if "value" in columns else pl.lit(None, pl.Float64)
+    sign = pl.when(name.is_in(REFUNDS) | (value < 0)).then(-1).when(name.is_in(PURCHASES)).then(1)
+    return events.with_columns(sign=sign, value=value.abs(), key="user_id").drop_nulls("sign")
+
+
+def _lately(days: int | None) -> str:
+    return f" in the last {days} days" if days else ""
+
+
+def top_spenders(version: Path, percent: float, days: int | None = None) -> Picked:
+    spend = _purchases(version, days).group_by("key").agg(value=(pl.col("sign") * pl.col("value")).sum().round(6))
+    spenders = spend.filter(pl.col("value") > 0).collect().sort("value", "key", descending=[True, False])
+    best = spenders.head(round(spenders.height * percent / 100))
+    return Picked(f"Top {percent:g}% by spend{_lately(days)}", best, {"block": "activity", "fields": ["total value"]})
+
+
+def _buyers(version: Path, what: str, items: pl.Series, days: int | None) -> Picked:
+    bought = _purchases(version, days).filter(pl.col("item_id").is_in(items.implode()))
+    kept = bought.group_by("key").agg(pl.sum("sign")).filter(pl.col("sign") > 0).select("key").collect()
+    return Picked(f"Bought {what}{_lately(days)}", kept, {"block": "behaviour", "fields": items.to_list()})
+
+
+def category_buyers(version: Path, category: str, days: int | None = None) -> Picked:
+    items = earlier_rows(version, "items").filter(pl.col("category") == category).collect()["item_id"]
+    return _buyers(version, f"from {category}", items, days)
+
+
+def _items_called(version: Path, item: str) -> pl.Series:
+    """By its id, or else by its title."""
+    if "title" in _columns(version, "items"):
+        titled = earlier_rows(version, "items").filter(pl.col("title").str.to_lowercase() == item.lower()).collect()
+        if not titled.is_empty():
+            return titled["item_id"]
+    return pl.Series([item])
+
+
+def item_buyers(version: Path, item: str, days: int | None = None) -> Picked:
+    return _buyers(version, item, _items_called(version, item), days)
+
+
+def clickers(version: Path, item: str) -> Picked:
+    items = _items_called(version, item)
+    shown = earlier_rows(version, "impressions").filter(pl.col("item_id").is_in(items.implode()))
+    saw = shown.group_by(key="user_id").agg(pl.any("click")).collect()
+    clicked, passed = (saw.filter(pl.col("click") == did).select("key") for did in (True, False))
+    return Picked(f"Clicked {item}", clicked, {"block": "behaviour", "fields": items.to_list()}, passed)
+
+
+def with_trait(version: Path, trait: str) -> Picked:
+    """`trait` is "column = value"."""
+    column, _, value = trait.partition(" = ")
+    if _columns(version, "users").get(column) != pl.String:
+        raise BadInput(f"The users have no category “{column}”.")
+    people = earlier_rows(version, "users").filter(pl.col(column) == value).select(key="user_id").collect()
+    return Picked(trait, people, {"block": "profile", "fields": [column]})
+
+
+@dataclass(frozen=True)
+class Rule:
+    title: str
+    pick: Callable[..., Picked]
+    asks: tuple[str, ...]
+    # Table and column; None for any column of text.
+    needs: tuple[tuple[str, str | None], ...]
+
+
+RULES = {
+    "spend": Rule("Top spenders", top_spenders, ("percent", "days"), (("events", "value"),)),
+    "category": Rule(
+        "Bought from a category", category_buyers, ("category", "days"), (("events", "item_id"), ("items", "category"))
+    ),
+    "item": Rule("Bought an item", item_buyers, ("item", "days"), (("events", "item_id"),)),
+    "clicks": Rule("Clicked an item", clickers, ("item",), (("impressions", "click"),)),
+    "trait": Rule("Has a trait", with_trait, ("trait",), (("users", None),)),
+}
+
+
+def possible_rules(version: Path) -> list[str]:
+    def has(table: str, column: str | None) -> bool:
+        return column in _columns(version, table) if column else pl.String in _columns(version, table).dtypes()
+
+    return [name for name, rule in RULES.items() if all(has(*need) for need in rule.needs)]
+
+
+def choices(version: Path, ask: str) -> list[str]:
+    """The commonest answers that a rule's question may have."""
+
+    def commonest(table: str, column: str, at_least: int = 1) -> list[str]:
+        counts = earlier_rows(version, table).drop_nulls(column).group_by(answer=column).len()
+        top = counts.filter(pl.col("len") >= at_least).sort("len", "answer", descending=[True, False]).head(MAX_CHOICES)
+        return sorted(top.collect()["answer"])
+
+    if ask == "trait":
+        columns = [name for name, dtype in _columns(version, "users").items() if dtype == pl.String]
+        return [f"{column} = {value}" for column in columns for value in commonest("users", column, MIN_SEED)]
+    column = "category" if ask == "category" else "title"
+    return commonest("items", column) if column in _columns(version, "items") else []
+
+
+def apply_rule(out: Path, version: Path, rule: str, answers: dict[str, Any]) -> Summary:
+    picked = RULES[rule].pick(version, **answers)
+    count = picked.people.height
+    if count < MIN_SEED:
+        raise BadInput(f"“{picked.name}” picks fewer than {MIN_SEED} people, the least that a seed needs.")
+    picked.people.sort("key").write_parquet(out / "people.parquet")
+    if picked.unlike.height:
+        picked.unlike.sort("key").write_parquet(out / "unlike.parquet")
+    counts = {"rows": count, "matched": count, "unmatched": 0, "unlike": picked.unlike.height, "columns": []}
+    return {
+        **counts,
+        "rule": picked.name,
+        "reads": picked.reads,
+        **({"value": "spend"} if "value" in picked.people else {}),
+    }

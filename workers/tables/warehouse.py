@@ -1,0 +1,48 @@
+"""A table as a SQL query. The address comes from the environment, so that no password is ever stored."""
+
+import os
+from decimal import Decimal
+from pathlib import Path
+from uuid import UUID
+
+import polars as pl
+
+from workers.errors import BadInput
+from workers.tables import limits
+from workers.tables.layout import unique_names
+from workers.tables.reader import Sheet, tidy
+
+URL_VARIABLE = "LOOKALIKE_WAREHOUSE_URL"
+
+
+def run_query(file: Path) -> Sheet:
+    import sqlalchemy
+
+    if not (address := os.environ.get(URL_VARIABLE)):
+        raise BadInput(f"{file.name} is a query. Set {URL_VARIABLE} to its database, as in postgresql://host/name.")
+    query, chunks, count = file.read_text("utf-8-sig", "replace").strip().rstrip(";"), [], 0
+    try:
+        url = sqlalchemy.make_url(address)
+        if url.drivername in ("postgres", "postgresql"):
+            url = url.set(drivername="postgresql+psycopg2")
+        with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
+            options = {"stream_results": True, "no_parameters": True, "postgresql_readonly": True}
+            result = connection.execution_options(**options).exec_driver_sql(query)
+            names = unique_names(list(result.keys()))
+            for rows in result.partitions(50_000):
+                count += len(rows)
+                limits.TABLE.check_shape(file.name, count, len(names))
+                chunks.append(pl.DataFrame(list(map(_column, names, zip(*rows, strict=True)))))
+    except (sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
+        cause = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
+        raise BadInput(f"The query {file.name} failed: {cause}") from None
+    if not chunks:
+        raise BadInput(f"The query {file.name} returned no rows.")
+    return Sheet(file.name, tidy(pl.concat(chunks, how="vertical_relaxed")), named=True)
+
+
+def _column(name: str, values: tuple[object, ...]) -> pl.Series:
+    # As text, NUMERIC ids keep every digit, and amounts are read like any other.
+    if isinstance(next((value for value in values if value is not None), None), Decimal | UUID | dict | list):
+        values = tuple(None if value is None else str(value) for value in values)
+    return pl.Series(name, values, strict=False)
