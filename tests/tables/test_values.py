@@ -21,6 +21,7 @@ from workers.tables.numbers import parse_numbers
         ["$1,234.50", "($7.00)"],
         ["1'234.5", "7-"],
         ["1.2345E+03", "-7"],
+        ["１２３４．５", "-７"],
     ],
 )
 def test_numbers_as_people_spell_them(cells):

@@ -21,9 +21,10 @@ def parse_numbers(column: pl.Series, decimal: str = "") -> pl.Series:
         return column.dt.total_milliseconds() / 1000
     if column.dtype != pl.String:
         return pl.Series(column.name, [None] * len(column), pl.Float64)
-    if column.str.contains(r"[^\d-]").any():
+    if column.str.contains(r"[^0-9-]").any():
         column = (
-            column.str.replace_all(CURRENCY, "")
+            column.str.normalize("NFKC")
+            .str.replace_all(CURRENCY, "")
             .str.replace_all(GROUPING, "")
             .str.replace_all("[−–]", "-")
             .str.replace(r"^\((.*)\)$|^(.*\d)-$", "-${1}${2}")

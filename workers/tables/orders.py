@@ -14,7 +14,7 @@ from workers.tables.layout import counted, plain_name
 from workers.tables.numbers import parse_numbers
 from workers.tables.reader import Sheet
 from workers.tables.recipe import Recipe
-from workers.tables.table import Table, join_parts, type_table
+from workers.tables.table import Table, check_readable, join_parts, type_table
 from workers.tables.values import as_text, unguarded
 
 
@@ -135,11 +135,11 @@ def split_orders(orders: Orders) -> dict[str, Table]:
     customer = pl.col("customer").replace("0", None) if "email" in mapping else pl.col("customer")
     lines = lines.with_columns(user_id=pl.coalesce(customer, known_as, "email"), item_id=pl.coalesce("item", "title"))
 
-    numbers = {
-        n: parse_numbers(lines[n].alias(mapping.get(n, n)), source.recipe.decimal)
-        for n in ("quantity", "price", "amount")
-    }
-    lines = lines.with_columns(**numbers).with_columns(status=pl.col("status").cast(pl.String).str.to_lowercase())
+    for name in ("quantity", "price", "amount"):
+        cells = lines[name].alias(mapping.get(name, name))
+        lines = lines.with_columns(parse_numbers(cells, source.recipe.decimal).alias(name))
+        check_readable(source, cells, lines[name])
+    lines = lines.with_columns(status=pl.col("status").cast(pl.String).str.to_lowercase())
     tables = {
         "events": _events(lines, mapping, source),
         "items": _items(lines, mapping),

@@ -27,7 +27,7 @@ SEPARATORS = ",;\t|"
 # Room above the row limit for titles, the header and a footer.
 MARGIN_ROWS = 50
 PADDING = " \t\r\n\u00a0\u202f\u3000\u200b\u200e\u200f\ufeff"
-MISSING = ["", "NULL", "null", "N/A", "n/a", "#N/A", "NaN", "nan", "\\N", "<NA>"]
+MISSING = ["", "NULL", "null", "N/A", "n/a", "#N/A", "NaN", "nan", "\\N", "<NA>", "```", "```csv"]
 
 csv.field_size_limit(MAX_CELL_CHARACTERS)
 

@@ -173,12 +173,22 @@ def _type_column(table: Table, name: str, kind: str) -> None:
         case "flag":
             typed = parse_flags(cells)
         case "name":
-            typed = as_text(cells).str.to_lowercase().str.replace_all(r"[\s-]+", "_")
+            typed = (
+                as_text(cells)
+                .str.normalize("NFKC")
+                .str.to_lowercase()
+                .str.replace_all(r"[\s-]+", "_")
+                .str.strip_suffix(".")
+            )
         case _:
             typed = as_text(cells).str.replace_all(r"\r\n?", "\n").str.normalize("NFC")
+    check_readable(table, cells, typed, counted_elsewhere=name in TABLES[table.name].required)
+    table.rows = table.rows.with_columns(typed.alias(name))
+
+
+def check_readable(table: Table, cells: pl.Series, typed: pl.Series, counted_elsewhere: bool = False) -> None:
     unreadable = as_text(cells).filter(cells.is_not_null() & typed.is_null()).drop_nulls()
     if len(unreadable) > cells.count() / 2:
-        raise BadInput(f"{table.file}: most of the column {name} cannot be read, such as “{unreadable[0][:40]}”.")
-    if len(unreadable) and name not in TABLES[table.name].required:
-        table.notes.append(f"{counted(len(unreadable), 'cell')} of {name} unreadable, and taken as missing")
-    table.rows = table.rows.with_columns(typed.alias(name))
+        raise BadInput(f"{table.file}: most of the column {cells.name} cannot be read, such as “{unreadable[0][:40]}”.")
+    if len(unreadable) and not counted_elsewhere:
+        table.notes.append(f"{counted(len(unreadable), 'cell')} of {cells.name} unreadable, and taken as missing")
