@@ -18,6 +18,7 @@ class Backtest(TeamWork):
         who = f"who joined the seed on or after {test['after']}" if test["by_date"] else "of the seed, chosen at random"
         said = f"Hidden among {test['ranked']:,} others: {test['hidden']:,} people {who}."
         said += f" The other {test['kept']:,} were the seed."
+        said += f" {test['unknown']:,} of the hidden have no data, and rank last." if test["unknown"] else ""
         if test["after"]:
             said += f" The vectors were built without events, posts and impressions from {test['after']} on;"
             said += " tables without times could not be wound back."

@@ -7,7 +7,7 @@ from django import forms
 from workers.errors import BadInput
 from workers.manifest import Summary
 from workers.tables.consent import MEANINGS
-from workers.tables.orders import FIELDS, check_mapping
+from workers.tables.mapping import FIELDS, check_mapping
 
 
 class AnswerForm(forms.Form):

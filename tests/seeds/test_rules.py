@@ -1,6 +1,7 @@
 import json
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -64,7 +65,7 @@ def test_what_a_rule_reads_is_a_give_away_even_where_the_data_would_not_show_it(
     days = [datetime(2026, 6 if n < 60 else 1, 1) for n in range(300)]
     lamps = pl.DataFrame({"user_id": ids(crowd.group(0, stop=300)), "item_id": "lamp", "timestamp": days})
     _, report = expand_rule(crowd.build(tmp_path, events=pl.concat([events, lamps])), "item", item="lamp", days=30)
-    assert report["give_aways"] == [{"name": "lamp", "kind": "item", "why": "the seed's rule reads it"}]
+    assert report["give_aways"] == [{"name": "lamp", "kind": "item", "why": "it was used to pick the seed"}]
 
 
 def test_those_who_did_not_click_are_the_unlike_list(tmp_path):
@@ -77,3 +78,14 @@ def test_those_who_did_not_click_are_the_unlike_list(tmp_path):
     assert not set(ids(passed)) & set(ranked)
     assert len(set(ranked[:200]) & set(ids(crowd.group(0)))) > 3 * len(set(ranked[:200]) & set(ids(crowd.group(1))))
     assert "ad" in [one["name"] for one in report["give_aways"]]
+
+
+def test_top_spenders_who_differ_only_in_how_often_they_buy_are_not_praised(tmp_path):
+    rng = np.random.default_rng(0)
+    buyers = np.repeat(np.arange(1500), rng.integers(2, 30, 1500))
+    events = pl.DataFrame({"user_id": ids(buyers), "item_id": rng.integers(80, size=len(buyers)), "value": 10})
+    version = pipeline.load(tmp_path, events=events)
+    _, report = expand_rule(crowd.SimpleNamespace(version=version, build=pipeline.build(version)), "spend", percent=10)
+    assert {"total value", "events", "items"} <= {one["name"] for one in report["give_aways"]}
+    assert report["recall_at"]["10%"] < 0.2
+    assert report["traits"] == []

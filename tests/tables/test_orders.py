@@ -42,6 +42,7 @@ def test_refunds_are_recognised_however_they_are_shown(tmp_path):
         ("b@x.com", "cup", "purchase", 6),
         ("b@x.com", "cup", "refund", 6),
         ("c@x.com", "cup", "refund", 3),
+        ("d@x.com", "cup", "unpaid", 3),
     ]
 
 
@@ -103,3 +104,45 @@ def test_appending_a_day_of_orders_twice_equals_loading_everything_once(tmp_path
     whole = load(tmp_path, orders=orders)
     for table in ("users", "events", "items"):
         assert pl.read_parquet(version / f"{table}.parquet").equals(pl.read_parquet(whole / f"{table}.parquet"))
+
+
+def test_an_order_that_is_exported_again_replaces_itself_and_its_twin_does_not(tmp_path):
+    header = "Order ID,Email,SKU,Qty,Price,Status\n"
+    first = load(tmp_path, orders=header + "1,a@x.com,hat,1,10,paid\n2,b@x.com,hat,1,10,wc-completed\n")
+    again = "1,a@x.com,hat,2,10,paid\n2,b@x.com,hat,1,10,wc-refunded\n2,b@x.com,hat,-1,10,\n3,a@x.com,hat,1,10,paid\n"
+    events = events_of(load(tmp_path, after=first, mode="append", orders=header + again))
+    assert [(user[0], event, value) for user, _, event, value in events] == [
+        ("a", "purchase", 10),
+        ("a", "purchase", 20),
+        ("b", "purchase", 10),
+        ("b", "refund", 10),
+    ]
+
+
+def test_a_tills_walk_in_sales_belong_to_nobody(tmp_path):
+    lines = "1,2026-01-01,7,hat,1\n1,2026-01-02,,cup,1\n2,2026-01-02,,cup,1\n"
+    version = load(tmp_path, orders="Invoice No,Date,Customer ID,SKU,Price\n" + lines)
+    assert events_of(version) == [("7", "hat", "purchase", 1)]
+    assert "2 lines left out: no customer" in read_manifest(version)["tables"]["events"]["notes"]
+
+
+def test_newer_orders_keep_the_profiles_of_a_customer_file(tmp_path):
+    orders = "Customer ID,Email,SKU,Price\n7,a@x.com,hat,1\n8,b@x.com,hat,1\n"
+    first = load(tmp_path, orders=orders, customers="Email,Age\na@x.com,30\nb@x.com,40\n")
+    second = load(tmp_path, after=first, mode="keep", orders=orders + "7,a@x.com,cup,2\n")
+    assert sorted(identity(second)["user_id"]) == ["7", "8"]
+    assert sorted(pl.read_parquet(second / "users.parquet")["age"]) == [30, 40]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"users": "user_id,email\n7,a@x.com\n"}, {"users": "email,opt_out\na@x.com,yes\n"}),
+        ({"users": "user_id,email\n7,a@x.com\n"}, {"users": "user_id,email,opt_out\n,a@x.com,yes\n"}),
+        ({"users": "user_id,email,opt_out\n7,a@x.com,yes\n"}, {"orders": "Email,SKU\na@x.com,hat\n"}),
+        ({"users": "email,opt_out\na@x.com,yes\n"}, {"users": "user_id,email\n9,a@x.com\n"}),
+    ],
+)
+@pytest.mark.parametrize("mode", ["append", "replace"])
+def test_an_opt_out_follows_the_address(tmp_path, before, after, mode):
+    assert identity(load(tmp_path, after=load(tmp_path, **before), mode=mode, **after))["opt_out"].all()

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from workers.errors import BadInput
-from workers.expansion.rank import Expansion, make_request, read_people
+from workers.expansion.rank import Expansion, make_request, read_people, read_reads
 from workers.expansion.space import Space
-from workers.manifest import Summary, read_manifest
+from workers.manifest import Summary
 from workers.matrices import Array
 from workers.reports.reach import HEADLINES, reach_curve
 from workers.tables.limits import MIN_SEED
@@ -35,11 +35,14 @@ def backtest(out: Path, build: Path, seed: Path, after: str | None = None) -> Su
     # Values may have been earned after the date, so they are not used then.
     kept, nobody = people.filter(~hide).select(pl.exclude("value") if after else pl.all()), read_people(None)
     hidden = np.isin(space.keys, people.filter(hide)["key"].to_numpy())
+    if (hidden & space.has_data).sum() < MIN_HIDDEN:
+        raise BadInput(
+            f"Nothing was known of the hidden people{f' before {after}' if after else ''}, so none can be found."
+        )
+    unlike = read_people(seed, "unlike")
     # What defines the whole seed defines its hidden part too, so give-aways are looked for in the whole.
-    whole = Expansion.prepare(
-        space, make_request(space, people.select("key"), nobody, nobody, read_manifest(seed).get("reads"))
-    )
-    expansion = Expansion.prepare(whole.space, make_request(space, kept, nobody, nobody))
+    whole = Expansion.prepare(space, make_request(space, people.select("key"), nobody, unlike, read_reads(seed)))
+    expansion = Expansion.prepare(whole.space, make_request(space, kept, nobody, unlike))
     rankings = {method: expansion.rank(method).scores for method in ("blend", "cosine")}
     rankings["active"] = space.breadth
     results = {name: _result(hidden[expansion.in_order(scores)[0]]) for name, scores in rankings.items()}
@@ -52,6 +55,7 @@ def backtest(out: Path, build: Path, seed: Path, after: str | None = None) -> Su
         "by_date": by_date,
         "kept": kept.height,
         "hidden": int(hide.sum()),
+        "unknown": int((hidden & ~space.has_data).sum()),
         "ranked": others,
         "give_aways": whole.give_aways + expansion.give_aways,
         "results": results,

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from workers.errors import BadInput
 from workers.expansion.space import Space
-from workers.manifest import Summary
 from workers.matrices import Array
 from workers.tables.limits import MIN_SEED
 
@@ -25,8 +25,8 @@ class Request:
     worth: Array
     unlike: Array
     eligible: Array
-    # What the rule that made the seed read, if one did: a block, and fields of it.
-    reads: Summary | None = None
+    # Inputs that are known to have defined the seed: `block`, `field`, and `value` or null for any.
+    reads: pl.DataFrame | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from workers import progress
-from workers.expansion.rank import Expansion, make_request, read_people
+from workers.expansion.rank import Expansion, make_request, read_people, read_reads
 from workers.expansion.space import Space
 from workers.exports.size import Size
 from workers.manifest import Summary, read_manifest
@@ -26,7 +26,7 @@ def expand(
     """Write the whole ranking, so that an export of any size needs no more scoring."""
     space, people = Space.open(build), read_people(seed)
     opposites = pl.concat([read_people(unlike).select("key"), read_people(seed, "unlike")])
-    reads = read_manifest(seed).get("reads")
+    reads = read_reads(seed)
     request = make_request(space, people if weigh else people.select("key"), read_people(exclude), opposites, reads)
     expansion = Expansion.prepare(space, request)
     ranking = expansion.rank(method)

@@ -70,9 +70,11 @@ def find_give_aways(space: Space, seed: Array, others: Array) -> dict[int, str]:
     return {**_correlated(space, list(found), others), **found}
 
 
-def read_by_rule(space: Space, reads: Summary, others: Array) -> dict[int, str]:
-    read = space.where((pl.col("block") == reads["block"]) & pl.col("field").is_in(reads["fields"]))
-    found = dict.fromkeys(np.flatnonzero(read).tolist(), "the seed's rule reads it")
+def known_give_aways(space: Space, reads: pl.DataFrame, others: Array) -> dict[int, str]:
+    """What a rule read, or what gave away the larger seed that this one was part of."""
+    read = space.names.with_row_index("column").join(reads, on=["block", "field"], suffix="_read")
+    columns = read.filter(pl.col("value_read").is_null() | (pl.col("value_read") == pl.col("value")))["column"]
+    found = dict.fromkeys(columns.sort().to_list(), "it was used to pick the seed")
     return {**_correlated(space, list(found), others & space.has_data), **found}
 
 

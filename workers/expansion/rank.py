@@ -9,7 +9,7 @@ import polars as pl
 
 from workers.expansion.blend import Checked, Ranking, check_parts, check_scorers, combine
 from workers.expansion.examples import UNLIKE_SHARE, Examples, Request, draw_examples
-from workers.expansion.give_aways import describe, find_give_aways, mask_of, read_by_rule
+from workers.expansion.give_aways import describe, find_give_aways, known_give_aways, mask_of
 from workers.expansion.space import Space
 from workers.manifest import Summary
 from workers.matrices import Array, unit_rows
@@ -23,15 +23,17 @@ class Expansion:
     request: Request
     examples: Examples
     give_aways: list[Summary]
+    masked: pl.DataFrame
 
     @classmethod
     def prepare(cls, space: Space, request: Request) -> "Expansion":
         examples = draw_examples(space, request)
         found = find_give_aways(space, request.unlike, request.eligible)
         found |= find_give_aways(space, request.seed, request.eligible)
-        if request.reads:
-            found |= read_by_rule(space, request.reads, request.eligible)
-        return cls(space.without(mask_of(space, found)), request, examples, describe(space, found))
+        if request.reads is not None:
+            found |= known_give_aways(space, request.reads, request.eligible)
+        mask = mask_of(space, found)
+        return cls(space.without(mask), request, examples, describe(space, found), space.names.filter(mask))
 
     @cached_property
     def parts(self) -> dict[tuple[str, str], Checked]:
@@ -66,8 +68,12 @@ def read_people(folder: Path | None, name: str = "people") -> pl.DataFrame:
     return pl.read_parquet(path) if path and path.exists() else pl.DataFrame(schema={"key": pl.UInt32})
 
 
+def read_reads(seed: Path) -> pl.DataFrame | None:
+    return pl.read_parquet(path) if (path := seed / "reads.parquet").exists() else None
+
+
 def make_request(
-    space: Space, seed: pl.DataFrame, exclude: pl.DataFrame, unlike: pl.DataFrame, reads: Summary | None = None
+    space: Space, seed: pl.DataFrame, exclude: pl.DataFrame, unlike: pl.DataFrame, reads: pl.DataFrame | None = None
 ) -> Request:
     in_seed, excluded, is_unlike = (np.isin(space.keys, people["key"].to_numpy()) for people in (seed, exclude, unlike))
     worth = np.ones(space.users)

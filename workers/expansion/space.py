@@ -17,6 +17,7 @@ from workers.matrices import (
     holders,
     load_array,
     load_sparse,
+    row_means,
     standardise,
     unit_rows,
     unit_sparse_rows,
@@ -94,33 +95,37 @@ class Space:
         touched = set(self.names.filter(masked)["block"])
         if "behaviour" in touched:  # Its counts include the masked events.
             masked = masked | self.where(pl.col("block") == "activity")
+        may_count = self.may_count_items and "activity" not in touched
+        touched |= set() if may_count else {"behaviour"}
         tainted = touched.union(*(FEEDS.get(block, ()) for block in touched), {"neighbours"})
         parts = {name: part for name, part in self.parts.items() if name[0] not in tainted}
         pieces = [self.inputs[:, :0]]
         for block in self.names["block"].unique(maintain_order=True):
-            inside = self.where(pl.col("block") == block)
-            piece = self.inputs[:, inside & ~masked]
-            pieces.append(unit_sparse_rows(piece) if block in touched - COLUMNAR else piece)
+            columns = self.where(pl.col("block") == block) & ~masked
+            piece, as_shares = self.inputs[:, columns], block == "behaviour" and not may_count
+            if block in touched - COLUMNAR:
+                piece = _as_shares(piece) if as_shares else unit_sparse_rows(piece)
             if block in tainted and piece.nnz:
-                parts[block, "inputs"] = self._factorised(block, pieces[-1], inside & ~masked)
+                parts[block, "inputs"] = self._factorised(block, piece, columns, as_shares)
+            pieces.append(piece)
         blocks = np.hstack(list(parts.values()) or [np.zeros((self.users, 1), np.float32)])
         return replace(
             self,
             vectors=unit_rows(blocks),
             whitened=whiten(blocks, WHITENING),
             parts=parts,
-            may_count_items=self.may_count_items and "activity" not in touched,
+            may_count_items=may_count,
             inputs=sp.hstack(pieces, format="csr"),
             names=self.names.filter(~masked),
             graph=self._graph_without(self.names.filter(masked).filter(kind="link")["field"]),
         )
 
-    def _factorised(self, block: str, inputs: Sparse, columns: Array) -> Array:
+    def _factorised(self, block: str, inputs: Sparse, columns: Array, as_shares: bool) -> Array:
         if block in COLUMNAR:
             inputs = inputs[:, self.where(pl.col("kind") != "band")[columns]]
         projected = inputs @ factors(inputs[:: 1 + self.users // 20_000], 128, rounds=2)[0]
         if block not in COLUMNAR:
-            return standardise(unit_rows(projected))
+            return standardise(unit_rows(standardise(projected) if as_shares else projected))
         return standardise(projected) * min(1.0, float(projected.std(axis=0) @ projected.std(axis=0))) ** 0.5
 
     def _graph_without(self, keys: pl.Series) -> Sparse | None:
@@ -128,3 +133,9 @@ class Space:
             return self.graph
         kept = sp.diags_array(~np.isin(self.keys, keys.cast(pl.UInt32)), dtype=np.float32)
         return (kept @ self.graph @ kept).tocsr()
+
+
+def _as_shares(items: Sparse) -> Sparse:
+    """Rows that sum alike. At unit length, a row of many items sums higher, which tells how many there are."""
+    shares = row_means(items)
+    return shares / np.float32(np.sqrt(np.square(shares.data).sum() / shares.shape[0]) or 1)

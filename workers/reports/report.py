@@ -1,5 +1,6 @@
 """Put an audience's report together. docs/report.md describes each field."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -114,6 +115,11 @@ def _write_groups(out: Path, expansion: Expansion, seed: Array, groups: dict[str
         described.append({"kind": kind, "people": len(rows), "traits": traits})
     if members:
         pl.concat(members).write_parquet(out / "groups.parquet")
+        # A part of the seed is too small for its give-aways to show again. Only labels and words go by value.
+        by_value = pl.when(pl.col("kind").is_in(["label", "word", "character"])).then("value")
+        expansion.masked.select("block", "field", by_value).unique(maintain_order=True).write_parquet(
+            out / "reads.parquet"
+        )
     return described
 
 
@@ -121,4 +127,5 @@ def extract_group(out: Path, expansion: Path, group: int) -> Summary:
     """The stage that makes a seed of one of a report's groups."""
     people = pl.read_parquet(expansion / "groups.parquet").filter(group=group).select("key")
     people.write_parquet(out / "people.parquet")
+    shutil.copyfile(expansion / "reads.parquet", out / "reads.parquet")
     return {"rows": people.height, "matched": people.height, "unmatched": 0, "columns": []}

@@ -21,11 +21,16 @@ def standing_out(space: Space, rows: Array, among: Array | None = None) -> pl.Da
         (space.holders, space.has_data.sum()) if among is None else (holders(space.inputs[among]), len(among))
     )
     share, usual = pl.col("count") / len(rows), pl.col("everyone") / population
+    counts = holders(space.inputs[rows])
+    if not space.may_count_items:  # Those who buy the most have more of every item, which is the give-away again.
+        items = space.where(pl.col("kind") == "item")
+        busier = counts[items].sum() / len(rows) / max(everyone[items].sum() / population, 1e-9)
+        usual = pl.when(pl.col("kind") == "item").then(1 - (1 - usual) ** busier).otherwise(usual)
     # The signed root of the likelihood ratio: like a z score, but fair to rare inputs.
     divergence = share * (share / usual).log() + ((1 - share) * ((1 - share) / (1 - usual)).log()).fill_nan(0)
     return (
         space.names.with_row_index("column")
-        .with_columns(count=holders(space.inputs[rows]), everyone=everyone)
+        .with_columns(count=counts, everyone=everyone)
         .filter(pl.col("kind").is_in(SECTIONS), pl.col("count") >= MIN_GROUP, pl.col("value") != "(other)")
         .with_columns(share=share, usual=usual, lift=share / usual, surprise=(2 * len(rows) * divergence).sqrt())
         .filter(pl.col("lift") >= MIN_LIFT, pl.col("surprise").fill_nan(0) >= MIN_SURPRISE)

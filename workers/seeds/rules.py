@@ -1,6 +1,6 @@
 """Seeds picked by a rule over the universe. Each says what it read, which is then a give-away."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -19,12 +19,20 @@ MAX_CHOICES = 500
 
 @dataclass
 class Picked:
-    """`people` and `unlike` have a `key`. `reads` has a block, and the fields or values of it that were read."""
+    """`people` and `unlike` have a `key`. `reads` has the `block` and `field` of each input that was read."""
 
     name: str
     people: pl.DataFrame
-    reads: Summary
+    reads: pl.DataFrame
     unlike: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+
+def _fields(block: str, fields: Sequence[str] | pl.Series) -> pl.DataFrame:
+    return (
+        pl.Series("field", fields, pl.String)
+        .to_frame()
+        .with_columns(block=pl.lit(block), value=pl.lit(None, pl.String))
+    )
 
 
 def _columns(version: Path, table: str) -> pl.Schema:
@@ -52,13 +60,17 @@ def top_spenders(version: Path, percent: float, days: int | None = None) -> Pick
     spend = _purchases(version, days).group_by("key").agg(value=(pl.col("sign") * pl.col("value")).sum().round(6))
     spenders = spend.filter(pl.col("value") > 0).collect().sort("value", "key", descending=[True, False])
     best = spenders.head(round(spenders.height * percent / 100))
-    return Picked(f"Top {percent:g}% by spend{_lately(days)}", best, {"block": "activity", "fields": ["total value"]})
+    return Picked(
+        f"Top {percent:g}% by spend{_lately(days)}",
+        best,
+        _fields("activity", ["total value", *(["days since last event"] if days else [])]),
+    )
 
 
 def _buyers(version: Path, what: str, items: pl.Series, days: int | None) -> Picked:
     bought = _purchases(version, days).filter(pl.col("item_id").is_in(items.implode()))
     kept = bought.group_by("key").agg(pl.sum("sign")).filter(pl.col("sign") > 0).select("key").collect()
-    return Picked(f"Bought {what}{_lately(days)}", kept, {"block": "behaviour", "fields": items.to_list()})
+    return Picked(f"Bought {what}{_lately(days)}", kept, _fields("behaviour", items))
 
 
 def category_buyers(version: Path, category: str, days: int | None = None) -> Picked:
@@ -84,7 +96,7 @@ def clickers(version: Path, item: str) -> Picked:
     shown = earlier_rows(version, "impressions").filter(pl.col("item_id").is_in(items.implode()))
     saw = shown.group_by(key="user_id").agg(pl.any("click")).collect()
     clicked, passed = (saw.filter(pl.col("click") == did).select("key") for did in (True, False))
-    return Picked(f"Clicked {item}", clicked, {"block": "behaviour", "fields": items.to_list()}, passed)
+    return Picked(f"Clicked {item}", clicked, _fields("behaviour", items), passed)
 
 
 def with_trait(version: Path, trait: str) -> Picked:
@@ -93,7 +105,7 @@ def with_trait(version: Path, trait: str) -> Picked:
     if _columns(version, "users").get(column) != pl.String:
         raise BadInput(f"The users have no category “{column}”.")
     people = earlier_rows(version, "users").filter(pl.col(column) == value).select(key="user_id").collect()
-    return Picked(trait, people, {"block": "profile", "fields": [column]})
+    return Picked(trait, people, _fields("profile", [column]))
 
 
 @dataclass(frozen=True)
@@ -144,12 +156,12 @@ def apply_rule(out: Path, version: Path, rule: str, answers: dict[str, Any]) -> 
     if count < MIN_SEED:
         raise BadInput(f"“{picked.name}” picks fewer than {MIN_SEED} people, the least that a seed needs.")
     picked.people.sort("key").write_parquet(out / "people.parquet")
+    picked.reads.write_parquet(out / "reads.parquet")
     if picked.unlike.height:
         picked.unlike.sort("key").write_parquet(out / "unlike.parquet")
     counts = {"rows": count, "matched": count, "unmatched": 0, "unlike": picked.unlike.height, "columns": []}
     return {
         **counts,
         "rule": picked.name,
-        "reads": picked.reads,
         **({"value": "spend"} if "value" in picked.people else {}),
     }

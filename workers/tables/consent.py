@@ -17,7 +17,10 @@ MEANINGS = {
 REFUSAL = re.compile(r"(^|_)(opt(ed)?_?out|unsubscribed?|do_not_(contact|e_?mail|market|sell|share))(_|$)")
 CONSENT = re.compile(
     r"(^|_)(opt(ed)?_?in|consent(s|ed)?|accepts_(e_?mail_)?marketing|(e_?mail|newsletter|marketing)_subscribed)(_|$)"
+    r"|^marketing_(allowed|ok|permission)$"
 )
+# Could as well be a paid plan or an interest, so a person is asked, and nothing is assumed.
+PERHAPS = re.compile(r"(^|_)(subscribed|newsletter|marketing|mailing)(_|$)")
 ABOUT_IT = re.compile(r"_(url|link|token|ip|id|source|reason|version|level|method)$")
 OTHER_CONSENT = re.compile(r"(^|_)(sms|push|cookies?|terms|at|date|time|timestamp)(_|$)")
 STATUSES = {
@@ -47,7 +50,9 @@ def to_confirm(rows: pl.DataFrame, recipe: Recipe, again: bool) -> list[Summary]
     asked = []
     for column in rows:
         name, guess = plain_name(column.name), _guess(column)
-        if name != "opt_out" and (again if name in recipe.consent else guess != "ignore"):
+        flags = parse_flags(column.head(5000).drop_nulls())
+        could_be = not flags.is_empty() and not flags.has_nulls() and (again or PERHAPS.search(name))
+        if name != "opt_out" and (again if name in recipe.consent else guess != "ignore" or could_be):
             counts = as_text(column).fill_null("blank").alias("value").value_counts()
             values = counts.sort("count", "value", descending=True).head(3).rows()
             asked.append(

@@ -15,7 +15,7 @@ WEIGHTS = {
         3.0: " ".join([*PURCHASES, "convert conversion subscribe"]),
         2.0: "cart add_to_cart wishlist save like liked favourite favorite share repost comment complete follow",
         1.0: "view viewed page_view view_item click clicked play listen watch read open search",
-        0.0: "impression shown exposure delivered sent login logout",
+        0.0: "impression shown exposure delivered unpaid sent login logout",
         -1.0: "skip skipped remove_from_cart unlike unfollow dismiss",
         -2.0: "dislike disliked hide block report",
         -3.0: " ".join(REFUNDS),

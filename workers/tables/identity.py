@@ -59,17 +59,40 @@ def _per_user(contacts: pl.DataFrame) -> pl.DataFrame:
     return contacts.group_by("user_id").agg(pl.max("opt_out"), pl.exclude("user_id", "opt_out").drop_nulls().last())
 
 
+def ids_by_email(sources: list[pl.DataFrame]) -> pl.DataFrame:
+    """Each address that belongs to exactly one user with an id of their own. A later source outranks an earlier."""
+    found = [pl.DataFrame(schema={"email": pl.String, "user_id": pl.String})]
+    for source in [source for source in sources if "email" in source.columns]:
+        with_id = source.filter(pl.col("email") != pl.col("user_id")).select("email", "user_id")
+        found.append(with_id.unique("email", keep="none"))
+    return pl.concat(found).unique("email", keep="last")
+
+
+def under_own_ids(rows: pl.DataFrame, columns: list[str], aliases: pl.DataFrame) -> pl.DataFrame:
+    """A guest, or a row that has only an address, is the customer whose address that is."""
+    return rows.with_columns(pl.col(name).replace(aliases["email"], aliases["user_id"]) for name in columns)
+
+
 def extend_identity(known: pl.DataFrame, ids: pl.Series, contacts: list[pl.DataFrame], partial: bool) -> pl.DataFrame:
     """Give new ids new keys. People who have left keep theirs, since older audiences hold them."""
     new = in_hash_order(ids.filter(~ids.is_in(known["user_id"].implode()))).to_frame("user_id")
     first_key = known["key"][-1] + 1 if known.height else 0
     identity = pl.concat([known, new.with_row_index("key", first_key)], how="diagonal")
-    if contacts:
-        stated = _per_user(pl.concat(contacts, how="diagonal"))
-        # An address that a whole table leaves blank is cleared, but an opt-out stands until a file says otherwise.
-        identity = identity.update(stated.drop("opt_out"), on="user_id", include_nulls=not partial)
-        identity = identity.update(stated.select("user_id", "opt_out"), on="user_id")
+    stated = (
+        _per_user(pl.concat(contacts, how="diagonal")) if contacts else identity.select("user_id", "opt_out").clear()
+    )
+    # An address that a whole table leaves blank is cleared, but an opt-out stands until a file says otherwise.
+    identity = identity.update(stated.drop("opt_out"), on="user_id", include_nulls=not partial)
     own_address = pl.when(pl.col("user_id").str.contains(EMAIL)).then("user_id")
-    return identity.with_columns(pl.col("opt_out").fill_null(False), email=pl.coalesce("email", own_address)).sort(
-        "key"
+    identity = identity.with_columns(email=pl.coalesce("email", own_address))
+    identity = identity.join(stated.select("user_id", said="opt_out"), on="user_id", how="left")
+
+    def by_address(column: str) -> pl.Expr:
+        """An opt-out is the person's, under whichever id they come back."""
+        return pl.when(pl.col("email").is_null()).then(column).otherwise(pl.max(column).over("email"))
+
+    return (
+        identity.with_columns(opt_out=pl.coalesce(by_address("said"), by_address("opt_out"), False))
+        .drop("said")
+        .sort("key")
     )

@@ -9,16 +9,24 @@ import polars as pl
 
 from workers import progress
 from workers.errors import BadInput
-from workers.manifest import Summary
+from workers.manifest import Summary, read_manifest
 from workers.tables.attributes import type_extras
 from workers.tables.consent import to_confirm
-from workers.tables.identity import extend_identity, read_identity, take_contacts, write_identity
+from workers.tables.identity import (
+    extend_identity,
+    ids_by_email,
+    read_identity,
+    take_contacts,
+    under_own_ids,
+    write_identity,
+)
 from workers.tables.images import read_images
-from workers.tables.orders import read_orders, split_orders
+from workers.tables.mapping import read_orders
+from workers.tables.orders import split_orders
 from workers.tables.recipe import Recipe
 from workers.tables.schema import TABLES
 from workers.tables.sources import ORDERS, find_sources
-from workers.tables.table import drop_repeats, read_table
+from workers.tables.table import Table, drop_repeats, read_table
 from workers.tables.version import earlier_rows, write_version
 
 
@@ -61,15 +69,25 @@ def load_universe(
     derived = split_orders(orders) if orders else {}
     # A customer file describes people better than their orders do, but a refusal counts wherever it stands.
     contacts = [take_contacts(found["users"]) for found in (derived, tables) if "users" in found]
-    tables = {**derived, **tables}
-    appended_to = previous if mode == "append" else None
-    for table in tables.values():
+    tables, known, kept = {**derived, **tables}, read_identity(identity), None if mode == "replace" else previous
+    aliases = ids_by_email([known, *contacts] if kept else contacts)
+    contacts = [under_own_ids(found, ["user_id"], aliases) for found in contacts]
+    appended = _appended(tables, kept, mode)
+    for name, table in tables.items():
+        table.rows = under_own_ids(table.rows, TABLES[name].user_columns, aliases)
         drop_repeats(table)
-        type_extras(table, earlier_rows(appended_to, table.name).collect_schema())
+        type_extras(table, earlier_rows(kept if name in appended else None, name).collect_schema())
 
     ids = [table.rows[column].unique() for table in tables.values() for column in TABLES[table.name].user_columns]
     everyone = pl.concat([pl.Series(dtype=pl.String), *ids]).unique()
-    people = extend_identity(read_identity(identity), everyone, contacts, partial=mode == "append")
+    people = extend_identity(known, everyone, contacts, partial="users" in appended)
     write_identity(out / "identity", people, how.country)
-    summary = write_version(out, tables, people, None if mode == "replace" else previous, append=mode == "append")
+    summary = write_version(out, tables, people, kept, appended)
     return {**summary, "passed_over": sources.passed_over[:50], "recipe": asdict(orders.recipe if orders else how)}
+
+
+def _appended(tables: dict[str, Table], kept: Path | None, mode: str) -> set[str]:
+    """What orders say of users and items adds to a customer file or catalogue; it is too thin to replace one."""
+    earlier = read_manifest(kept)["tables"] if kept else {}
+    fuller = {name for name in ("users", "items") if name in earlier and not earlier[name].get("derived")}
+    return {name for name, table in tables.items() if mode == "append" or (table.derived and name in fuller)}

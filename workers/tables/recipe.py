@@ -13,7 +13,7 @@ class Recipe:
     decimal: str = ""
     # Of local phone numbers, where a row names none.
     country: str = ""
-    # For an orders export: the column that holds each of `orders.FIELDS`, and those kept as profile.
+    # For an orders export: the column that holds each of `mapping.FIELDS`, and those kept as profile.
     mapping: dict[str, str] = field(default_factory=dict)
     profile: list[str] = field(default_factory=list)
     # By column: one of `consent.MEANINGS`.

@@ -54,7 +54,7 @@ TABLES = {
     "events": TableSpec(
         "What they viewed, bought or skipped",
         {"user_id": "user", "item_id": "id"},
-        {"timestamp": "time", "event": "name", "value": "number", "dwell_seconds": "number"},
+        {"timestamp": "time", "event": "name", "value": "number", "dwell_seconds": "number", "order_id": "id"},
     ),
     "items": TableSpec(
         "The catalogue",

@@ -47,10 +47,15 @@ class Table:
             self.notes.append(f"{counted(dropped, 'row')} left out: {why}")
 
     def summary(self) -> Summary:
+        users = TABLES[self.name].user_columns
         return {
             "file": self.file,
             "rows": self.rows.height,
-            "columns": [{"name": name, "kind": _kind(dtype)} for name, dtype in self.rows.schema.items()],
+            "derived": self.derived,
+            "columns": [
+                {"name": name, "kind": "id" if name in users else _kind(dtype)}
+                for name, dtype in self.rows.schema.items()
+            ],
             "left_out": [{"name": name, "why": why} for name, why in self.left_out.items()],
             "notes": self.notes,
         }
@@ -117,9 +122,13 @@ def _email_header(headers: Sequence[str | None]) -> str | None:
 
 def type_table(table: Table) -> Table:
     spec, headers = TABLES[table.name], table.rows.columns
-    if "user_id" in spec.required and "user_id" not in map(spec.column_for, headers):
-        table.rows = table.rows.with_columns(user_id=parse_emails(table.rows[_email_header(headers) or ""]))
-        table.notes.append("With no user_id column, the e-mail is the id")
+    if "user_id" in spec.required and (email := _email_header(headers)):
+        own = next((header for header in headers if spec.column_for(header) == "user_id"), None)
+        ids = parse_emails(table.rows[email])
+        table.rows = table.rows.with_columns(
+            (parse_ids(table.rows[own]).fill_null(ids) if own else ids).alias(own or "user_id")
+        )
+        table.notes += [] if own else ["With no user_id column, the e-mail is the id"]
     _name_columns(table, spec)
     for column, kind in spec.kinds.items():
         if column in table.rows.columns:

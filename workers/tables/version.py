@@ -25,7 +25,7 @@ def earlier_rows(version: Path | None, name: str) -> pl.LazyFrame:
 
 
 def write_version(
-    out: Path, tables: dict[str, Table], people: pl.DataFrame, previous: Path | None, append: bool
+    out: Path, tables: dict[str, Table], people: pl.DataFrame, previous: Path | None, appended: set[str]
 ) -> Summary:
     summaries = {}
     for name, table in tables.items():
@@ -33,8 +33,9 @@ def write_version(
         table.rows = table.rows.with_columns(
             pl.col(c).replace_strict(people["user_id"], people["key"]) for c in columns
         )
-        if append:
+        if previous and name in appended:
             _append_to(earlier_rows(previous, name).collect(), table)
+            table.derived &= read_manifest(previous)["tables"].get(name, {}).get("derived", True)
         summaries[name] = _write_table(out, table)
     if previous:
         for name, kept in read_manifest(previous)["tables"].items():
@@ -61,20 +62,26 @@ def shrinkage(before: Summary, after: Summary) -> list[str]:
 def _append_to(earlier: pl.DataFrame, table: Table) -> None:
     if earlier.is_empty():
         return
+    before = earlier.height
     if identifier := TABLES[table.name].one_row_per:
         # Newer rows fill in and correct, but a day's export knows too little to blank anything.
         both = pl.concat([earlier, table.rows], how="diagonal_relaxed")
         table.rows = both.group_by(identifier).agg(pl.all().drop_nulls().last())
     else:
-        # Two equal rows in one file are two events, so each row is matched with its first, second… twin.
         shared = [name for name in table.rows.columns if name in earlier.columns]
+        if "order_id" in shared:  # An order that is exported again may have been edited or refunded since.
+            order = [name for name in ("order_id", "user_id", "timestamp") if name in shared]
+            earlier = earlier.join(
+                table.rows.drop_nulls("order_id").select(order), on=order, how="anti", nulls_equal=True
+            )
+        # Two equal rows in one file are two events, so each row is matched with its first, second… twin.
         twin = pl.int_range(pl.len()).over(shared).alias("twin")
         known = earlier.select(*shared, twin)
         fresh = table.rows.with_columns(twin).join(known, on=[*shared, "twin"], how="anti", nulls_equal=True)
         if repeats := table.rows.height - fresh.height:
             table.notes.append(f"{counted(repeats, 'row')} already loaded")
         table.rows = pl.concat([earlier, fresh.drop("twin")], how="diagonal_relaxed")
-    table.notes.append(f"{counted(table.rows.height - earlier.height, 'row')} added to {earlier.height:,}")
+    table.notes.append(f"{counted(max(0, table.rows.height - before), 'row')} added to {before:,}")
 
 
 def _write_table(out: Path, table: Table) -> Summary:

@@ -9,7 +9,7 @@ from audiences.universes.models import check_name, checked_country
 from workers.errors import BadInput
 from workers.tables.consent import MEANINGS
 from workers.tables.layout import plain_name
-from workers.tables.orders import FIELDS
+from workers.tables.mapping import FIELDS
 
 
 class Command(ForegroundCommand):
