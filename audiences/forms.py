@@ -57,3 +57,8 @@ class DroppedFiles(DroppedFile):
 
     def clean(self, data: Any, initial: Any = None) -> Any:
         return [DroppedFile.clean(self, file, initial) for file in data or [None]]
+
+
+def first_error(form: forms.BaseForm) -> str:
+    name, errors = next(iter(form.errors.items()))
+    return str(errors[0]) if name not in form.fields else f"{name}: {errors[0]}"

@@ -1,22 +1,32 @@
 """Django looks for an app's models here; each lives with its subject."""
 
 from audiences.accounts.models import Account, Grant, Team
+from audiences.api.models import Token
 from audiences.backtests.models import Backtest
 from audiences.expansions.models import Audience
+from audiences.exports.models import Export
 from audiences.jobs.models import Folder, Job, Worker
+from audiences.privacy.models import AuditEntry
+from audiences.proof.models import Experiment
+from audiences.schedules.models import Schedule
 from audiences.seeds.models import Seed
 from audiences.universes.models import Build, Universe, Version
 
 __all__ = [
     "Account",
     "Audience",
+    "AuditEntry",
     "Backtest",
     "Build",
+    "Experiment",
+    "Export",
     "Folder",
     "Grant",
     "Job",
+    "Schedule",
     "Seed",
     "Team",
+    "Token",
     "Universe",
     "Version",
     "Worker",

@@ -11,6 +11,8 @@ usage: lookalike COMMAND [--help]
   build NAME           Make its user vectors
   expand NAME SEED     Write the people most like a seed
   backtest NAME SEED   Compare methods on a hidden part of a seed
+  optout NAME FILE     Keep people out of every export
+  forget NAME PERSON   Erase a person for good
   worker               Start one more worker
   changepassword NAME  Set an account's password
 

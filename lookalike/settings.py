@@ -2,8 +2,10 @@
 
 import os
 from datetime import timedelta
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 
@@ -61,6 +63,8 @@ TEMPLATES = [
 ]
 FORM_RENDERER = "audiences.forms.Renderer"
 STATIC_URL = "/static/"
+# The OpenAPI page's files. As an installed app, django-ninja would slow the start of every command.
+STATICFILES_DIRS = [Path(find_spec("ninja").origin).parent / "static"]  # type: ignore[arg-type, union-attr]
 WHITENOISE_USE_FINDERS = True
 
 EMBEDDED_DATABASE = {
@@ -98,6 +102,17 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+
+API_RATE = "600/m"
+NINJA_PAGINATION_PER_PAGE = 50
+NINJA_PAGINATION_MAX_LIMIT = 200
+
+SMTP = urlsplit(os.environ.get("LOOKALIKE_SMTP_URL", "smtp://localhost:25"))
+EMAIL_HOST, EMAIL_PORT, EMAIL_TIMEOUT = SMTP.hostname, SMTP.port or 587, 5
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(SMTP.username or ""), unquote(SMTP.password or "")
+EMAIL_USE_SSL = SMTP.scheme == "smtps"
+EMAIL_USE_TLS = bool(EMAIL_HOST_USER) and not EMAIL_USE_SSL
+DEFAULT_FROM_EMAIL = os.environ.get("LOOKALIKE_MAIL_FROM", "lookalike@localhost")
 
 TIME_ZONE = os.environ.get("LOOKALIKE_TIME_ZONE", "UTC")
 USE_I18N = False

@@ -67,11 +67,12 @@ def matched_ids(version, file):
     return sorted(user_ids(version, pl.read_parquet(match(version, file) / "people.parquet")["key"]))
 
 
-def expand(version, built, seed, method="cosine", size="5%", values=None, weigh=True, **lists):
+def expand(version, built, seed, values=None, **options):
     def people(users, values=None):
         return match(version, made_up.seed_file(version.parent / "list.csv", users, values), at_least=0)
 
-    options = {"method": method, "size": size, "weigh": weigh, **{role: people(users) for role, users in lists.items()}}
+    options |= {role: people(options[role]) for role in ("exclude", "unlike") if role in options}
+    options = {"method": "cosine", "size": "5%", **options}
     return stage("expansion.expand:expand", version.parent, build=built, seed=people(seed, values), **options)
 
 

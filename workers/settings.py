@@ -13,6 +13,12 @@ def setting(default: Any, stage: str, about: str, **rules: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
+    allow_sensitive: str = setting(
+        "",
+        "privacy",
+        "Columns, labels and categories to use although they look sensitive, with commas between them; or all.",
+        admin_only=True,
+    )
     label_width: int = setting(64, "labels", "Width of a label's word2vec vector.", within=(8, 512))
     word_vectors: str = setting(
         "",

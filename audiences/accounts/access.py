@@ -7,8 +7,9 @@ from typing import TypeVar
 
 from django.core.exceptions import PermissionDenied
 from django.db.models import Model, Q, QuerySet
+from django.shortcuts import get_object_or_404
 
-from audiences.models import Account, Audience, Backtest, Grant, Job, Seed, Universe
+from audiences.models import Account, Audience, Backtest, Experiment, Export, Grant, Job, Seed, Universe
 
 Owned = TypeVar("Owned", bound=Model)
 
@@ -18,6 +19,12 @@ def universes(account: Account, right: str = "view") -> QuerySet[Universe]:
         return Universe.objects.all()
     granted = Grant.objects.filter(team=account.team_id, **{"view": True, right: True})
     return Universe.objects.filter(pk__in=granted.values("universe"))
+
+
+def universe(account: Account, pk: int, right: str) -> Universe:
+    found = get_object_or_404(universes(account), pk=pk)
+    require(account, right, found)
+    return found
 
 
 def rights(account: Account, universe: Universe) -> set[str]:
@@ -56,6 +63,14 @@ def audiences(account: Account) -> QuerySet[Audience]:
 
 def backtests(account: Account) -> QuerySet[Backtest]:
     return _of_team(account, Backtest.objects.all())
+
+
+def exports(account: Account) -> QuerySet[Export]:
+    return _of_team(account, Export.objects.all())
+
+
+def experiments(account: Account) -> QuerySet[Experiment]:
+    return _of_team(account, Experiment.objects.all())
 
 
 def jobs(account: Account) -> QuerySet[Job]:

@@ -6,6 +6,7 @@ from audiences.accounts import access
 from audiences.backtests.tasks import kind_of_backtest
 from audiences.jobs.submit import submit
 from audiences.jobs.views import follow
+from audiences.models import Account, Job, Seed
 from audiences.pages import Request, submitted
 
 
@@ -17,13 +18,15 @@ class BacktestForm(forms.Form):
         help_text="Optional. It takes as long as a build, since the vectors are made again without those days.",
     )
 
+    def start(self, account: Account, seed: Seed) -> Job:
+        after = self.cleaned_data["after"] and self.cleaned_data["after"].isoformat()
+        return submit(kind_of_backtest(after), f"Backtest of {seed}", account, seed.universe, seed=seed.pk, after=after)
+
 
 def new_backtest(request: Request, pk: int) -> HttpResponse:
     seed, form = get_object_or_404(access.seeds(request.user), pk=pk), BacktestForm(**submitted(request))
     if form.is_valid():
-        after = form.cleaned_data["after"] and form.cleaned_data["after"].isoformat()
-        title = f"Backtest of {seed}"
-        return follow(submit(kind_of_backtest(after), title, request.user, seed.universe, seed=seed.pk, after=after))
+        return follow(form.start(request.user, seed))
     earlier = access.backtests(request.user).filter(seed=seed).select_related("folder")
     return render(request, "backtests/new.html", {"seed": seed, "form": form, "earlier": earlier[:20]})
 

@@ -2,16 +2,19 @@ from typing import Any
 
 from django import forms
 
+from audiences.accounts import access
 from audiences.forms import DroppedFile, as_form_error
+from audiences.jobs.submit import submit
+from audiences.models import Account, Audience, Job, Seed
 from workers.expansion.methods import DEFAULT_METHOD, METHODS
 from workers.exports.size import Size
 from workers.tables.limits import SEED
 
 
 class SizeField(forms.CharField):
-    def clean(self, value: Any) -> Size:
+    def clean(self, value: Any) -> Size | None:
         with as_form_error():
-            return Size.parse(super().clean(value))
+            return Size.parse(text) if (text := super().clean(value)) else None
 
 
 class AudienceForm(forms.Form):
@@ -28,10 +31,50 @@ class AudienceForm(forms.Form):
         SEED, label="People to be unlike", required=False, help_text="Such as those who churned, or returned a lot."
     )
     weigh = forms.BooleanField(label="Count people for more when their value is higher", initial=True, required=False)
+    excluded_seeds: forms.Field = forms.ModelMultipleChoiceField(
+        None, label="Other seeds to leave out", required=False, widget=forms.CheckboxSelectMultiple
+    )
+    countries = forms.CharField(
+        label="Only in these countries", required=False, max_length=2000, help_text="Such as US, GB."
+    )
+    active_days = forms.IntegerField(
+        label="Only those active in the last … days", required=False, min_value=1, max_value=36_500
+    )
+    restricted = forms.BooleanField(
+        label="This is for housing, employment or credit",
+        required=False,
+        help_text="Age, gender and postcode are then not used.",
+    )
 
-    def job_input(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The files by role, and the other answers."""
-        roles = [name for name, field in self.fields.items() if isinstance(field, DroppedFile)]
-        uploads = {role: [self.cleaned_data[role]] for role in roles}
-        answers = {name: value for name, value in self.cleaned_data.items() if name not in roles}
-        return uploads, {**answers, "size": str(answers["size"])}
+    def __init__(self, account: Account, seed: Seed, **options: Any) -> None:
+        super().__init__(initial={"name": f"Like {seed.name}"[:120]}, **options)
+        self.account, self.seed = account, seed
+        self.other_seeds = access.seeds(account).filter(universe=seed.universe, team=seed.team).exclude(pk=seed.pk)
+        self.fields["excluded_seeds"].queryset = self.other_seeds  # type: ignore[attr-defined]
+
+    def start(self) -> Job:
+        chosen, seed = self.cleaned_data, self.seed
+        options = {
+            **{name: chosen[name] for name in ("weigh", "restricted", "active_days")},
+            "countries": [country.strip() for country in chosen["countries"].split(",") if country.strip()],
+            "excluded_seeds": [other.pk for other in chosen["excluded_seeds"]],
+        }
+        uploads = {role: [chosen[role]] for role in ("exclude", "unlike")}
+        arguments = {
+            "name": chosen["name"],
+            "method": chosen["method"],
+            "size": str(chosen["size"]),
+            "options": options,
+        }
+        return submit("expand", f"Expand {seed}", self.account, seed.universe, uploads, seed=seed.pk, **arguments)
+
+
+class RefreshForm(forms.ModelForm):
+    class Meta:
+        model = Audience
+        fields = ("refreshes",)
+
+    def save(self, commit: bool = True) -> Audience:
+        # Only this field, since a refresh may be rewriting the others.
+        self.instance.save(update_fields=["refreshes"])
+        return self.instance

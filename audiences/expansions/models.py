@@ -3,6 +3,7 @@ import json
 import polars as pl
 from django.db import models
 
+from audiences.jobs.models import Folder
 from audiences.seeds.models import Seed, TeamWork
 from audiences.universes.models import Build
 from workers.exports import members
@@ -22,17 +23,36 @@ class Audience(TeamWork):
     build = models.ForeignKey(Build, models.RESTRICT)
     method = models.CharField(max_length=20)
     size = models.CharField(max_length=20)
+    # What a refresh needs to make it again: `weigh`, `restricted`, `countries`, `active_days`, `excluded_seeds`.
+    options = models.JSONField(default=dict, blank=True)
+    exclude = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="excluded_from")
+    unlike = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="unlike_for")
+    refreshes = models.BooleanField("refresh it with the universe's schedule", default=False)
+    refreshed_at = models.DateTimeField(null=True, blank=True)
+    # The ranking before the last refresh.
+    previous = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="previous_of")
 
-    def available(self) -> int:
-        return members.count_available(self.folder.path, self.universe.identity.path)
+    def ranking(self) -> pl.DataFrame:
+        return members.ranked(self.folder.path, self.universe.identity.path)
 
-    def members(self, size: Size, shown: Shown) -> pl.DataFrame:
-        return members.top(self.folder.path, self.universe.identity.path, size, shown)
+    def people(self) -> pl.DataFrame:
+        return members.cut(self.ranking(), Size.parse(self.size))
+
+    def named(self, people: pl.DataFrame, shown: Shown) -> pl.DataFrame:
+        return members.named(people, self.universe.identity.path, shown)
+
+    def changes(self) -> dict[str, pl.DataFrame]:
+        """Who came in and who left at the last refresh."""
+        if not self.previous:
+            return {}
+        now, before = self.people(), members.ranked(self.previous.path, self.universe.identity.path)
+        before = members.cut(before, Size.parse(self.size))
+        return {"came_in": now.join(before, on="key", how="anti"), "left": before.join(now, on="key", how="anti")}
 
     def report(self, shown: Shown = "hashes") -> Summary:
         """What the audience's page shows. Its people are looked up now, so that later opt-outs are left out."""
         report = json.loads((self.folder.path / "report.json").read_text())
-        reasons, first = report.pop("reasons"), self.members(Size(people=PREVIEW), shown).to_dicts()
+        reasons, first = report.pop("reasons"), self.named(self.ranking().head(PREVIEW), shown).to_dicts()
         for person in first:
             person["reasons"] = reasons.get(str(person.pop("key")), [])
         return {"rows": self.seed_match["rows"], "matched": self.seed_match["matched"], **report, "preview": first}

@@ -1,37 +1,71 @@
-"""The jobs that expand a seed into an audience, and make a new seed of one of its groups."""
+"""The jobs that expand a seed into an audience, refresh it, and make a new seed of one of its groups."""
+
+from django.utils import timezone
 
 from audiences.jobs.attempt import Attempt
-from audiences.models import Audience
+from audiences.models import Audience, Folder, Seed
 from audiences.seeds.models import made_by
-from audiences.seeds.tasks import find_people, match_file, save_seed, seed_of
+from audiences.seeds.tasks import find_people, match_file, run_rule, save_seed, seed_of
 from workers.errors import BadInput
 
 
 def expand(attempt: Attempt) -> None:
-    universe, arguments = attempt.job.universe, attempt.job.arguments
-    assert universe
-    build, people = universe.serving_build(), find_people(attempt, until=0.1)
-    lists = {role: folder.path for role in ("exclude", "unlike") if (folder := match_file(attempt, role, until=0.15))}
-    ranking = attempt.stage(
+    chosen, people = attempt.job.arguments, find_people(attempt, until=0.1)
+    audience = Audience(
+        **made_by(attempt.job),
+        **{name: chosen[name] for name in ("name", "method", "size", "options")},
+        **{role: match_file(attempt, role, until=0.15) for role in ("exclude", "unlike")},
+    )
+    _rank(attempt, audience, people, [seed.folder for seed in _excluded_seeds(audience)])
+    with attempt.finishing() as job:
+        audience.seed = seed_of(job, people)
+        audience.save()
+        job.result_url = audience.get_absolute_url()
+
+
+def refresh(attempt: Attempt) -> None:
+    audiences = Audience.objects.filter(pk=attempt.job.arguments["audience"])
+    if not (audience := audiences.first()) or not audience.seed:
+        raise BadInput("The audience or its seed has been deleted, so it cannot be refreshed.")
+    seeds, before = [audience.seed, *_excluded_seeds(audience)], audience.folder
+    for seed in seeds:
+        seed.folder = run_rule(attempt, seed.rule, until=0.15) if seed.rule else seed.folder
+    _rank(attempt, audience, seeds[0].folder, [seed.folder for seed in seeds[1:]])
+    with attempt.finishing() as job:
+        Seed.objects.bulk_update([seed for seed in seeds if seed.rule], ["folder"])
+        fresh = {name: getattr(audience, name) for name in ("folder", "build", "seed_match")}
+        audiences.update(previous=before, refreshed_at=timezone.now(), **fresh)
+        job.result_url = audience.get_absolute_url()
+
+
+def _excluded_seeds(audience: Audience) -> list[Seed]:
+    wanted = audience.options.get("excluded_seeds", [])
+    if len(seeds := list(Seed.objects.filter(pk__in=wanted))) < len(wanted):
+        raise BadInput("A seed that this audience must leave out has been deleted. Make the audience again.")
+    return seeds
+
+
+def _rank(attempt: Attempt, audience: Audience, people: Folder, excluded: list[Folder]) -> None:
+    build, options = audience.universe.serving_build(), audience.options
+    filters = {name: options.get(name) for name in ("countries", "active_days")}
+    audience.build, audience.seed_match = build, people.summary
+    audience.folder = attempt.stage(
         "Ranking everyone",
         "workers.expansion.expand:expand",
         until=1,
         light=True,
         build=build.folder.path,
         seed=people.path,
-        **{name: arguments[name] for name in ("method", "size", "weigh")},
-        **lists,
+        method=audience.method,
+        size=audience.size,
+        exclude=audience.exclude and audience.exclude.path,
+        unlike=audience.unlike and audience.unlike.path,
+        weigh=options.get("weigh", True),
+        restricted=options.get("restricted", False),
+        allow_sensitive=audience.universe.allow_sensitive,
+        excluded_seeds=[folder.path for folder in excluded],
+        filters={"version": build.version.folder.path, **filters} if any(filters.values()) else None,
     )
-    with attempt.finishing() as job:
-        audience = Audience.objects.create(
-            **made_by(job),
-            **{name: arguments[name] for name in ("name", "method", "size")},
-            seed=seed_of(job, people),
-            seed_match=people.summary,
-            build=build,
-            folder=ranking,
-        )
-        job.result_url = audience.get_absolute_url()
 
 
 def seed_from_group(attempt: Attempt) -> None:

@@ -4,10 +4,15 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
+from audiences.expansions.forms import RefreshForm
+from audiences.exports.forms import ExportForm
 from audiences.jobs.submit import submit
 from audiences.jobs.views import follow
-from audiences.models import Job
+from audiences.models import Account, Audience, Experiment, Job, Schedule
 from audiences.pages import Request, page_of
+from audiences.schedules.tasks import start_refresh
+from workers.errors import BadInput
+from workers.exports.members import Shown
 from workers.exports.size import Size
 
 
@@ -28,32 +33,63 @@ def list_audiences(request: Request) -> HttpResponse:
 
 def show_audience(request: Request, pk: int) -> HttpResponse:
     audience = get_object_or_404(access.audiences(request.user), pk=pk)
-    rights, available = access.rights(request.user, audience.universe), audience.available()
+    rights, available = access.rights(request.user, audience.universe), audience.ranking().height
+    shown: Shown = "contacts" if "contacts" in rights else "hashes"
     context = {
         "audience": audience,
         "made": audience.folder.summary,
         "available": available,
         "people": Size.parse(audience.size).of(available),
-        "report": audience.report("contacts" if "contacts" in rights else "hashes"),
+        "report": audience.report(shown),
         "rights": rights,
+        "export": ExportForm(request.user, audience),
+        "test": Experiment.running().filter(audience=audience).first(),
+        "refresh": RefreshForm(instance=audience),
+        "changes": [
+            {
+                "title": name.replace("_", " ").capitalize(),
+                "count": rows.height,
+                "first": list(audience.named(rows.head(50), shown)["user_id"]),
+            }
+            for name, rows in audience.changes().items()
+        ],
     }
     return render(request, "expansions/audience.html", context)
 
 
 @require_POST
+def refresh_audience(request: Request, pk: int) -> HttpResponse:
+    audience = get_object_or_404(access.audiences(request.user), pk=pk)
+    if (form := RefreshForm(request.POST, instance=audience)).is_valid():
+        form.save()
+    if audience.refreshes and not Schedule.objects.filter(universe=audience.universe).exists():
+        messages.warning(request, f"{audience.universe} has no schedule yet. Someone who may load it can set one.")
+    return follow(start_refresh(audience, request.user)) if "now" in request.POST else redirect(audience)
+
+
+@require_POST
 def seed_from_group(request: Request, pk: int) -> HttpResponse:
     audience = get_object_or_404(access.audiences(request.user), pk=pk)
-    groups = {str(number): group for number, group in enumerate(audience.report()["groups"])}
-    if (number := request.POST.get("group", "")) not in groups:
+    try:
+        return follow(start_group_seed(request.user, audience, request.POST.get("group", "")))
+    except BadInput as error:
+        messages.error(request, str(error))
         return redirect(audience)
+
+
+def start_group_seed(account: Account, audience: Audience, number: str) -> Job:
+    groups = {str(number): group for number, group in enumerate(audience.report()["groups"])}
+    if number not in groups:
+        raise BadInput("This audience's report has no such group.")
     name = f"{audience.seed or audience}: {', '.join(groups[number]['traits'][:1]) or f'group {int(number) + 1}'}"[:100]
-    arguments = {"name": name, "audience": audience.pk, "group": int(number)}
-    return follow(submit("group", f"Make the seed {name}", request.user, audience.universe, None, **arguments))
+    return submit(
+        "group", f"Make the seed {name}", account, audience.universe, name=name, audience=audience.pk, group=int(number)
+    )
 
 
 @require_POST
 def delete_audience(request: Request, pk: int) -> HttpResponse:
     audience = get_object_or_404(access.audiences(request.user), pk=pk)
-    audience.delete()
+    audience.delete_as(request.user)
     messages.success(request, f"Deleted the audience {audience}.")
     return redirect("audiences")

@@ -1,33 +1,63 @@
-import polars as pl
 from django.contrib import messages
-from django.http import HttpResponseBase, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, redirect
-from django.utils.http import content_disposition_header
-from django.utils.text import slugify
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
-from audiences.pages import Request
+from audiences.exports.downloads import download
+from audiences.exports.forms import ExportForm
+from audiences.forms import first_error
+from audiences.models import Audience, Seed
+from audiences.pages import Request, page_of
 from workers.errors import BadInput
-from workers.exports.formats import render_csv
-from workers.exports.size import Size
 
 
 def download_audience(request: Request, pk: int) -> HttpResponseBase:
-    audience = get_object_or_404(access.audiences(request.user), pk=pk)
-    access.require(request.user, "export", audience.universe)
-    if contacts := "contacts" in request.GET:
-        access.require(request.user, "contacts", audience.universe)
+    """By GET, the audience's stable address. Only a POST may start a test."""
+    asked = (request.POST if request.method == "POST" else request.GET).copy()
+    if request.method != "POST":
+        asked.pop("control", None)
+    return _export(request, get_object_or_404(access.audiences(request.user), pk=pk), asked)
+
+
+@require_POST
+def download_seed(request: Request, pk: int) -> HttpResponseBase:
+    return _export(request, get_object_or_404(access.seeds(request.user), pk=pk), request.POST)
+
+
+def _export(request: Request, source: Audience | Seed, asked: object) -> HttpResponseBase:
+    form = ExportForm(request.user, source, data=asked)
     try:
-        size = Size.parse(request.GET.get("size", audience.size))
+        if not form.is_valid():
+            raise BadInput(first_error(form))
+        plan = form.plan()
+        export = plan.make(request.user)
     except BadInput as error:
         messages.error(request, str(error))
-        return redirect(audience)
-    may_see_ids = "contacts" in access.rights(request.user, audience.universe)
-    members = audience.members(size, "contacts" if contacts else "ids" if may_see_ids else "hashes").drop("key")
-    return csv_download(members, f"{audience.name} {members.height}")
+        return redirect(source)
+    return redirect(export) if plan.control_share else download(request.user, export)
 
 
-def csv_download(rows: pl.DataFrame, name: str) -> StreamingHttpResponse:
-    disposition = content_disposition_header(as_attachment=True, filename=f"{slugify(name, allow_unicode=True)}.csv")
-    headers = {"Content-Disposition": disposition}
-    return StreamingHttpResponse(render_csv(rows), content_type="text/csv; charset=utf-8", headers=headers)
+def preview_export(request: Request, pk: int, of_seed: bool = False) -> HttpResponse:
+    sources = access.seeds(request.user) if of_seed else access.audiences(request.user)
+    form = ExportForm(request.user, get_object_or_404(sources, pk=pk), data=request.GET)  # type: ignore[arg-type]
+    try:
+        said = form.plan().preview()["text"] if form.is_valid() else first_error(form)
+    except BadInput as error:
+        said = str(error)
+    return HttpResponse(said, content_type="text/plain; charset=utf-8")
+
+
+def list_exports(request: Request) -> HttpResponse:
+    exports = access.exports(request.user).select_related("universe", "account", "folder", "experiment")
+    return render(request, "exports/list.html", {"page": page_of(request, exports)})
+
+
+def show_export(request: Request, pk: int) -> HttpResponse:
+    export = get_object_or_404(access.exports(request.user), pk=pk)
+    counts = {"people": export.current().height, "to_remove": export.to_remove().height}
+    return render(request, "exports/export.html", {"export": export, **counts})
+
+
+def download_export(request: Request, pk: int, removals: bool = False) -> HttpResponseBase:
+    return download(request.user, get_object_or_404(access.exports(request.user), pk=pk), removals)

@@ -132,7 +132,8 @@ class Attempt:
             yield self.job
             self.job.uploads.clear()
             self._stage = ""
-            self.end(Job.Status.DONE, progress=1, result_url=self.job.result_url, universe=self.job.universe)
+            made = {name: getattr(self.job, name) for name in ("result_url", "outcome", "universe")}
+            self.end(Job.Status.DONE, progress=1, **made)
 
     def end(self, status: Job.Status, **fields: Any) -> None:
         with self.fenced():

@@ -28,6 +28,11 @@ KINDS = {
     "rematch": Kind("expansions", "audiences.seeds.tasks:match_again", right="view"),
     "expand": Kind("expansions", "audiences.expansions.tasks:expand", right="view"),
     "group": Kind("expansions", "audiences.expansions.tasks:seed_from_group", right="view"),
+    "refresh": Kind("expansions", "audiences.expansions.tasks:refresh", right="view"),
+    "measure": Kind("expansions", "audiences.proof.tasks:measure", right="view"),
+    "opt-out": Kind("expansions", "audiences.privacy.tasks:opt_out", right="load"),
+    # It deletes files that a build may be reading, so it waits its turn among them.
+    "forget": Kind("builds", "audiences.privacy.tasks:forget", right="load"),
     "backtest": Kind("expansions", "audiences.backtests.tasks:backtest", right="view"),
     "dated-backtest": Kind("builds", "audiences.backtests.tasks:backtest", right="view"),
 }

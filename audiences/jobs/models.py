@@ -49,6 +49,10 @@ class Job(models.Model):
     error = models.TextField(blank=True)
     traceback = models.TextField(blank=True)
     question = models.JSONField(default=dict, blank=True)
+    # For a job that makes nothing to open: what it did.
+    outcome = models.TextField(blank=True)
+    # Nobody is watching a scheduled job, so its owner is told if it fails.
+    notify = models.BooleanField(default=False)
     result_url = models.CharField(max_length=200, blank=True)
 
     created_at = models.DateTimeField(default=timezone.now)
@@ -92,6 +96,10 @@ class Job(models.Model):
             return reverse("new-universe")
         if self.kind in ("load", "build"):
             return reverse("load-universe" if self.kind == "load" else "universe", args=[self.universe_id])
+        if self.kind in ("opt-out", "forget"):
+            return reverse("privacy", args=[self.universe_id])
+        if subject := next(iter(self.arguments.keys() & {"experiment", "audience"}), None):
+            return reverse(subject, args=[self.arguments[subject]])
         if seed := self.arguments.get("seed"):
             return reverse("seed", args=[seed])
         return f"{reverse('new-seed')}?universe={self.universe_id}"

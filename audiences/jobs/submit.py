@@ -8,6 +8,7 @@ from django.db import transaction
 
 from audiences import storage
 from audiences.models import Account, Folder, Job, Universe
+from audiences.privacy.models import audit
 
 
 def submit(
@@ -27,8 +28,11 @@ def submit(
             account=account,
             team=account.team if account else None,
             universe=universe,
+            notify=arguments.get("scheduled", False),
             arguments={**arguments, "uploads": keys} if keys else arguments,
         )
         job.uploads.set([Folder.objects.create(key=key) for key in keys.values()])
+        if names := [str(file.name) for role in keys for file in (uploads or {})[role]]:
+            audit(account, "uploaded", f"{', '.join(names[:10])} ({title})", universe)
         job.nudge()
     return job

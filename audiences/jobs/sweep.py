@@ -3,7 +3,7 @@
 import logging
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 from django.conf import settings
@@ -14,7 +14,7 @@ from django.db.models.functions import Now
 from audiences.jobs.models import Job, Worker, lease_start
 from audiences.jobs.tidy import tidy
 
-TIDY_SECONDS = 60
+CHORE_SECONDS = 60
 COMMAND_SILENCE = timedelta(minutes=10)
 logger = logging.getLogger(__name__)
 
@@ -23,9 +23,9 @@ def worker_name(queue: str, process_id: int) -> str:
     return f"{queue}-{process_id}@{socket.gethostname()}"
 
 
-def keep_sweeping(name: str, queue: str, tidy_broker: Callable[[], None]) -> None:
+def keep_sweeping(name: str, queue: str, chores: Sequence[Callable[[], None]]) -> None:
     lease = settings.JOB_LEASE.total_seconds()
-    reachable_since = last_turn = last_tidy = time.monotonic()
+    reachable_since = last_turn = last_chores = time.monotonic()
     # Messages that an earlier worker had fetched died with it.
     waiting_sent = False
     while True:
@@ -40,10 +40,10 @@ def keep_sweeping(name: str, queue: str, tidy_broker: Callable[[], None]) -> Non
             # After an outage every heartbeat is late, so the living get one lease to show themselves.
             if last_turn - reachable_since > lease:
                 sweep()
-            if last_turn - last_tidy > TIDY_SECONDS:
-                last_tidy = last_turn
-                tidy()
-                tidy_broker()
+            if last_turn - last_chores > CHORE_SECONDS:
+                last_chores = last_turn
+                for chore in (tidy, *chores):
+                    chore()
         except Exception:
             logger.exception("A sweep failed")
             connection.close()

@@ -23,14 +23,18 @@ def tidy() -> None:
     Seed.objects.filter(created_at__lt=Now() - KEEP_SEED_FILES).exclude(upload=None).update(upload=None, unmatched=None)
     Worker.objects.filter(seen_at__lt=Now() - GRACE).delete()
     unused_folders().filter(unused_since=None).update(unused_since=Now())
-    expired = unused_folders().filter(unused_since__lt=Now() - GRACE)
-    for folder in list(expired):
-        if expired.filter(pk=folder.pk).delete()[0]:
-            storage.delete(folder.key)
+    delete_folders(unused_folders().filter(unused_since__lt=Now() - GRACE))
     for scratch in settings.SCRATCH.glob("job-*"):
         _, job, attempt = scratch.name.split("-")
         if not Job.objects.filter(pk=job, attempt=attempt, status=Job.Status.RUNNING).exists():
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def delete_folders(unwanted: QuerySet[Folder]) -> None:
+    for folder in list(unwanted):
+        # Asked again, since a job may have taken it up in the meantime.
+        if unwanted.filter(pk=folder.pk).delete()[0]:
+            storage.delete(folder.key)
 
 
 def unused_folders() -> QuerySet[Folder]:

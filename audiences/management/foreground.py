@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from audiences.jobs.runner import run_job
 from audiences.models import Job, Universe
+from audiences.privacy.models import audit
 from workers.errors import BadInput
 
 
@@ -39,6 +40,8 @@ def run_now(
     job = Job.objects.create(
         kind=kind, title=title[:300], universe=universe, foreground=True, arguments={**arguments, "paths": named}
     )
+    if named:
+        audit(None, "uploaded", f"{', '.join(Path(path).name for path in named.values())} ({title})", universe)
     with tqdm(total=1, bar_format="{desc:24} {percentage:3.0f}% |{bar}| {elapsed}", disable=None, leave=False) as bar:
 
         def watch(stage: str, progress: float) -> None:

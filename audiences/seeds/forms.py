@@ -1,13 +1,14 @@
 import re
+from pathlib import PurePath
 from typing import Any
 
 from django import forms
-from django.core.files.base import ContentFile
+from django.core.files.base import ContentFile, File
 
 from audiences.accounts import access
 from audiences.forms import DroppedFile
-from audiences.models import Account
-from workers.manifest import Summary
+from audiences.jobs.submit import submit
+from audiences.models import Account, Job, Seed, Universe
 from workers.seeds.matching import ROLES
 from workers.tables.limits import MIN_SEED, SEED
 
@@ -24,6 +25,7 @@ class SeedForm(forms.Form):
 
     def __init__(self, account: Account, **options: Any) -> None:
         super().__init__(**options)
+        self.account = account
         self.universes = access.universes(account).exclude(build=None)
         self.fields["universe"].queryset = self.universes  # type: ignore[attr-defined]
 
@@ -38,14 +40,27 @@ class SeedForm(forms.Form):
             text = pasted if "\n" in pasted.strip() else re.sub(r"[,;\t]\s*|(?<=\S) +(?=[^\s<]+@)", "\n", pasted)
             self.cleaned_data["file"] = ContentFile(text.encode(), "Pasted list.txt")
 
+    def start(self) -> Job:
+        return start_match(self.account, self.cleaned_data["universe"], self.cleaned_data["file"])
+
+
+def start_match(account: Account, universe: Universe, file: File) -> Job:
+    name = PurePath(file.name or "").stem[:100]
+    return submit("match", f"Match {file.name}", account, universe, {"seed": [file]}, name=name)
+
 
 class CorrectionForm(forms.Form):
     """What each of a seed's columns holds."""
 
-    def __init__(self, columns: list[Summary], **options: Any) -> None:
+    def __init__(self, seed: Seed, **options: Any) -> None:
         super().__init__(**options)
+        self.seed = seed
         roles = [("", "Ignore"), *((role, role[0].upper() + role[1:]) for role in ROLES)]
-        for position, column in enumerate(columns):
+        for position, column in enumerate(seed.folder.summary["columns"]):
             self.fields[f"column_{position}"] = forms.ChoiceField(
                 label=column["name"], choices=roles, initial=column["role"], required=False
             )
+
+    def start(self, account: Account) -> Job:
+        seed, roles = self.seed, list(self.cleaned_data.values())
+        return submit("rematch", f"Match {seed} again", account, seed.universe, seed=seed.pk, roles=roles)

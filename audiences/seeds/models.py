@@ -1,9 +1,12 @@
+from typing import Any
+
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
 from audiences.jobs.models import Folder, Job
+from audiences.privacy.models import audit
 from audiences.universes.models import Universe
 
 
@@ -28,10 +31,16 @@ class TeamWork(models.Model):
     def get_absolute_url(self) -> str:
         return reverse(self._meta.model_name, args=[self.pk])
 
+    def delete_as(self, account: Any) -> None:
+        audit(account, "deleted", f"the {self._meta.verbose_name} {self}", self.universe)
+        self.delete()
+
 
 class Seed(TeamWork):
     """Its folder holds the people's keys; the folder's summary says how the file matched."""
 
+    # The `rule` and its `answers`, where one picked these people, so that a refresh can run it again.
+    rule = models.JSONField(default=dict, blank=True)
     # These two hold people's details as the file had them, and are deleted after a while.
     upload = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="upload_of")
     unmatched = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="unmatched_of")

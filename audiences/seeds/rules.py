@@ -1,18 +1,18 @@
 """The page that makes a seed by a rule, with its live count."""
 
-from pathlib import Path
 from typing import Any
 
 from django import forms
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from audiences.accounts import access
 from audiences.jobs.submit import submit
 from audiences.jobs.views import follow
-from audiences.models import Universe
+from audiences.models import Account, Job, Universe
 from audiences.pages import Request, submitted
 from workers.errors import BadInput
+from workers.manifest import Summary
 from workers.seeds.rules import RULES, choices, possible_rules
 from workers.tables.limits import MIN_SEED
 
@@ -30,50 +30,53 @@ class RuleForm(forms.Form):
         help_text="Counted back from the universe's last event. Empty means ever.",
     )
 
-    def __init__(self, rule: str, version: Path, **options: Any) -> None:
+    def __init__(self, universe: Universe, rule: str, **options: Any) -> None:
         super().__init__(**options)
+        self.universe, self.rule, self.version = universe, rule, universe.serving_build().version.folder.path
+        if rule not in (possible := possible_rules(self.version)):
+            raise BadInput(f"The rules that {universe} has the data for are: {', '.join(possible) or 'none'}.")
         self.fields = {name: self.fields[name] for name in RULES[rule].asks}
         for name, field in self.fields.items():
             if isinstance(field, forms.ChoiceField):
-                field.choices = [(answer, answer) for answer in choices(version, name)]
+                field.choices = [(answer, answer) for answer in self.choices(name)]
+
+    def choices(self, ask: str) -> list[str]:
+        return choices(self.version, ask, self.universe.allow_sensitive)
+
+    def count(self) -> Summary:
+        picked = RULES[self.rule].pick(self.version, **self.cleaned_data)
+        if (count := picked.people.height) < MIN_SEED:
+            return {"people": None, "text": f"Fewer than {MIN_SEED} people, which is too few for a seed."}
+        said = f"{count:,} people, {count / self.universe.serving_build().users:.1%} of {self.universe}."
+        said += f" {picked.unlike.height:,} saw it and did not click." if picked.unlike.height >= MIN_SEED else ""
+        return {"people": count, "text": said}
+
+    def start(self, account: Account) -> Job:
+        title = f"Pick a seed: {RULES[self.rule].title.lower()}"
+        return submit("rule", title, account, self.universe, rule=self.rule, answers=self.cleaned_data)
 
 
 def new_rule(request: Request, pk: int) -> HttpResponse:
-    universe, version, rule = _chosen(request, pk)
-    form = RuleForm(rule, version, **submitted(request)) if rule else None
+    universe = get_object_or_404(access.universes(request.user).exclude(build=None), pk=pk)
+    possible = possible_rules(universe.serving_build().version.folder.path)
+    rule = next((name for name in (request.GET.get("rule", ""), *possible) if name in possible), "")
+    form = RuleForm(universe, rule, **submitted(request)) if rule else None
     if form and form.is_valid():
-        title = f"Pick a seed: {RULES[rule].title.lower()}"
-        return follow(submit("rule", title, request.user, universe, rule=rule, answers=form.cleaned_data))
+        return follow(form.start(request.user))
     context = {
         "universe": universe,
         "rule": rule,
-        "rules": [(name, RULES[name].title) for name in possible_rules(version)],
+        "rules": [(name, RULES[name].title) for name in possible],
         "form": form,
-        "items": choices(version, "item") if form and "item" in form.fields else [],
+        "items": form.choices("item") if form and "item" in form.fields else [],
     }
     return render(request, "seeds/rule.html", context)
 
 
 def count_rule(request: Request, pk: int) -> HttpResponse:
-    universe, version, rule = _chosen(request, pk)
-    if not rule:
-        raise Http404
-    form, said = RuleForm(rule, version, data=request.GET), "Fill in the rule to see how many people it picks."
     try:
-        if form.is_valid():
-            picked = RULES[rule].pick(version, **form.cleaned_data)
-            count, users = picked.people.height, universe.serving_build().users
-            said = f"{count:,} people, {count / users:.1%} of {universe}."
-            said += f" {picked.unlike.height:,} saw it and did not click." if picked.unlike.height >= MIN_SEED else ""
-            said = said if count >= MIN_SEED else f"Fewer than {MIN_SEED} people, which is too few for a seed."
+        form = RuleForm(access.universe(request.user, pk, "view"), request.GET.get("rule", ""), data=request.GET)
+        said = form.count()["text"] if form.is_valid() else "Fill in the rule to see how many people it picks."
     except BadInput as error:
         said = str(error)
     return HttpResponse(said, content_type="text/plain; charset=utf-8")
-
-
-def _chosen(request: Request, pk: int) -> tuple[Universe, Path, str]:
-    """The rule that the address names, or the first that this universe's tables allow, or none."""
-    universe = get_object_or_404(access.universes(request.user).exclude(build=None), pk=pk)
-    version = universe.serving_build().version.folder.path
-    possible, wanted = possible_rules(version), request.GET.get("rule", "")
-    return universe, version, wanted if wanted in possible else next(iter(possible), "")

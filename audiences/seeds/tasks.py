@@ -1,6 +1,7 @@
 """The jobs that make a seed: from an uploaded list, or by a rule."""
 
 from pathlib import Path
+from typing import Any
 
 from audiences.jobs.attempt import Attempt
 from audiences.models import Folder, Job, Seed
@@ -28,17 +29,21 @@ def match_again(attempt: Attempt) -> None:
 
 
 def apply_rule(attempt: Attempt) -> None:
-    job = attempt.job
-    assert job.universe
-    version = job.universe.serving_build().version.folder.path
-    people = attempt.stage("Applying the rule", "workers.seeds.rules:apply_rule", 1, version=version, **job.arguments)
-    job.arguments["name"] = people.summary["rule"][:100]
-    save_seed(attempt, people)
+    rule = dict(attempt.job.arguments)
+    people = run_rule(attempt, rule, until=1)
+    attempt.job.arguments["name"] = people.summary["rule"][:100]
+    save_seed(attempt, people, rule=rule)
 
 
-def save_seed(attempt: Attempt, people: Folder, **files: Folder) -> None:
+def run_rule(attempt: Attempt, rule: dict[str, Any], until: float) -> Folder:
+    assert attempt.job.universe
+    version = attempt.job.universe.serving_build().version.folder.path
+    return attempt.stage("Applying a rule", "workers.seeds.rules:apply_rule", until, version=version, **rule)
+
+
+def save_seed(attempt: Attempt, people: Folder, **fields: Any) -> None:
     with attempt.finishing() as job:
-        job.result_url = _new_seed(job, people, **files).get_absolute_url()
+        job.result_url = _new_seed(job, people, **fields).get_absolute_url()
 
 
 def find_people(attempt: Attempt, until: float) -> Folder:
@@ -54,8 +59,8 @@ def seed_of(job: Job, people: Folder) -> Seed | None:
     return Seed.objects.filter(pk=job.arguments["seed"]).first() if "seed" in job.arguments else _new_seed(job, people)
 
 
-def _new_seed(job: Job, people: Folder, **files: Folder) -> Seed:
-    return Seed.objects.create(name=job.arguments["name"], folder=people, **files, **made_by(job))
+def _new_seed(job: Job, people: Folder, **fields: Any) -> Seed:
+    return Seed.objects.create(name=job.arguments["name"], folder=people, **fields, **made_by(job))
 
 
 def match_file(attempt: Attempt, role: str, until: float) -> Folder | None:

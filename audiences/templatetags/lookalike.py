@@ -37,3 +37,8 @@ def nav_link(context: template.RequestContext, name: str, label: str) -> str:
     path = context.request.path
     current = "page" if path.startswith(f"/{name}/") or path == reverse(name) else "false"
     return format_html('<a href="{}" aria-current="{}">{}</a>', reverse(name), current, label)
+
+
+@register.filter
+def people_count(count: int | None) -> str:
+    return f"{count:,}" if count and count >= 10 else "fewer than 10"

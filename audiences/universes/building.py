@@ -2,6 +2,7 @@
 
 from audiences.jobs.attempt import Attempt
 from audiences.models import Build, Folder, Universe, Version
+from audiences.schedules.tasks import refresh_audiences
 from workers.encoders import ENCODERS
 from workers.settings import Settings
 from workers.tables.schema import TABLES
@@ -25,6 +26,8 @@ def build(attempt: Attempt) -> None:
         newer = Build.objects.filter(version__universe=universe, version__number__gt=version.number)
         Universe.objects.filter(pk=universe.pk).exclude(build__in=newer).update(build=made)
         job.result_url = universe.get_absolute_url()
+        if job.arguments.get("scheduled"):
+            refresh_audiences(universe)
 
 
 def make_vectors(
@@ -38,7 +41,8 @@ def make_vectors(
     blocks = {}
     for number, (name, encoder) in enumerate(encoders.items(), 1):
         tables = [table for table in encoder.needs + encoder.also_reads if table in digests]
-        chosen = settings.of_stage(name) | ({"event_weights": settings.event_weights} if "events" in tables else {})
+        chosen = settings.of_stage(name) | settings.of_stage("privacy")
+        chosen |= {"event_weights": settings.event_weights} if "events" in tables else {}
         cut = before if any("timestamp" in TABLES[table].kinds for table in tables) else None
         blocks[name] = attempt.stage(
             f"Encoding {encoder.title.lower()}",

@@ -5,7 +5,8 @@ from django import forms
 from django.conf import settings
 
 from audiences.forms import DroppedFiles, as_form_error
-from audiences.models import Universe
+from audiences.jobs.submit import submit
+from audiences.models import Account, Job, Universe
 from audiences.universes.models import check_name, checked_country
 from workers.settings import tunable
 from workers.tables.limits import TABLE, Limits
@@ -35,13 +36,18 @@ class LoadForm(forms.Form):
 
     def __init__(self, universe: Universe | None, **options: Any) -> None:
         super().__init__(initial=universe.recipe if universe else {}, **options)
+        self.universe = universe
         for name in ["name"] if universe else ["mode", "review"]:
             del self.fields[name]
 
-    def job_arguments(self) -> dict[str, Any]:
-        chosen = {name: value for name, value in self.cleaned_data.items() if name != "tables"}
-        recipe = {name: chosen.pop(name) for name in ("dates", "decimal", "country")}
-        return {"ask": "always" if chosen.pop("review", False) else "new", "recipe": recipe, **chosen}
+    def start(self, account: Account) -> Job:
+        chosen = dict(self.cleaned_data)
+        uploads, recipe = (
+            {"tables": chosen.pop("tables")},
+            {name: chosen.pop(name) for name in ("dates", "decimal", "country")},
+        )
+        ask, title = "always" if chosen.pop("review", False) else "new", f"Load {self.universe or chosen['name']}"
+        return submit("load", title, account, self.universe, uploads, ask=ask, recipe=recipe, **chosen)
 
     def clean_country(self) -> str:
         with as_form_error():

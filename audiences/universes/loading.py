@@ -1,33 +1,21 @@
 """The job that loads a universe."""
 
-from pathlib import Path
 from typing import Any
 
 from audiences.jobs.attempt import Attempt, Question
 from audiences.jobs.submit import submit
 from audiences.models import Grant, Job, Universe, Version
+from audiences.universes.identity import again_if_overtaken, swap_identity
 from workers.errors import BadInput
 from workers.manifest import read_manifest
 from workers.tables.version import shrinkage
 
 
-class Overtaken(Exception):
-    """Another job rewrote the identity table while this one was reading it."""
-
-
+@again_if_overtaken
 def load(attempt: Attempt) -> None:
     source = (
         attempt.file("tables") or attempt.compute("Making up a shop", "workers.demo.shop:write_shop", 0.3) / "tables"
     )
-    while True:
-        try:
-            return _load_once(attempt, source)
-        except Overtaken:
-            attempt.log("Another load finished first, so this one starts again")
-            attempt.job.refresh_from_db(fields=["universe"])
-
-
-def _load_once(attempt: Attempt, source: Path) -> None:
     job, known, arguments = attempt.job, attempt.job.universe, attempt.job.arguments
     mode, previous = arguments.get("mode", "replace"), known.latest_version if known else None
     if known and mode != "append" and known.jobs.filter(kind="load", status=Job.Status.DONE, pk__gt=job.pk).exists():
@@ -58,15 +46,14 @@ def _load_once(attempt: Attempt, source: Path) -> None:
         raise Question({"smaller": smaller})
 
     identity, tables = attempt.store(out / "identity"), attempt.store(out)
-    changes = {"identity": identity, "recipe": summary["recipe"]}
     with attempt.finishing():
-        if known and not Universe.objects.filter(pk=known.pk, identity=known.identity).update(**changes):
-            raise Overtaken
-        universe = job.universe = known or _create_universe(job, changes)
+        if known:
+            swap_identity(known, identity, recipe=summary["recipe"])
+        universe = job.universe = known or _create_universe(job, {"identity": identity, "recipe": summary["recipe"]})
         Version.objects.create(universe=universe, number=previous.number + 1 if previous else 1, folder=tables)
         job.result_url = universe.get_absolute_url()
         if arguments.get("then_build"):
-            submit("build", f"Build {universe}", job.account, universe)
+            submit("build", f"Build {universe}", job.account, universe, scheduled=arguments.get("scheduled", False))
 
 
 def _create_universe(job: Job, fields: dict[str, Any]) -> Universe:

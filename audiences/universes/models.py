@@ -2,12 +2,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict
 
+import polars as pl
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
 from audiences.jobs.models import Folder, Job
 from workers.errors import BadInput
+from workers.exports.members import opted_out
 from workers.manifest import Summary
 from workers.settings import Settings
 from workers.tables.contacts import country_code
@@ -52,6 +54,14 @@ class Universe(models.Model):
     @property
     def latest_version(self) -> "Version":
         return self.versions.select_related("folder").latest("number")
+
+    @property
+    def allow_sensitive(self) -> str:
+        return self.settings.get("allow_sensitive", "")
+
+    def opted_out(self) -> int:
+        members = pl.read_parquet(self.latest_version.folder.path / "members.parquet")
+        return opted_out(members, self.identity.path).height
 
     def serving_build(self) -> "Build":
         if not self.build:
@@ -119,3 +129,7 @@ class Build(models.Model):
     @property
     def users(self) -> int:
         return self.folder.summary["users"]
+
+    def withheld(self) -> list[str]:
+        """What looked sensitive, and was left out."""
+        return sorted({name for encoder in self.encoders for name in encoder.get("withheld", ())})

@@ -1,5 +1,6 @@
 from django.urls import path
 
+from audiences.schedules.views import edit_schedule
 from audiences.universes import views
 
 urlpatterns = [
@@ -7,6 +8,7 @@ urlpatterns = [
     path("new/", views.load_universe, name="new-universe"),
     path("demo/", views.load_demo, name="load-demo"),
     path("loads/<int:pk>/", views.answer_load, name="answer-load"),
+    path("<int:pk>/schedule/", edit_schedule, name="schedule"),
     path("<int:pk>/events/", views.edit_events, name="universe-events"),
     path("<int:pk>/", views.show_universe, name="universe"),
     path("<int:pk>/load/", views.load_universe, name="load-universe"),

@@ -1,12 +1,12 @@
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
 from audiences.jobs.submit import submit
 from audiences.jobs.views import follow, own_job
-from audiences.models import Job, Universe
+from audiences.models import Account, Job, Universe
 from audiences.pages import Request, submitted
 from audiences.universes.forms import EventsForm, LoadForm, SettingsForm
 from audiences.universes.questions import AnswerForm
@@ -22,7 +22,7 @@ def list_universes(request: Request) -> HttpResponse:
 
 
 def show_universe(request: Request, pk: int) -> HttpResponse:
-    universe = _universe(request, pk, "view")
+    universe = access.universe(request.user, pk, "view")
     version, build = universe.latest_version, universe.build
     last_job = universe.jobs.filter(kind="build").first()
     context = {
@@ -41,13 +41,12 @@ def show_universe(request: Request, pk: int) -> HttpResponse:
 
 
 def load_universe(request: Request, pk: int | None = None) -> HttpResponse:
-    universe = _universe(request, pk, "load") if pk else None
+    universe = access.universe(request.user, pk, "load") if pk else None
     if not universe:
         access.require_may_add_universes(request.user)
     form = LoadForm(universe, **submitted(request))
     if form.is_valid():
-        title, uploads = f"Load {universe or form.cleaned_data['name']}", {"tables": form.cleaned_data["tables"]}
-        return follow(submit("load", title, request.user, universe, uploads, **form.job_arguments()))
+        return follow(form.start(request.user))
     return render(request, "universes/load.html", {"form": form, "universe": universe, "tables": TABLES.items()})
 
 
@@ -64,26 +63,31 @@ def answer_load(request: Request, pk: int) -> HttpResponse:
 
 @require_POST
 def load_demo(request: Request) -> HttpResponse:
-    access.require_admin(request.user)
-    if demo := Universe.objects.filter(is_demo=True).first():
-        return redirect(demo)
-    under_way = Job.objects.filter(status__in=Job.ACTIVE, arguments__demo=True).first()
-    return follow(
-        under_way or submit("load", f"Load {DEMO_NAME}", request.user, None, name=DEMO_NAME, demo=True, then_build=True)
-    )
+    return follow(start_demo(request.user))
+
+
+def start_demo(account: Account) -> Job:
+    """Or the job that made it, or is making it."""
+    access.require_admin(account)
+    earlier = Job.objects.filter(status__in=(*Job.ACTIVE, Job.Status.DONE), arguments__demo=True).first()
+    return earlier or submit("load", f"Load {DEMO_NAME}", account, None, name=DEMO_NAME, demo=True, then_build=True)
 
 
 @require_POST
 def build_universe(request: Request, pk: int) -> HttpResponse:
-    universe = _universe(request, pk, "load")
-    # A waiting build will read the latest version and settings anyway.
-    if not universe.jobs.filter(kind="build", status=Job.Status.QUEUED).exists():
-        submit("build", f"Build {universe}", request.user, universe)
+    universe = access.universe(request.user, pk, "load")
+    start_build(request.user, universe)
     return redirect(universe)
 
 
+def start_build(account: Account, universe: Universe) -> Job:
+    # A waiting build will read the latest version and settings anyway.
+    waiting = access.jobs(account).filter(universe=universe, kind="build", status=Job.Status.QUEUED).first()
+    return waiting or submit("build", f"Build {universe}", account, universe)
+
+
 def edit_settings(request: Request, pk: int) -> HttpResponse:
-    universe = _universe(request, pk, "load")
+    universe = access.universe(request.user, pk, "load")
     form = SettingsForm(universe, request.user.is_admin, **submitted(request))
     if form.is_valid():
         universe.change_settings(form.cleaned_data)
@@ -93,16 +97,10 @@ def edit_settings(request: Request, pk: int) -> HttpResponse:
 
 
 def edit_events(request: Request, pk: int) -> HttpResponse:
-    universe = _universe(request, pk, "load")
+    universe = access.universe(request.user, pk, "load")
     form = EventsForm(universe, **submitted(request))
     if form.is_valid():
         universe.weigh_events(form.weights())
         messages.success(request, "Meanings saved. They apply from the next build.")
         return redirect(universe)
     return render(request, "universes/events.html", {"form": form, "universe": universe})
-
-
-def _universe(request: Request, pk: int, right: str) -> Universe:
-    universe = get_object_or_404(access.universes(request.user), pk=pk)
-    access.require(request.user, right, universe)
-    return universe

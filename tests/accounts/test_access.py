@@ -4,6 +4,8 @@ import pytest
 from django.db import transaction
 from django.urls import URLResolver, get_resolver, reverse
 
+from audiences.api.models import issue_token
+from audiences.api.urls import api
 from audiences.models import Account, Team
 
 SIGNED_IN = {"owner", "teammate", "outsider", "teamless", "admin"}
@@ -30,45 +32,93 @@ RULES = {
     "backtest": ("backtest", TEAM, None),
     "download-audience": ("audience", TEAM, "export"),
     **dict.fromkeys(["job", "cancel-job", "retry-job", "answer-load"], ("job", TEAM, None)),
+    **dict.fromkeys(["exports", "overlap", "tokens", "api-docs"], (None, SIGNED_IN, None)),
+    "audit": (None, ADMIN, None),
+    "revoke-token": ("token", {"owner"}, None),
+    **dict.fromkeys(["privacy", "schedule"], ("universe", GRANTED, "load")),
+    **dict.fromkeys(["download-seed", "preview-seed-export"], ("seed", TEAM, "export")),
+    "preview-export": ("audience", TEAM, "export"),
+    "refresh-audience": ("audience", TEAM, None),
+    "export": ("export", TEAM, None),
+    **dict.fromkeys(["download-export", "download-removals"], ("export", TEAM, "export")),
+    **dict.fromkeys(["experiment", "end-experiment"], ("experiment", TEAM, None)),
+}
+API_RULES = {
+    "openapi-json": (None, {*SIGNED_IN, "anonymous"}, None),
+    "api-root": (None, set(), None),
+    "list_universes list_seeds add_seed list_audiences get_overlap list_exports list_jobs": (None, SIGNED_IN, None),
+    "add_universe add_demo list_workers list_audit list_accounts save_account list_teams save_team": (
+        None,
+        ADMIN,
+        None,
+    ),
+    "get_universe count_rule seed_by_rule": ("universe", GRANTED, None),
+    "load_universe build_universe change_settings weigh_events": ("universe", GRANTED, "load"),
+    "set_schedule upload_opt_outs forget_people": ("universe", GRANTED, "load"),
+    "get_seed delete_seed correct_seed download_unmatched expand_seed backtest_seed": ("seed", TEAM, None),
+    "export_seed": ("seed", TEAM, "export"),
+    "get_backtest": ("backtest", TEAM, None),
+    "get_audience change_audience delete_audience get_report refresh_audience seed_from_group": (
+        "audience",
+        TEAM,
+        None,
+    ),
+    "preview_export export_audience download_audience": ("audience", TEAM, "export"),
+    "download_export": ("export", TEAM, "export"),
+    "get_test measure_test end_test": ("experiment", TEAM, None),
+    "get_job cancel_job retry_job answer_job": ("job", TEAM, None),
+}
+RULES |= {f"api:{name}": rule for names, rule in API_RULES.items() for name in names.split()}
+OTHER_PARTS = {"api:count_rule": ["trait"], "api:seed_by_rule": ["trait"], "api:seed_from_group": [0]}
+API_METHODS = {
+    f"api:{operation['operationId'].split('_', 3)[-1]}": method
+    for operations in api.get_openapi_schema(path_prefix="/api/")["paths"].values()
+    for method, operation in operations.items()
 }
 
 
-def url_names(patterns):
+def url_names(patterns, prefix=""):
     for pattern in patterns:
         if not isinstance(pattern, URLResolver):
-            yield pattern.name
+            yield prefix + pattern.name
         elif pattern.app_name != "admin":
-            yield from url_names(pattern.url_patterns)
+            yield from url_names(pattern.url_patterns, f"{pattern.namespace}:" if pattern.namespace else "")
 
 
-def gets_in(client, url):
-    """By GET or else by POST, with whatever that changes undone."""
+def gets_in(client, url, method="get"):
+    """By that method or else by POST, with whatever that changes undone."""
     cookies = {name: morsel.value for name, morsel in client.cookies.items()}
     with transaction.atomic():
-        response = client.get(url)
+        response = getattr(client, method)(url)
         if response.status_code == 405:
             response = client.post(url)
         transaction.set_rollback(True)
     client.cookies.load(cookies)
-    assert response.status_code in (200, 302, 403, 404)
-    return response.status_code < 400 and "?next=" not in response.get("Location", "")
+    assert response.status_code in (200, 302, 400, 401, 403, 404, 410)
+    return response.status_code not in (401, 403, 404) and "?next=" not in response.get("Location", "")
 
 
 def test_every_url_has_a_rule():
-    assert set(url_names(get_resolver().url_patterns)) == set(RULES)
+    assert {*url_names(get_resolver().url_patterns), *API_METHODS} == set(RULES)
 
 
 def test_every_url_admits_only_whom_it_should(people, audience, work):
     people.owner.post(reverse("new-backtest", args=[audience.seed.pk]))
-    audience.backtest = work().backtest
+    people.owner.post(reverse("download-audience", args=[audience.pk]), {"control": 10})
+    for who in SIGNED_IN:
+        client = getattr(people, who)
+        client.defaults["HTTP_AUTHORIZATION"] = f"Bearer {issue_token(client.account, 'test')}"
+    audience.backtest, audience.export = work().backtest, audience.exports.get()
+    audience.experiment, audience.token = audience.export.experiment, people.owner.account.tokens.get()
     audience.universe.is_demo = True
     audience.universe.save()
     for name, (subject, allowed, right) in RULES.items():
-        url = reverse(name, args=[getattr(audience, subject, audience).pk] if subject else [])
-        assert {who for who in [*SIGNED_IN, "anonymous"] if gets_in(getattr(people, who), url)} == allowed, name
-        for withdrawn in filter(None, [right, subject and "view"]):
+        parts = [getattr(audience, subject, audience).pk, *OTHER_PARTS.get(name, [])] if subject else []
+        url, method = reverse(name, args=parts), API_METHODS.get(name, "get")
+        assert {who for who in [*SIGNED_IN, "anonymous"] if gets_in(getattr(people, who), url, method)} == allowed, name
+        for withdrawn in filter(None, [right, subject not in (None, "token") and "view"]):
             people.grant.update(**{withdrawn: False})
-            assert not gets_in(people.owner, url), (name, withdrawn)
+            assert not gets_in(people.owner, url, method), (name, withdrawn)
             people.grant.update(**{withdrawn: True})
 
 

@@ -8,7 +8,7 @@ from tests import pipeline
 from workers.errors import BadInput
 from workers.exports.formats import render_csv
 from workers.exports.size import Size
-from workers.tables.identity import write_identity
+from workers.tables.identity import Identity
 
 
 def download(client, audience, **query):
@@ -58,7 +58,8 @@ def test_an_id_that_is_an_e_mail_is_hashed_for_those_without_the_contacts_right(
     people, audience, planted, stored, tmp_path
 ):
     best = download(people.owner, audience, size=1)[0]["user_id"]
-    write_identity(tmp_path / "renamed", pipeline.identity(planted.version).with_columns(user_id="email"), "")
+    known = Identity.read(planted.version / "identity")
+    known.write(tmp_path / "renamed", known.people.with_columns(user_id="email"))
     audience.universe.identity = stored(tmp_path / "renamed")
     audience.universe.save()
     assert download(people.owner, audience, size=1)[0]["user_id"] == f"{best}@example.com"

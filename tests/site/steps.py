@@ -15,9 +15,9 @@ def sign_in(page, site):
     page.wait_for_url(f"{site.url}/")
 
 
-def download(page, button="Download CSV"):
+def download(page, role="button"):
     with page.expect_download() as started:
-        press(page, button)
+        page.get_by_role(role, name="Download", exact=True).click()
     return list(csv.DictReader(started.value.path().read_text().splitlines()))
 
 

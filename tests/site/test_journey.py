@@ -45,7 +45,17 @@ def test_from_a_zip_to_a_downloaded_audience(page, site, tmp_path):
     page.get_by_role("navigation").get_by_role("link", name="Audiences").click()
     expect(page.get_by_role("link", name="Like Best")).to_be_visible()
     page.set_viewport_size({"width": 360, "height": 700})
-    for path in ("", "audiences/1/", "seeds/", "seeds/1/", "universes/", "universes/1/", "accounts/", "jobs/"):
+    for path in (
+        "",
+        "audiences/1/",
+        "seeds/",
+        "seeds/1/",
+        "universes/",
+        "universes/1/",
+        "exports/",
+        "accounts/",
+        "jobs/",
+    ):
         page.goto(f"{site.url}/{path}")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
     expect(page.get_by_text("Alive", exact=True)).to_have_count(2)

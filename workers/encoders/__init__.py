@@ -21,5 +21,5 @@ ENCODERS = {
     "images": Encoder("Images", needs=("images",)),
     "social": Encoder("Social graph", needs=("edges",)),
     "behaviour": Encoder("Behaviour", needs=("events", "impressions"), also_reads=("items",)),
-    "activity": Encoder("Activity", needs=("events", "impressions")),
+    "activity": Encoder("Activity", needs=("events", "impressions"), also_reads=("items",)),
 }

@@ -9,6 +9,7 @@ import polars as pl
 
 from workers.encoders.block import save_block
 from workers.manifest import Summary
+from workers.privacy.sensitive import withhold
 from workers.settings import Settings
 from workers.tables.schema import TABLES
 
@@ -21,5 +22,7 @@ def run_encoder(
     for table, scan in scans.items():
         if before and "timestamp" in TABLES[table].kinds and "timestamp" in scan.collect_schema():
             scans[table] = scan.filter(pl.col("timestamp") < datetime.fromisoformat(before))
-    block = importlib.import_module(f"workers.encoders.{name}").encode(scans, Settings(**settings))
-    return save_block(out, block) if block else {"users": 0}
+    chosen = Settings(**settings)
+    scans, withheld = withhold(scans, chosen.allow_sensitive)
+    block = importlib.import_module(f"workers.encoders.{name}").encode(scans, chosen)
+    return {**(save_block(out, block) if block else {"users": 0}), "withheld": withheld}

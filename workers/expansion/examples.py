@@ -27,6 +27,8 @@ class Request:
     eligible: Array
     # Inputs that are known to have defined the seed: `block`, `field`, and `value` or null for any.
     reads: pl.DataFrame | None = None
+    # For housing, employment or credit, which may not go by age, gender or postcode.
+    restricted: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,9 @@ def draw_examples(space: Space, request: Request) -> Examples:
     if len(background) < 100:
         background = draw(~request.seed & ~request.unlike, MAX_BACKGROUND)
     if len(background) < MIN_SEED or not request.eligible.any():
-        raise BadInput("These lists cover nearly everyone in the universe, so there is nobody left to find.")
+        raise BadInput(
+            "The seed, exclusions and filters cover nearly everyone in the universe, so there is nobody left to find."
+        )
     groups = (seeds, background, unlike)
     share = UNLIKE_SHARE if len(unlike) else 0
     weights = (

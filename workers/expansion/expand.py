@@ -1,11 +1,15 @@
 """The stage that ranks everyone by their likeness to a seed, and reports on the result."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from workers import progress
+from workers.expansion.filters import filtered_out
 from workers.expansion.rank import Expansion, make_request, read_people, read_reads
 from workers.expansion.space import Space
 from workers.exports.size import Size
@@ -22,18 +26,26 @@ def expand(
     exclude: Path | None = None,
     unlike: Path | None = None,
     weigh: bool = True,
+    restricted: bool = False,
+    allow_sensitive: str = "",
+    excluded_seeds: Sequence[Path] = (),
+    filters: dict[str, Any] | None = None,
 ) -> Summary:
     """Write the whole ranking, so that an export of any size needs no more scoring."""
     space, people = Space.open(build), read_people(seed)
     opposites = pl.concat([read_people(unlike).select("key"), read_people(seed, "unlike")])
-    reads = read_reads(seed)
-    request = make_request(space, people if weigh else people.select("key"), read_people(exclude), opposites, reads)
+    left_out = [read_people(folder).select("key") for folder in (exclude, *excluded_seeds)]
+    left_out += [filtered_out(**filters)] if filters else []
+    request = make_request(
+        space, people if weigh else people.select("key"), pl.concat(left_out), opposites, read_reads(seed)
+    )
+    request = replace(request, restricted=restricted)
     expansion = Expansion.prepare(space, request)
     ranking = expansion.rank(method)
     rows, scores = expansion.in_order(ranking.scores)
     pl.DataFrame({"key": space.keys[rows], "score": scores}).write_parquet(out / "ranking.parquet")
     progress.report(0.8)
-    report = write_report(out, expansion, ranking, rows, Size.parse(size).of(len(rows)))
+    report = write_report(out, expansion, ranking, rows, Size.parse(size).of(len(rows)), allow_sensitive)
     (out / "report.json").write_text(json.dumps(report, allow_nan=False))
     return {
         "ranked": len(rows),

@@ -12,6 +12,7 @@ import polars as pl
 from workers.expansion.space import COLUMNAR, Space
 from workers.manifest import Summary
 from workers.matrices import Array, holders
+from workers.privacy.sensitive import is_protected
 from workers.tables.limits import MIN_SEED
 
 # A condition gives the seed away when it covers this much of it, and the seed is this much of those who meet it.
@@ -76,6 +77,12 @@ def known_give_aways(space: Space, reads: pl.DataFrame, others: Array) -> dict[i
     columns = read.filter(pl.col("value_read").is_null() | (pl.col("value_read") == pl.col("value")))["column"]
     found = dict.fromkeys(columns.sort().to_list(), "it was used to pick the seed")
     return {**_correlated(space, list(found), others & space.has_data), **found}
+
+
+def protected_inputs(space: Space, others: Array) -> dict[int, str]:
+    columns = np.flatnonzero(space.where(is_protected())).tolist()
+    found = dict.fromkeys(columns, "an audience for housing, employment or credit may not use it")
+    return {**_correlated(space, columns, others & space.has_data), **found}
 
 
 def _conditions(space: Space, seed: Array, held: Array) -> list[Condition]:

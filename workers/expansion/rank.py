@@ -9,7 +9,7 @@ import polars as pl
 
 from workers.expansion.blend import Checked, Ranking, check_parts, check_scorers, combine
 from workers.expansion.examples import UNLIKE_SHARE, Examples, Request, draw_examples
-from workers.expansion.give_aways import describe, find_give_aways, known_give_aways, mask_of
+from workers.expansion.give_aways import describe, find_give_aways, known_give_aways, mask_of, protected_inputs
 from workers.expansion.space import Space
 from workers.manifest import Summary
 from workers.matrices import Array, unit_rows
@@ -32,6 +32,8 @@ class Expansion:
         found |= find_give_aways(space, request.seed, request.eligible)
         if request.reads is not None:
             found |= known_give_aways(space, request.reads, request.eligible)
+        if request.restricted:
+            found |= protected_inputs(space, request.eligible)
         mask = mask_of(space, found)
         return cls(space.without(mask), request, examples, describe(space, found), space.names.filter(mask))
 

@@ -1,21 +1,114 @@
-"""Members as a file, in chunks, so that a download starts at once."""
+"""Members as files, in chunks, so that a download starts at once. Each ad platform has its own spelling."""
 
-from collections.abc import Iterator
+import io
+import math
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import polars as pl
 
+from workers.tables.contacts import gmail_canonical, sha256
+
 CHUNK = 50_000
+LINKEDIN_UNUSED = ("firstname", "lastname", "jobtitle", "employeecompany", "country", "googleaid")
 
 
-def render_csv(members: pl.DataFrame) -> Iterator[bytes]:
+def _phones(members: pl.DataFrame) -> pl.Series:
+    """A number whose country is unknown would match nobody, or a stranger."""
+    return members.select(pl.when(pl.col("phone").str.starts_with("+")).then("phone")).to_series()
+
+
+def _google(members: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({"Email": sha256(gmail_canonical(members["email"])), "Phone": sha256(_phones(members))})
+
+
+def _meta(members: pl.DataFrame) -> pl.DataFrame:
+    hashed = {"email": sha256(members["email"]), "phone": sha256(_phones(members).str.strip_chars_start("+0"))}
+    return pl.DataFrame(hashed).hstack(members.select(pl.col("^value$").clip(0)))
+
+
+def _tiktok(members: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({"Email_SHA256": sha256(members["email"]), "Phone_SHA256": sha256(_phones(members))})
+
+
+def _linkedin(members: pl.DataFrame) -> pl.DataFrame:
+    return sha256(members["email"]).to_frame().with_columns(pl.lit(None, pl.String).alias(n) for n in LINKEDIN_UNUSED)
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    # For an ad platform: its columns, who it can be told about, and its limits on one file.
+    spell: Callable[[pl.DataFrame], pl.DataFrame] | None = None
+    by_phone: bool = True
+    minimum: int = 0
+    maximum: int = 10**12
+    suffix: str = "csv"
+
+    def reachable(self) -> pl.Expr:
+        if not self.spell:
+            return pl.lit(True)
+        return pl.col("email").is_not_null() | (pl.col("phone").str.starts_with("+").fill_null(False) & self.by_phone)
+
+
+FORMATS = {
+    "csv": Format("CSV"),
+    "parquet": Format("Parquet", suffix="parquet"),
+    "google": Format("Google Ads", _google, minimum=100),
+    "meta": Format("Meta", _meta, minimum=100),
+    # Rows of hashes have one length, so these many keep a file under TikTok's 1 GB and LinkedIn's 20 MB.
+    "tiktok": Format("TikTok", _tiktok, minimum=1000, maximum=7_000_000),
+    "linkedin": Format("LinkedIn", _linkedin, by_phone=False, minimum=300, maximum=280_000),
+}
+
+
+def render_files(members: pl.DataFrame, form: Format) -> list[Iterator[bytes]]:
+    """One file, or several of even size, so that the last is not under the platform's minimum."""
+    count = max(1, math.ceil(members.height / form.maximum))
+    rows = math.ceil(members.height / count)
+    parts = [members.slice(number * rows, rows) for number in range(count)]
+    return [_render_parquet(part) if form.suffix == "parquet" else render_csv(part, form.spell) for part in parts]
+
+
+def render_csv(members: pl.DataFrame, spell: Callable[[pl.DataFrame], pl.DataFrame] | None = None) -> Iterator[bytes]:
     # A header may come from someone's file too.
     members = members.rename(lambda name: f"'{name}" if name.startswith(tuple("=+-@")) else name)
     for start in range(0, max(1, members.height), CHUNK):
-        chunk = members.slice(start, CHUNK).with_columns(_never_a_formula(pl.col(pl.String)))
-        yield chunk.write_csv(include_header=not start, float_precision=6).encode()
+        chunk = members.slice(start, CHUNK)
+        chunk = spell(chunk) if spell else chunk.with_columns(_never_a_formula(pl.col(pl.String)))
+        yield chunk.write_csv(include_header=not start, float_precision=2 if spell else 6).encode()
 
 
 def _never_a_formula(text: pl.Expr) -> pl.Expr:
     """An apostrophe makes a spreadsheet show the cell as text. A signed number can do no harm."""
     risky = text.str.contains(r"^[=+\-@\t\r]") & ~text.str.contains(r"^[+-]\d+$")
     return pl.when(risky).then("'" + text).otherwise(text).name.keep()
+
+
+def _render_parquet(members: pl.DataFrame) -> Iterator[bytes]:
+    members.write_parquet(file := io.BytesIO())
+    yield file.getvalue()
+
+
+class _Pipe(io.RawIOBase):
+    def __init__(self) -> None:
+        self.written: list[bytes] = []
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self.written.append(bytes(data))
+        return len(data)
+
+    def drain(self) -> bytes:
+        written, self.written = self.written, []
+        return b"".join(written)
+
+
+def render_zip(files: dict[str, Iterator[bytes]]) -> Iterator[bytes]:
+    with zipfile.ZipFile(pipe := _Pipe(), "w") as archive:
+        for name, chunks in files.items():
+            with archive.open(name, "w") as member:
+                for chunk in chunks:
+                    member.write(chunk)
+                    yield pipe.drain()
+    yield pipe.drain()

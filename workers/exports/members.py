@@ -1,10 +1,11 @@
-"""A ranking joined to today's identity table, so that whoever has opted out by now is left out."""
+"""Who is in an export. People are keys until a file is written, so that a later opt-out still reaches it."""
 
 from pathlib import Path
 from typing import Literal
 
 import polars as pl
 
+from workers.exports.formats import Format
 from workers.exports.size import Size
 from workers.tables.contacts import sha256
 
@@ -16,22 +17,29 @@ def _identity(folder: Path) -> pl.LazyFrame:
     return pl.scan_parquet(folder / "identity.parquet", glob=False)
 
 
-def _available(ranking: Path, identity: Path) -> pl.LazyFrame:
-    reachable = _identity(identity).filter(~pl.col("opt_out")).select("key")
-    ranked = pl.scan_parquet(ranking / "ranking.parquet", glob=False)
-    return ranked.join(reachable, on="key", how="semi", maintain_order="left")
+def contactable(people: pl.DataFrame, identity: Path, form: Format | None = None) -> pl.DataFrame:
+    """Those who have not opted out or been forgotten, and of whom the format can tell."""
+    allowed = _identity(identity).filter(~pl.col("opt_out"), form.reachable() if form else True)
+    return people.lazy().join(allowed.select("key"), on="key", how="semi", maintain_order="left").collect()
 
 
-def count_available(ranking: Path, identity: Path) -> int:
-    return _available(ranking, identity).select(pl.len()).collect().item()
+def opted_out(people: pl.DataFrame, identity: Path) -> pl.DataFrame:
+    return people.join(_identity(identity).filter("opt_out").select("key").collect(), on="key", how="semi")
 
 
-def top(ranking: Path, identity: Path, size: Size, shown: Shown) -> pl.DataFrame:
-    available = _available(ranking, identity).collect()
-    chosen = available.head(size.of(available.height)).with_row_index("rank", 1)
-    named = chosen.lazy().join(_identity(identity), on="key", maintain_order="left").collect()
+def ranked(expansion: Path, identity: Path) -> pl.DataFrame:
+    return contactable(pl.read_parquet(expansion / "ranking.parquet"), identity).with_row_index("rank", 1)
+
+
+def cut(ranking: pl.DataFrame, size: Size) -> pl.DataFrame:
+    return ranking[size.start_of(ranking.height) : size.of(ranking.height)]
+
+
+def named(people: pl.DataFrame, identity: Path, shown: Shown) -> pl.DataFrame:
+    rows = people.lazy().join(_identity(identity), on="key", maintain_order="left").collect()
     if shown == "hashes":
         is_contact = pl.col("user_id").eq_missing(pl.col("email")) | pl.col("user_id").eq_missing(pl.col("phone"))
-        contact_ids = named.select(pl.when(is_contact).then("user_id")).to_series()
-        named = named.with_columns(sha256(contact_ids).fill_null(named["user_id"]))
-    return named.select("key", "user_id", "rank", "score", *(["email", "phone"] if shown == "contacts" else []))
+        contact_ids = rows.select(pl.when(is_contact).then("user_id")).to_series()
+        rows = rows.with_columns(sha256(contact_ids).fill_null(rows["user_id"]))
+    figures = [name for name in ("rank", "score", "value") if name in people.columns]
+    return rows.select("key", "user_id", *figures, *(["email", "phone"] if shown == "contacts" else []))

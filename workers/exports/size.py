@@ -7,18 +7,19 @@ from workers.errors import BadInput
 
 @dataclass(frozen=True)
 class Size:
-    """A number of people, or a percentage of those who can be listed."""
+    """A number of people, or a percentage of those who can be listed. A tier, "1-3%", has a `start` too."""
 
     people: int = 0
     percent: Decimal = Decimal(0)
+    start: Decimal = Decimal(0)
 
     @classmethod
     def parse(cls, text: str) -> "Size":
         compact = re.sub(r"\s", "", text)
-        if re.fullmatch(r"\d{0,3}[.,]?\d{1,6}%", compact):
-            percent = Decimal(compact[:-1].replace(",", "."))
-            if 0 < percent <= 100:
-                return cls(percent=percent)
+        if share := re.fullmatch(r"(?:(\d{0,3}\.?\d{1,6})%?[-–])?(\d{0,3}\.?\d{1,6})%", compact.replace(",", ".")):
+            start, percent = Decimal(share[1] or 0), Decimal(share[2])
+            if start < percent <= 100:
+                return cls(percent=percent, start=start)
         elif re.fullmatch(r"\d{1,12}|[1-9]\d{0,2}([,.]\d{3}){1,3}", compact) and (
             people := int(re.sub("[,.]", "", compact))
         ):
@@ -29,5 +30,8 @@ class Size:
         share = int((available * self.percent / 100).to_integral_value(ROUND_HALF_UP))
         return min(available, self.people or max(1, share)) if self.people or self.percent else 0
 
+    def start_of(self, available: int) -> int:
+        return Size(percent=self.start).of(available)
+
     def __str__(self) -> str:
-        return f"{self.percent}%" if self.percent else str(self.people)
+        return f"{f'{self.start}-' if self.start else ''}{self.percent}%" if self.percent else str(self.people)

@@ -21,13 +21,15 @@ EXPLAINED = 60
 DOTS = 250
 
 
-def write_report(out: Path, expansion: Expansion, ranking: Ranking, ranked: Array, people: int) -> Summary:
+def write_report(
+    out: Path, expansion: Expansion, ranking: Ranking, ranked: Array, people: int, allowed: str
+) -> Summary:
     """`ranked` are the eligible rows in order, and the audience is the first `people` of them."""
     space, request = expansion.space, expansion.request
     seed = np.flatnonzero(request.seed & space.has_data)
     found_at = places(ranking.held_out, expansion.examples)
     curve = reach_curve(_among_everyone(found_at, expansion))
-    traits, explained = standing_out(space, seed), ranked[:EXPLAINED]
+    traits, explained = standing_out(space, seed, allowed), ranked[:EXPLAINED]
     groups = {"sub_group": sub_groups(space, seed), "community": communities(space, seed)}
     report = {
         "verdict": judge(found_at, curve),
@@ -43,7 +45,7 @@ def write_report(out: Path, expansion: Expansion, ranking: Ranking, ranked: Arra
             zip(space.keys[explained].tolist(), reasons(space, traits, explained, request.seed), strict=True)
         ),
         "map": _map(expansion, ranking, ranked, people),
-        "groups": _write_groups(out, expansion, seed, groups),
+        "groups": _write_groups(out, expansion, seed, groups, allowed),
     }
     return {**report, "explanation": explain(report), "advice": advise(report)}
 
@@ -105,12 +107,16 @@ def _map(expansion: Expansion, ranking: Ranking, ranked: Array, people: int) -> 
     return {name: ((xy - low) / span).round(3).tolist() for name, xy in points.items()}
 
 
-def _write_groups(out: Path, expansion: Expansion, seed: Array, groups: dict[str, list[Array]]) -> list[Summary]:
+def _write_groups(
+    out: Path, expansion: Expansion, seed: Array, groups: dict[str, list[Array]], allowed: str
+) -> list[Summary]:
     space, members = expansion.space, []
     described: list[Summary] = []
     for kind, rows in ((kind, rows) for kind, found in groups.items() for rows in found):
         # Against the rest of the seed where that tells something, since it is how the groups differ.
-        traits = summary_of(standing_out(space, rows, among=seed)) or summary_of(standing_out(space, rows))
+        traits = summary_of(standing_out(space, rows, allowed, among=seed)) or summary_of(
+            standing_out(space, rows, allowed)
+        )
         members.append(pl.DataFrame({"key": space.keys[rows], "group": len(described)}))
         described.append({"kind": kind, "people": len(rows), "traits": traits})
     if members:

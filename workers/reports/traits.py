@@ -1,10 +1,13 @@
 """What sets a group of users apart. Nothing here describes fewer than ten people."""
 
+import re
+
 import polars as pl
 
 from workers.expansion.space import Space
 from workers.manifest import Summary
 from workers.matrices import Array, holders
+from workers.privacy.sensitive import is_withheld
 
 MIN_GROUP = 10
 MIN_LIFT, MIN_SURPRISE = 1.25, 3.5
@@ -12,7 +15,7 @@ SECTIONS = {"category": "traits", "band": "traits", "label": "labels", "word": "
 PER_SECTION, REASONS = 6, 3
 
 
-def standing_out(space: Space, rows: Array, among: Array | None = None) -> pl.DataFrame:
+def standing_out(space: Space, rows: Array, allowed: str, among: Array | None = None) -> pl.DataFrame:
     """Inputs that these users have more often than chance explains, the most telling first.
 
     They are compared with the whole universe, or with the rows `among`.
@@ -28,7 +31,7 @@ def standing_out(space: Space, rows: Array, among: Array | None = None) -> pl.Da
         usual = pl.when(pl.col("kind") == "item").then(1 - (1 - usual) ** busier).otherwise(usual)
     # The signed root of the likelihood ratio: like a z score, but fair to rare inputs.
     divergence = share * (share / usual).log() + ((1 - share) * ((1 - share) / (1 - usual)).log()).fill_nan(0)
-    return (
+    traits = (
         space.names.with_row_index("column")
         .with_columns(count=counts, everyone=everyone)
         .filter(pl.col("kind").is_in(SECTIONS), pl.col("count") >= MIN_GROUP, pl.col("value") != "(other)")
@@ -37,6 +40,11 @@ def standing_out(space: Space, rows: Array, among: Array | None = None) -> pl.Da
         .with_columns(section=pl.col("kind").replace_strict(SECTIONS), name=_name())
         .sort("surprise", "column", descending=[True, False])
     )
+    sensitive = [
+        is_withheld(value, allowed) and field not in re.split(r"\s*,\s*", allowed)
+        for field, value in traits.select("field", "value").rows()
+    ]
+    return traits.filter(~pl.Series(sensitive, dtype=pl.Boolean))
 
 
 def _name() -> pl.Expr:

@@ -1,6 +1,7 @@
 """The stage that matches a marketer's list to a universe's users."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -20,24 +21,35 @@ ROLES = (*KINDS, "country", *MEASURES)
 
 @dataclass
 class Match:
+    sheet: str
     people: pl.DataFrame
     unmatched: pl.DataFrame
     summary: Summary
 
 
-def match_list(out: Path, file: Path, identity: Path, at_least: int, roles: list[str] | None = None) -> Summary:
+def match_list(
+    out: Path,
+    file: Path,
+    identity: Path,
+    at_least: int | None,
+    roles: list[str] | None = None,
+    window: tuple[datetime, datetime] | None = None,
+) -> Summary:
     """`roles` says what each column holds, in place of the guesses; an empty one is ignored.
 
+    A list that matches nobody is refused unless `at_least` is None. Dated rows outside `window` do not count.
     The rows that matched nobody hold people's details, so they go to a folder of their own.
     """
     people = People(identity)
-    matches = [_match_sheet(sheet, people, roles) for sheet in read_sheets(file, limits.SEED)]
+    matches = [_match_sheet(sheet, people, roles, window) for sheet in read_sheets(file, limits.SEED)]
     if len(useful := [match for match in matches if match.people.height]) > 1:
-        names = " and ".join(match.summary["file"] for match in useful[:2])
+        names = " and ".join(match.sheet for match in useful[:2])
         raise BadInput(f"Both {names} list people. Upload only the one that you mean.")
     match = (useful or matches)[0]
-    if match.people.height < at_least or (match.summary["rows"] and match.people.is_empty()):
+    if at_least is not None and match.people.height < max(at_least, min(1, match.summary["rows"])) and not window:
         raise BadInput(_too_few(file.name, match.summary, at_least))
+    if window and match.summary["unmatched"] == match.summary["rows"]:
+        raise BadInput(_too_few(file.name, match.summary, 1))
     match.people.write_parquet(out / "people.parquet")
     (out / "unmatched").mkdir()
     match.unmatched.write_parquet(out / "unmatched" / "rows.parquet")
@@ -56,7 +68,9 @@ def _too_few(name: str, summary: Summary, at_least: int) -> str:
     return f"Only {summary['matched']} of the people in {name} match a user. A seed needs at least {at_least}."
 
 
-def _match_sheet(sheet: Sheet, people: People, stated: list[str] | None) -> Match:
+def _match_sheet(
+    sheet: Sheet, people: People, stated: list[str] | None, window: tuple[datetime, datetime] | None
+) -> Match:
     headers, cells = split_header(sheet, people)
     titles = [header or f"column {position}" for position, header in enumerate(headers, 1)]
     roles = (
@@ -76,10 +90,12 @@ def _match_sheet(sheet: Sheet, people: People, stated: list[str] | None) -> Matc
         found, matched_by[reading.position] = pl.concat([found, more]), more["row"].n_unique()
     measured = {role: position for position, role in roles.items() if role in MEASURES}
     measures = {role: read_measure(role, cells[:, i], sheet.separator) for role, i in measured.items()}
-    matched, listed = per_person(found, cells, measures), _listed_rows(cells, chosen, found["row"])
+    counted = found
+    if window and "date" in measures:
+        counted = found.filter(measures["date"].gather(found["row"]).is_between(*window, closed="left"))
+    matched, listed = per_person(counted, cells, measures), _listed_rows(cells, chosen, found["row"])
     unmatched = cells[listed.filter(~listed.is_in(found["row"].implode()))]
     summary = {
-        "file": sheet.name,
         "rows": len(listed),
         "matched": matched.height,
         "unmatched": unmatched.height,
@@ -89,7 +105,10 @@ def _match_sheet(sheet: Sheet, people: People, stated: list[str] | None) -> Matc
         **{role: titles[position] for role, position in measured.items()},
     }
     return Match(
-        matched, pl.DataFrame([as_text(c).alias(title) for c, title in zip(unmatched, titles, strict=True)]), summary
+        sheet.name,
+        matched,
+        pl.DataFrame([as_text(c).alias(title) for c, title in zip(unmatched, titles, strict=True)]),
+        summary,
     )
 
 

@@ -19,7 +19,10 @@ VALUE_HEADERS = (
     r"(^|_)(spen[dt]|revenue|umsatz)(_|$)",
     r"^(amount|total)$",
 )
-DATE_HEADERS = (r"^(date|timestamp)$", r"(^|_)(since|joined|converted|first_order|first_purchase|created)(_|$)")
+DATE_HEADERS = (
+    r"^((order|purchase|conversion)_)?(date|time|timestamp)$",
+    r"(^|_)(since|joined|converted|first_order|first_purchase|created)(_|$)",
+)
 MEASURES = {"value": VALUE_HEADERS, "date": DATE_HEADERS}
 
 

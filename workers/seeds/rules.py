@@ -10,6 +10,7 @@ import polars as pl
 
 from workers.errors import BadInput
 from workers.manifest import Summary
+from workers.privacy.sensitive import is_withheld, withheld_columns
 from workers.tables.events import PURCHASES, REFUNDS
 from workers.tables.limits import MIN_SEED
 from workers.tables.version import earlier_rows
@@ -135,16 +136,18 @@ def possible_rules(version: Path) -> list[str]:
     return [name for name, rule in RULES.items() if all(has(*need) for need in rule.needs)]
 
 
-def choices(version: Path, ask: str) -> list[str]:
-    """The commonest answers that a rule's question may have."""
+def choices(version: Path, ask: str, allowed: str) -> list[str]:
+    """The commonest answers that a rule's question may have, less those that look sensitive."""
 
     def commonest(table: str, column: str, at_least: int = 1) -> list[str]:
         counts = earlier_rows(version, table).drop_nulls(column).group_by(answer=column).len()
         top = counts.filter(pl.col("len") >= at_least).sort("len", "answer", descending=[True, False]).head(MAX_CHOICES)
-        return sorted(top.collect()["answer"])
+        return sorted(answer for answer in top.collect()["answer"] if not is_withheld(answer, allowed))
 
     if ask == "trait":
         columns = [name for name, dtype in _columns(version, "users").items() if dtype == pl.String]
+        withheld = withheld_columns(earlier_rows(version, "users"), allowed)
+        columns = [name for name in columns if name not in withheld]
         return [f"{column} = {value}" for column in columns for value in commonest("users", column, MIN_SEED)]
     column = "category" if ask == "category" else "title"
     return commonest("items", column) if column in _columns(version, "items") else []

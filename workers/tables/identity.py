@@ -1,12 +1,15 @@
 """The identity table: the only place for ids and contact details. All else holds its integer `key`."""
 
 import hashlib
+import hmac
 import re
+import secrets
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 
-from workers.manifest import write_manifest
+from workers.manifest import read_manifest, write_manifest
 from workers.tables.consent import consent_columns, read_opt_outs
 from workers.tables.contacts import COUNTRY_HEADER, EMAIL, local_country, parse_emails, parse_phones
 from workers.tables.layout import counted
@@ -14,24 +17,59 @@ from workers.tables.table import Table
 
 IDENTITY = "identity.parquet"
 SCHEMA = pl.Schema(
-    {"key": pl.UInt32, "user_id": pl.String, "email": pl.String, "phone": pl.String, "opt_out": pl.Boolean}
+    {
+        "key": pl.UInt32,
+        **dict.fromkeys(("user_id", "email", "phone"), pl.String),
+        "opt_out": pl.Boolean,
+        # Opted out by an upload of its own, which no table can take back.
+        "blocked": pl.Boolean,
+    }
 )
 
 
-def read_identity(folder: Path | None) -> pl.DataFrame:
-    return pl.read_parquet(folder / IDENTITY) if folder else pl.DataFrame(schema=SCHEMA)
+@dataclass(frozen=True)
+class Identity:
+    people: pl.DataFrame
+    # A forgotten person's key is never given out again.
+    next_key: int = 0
+    country: str = ""
+    # Keyed hashes of the ids and contact details of those who were forgotten.
+    forgotten: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.Binary))
+    secret: str = field(default_factory=secrets.token_hex)
+
+    @classmethod
+    def read(cls, folder: Path | None) -> "Identity":
+        if not folder:
+            return cls(pl.DataFrame(schema=SCHEMA))
+        forgotten, secret = pl.read_parquet(folder / "forgotten.parquet")["mark"], (folder / "secret").read_text()
+        return cls(read_identity(folder), forgotten=forgotten, secret=secret, **read_manifest(folder))
+
+    def write(self, folder: Path, people: pl.DataFrame) -> None:
+        folder.mkdir()
+        people.write_parquet(folder / IDENTITY)
+        self.forgotten.to_frame("mark").write_parquet(folder / "forgotten.parquet")
+        (folder / "secret").write_text(self.secret)
+        next_key = max(self.next_key, people["key"][-1] + 1 if people.height else 0)
+        write_manifest(folder, {"next_key": next_key, "country": self.country})
+
+    def marks(self, details: pl.Series) -> pl.Series:
+        key = self.secret.encode()
+        return pl.Series([d and hmac.digest(key, d.encode(), "sha256") for d in details.to_list()], dtype=pl.Binary)
+
+    def is_forgotten(self, details: pl.Series) -> pl.Series:
+        if self.forgotten.is_empty():
+            return pl.repeat(False, len(details), eager=True)
+        return self.marks(details).is_in(self.forgotten.implode()).fill_null(False)
+
+
+def read_identity(folder: Path) -> pl.DataFrame:
+    return pl.read_parquet(folder / IDENTITY)
 
 
 def in_hash_order(ids: pl.Series) -> pl.Series:
     """An order that owes nothing to a file's rows or to how ids are handed out."""
     digests = [hashlib.blake2b(user_id.encode(), digest_size=12).digest() for user_id in ids.to_list()]
     return ids.gather(pl.Series(digests, dtype=pl.Binary).arg_sort())
-
-
-def write_identity(folder: Path, people: pl.DataFrame, country: str) -> None:
-    folder.mkdir()
-    people.write_parquet(folder / IDENTITY)
-    write_manifest(folder, {"people": people.height, "country": country})
 
 
 def take_contacts(users: Table) -> pl.DataFrame:
@@ -73,11 +111,20 @@ def under_own_ids(rows: pl.DataFrame, columns: list[str], aliases: pl.DataFrame)
     return rows.with_columns(pl.col(name).replace(aliases["email"], aliases["user_id"]) for name in columns)
 
 
-def extend_identity(known: pl.DataFrame, ids: pl.Series, contacts: list[pl.DataFrame], partial: bool) -> pl.DataFrame:
+def forgotten_ids(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame]) -> pl.Series:
+    """Ids that were forgotten, and new ids that come with a forgotten e-mail or phone."""
+    found = [ids.filter(known.is_forgotten(ids))]
+    for rows in contacts:
+        found += [rows["user_id"].filter(known.is_forgotten(rows[n])) for n in ("email", "phone") if n in rows.columns]
+    # A phone may be a household's: someone who is a user already stays one.
+    returning = pl.concat(found).unique()
+    return returning.filter(~returning.is_in(known.people["user_id"].implode()))
+
+
+def extend_identity(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame], partial: bool) -> pl.DataFrame:
     """Give new ids new keys. People who have left keep theirs, since older audiences hold them."""
-    new = in_hash_order(ids.filter(~ids.is_in(known["user_id"].implode()))).to_frame("user_id")
-    first_key = known["key"][-1] + 1 if known.height else 0
-    identity = pl.concat([known, new.with_row_index("key", first_key)], how="diagonal")
+    new = in_hash_order(ids.filter(~ids.is_in(known.people["user_id"].implode()))).to_frame("user_id")
+    identity = pl.concat([known.people, new.with_row_index("key", known.next_key)], how="diagonal")
     stated = (
         _per_user(pl.concat(contacts, how="diagonal")) if contacts else identity.select("user_id", "opt_out").clear()
     )
@@ -91,8 +138,6 @@ def extend_identity(known: pl.DataFrame, ids: pl.Series, contacts: list[pl.DataF
         """An opt-out is the person's, under whichever id they come back."""
         return pl.when(pl.col("email").is_null()).then(column).otherwise(pl.max(column).over("email"))
 
-    return (
-        identity.with_columns(opt_out=pl.coalesce(by_address("said"), by_address("opt_out"), False))
-        .drop("said")
-        .sort("key")
-    )
+    blocked = by_address("blocked").fill_null(False)
+    opt_out = blocked | pl.coalesce(by_address("said"), by_address("opt_out"), False)
+    return identity.with_columns(opt_out=opt_out, blocked=blocked).drop("said").sort("key")

@@ -1,7 +1,7 @@
 """Load a folder of tables, or an orders export, as a new version of a universe."""
 
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,9 @@ from workers.errors import BadInput
 from workers.manifest import Summary, read_manifest
 from workers.tables.attributes import type_extras
 from workers.tables.consent import to_confirm
-from workers.tables.identity import (
-    extend_identity,
-    ids_by_email,
-    read_identity,
-    take_contacts,
-    under_own_ids,
-    write_identity,
-)
+from workers.tables.identity import Identity, extend_identity, forgotten_ids, ids_by_email, take_contacts, under_own_ids
 from workers.tables.images import read_images
+from workers.tables.layout import counted
 from workers.tables.mapping import read_orders
 from workers.tables.orders import split_orders
 from workers.tables.recipe import Recipe
@@ -69,19 +63,20 @@ def load_universe(
     derived = split_orders(orders) if orders else {}
     # A customer file describes people better than their orders do, but a refusal counts wherever it stands.
     contacts = [take_contacts(found["users"]) for found in (derived, tables) if "users" in found]
-    tables, known, kept = {**derived, **tables}, read_identity(identity), None if mode == "replace" else previous
-    aliases = ids_by_email([known, *contacts] if kept else contacts)
+    tables, known, kept = {**derived, **tables}, Identity.read(identity), None if mode == "replace" else previous
+    aliases = ids_by_email([known.people, *contacts] if kept else contacts)
     contacts = [under_own_ids(found, ["user_id"], aliases) for found in contacts]
     appended = _appended(tables, kept, mode)
     for name, table in tables.items():
         table.rows = under_own_ids(table.rows, TABLES[name].user_columns, aliases)
+    forgotten = forgotten_ids(known, _ids(tables), contacts)
+    for name, table in tables.items():
+        _leave_out_forgotten(table, forgotten)
         drop_repeats(table)
         type_extras(table, earlier_rows(kept if name in appended else None, name).collect_schema())
 
-    ids = [table.rows[column].unique() for table in tables.values() for column in TABLES[table.name].user_columns]
-    everyone = pl.concat([pl.Series(dtype=pl.String), *ids]).unique()
-    people = extend_identity(known, everyone, contacts, partial="users" in appended)
-    write_identity(out / "identity", people, how.country)
+    people = extend_identity(known, _ids(tables), contacts, partial="users" in appended)
+    replace(known, country=how.country).write(out / "identity", people)
     summary = write_version(out, tables, people, kept, appended)
     return {**summary, "passed_over": sources.passed_over[:50], "recipe": asdict(orders.recipe if orders else how)}
 
@@ -91,3 +86,15 @@ def _appended(tables: dict[str, Table], kept: Path | None, mode: str) -> set[str
     earlier = read_manifest(kept)["tables"] if kept else {}
     fuller = {name for name in ("users", "items") if name in earlier and not earlier[name].get("derived")}
     return {name for name, table in tables.items() if mode == "append" or (table.derived and name in fuller)}
+
+
+def _ids(tables: dict[str, Table]) -> pl.Series:
+    ids = [table.rows[column].unique() for table in tables.values() for column in TABLES[table.name].user_columns]
+    return pl.concat([pl.Series(dtype=pl.String), *ids]).unique()
+
+
+def _leave_out_forgotten(table: Table, forgotten: pl.Series) -> None:
+    rows = table.rows.filter(True, *(~pl.col(c).is_in(forgotten.implode()) for c in TABLES[table.name].user_columns))
+    if dropped := table.rows.height - rows.height:
+        table.rows = rows
+        table.notes.append(f"{counted(dropped, 'row')} left out: the person asked to be forgotten")

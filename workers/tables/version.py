@@ -46,7 +46,7 @@ def write_version(
     return {
         "users": members.height,
         "opted_out": int(members["opt_out"].sum()),
-        "members_digest": _digest(out / MEMBERS),
+        "members_digest": digest_of(out / MEMBERS),
         "tables": {name: summaries[name] for name in TABLES if name in summaries},
     }
 
@@ -92,7 +92,7 @@ def _write_table(out: Path, table: Table) -> Summary:
     rows = rows.sort(TABLES[table.name].one_row_per or rows.columns).rechunk()
     path = out / f"{table.name}.parquet"
     rows.write_parquet(path)
-    summary = {**table.summary(), "digest": _digest(path)}
+    summary = {**table.summary(), "digest": digest_of(path)}
     if columns:
         summary["users"] = pl.concat([rows[column] for column in columns]).n_unique()
     if table.name == "events":
@@ -115,6 +115,6 @@ def _write_members(out: Path, tables: list[str], people: pl.DataFrame) -> pl.Dat
     return members
 
 
-def _digest(path: Path) -> str:
+def digest_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

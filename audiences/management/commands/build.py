@@ -20,6 +20,8 @@ class Command(ForegroundCommand):
             universe.change_settings(dict(change.partition("=")[::2] for change in changes))
         build = Build.objects.get(job=run_now("build", f"Build {name}", universe))
         print(f"Built {name}: {build.folder.summary['with_data']:,} of {build.users:,} users have data")
+        if withheld := build.withheld():
+            print(f"  left out as sensitive (see allow_sensitive): {', '.join(withheld[:30])}")
         for encoder in build.encoders:
             print(f"  {encoder['name']}: covers {encoder['users'] / build.users:.0%} in {encoder['seconds']:.1f} s")
             if guess := encoder.get("completion"):

@@ -2,11 +2,14 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from audiences.exports.plan import Plan
 from audiences.management.foreground import ForegroundCommand, run_now, universe_named
 from audiences.management.output import check_writable, write_json, write_whole
 from audiences.models import Audience
+from audiences.privacy.models import audit
+from workers.errors import BadInput
 from workers.expansion.methods import DEFAULT_METHOD, METHODS
-from workers.exports.formats import render_csv
+from workers.exports.formats import FORMATS
 from workers.exports.size import Size
 from workers.manifest import Summary
 
@@ -17,12 +20,17 @@ class Command(ForegroundCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
         parser.add_argument("seed", type=Path, help="user ids, e-mails or phones")
-        parser.add_argument("--size", required=True, help="a number of people, or a share such as 5%%")
+        parser.add_argument("--size", required=True, help="a number of people, a share (5%%) or a tier (1-3%%)")
         parser.add_argument("--out", type=Path, required=True)
         parser.add_argument("--exclude", type=Path, help="people to leave out")
         parser.add_argument("--unlike", type=Path, help="people whom the audience should not resemble")
         parser.add_argument("--unweighted", action="store_true", help="ignore the seed's value column")
         parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD)
+        parser.add_argument("--country", action="append", default=[], help="only people there; may be repeated")
+        parser.add_argument("--active-days", type=int, help="only people with an event in the last so many days")
+        parser.add_argument("--restricted", action="store_true", help="for housing, employment or credit")
+        parser.add_argument("--format", choices=FORMATS, default="csv")
+        parser.add_argument("--with-seed", action="store_true", help="write the seed's own people too")
         parser.add_argument("--report", type=Path, help="also write the audience's report as JSON")
 
     def handle(self, *, name: str, size: str, out: Path, report: Path | None, method: str, **options: Any) -> None:
@@ -31,16 +39,28 @@ class Command(ForegroundCommand):
         if report:
             check_writable(report, inputs=[out, *paths.values()])
         seed = paths["seed"].stem[:100]
-        arguments = {"name": seed, "size": str(wanted), "method": method, "weigh": not options["unweighted"]}
+        if options["active_days"] is not None and not 1 <= options["active_days"] <= 36_500:
+            raise BadInput("--active-days must be from 1 to 36500.")
+        chosen = {name: options[name] for name in ("restricted", "active_days")}
+        chosen |= {"weigh": not options["unweighted"], "countries": options["country"]}
+        arguments = {"name": seed, "size": str(wanted), "method": method, "options": chosen}
         audience = Audience.objects.get(
             job=run_now("expand", f"Expand {seed}", universe_named(name), paths, **arguments)
         )
-        members, account = audience.members(wanted, "ids").drop("key"), audience.report("ids")
-        write_whole(out, render_csv(members))
+        plan, account = Plan(audience, options["format"], with_seed=options["with_seed"]), audience.report("ids")
+        export = plan.make(None)
+        people = export.current()
+        files = export.files(people, "ids")
+        names = [out, *(out.with_stem(f"{out.stem}-{number}") for number in range(2, len(files) + 1))]
+        for path, file in zip(names, files, strict=True):
+            write_whole(path, file)
+        audit(None, "exported", f"{export} {export.format}: {people.height:,} people", audience.universe)
         if report:
             write_json(report, account)
         tell(audience, account)
-        print(f"Wrote {members.height:,} people to {out}")
+        if FORMATS[export.format].spell or plan.people.height < plan.chosen.height:
+            print(plan.preview()["text"])
+        print(f"Wrote {people.height:,} people to {', '.join(map(str, names))}")
 
 
 def tell(audience: Audience, report: Summary) -> None:

@@ -20,17 +20,21 @@ function foundAt(share, key) {
 }
 
 function show() {
-  const people = peopleIn(size.value);
-  if (!people) return;
-  const share = people / available;
-  const [recall, low, high] = ["recall", "low", "high"].map((key) => foundAt(share, key));
+  // A tier, "1-3%", is the top 3% less the top 1%.
+  const [end, start] = size.value.split(/[-–]/).reverse();
+  const above = start ? peopleIn(`${parseFloat(start)}%`) : 0;
+  const people = peopleIn(end) - above;
+  if (people <= 0) return;
+  const share = (above + people) / available;
+  const [reached, low, high] = ["recall", "low", "high"].map((key) => foundAt(share, key));
+  const recall = reached - foundAt(above / available, "recall");
   const [left, top, width, height] = ["left", "top", "width", "height"].map((key) => Number(chart.dataset[key]));
   marker.setAttribute("transform", `translate(${left + width * Math.sqrt(share)})`);
-  marker.querySelector("circle").setAttribute("cy", top + height * (1 - recall));
+  marker.querySelector("circle").setAttribute("cy", top + height * (1 - reached));
   reach.querySelector("[data-show=people]").textContent = people.toLocaleString("en");
   reach.querySelector("[data-show=finding]").textContent =
-    `They hold about ${percent(recall)} of the people like your seed (${percent(low)} to ${percent(high)}): ` +
-    `${(recall / share).toFixed(1)} times chance.`;
+    `They hold about ${percent(recall)} of the people like your seed${above ? "" : ` (${percent(low)} to ${percent(high)})`}: ` +
+    `${((recall * available) / people).toFixed(1)} times chance.`;
   slider.ariaValueText = size.value;
   return share;
 }

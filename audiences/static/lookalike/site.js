@@ -66,7 +66,7 @@ function countLive(form) {
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.ariaBusy === "true" || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
-  else if (form.method === "post") form.ariaBusy = "true";
+  else if (form.method === "post" && !("download" in form.dataset)) form.ariaBusy = "true";
 });
 addEventListener("pageshow", () => document.querySelectorAll("form").forEach((form) => (form.ariaBusy = null)));
 

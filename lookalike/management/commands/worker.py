@@ -10,6 +10,7 @@ from django.core.management import BaseCommand
 
 from audiences.jobs.kinds import QUEUES
 from audiences.jobs.sweep import keep_sweeping, worker_name
+from audiences.schedules.tasks import mail_failures, start_due
 from lookalike.celery import app, declare_queues, forget_delivered
 from workers.stage import when_parent_dies
 
@@ -30,7 +31,9 @@ class Command(BaseCommand):
         os.nice(QUEUES[queue].niceness)
         declare_queues()
         name = worker_name(queue, os.getpid())
-        threading.Thread(target=keep_sweeping, args=(name, queue, forget_delivered), daemon=True).start()
+        threading.Thread(
+            target=keep_sweeping, args=(name, queue, [start_due, mail_failures, forget_delivered]), daemon=True
+        ).start()
         # Threads suffice: each only waits for the subprocess that runs its stage.
         worker = app.Worker(
             hostname=name,

@@ -1,0 +1,1 @@
+"""The REST API: the pages' own forms and access rules, with tokens and JSON."""

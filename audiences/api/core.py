@@ -1,0 +1,95 @@
+"""The API itself: tokens, rate limit, errors, and the bridge to the pages' forms."""
+
+import json
+from typing import Any, TypeVar
+
+from django import forms
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI
+from ninja.security import HttpBearer
+from ninja.throttling import UserRateThrottle
+
+from audiences.api.models import Token, digest_of
+from audiences.forms import first_error
+from audiences.models import Account
+from workers.errors import BadInput
+
+Form = TypeVar("Form", bound=forms.BaseForm)
+TYPES = {forms.BooleanField: "boolean", forms.FloatField: "number", forms.IntegerField: "integer"}
+
+
+class TokenAuth(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> Account | None:
+        found = Token.objects.filter(digest=digest_of(token), account__is_active=True).first()
+        if found:
+            request.user = found.account
+        return found and found.account
+
+
+api = NinjaAPI(
+    title="Lookalike",
+    description="Send `Authorization: Bearer TOKEN`. Slow work answers with a job: `/api/jobs/{id}?wait=20`.",
+    auth=TokenAuth(),
+    throttle=UserRateThrottle(settings.API_RATE),
+    urls_namespace="api",
+    docs_url=None,
+)
+
+
+@api.exception_handler(BadInput)
+def refused(request: HttpRequest, error: BadInput) -> HttpResponse:
+    return api.create_response(request, {"detail": str(error)}, status=400)
+
+
+@api.exception_handler(PermissionDenied)
+def forbidden(request: HttpRequest, error: PermissionDenied) -> HttpResponse:
+    return api.create_response(request, {"detail": str(error)}, status=403)
+
+
+def valid(form: type[Form], request: HttpRequest, *arguments: Any, **options: Any) -> Form:
+    """A page's form, filled from JSON, form data or the query. What is left out is as the page would show it."""
+    blank, sent = form(*arguments, **options), _sent(request)
+    if unknown := sorted(sent.keys() - blank.fields.keys()):
+        raise BadInput(f"There is no field “{unknown[0]}” here. Choose from: {', '.join(blank.fields)}.")
+    data = {field.name: field.value() for field in blank if field.value() is not None}
+    for name, values in sent.items():
+        many = isinstance(blank.fields[name], forms.MultipleChoiceField | forms.ModelMultipleChoiceField)
+        data[name] = values if many else values[-1] if values else ""
+    bound = form(*arguments, data=data, files=request.FILES, **options)
+    if not bound.is_valid():
+        raise BadInput(first_error(bound))
+    return bound
+
+
+def _sent(request: HttpRequest) -> dict[str, list[str]]:
+    if request.content_type != "application/json":
+        return dict((request.GET if request.method == "GET" else request.POST).lists())
+    try:
+        pairs = json.loads(request.body or "{}").items()
+    except (ValueError, AttributeError, RecursionError):
+        raise BadInput("The body must be a JSON object.") from None
+    return {
+        name: [str(v) for v in (value if isinstance(value, list) else [value]) if v is not None]
+        for name, value in pairs
+    }
+
+
+def takes(form: type[forms.BaseForm], in_query: bool = False) -> dict[str, Any]:
+    """A form's fields, for the OpenAPI document. Those that depend on the data may stand beside them."""
+    fields = {name: _schema(field) for name, field in form.base_fields.items()}
+    if in_query:
+        return {"parameters": [{"in": "query", "name": name, "schema": schema} for name, schema in fields.items()]}
+    return {"requestBody": {"content": {"multipart/form-data": {"schema": {"type": "object", "properties": fields}}}}}
+
+
+def _schema(field: forms.Field) -> dict[str, Any]:
+    schema: dict[str, Any] = {"type": next((name for kind, name in TYPES.items() if isinstance(field, kind)), "string")}
+    if isinstance(field, forms.FileField):
+        schema["format"] = "binary"
+    if type(field) is forms.ChoiceField and (choices := [value for value, _ in field.choices]):  # type: ignore[misc, union-attr]
+        schema["enum"] = choices
+    if isinstance(field, forms.MultipleChoiceField | forms.ModelMultipleChoiceField):
+        schema = {"type": "array", "items": schema}
+    return {**schema, "description": ". ".join(filter(None, map(str, (field.label or "", field.help_text))))}

@@ -1,0 +1,170 @@
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from ninja import Router
+from ninja.pagination import paginate
+
+from audiences.accounts import access
+from audiences.api.core import takes, valid
+from audiences.api.schemas import AudienceOut, ExportOut, JobOut, Summarised, TestOut
+from audiences.backtests.views import BacktestForm
+from audiences.expansions.forms import AudienceForm, RefreshForm
+from audiences.expansions.overlap import OverlapForm
+from audiences.expansions.views import start_group_seed
+from audiences.exports.downloads import download
+from audiences.exports.forms import ExportForm
+from audiences.models import Audience, Seed
+from audiences.pages import Request
+from audiences.proof.forms import ResultForm
+from audiences.schedules.tasks import start_refresh
+from audiences.seeds.forms import CorrectionForm, SeedForm
+from audiences.seeds.views import unmatched_rows
+
+seeds, audiences, exports = Router(tags=["Seeds"]), Router(tags=["Audiences"]), Router(tags=["Exports and tests"])
+
+
+def _seed(request: Request, pk: int) -> Seed:
+    return get_object_or_404(access.seeds(request.user), pk=pk)
+
+
+def _audience(request: Request, pk: int) -> Audience:
+    return get_object_or_404(access.audiences(request.user), pk=pk)
+
+
+@seeds.get("/seeds", response=list[Summarised])
+@paginate
+def list_seeds(request: Request) -> Any:
+    return access.seeds(request.user)
+
+
+@seeds.post("/seeds", response=JobOut, openapi_extra=takes(SeedForm))
+def add_seed(request: Request) -> Any:
+    return valid(SeedForm, request, request.user).start()
+
+
+@seeds.get("/seeds/{int:pk}", response=Summarised)
+def get_seed(request: Request, pk: int) -> Any:
+    return _seed(request, pk)
+
+
+@seeds.delete("/seeds/{int:pk}")
+def delete_seed(request: Request, pk: int) -> Any:
+    _seed(request, pk).delete_as(request.user)
+
+
+@seeds.post("/seeds/{int:pk}/columns", response=JobOut)
+def correct_seed(request: Request, pk: int) -> Any:
+    """`column_0`, `column_1`…: user id, e-mail, phone, SHA-256 hash, country, value, date, or empty."""
+    return valid(CorrectionForm, request, _seed(request, pk)).start(request.user)
+
+
+@seeds.get("/seeds/{int:pk}/unmatched")
+def download_unmatched(request: Request, pk: int) -> Any:
+    return unmatched_rows(_seed(request, pk))
+
+
+@seeds.post("/seeds/{int:pk}/audiences", response=JobOut, openapi_extra=takes(AudienceForm))
+def expand_seed(request: Request, pk: int) -> Any:
+    return valid(AudienceForm, request, request.user, _seed(request, pk)).start()
+
+
+@seeds.post("/seeds/{int:pk}/backtests", response=JobOut, openapi_extra=takes(BacktestForm))
+def backtest_seed(request: Request, pk: int) -> Any:
+    seed = _seed(request, pk)
+    return valid(BacktestForm, request).start(request.user, seed)
+
+
+@seeds.get("/backtests/{int:pk}", response=Summarised)
+def get_backtest(request: Request, pk: int) -> Any:
+    return get_object_or_404(access.backtests(request.user), pk=pk)
+
+
+@seeds.post("/seeds/{int:pk}/exports", response=ExportOut, openapi_extra=takes(ExportForm))
+def export_seed(request: Request, pk: int) -> Any:
+    return valid(ExportForm, request, request.user, _seed(request, pk)).plan().make(request.user)
+
+
+@audiences.get("", response=list[AudienceOut])
+@paginate
+def list_audiences(request: Request) -> Any:
+    return access.audiences(request.user)
+
+
+@audiences.get("/overlap", openapi_extra=takes(OverlapForm, in_query=True))
+def get_overlap(request: Request) -> Any:
+    return valid(OverlapForm, request, request.user).overlaps()
+
+
+@audiences.get("/{int:pk}", response=AudienceOut)
+def get_audience(request: Request, pk: int) -> Any:
+    return _audience(request, pk)
+
+
+@audiences.post("/{int:pk}", response=AudienceOut, openapi_extra=takes(RefreshForm))
+def change_audience(request: Request, pk: int) -> Any:
+    return valid(RefreshForm, request, instance=_audience(request, pk)).save()
+
+
+@audiences.delete("/{int:pk}")
+def delete_audience(request: Request, pk: int) -> Any:
+    _audience(request, pk).delete_as(request.user)
+
+
+@audiences.get("/{int:pk}/report")
+def get_report(request: Request, pk: int) -> Any:
+    audience = _audience(request, pk)
+    return audience.report("contacts" if "contacts" in access.rights(request.user, audience.universe) else "hashes")
+
+
+@audiences.post("/{int:pk}/refresh", response=JobOut)
+def refresh_audience(request: Request, pk: int) -> Any:
+    return start_refresh(_audience(request, pk), request.user)
+
+
+@audiences.post("/{int:pk}/groups/{int:group}", response=JobOut)
+def seed_from_group(request: Request, pk: int, group: int) -> Any:
+    return start_group_seed(request.user, _audience(request, pk), str(group))
+
+
+@audiences.get("/{int:pk}/preview", openapi_extra=takes(ExportForm, in_query=True))
+def preview_export(request: Request, pk: int) -> Any:
+    return valid(ExportForm, request, request.user, _audience(request, pk)).plan().preview()
+
+
+@audiences.post("/{int:pk}/exports", response=ExportOut, openapi_extra=takes(ExportForm))
+def export_audience(request: Request, pk: int) -> Any:
+    return valid(ExportForm, request, request.user, _audience(request, pk)).plan().make(request.user)
+
+
+@audiences.get("/{int:pk}/download", openapi_extra=takes(ExportForm, in_query=True))
+def download_audience(request: Request, pk: int) -> Any:
+    """The audience as it is now. This address stays the same through refreshes."""
+    return download(request.user, export_audience(request, pk))
+
+
+@exports.get("/exports", response=list[ExportOut])
+@paginate
+def list_exports(request: Request) -> Any:
+    return access.exports(request.user)
+
+
+@exports.get("/exports/{int:pk}/download")
+def download_export(request: Request, pk: int, removals: bool = False) -> Any:
+    """With `removals`, those of its people who have opted out since."""
+    return download(request.user, get_object_or_404(access.exports(request.user), pk=pk), removals)
+
+
+@exports.get("/tests/{int:pk}", response=TestOut)
+def get_test(request: Request, pk: int) -> Any:
+    return get_object_or_404(access.experiments(request.user), pk=pk)
+
+
+@exports.post("/tests/{int:pk}/results", response=JobOut, openapi_extra=takes(ResultForm))
+def measure_test(request: Request, pk: int) -> Any:
+    return valid(ResultForm, request, get_test(request, pk)).measure(request.user)
+
+
+@exports.post("/tests/{int:pk}/end", response=TestOut)
+def end_test(request: Request, pk: int) -> Any:
+    get_test(request, pk).end()
+    return get_test(request, pk)

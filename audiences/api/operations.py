@@ -1,0 +1,96 @@
+import time
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from ninja import Router
+from ninja.pagination import paginate
+
+from audiences.accounts import access
+from audiences.accounts.forms import AccountForm, TeamForm
+from audiences.api.core import takes, valid
+from audiences.api.schemas import AccountOut, AuditOut, JobOut, Named
+from audiences.jobs.views import own_job
+from audiences.models import Account, AuditEntry, Job, Team, Worker
+from audiences.pages import Request
+from audiences.universes.questions import AnswerForm
+from workers.errors import BadInput
+
+MAX_WAIT = 20
+jobs, admin = Router(tags=["Jobs"]), Router(tags=["Admin"])
+
+
+@jobs.get("", response=list[JobOut])
+@paginate
+def list_jobs(request: Request) -> Any:
+    return access.jobs(request.user)
+
+
+@jobs.get("/{int:pk}", response=JobOut)
+def get_job(request: Request, pk: int, wait: float = 0) -> Any:
+    """`wait` holds the answer until the job ends, for up to 20 seconds."""
+    deadline = time.monotonic() + min(MAX_WAIT, wait)
+    while (job := get_object_or_404(access.jobs(request.user), pk=pk)).is_active and time.monotonic() < deadline:
+        time.sleep(0.2)
+    return job
+
+
+@jobs.post("/{int:pk}/cancel", response=JobOut)
+def cancel_job(request: Request, pk: int) -> Any:
+    own_job(request, pk).cancel()
+    return get_job(request, pk)
+
+
+@jobs.post("/{int:pk}/retry", response=JobOut)
+def retry_job(request: Request, pk: int) -> Any:
+    own_job(request, pk).retry()
+    return get_job(request, pk)
+
+
+@jobs.post("/{int:pk}/answer", response=JobOut)
+def answer_job(request: Request, pk: int) -> Any:
+    """With no fields, accepts what the question suggests. `map_FIELD`, `profile` and `consent_COLUMN` correct it."""
+    if (job := own_job(request, pk)).status != Job.Status.WAITING:
+        raise BadInput("This job is not waiting for an answer.")
+    job.resume(valid(AnswerForm, request, job.question).answered(job.arguments))
+    return get_job(request, pk)
+
+
+@admin.get("/workers")
+def list_workers(request: Request) -> Any:
+    access.require_admin(request.user)
+    return list(Worker.alive().values("name", "queue", "seen_at"))
+
+
+@admin.get("/audit", response=list[AuditOut])
+@paginate
+def list_audit(request: Request) -> Any:
+    access.require_admin(request.user)
+    return AuditEntry.objects.all()
+
+
+@admin.get("/accounts", response=list[AccountOut])
+@paginate
+def list_accounts(request: Request) -> Any:
+    access.require_admin(request.user)
+    return Account.objects.all()
+
+
+@admin.post("/accounts", response=AccountOut, openapi_extra=takes(AccountForm))
+def save_account(request: Request, id: int | None = None) -> Any:
+    """A new one, or with `id` a change."""
+    access.require_admin(request.user)
+    return valid(AccountForm, request, request.user, instance=get_object_or_404(Account, pk=id) if id else None).save()
+
+
+@admin.get("/teams", response=list[Named])
+@paginate
+def list_teams(request: Request) -> Any:
+    access.require_admin(request.user)
+    return Team.objects.all()
+
+
+@admin.post("/teams", response=Named, openapi_extra=takes(TeamForm))
+def save_team(request: Request, id: int | None = None) -> Any:
+    """A new one, or with `id` a change. `rights_UNIVERSE_ID` lists view, load, export and contacts."""
+    access.require_admin(request.user)
+    return valid(TeamForm, request, instance=get_object_or_404(Team, pk=id) if id else None).save()

@@ -1,0 +1,91 @@
+"""What the API answers with."""
+
+from datetime import datetime
+from typing import Any
+
+from ninja import Field, Schema
+
+from audiences.models import Audience, Job
+
+
+class Named(Schema):
+    id: int
+    name: str
+
+
+class Made(Named):
+    universe_id: int
+    created_at: datetime
+
+
+class UniverseOut(Named):
+    build_id: int | None
+    settings: dict[str, Any]
+    version: dict[str, Any] = Field(alias="latest_version.folder.summary")
+    loaded_at: datetime = Field(alias="latest_version.created_at")
+    encoders: list[dict[str, Any]] = Field([], alias="build.encoders")
+
+
+class Summarised(Made):
+    summary: dict[str, Any] = Field(alias="folder.summary")
+
+
+class AudienceOut(Summarised):
+    seed_id: int | None
+    size: str
+    method: str
+    refreshes: bool
+    changes: dict[str, int | None] | None
+
+    @staticmethod
+    def resolve_changes(audience: Audience) -> dict[str, int | None] | None:
+        return audience.previous and {
+            name: rows.height if rows.height >= 10 else None for name, rows in audience.changes().items()
+        }
+
+
+class ExportOut(Summarised):
+    format: str
+    contacts: bool
+    test_id: int | None = Field(alias="experiment_id")
+
+
+class TestOut(Made):
+    control_share: float
+    ends_at: datetime
+    result: dict[str, Any]
+
+
+class JobOut(Schema):
+    id: int
+    kind: str
+    title: str
+    status: str
+    stage: str
+    progress: float
+    log: str
+    error: str
+    outcome: str
+    question: dict[str, Any]
+    result_url: str | None
+
+    @staticmethod
+    def resolve_result_url(job: Job) -> str | None:
+        return f"/api{job.result_url.rstrip('/')}" if job.result_url else None
+
+
+class AccountOut(Schema):
+    id: int
+    username: str
+    email: str
+    team_id: int | None
+    is_superuser: bool
+    is_active: bool
+
+
+class AuditOut(Schema):
+    at: datetime
+    who: str
+    action: str
+    what: str
+    universe: str

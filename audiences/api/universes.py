@@ -1,0 +1,94 @@
+from typing import Any
+
+from ninja import Router
+from ninja.pagination import paginate
+
+from audiences.accounts import access
+from audiences.api.core import takes, valid
+from audiences.api.schemas import JobOut, UniverseOut
+from audiences.pages import Request
+from audiences.privacy.forms import ForgetForm, OptOutForm
+from audiences.schedules.views import ScheduleForm
+from audiences.seeds.rules import RuleForm
+from audiences.universes.forms import EventsForm, LoadForm, SettingsForm
+from audiences.universes.views import start_build, start_demo
+
+router = Router(tags=["Universes"])
+
+
+@router.get("", response=list[UniverseOut])
+@paginate
+def list_universes(request: Request) -> Any:
+    return access.universes(request.user)
+
+
+@router.post("", response=JobOut, openapi_extra=takes(LoadForm))
+def add_universe(request: Request) -> Any:
+    access.require_may_add_universes(request.user)
+    return valid(LoadForm, request, None).start(request.user)
+
+
+@router.post("/demo", response=JobOut)
+def add_demo(request: Request) -> Any:
+    return start_demo(request.user)
+
+
+@router.get("/{int:pk}", response=UniverseOut)
+def get_universe(request: Request, pk: int) -> Any:
+    return access.universe(request.user, pk, "view")
+
+
+@router.post("/{int:pk}/load", response=JobOut, openapi_extra=takes(LoadForm))
+def load_universe(request: Request, pk: int) -> Any:
+    return valid(LoadForm, request, access.universe(request.user, pk, "load")).start(request.user)
+
+
+@router.post("/{int:pk}/build", response=JobOut)
+def build_universe(request: Request, pk: int) -> Any:
+    return start_build(request.user, access.universe(request.user, pk, "load"))
+
+
+@router.post("/{int:pk}/settings", response=UniverseOut)
+def change_settings(request: Request, pk: int) -> Any:
+    """Any of the build settings, by name."""
+    universe = access.universe(request.user, pk, "load")
+    universe.change_settings(valid(SettingsForm, request, universe, request.user.is_admin).cleaned_data)
+    return universe
+
+
+@router.post("/{int:pk}/events", response=UniverseOut)
+def weigh_events(request: Request, pk: int) -> Any:
+    """`meaning_NAME` (1, 0 or -1) and `weight_NAME`, for any of its event names."""
+    universe = access.universe(request.user, pk, "load")
+    universe.weigh_events(valid(EventsForm, request, universe).weights())
+    return universe
+
+
+@router.post("/{int:pk}/schedule", openapi_extra=takes(ScheduleForm))
+def set_schedule(request: Request, pk: int) -> Any:
+    form = valid(ScheduleForm, request, request.user, access.universe(request.user, pk, "load"))
+    form.save()
+    return form.cleaned_data
+
+
+@router.post("/{int:pk}/opt-outs", response=JobOut, openapi_extra=takes(OptOutForm))
+def upload_opt_outs(request: Request, pk: int) -> Any:
+    universe = access.universe(request.user, pk, "load")
+    return valid(OptOutForm, request).start(request.user, universe)
+
+
+@router.post("/{int:pk}/forget", response=JobOut, openapi_extra=takes(ForgetForm))
+def forget_people(request: Request, pk: int) -> Any:
+    universe = access.universe(request.user, pk, "load")
+    return valid(ForgetForm, request).start(request.user, universe)
+
+
+@router.get("/{int:pk}/rules/{rule}", openapi_extra=takes(RuleForm, in_query=True))
+def count_rule(request: Request, pk: int, rule: str) -> Any:
+    """The rule is spend, category, item, clicks or trait."""
+    return valid(RuleForm, request, access.universe(request.user, pk, "view"), rule).count()
+
+
+@router.post("/{int:pk}/rules/{rule}", response=JobOut, openapi_extra=takes(RuleForm))
+def seed_by_rule(request: Request, pk: int, rule: str) -> Any:
+    return valid(RuleForm, request, access.universe(request.user, pk, "view"), rule).start(request.user)

@@ -1,0 +1,40 @@
+from typing import Any
+
+from django import forms
+
+from audiences.accounts import access
+from audiences.expansions.forms import SizeField
+from audiences.exports.plan import Plan
+from audiences.models import Account, Audience, Seed
+from workers.exports.formats import FORMATS
+
+
+class ExportForm(forms.Form):
+    """Of a seed, only the format and contacts are asked."""
+
+    size = SizeField(required=False, help_text="A number of people, a share such as 2%, or a tier such as 1-3%.")
+    format = forms.ChoiceField(choices=[(name, form.title) for name, form in FORMATS.items()], required=False)
+    with_seed = forms.BooleanField(label="With the seed's own people", required=False)
+    contacts = forms.BooleanField(label="With plain e-mails and phones (CSV, Parquet)", required=False)
+    control = forms.FloatField(label="Hold back this % as a control group", min_value=1, max_value=50, required=False)
+    test_days = forms.IntegerField(label="For this many days", min_value=1, max_value=365, initial=30, required=False)
+    expected_rate = forms.FloatField(
+        label="The % who convert anyway", min_value=0.01, max_value=90, initial=2, required=False
+    )
+
+    def __init__(self, account: Account, source: Audience | Seed, **options: Any) -> None:
+        super().__init__(initial={"size": getattr(source, "size", "")}, auto_id="export_%s", **options)
+        self.account, self.source = account, source
+        if isinstance(source, Seed):
+            self.fields = {name: self.fields[name] for name in ("format", "contacts")}
+
+    def plan(self) -> Plan:
+        chosen = self.cleaned_data
+        access.require(self.account, "export", self.source.universe)
+        if chosen["contacts"]:
+            access.require(self.account, "contacts", self.source.universe)
+        shares = {
+            "control_share": (chosen.pop("control", 0) or 0) / 100,
+            "expected_rate": (chosen.pop("expected_rate", 0) or 0) / 100,
+        }
+        return Plan(self.source, **{name: value for name, value in {**chosen, **shares}.items() if value})

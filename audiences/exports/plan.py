@@ -1,0 +1,132 @@
+"""What an export would hold, worked out before it is made."""
+
+import tempfile
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from audiences import storage
+from audiences.models import Account, Audience, Experiment, Export, Folder, Seed
+from audiences.templatetags.lookalike import people_count
+from workers.errors import BadInput
+from workers.exports import members
+from workers.exports.formats import FORMATS
+from workers.exports.lift import in_control, smallest_lift
+from workers.exports.size import Size
+from workers.manifest import Summary, write_manifest
+
+
+@dataclass
+class Plan:
+    source: Audience | Seed
+    format: str = "csv"
+    size: Size | None = None
+    with_seed: bool = False
+    contacts: bool = False
+    control_share: float = 0
+    test_days: int = 30
+    expected_rate: float = 0.02
+
+    @cached_property
+    def experiment(self) -> Experiment | None:
+        """The audience's running test, whose control group every export of it keeps; or a new one, still unsaved."""
+        if not isinstance(audience := self.source, Audience):
+            return None
+        running = Experiment.running().filter(audience=audience).first()
+        if running or not self.control_share:
+            return running
+        owners = {"audience": audience, "universe": audience.universe, "team": audience.team}
+        ends_at = timezone.now() + timedelta(days=self.test_days)
+        return Experiment(name=audience.name, control_share=self.control_share, ends_at=ends_at, **owners)
+
+    @cached_property
+    def chosen(self) -> pl.DataFrame:
+        """Before the format and other tests have taken anyone out."""
+        source, lists = self.source, []
+        if isinstance(source, Audience):
+            found = members.cut(source.ranking(), self.size or Size.parse(source.size))
+            test = self.experiment
+            lists.append(found.with_columns(in_control(found["key"], test.salt, test.control_share)) if test else found)
+        if isinstance(source, Seed) or self.with_seed:
+            if not (seed := source if isinstance(source, Seed) else source.seed):
+                raise BadInput("This audience's seed has been deleted, so it cannot be exported too.")
+            people = pl.read_parquet(seed.folder.path / "people.parquet").select("key", "^value$")
+            lists.append(members.contactable(people, source.universe.identity.path))
+        people = pl.concat([*lists, pl.DataFrame(schema={"control": pl.Boolean})], how="diagonal")
+        return people.unique("key", keep="first", maintain_order=True)
+
+    @cached_property
+    def reachable(self) -> pl.DataFrame:
+        return members.contactable(self.chosen, self.source.universe.identity.path, FORMATS[self.format])
+
+    @cached_property
+    def people(self) -> pl.DataFrame:
+        people = self.reachable
+        for test in Experiment.running().filter(universe=self.source.universe, team=self.source.team):
+            held = pl.col("key").is_in(test.assigned().filter("control")["key"].implode())
+            # Its own control group stays on the list, marked as such, unless they have since joined the seed.
+            people = people.filter(~held | (pl.col("control").is_not_null() & (test == self.experiment)))
+        return people
+
+    def preview(self) -> Summary:
+        form, control = FORMATS[self.format], self.people["control"]
+        held, treated = int(control.sum()), int((~control).sum())
+        exported = self.people.height - held
+        lines = [f"{people_count(exported).capitalize()} people can be exported."]
+        if lacking := self.chosen.height - self.reachable.height:
+            lines.append(f"Left out, with no e-mail{' or phone' if form.by_phone else ''}: {people_count(lacking)}.")
+        if elsewhere := self.reachable.height - self.people.height:
+            lines.append(f"Left out, in another test's control group: {people_count(elsewhere)}.")
+        if form.minimum:
+            enough = "enough" if exported >= form.minimum else "too few"
+            lines.append(f"That is {enough} for {form.title}, which needs {form.minimum:,}.")
+        lift = smallest_lift(treated, held, self.expected_rate)
+        if self.experiment:
+            showing = f"a lift of {lift:.0%} or more would show" if lift else "too few would convert to show any lift"
+            lines.append(
+                f"Held back as a control: {people_count(held)}. If {self.expected_rate:.1%} convert anyway, {showing}."
+            )
+        return {
+            "people": exported if exported >= 10 else None,
+            "minimum": form.minimum,
+            "smallest_lift": lift,
+            "text": " ".join(lines),
+        }
+
+    def make(self, account: Account | None) -> Export:
+        source, people = self.source, self.people
+        exported = people.height - int(people["control"].sum())
+        if not exported and FORMATS[self.format].spell:
+            raise BadInput(f"None of these people has contact details that {FORMATS[self.format].title} can use.")
+        with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as scratch:
+            people.write_parquet(Path(scratch, "members.parquet"))
+            write_manifest(Path(scratch), summary := {"people": exported})
+            key = storage.publish(Path(scratch))
+        audience = source if isinstance(source, Audience) else None
+        name = (
+            f"{source.name[:90]}, {self.size or audience.size}{' and its seed' * self.with_seed}"
+            if audience
+            else source.name
+        )
+        with transaction.atomic():
+            if self.experiment and not self.experiment.pk:
+                if Experiment.running().filter(audience=audience).exists():
+                    raise BadInput("A test of this audience has just been started. Export again to join it.")
+                self.experiment.save()
+            return Export.objects.create(
+                name=name[:120],
+                universe=source.universe,
+                team=source.team,
+                account=account,
+                folder=Folder.objects.create(key=key, summary=summary),
+                audience=audience,
+                experiment=self.experiment,
+                format=self.format,
+                contacts=self.contacts and not FORMATS[self.format].spell,
+            )

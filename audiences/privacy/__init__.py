@@ -1,0 +1,1 @@
+"""Opt-outs, erasure and the audit log."""

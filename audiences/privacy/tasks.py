@@ -1,0 +1,82 @@
+"""The jobs that apply opt-outs and forget people."""
+
+import re
+
+from django.db import connection
+
+from audiences.jobs.attempt import Attempt
+from audiences.jobs.tidy import delete_folders, unused_folders
+from audiences.models import Audience, AuditEntry, Backtest, Export, Job, Seed, Universe, Version
+from audiences.privacy.models import audit
+from audiences.universes.identity import again_if_overtaken, swap_identity
+from workers.manifest import read_manifest
+
+
+@again_if_overtaken
+def opt_out(attempt: Attempt) -> None:
+    universe, reverse = attempt.job.universe, attempt.job.arguments["reverse"]
+    assert universe
+    files = {"file": attempt.file("people"), "identity": universe.identity.path}
+    out = attempt.compute(
+        "Applying opt-outs", "workers.privacy.opt_outs:apply_opt_outs", 1, True, reverse=reverse, **files
+    )
+    done, identity = read_manifest(out), attempt.store(out / "identity")
+    with attempt.finishing() as job:
+        swap_identity(universe, identity)
+        said = f"{done['matched']:,} users; {done['unmatched']:,} rows matched nobody"
+        said += f", and {done['remembered']:,} of their e-mails are remembered" if done["remembered"] else ""
+        job.outcome = f"{'Opted back in' if reverse else 'Opted out'}: {said}."
+        audit(job.account, "opted in" if reverse else "opted out", said, universe)
+
+
+@again_if_overtaken
+def forget(attempt: Attempt) -> None:
+    universe = attempt.job.universe
+    assert universe
+    versions = list(universe.versions.all())
+    files = {"file": attempt.file("people"), "identity": universe.identity.path}
+    paths = [version.folder.path for version in versions]
+    out = attempt.compute("Erasing", "workers.privacy.erasure:erase", 1, True, versions=paths, **files)
+    done, identity = read_manifest(out), attempt.store(out / "identity")
+    erased = [attempt.store(out / f"version-{number}") for number in range(len(versions))]
+    with attempt.finishing() as job:
+        swap_identity(universe, identity)
+        for version, folder in zip(versions, erased, strict=True):
+            Version.objects.filter(pk=version.pk).update(folder=folder)
+        _drop_uploads(universe)
+        if done["pattern"]:
+            _blank_mentions(re.compile(done["pattern"]))
+        job.outcome = f"Users erased: {done['people']:,}. No later load will bring them back."
+        audit(job.account, "forgot", f"{done['people']:,} users", universe)
+    delete_folders(unused_folders())
+    if connection.vendor == "sqlite":  # Its log still holds the pages as they were.
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _drop_uploads(universe: Universe) -> None:
+    """Any of them may name the person. Those of jobs under way go when these end."""
+    ended = (Job.objects.filter(universe=universe) | Job.objects.filter(universe=None)).exclude(status__in=Job.ACTIVE)
+    Job.uploads.through.objects.filter(job__in=ended).delete()
+    ended.filter(status=Job.Status.WAITING).update(status=Job.Status.CANCELLED, question={})
+    Seed.objects.filter(universe=universe).update(upload=None, unmatched=None)
+
+
+def _blank_mentions(details: re.Pattern[str]) -> None:
+    """Messages quote cells, and people name things after people."""
+    texts = {
+        Job: ("title", "log", "error", "traceback"),
+        AuditEntry: ("what",),
+        **dict.fromkeys((Seed, Audience, Backtest, Export), ("name",)),
+    }
+    for model, fields in texts.items():
+        for pk, *values in model._default_manager.values_list("pk", *fields).iterator():
+            if details.search("\n".join(values)):
+                blanked = {name: details.sub("…", text) for name, text in zip(fields, values, strict=True)}
+                model._default_manager.filter(pk=pk).update(**blanked)
+    for pk, arguments in Job.objects.values_list("pk", "arguments").iterator():
+        # Only what came from a file's name; the rest must stay fit for a retry.
+        named = {key: details.sub("…", arguments[key]) for key in arguments.keys() & {"name"}}
+        paths = {role: details.sub("…", path) for role, path in arguments.get("paths", {}).items()}
+        if (blank := arguments | named | ({"paths": paths} if paths else {})) != arguments:
+            Job.objects.filter(pk=pk).update(arguments=blank)

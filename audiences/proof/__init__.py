@@ -1,0 +1,1 @@
+"""Control groups, and the lift that a campaign had over them."""

@@ -1,0 +1,1 @@
+"""Reloading, rebuilding and refreshing on a schedule."""

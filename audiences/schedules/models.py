@@ -1,0 +1,19 @@
+from django.conf import settings
+from django.db import models
+
+from audiences.universes.models import Universe
+
+
+class Schedule(models.Model):
+    """Reload a universe, build it, and refresh its audiences that ask to be."""
+
+    universe = models.OneToOneField(Universe, models.CASCADE)
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE)
+    every_hours = models.PositiveIntegerField()
+    # A folder or file on the server, which only an admin can name. Without one, the latest upload is built.
+    source = models.CharField(max_length=1000, blank=True)
+    mode = models.CharField(max_length=10, default="keep")
+    next_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.universe}, every {self.every_hours} h"

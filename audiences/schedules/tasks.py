@@ -1,0 +1,72 @@
+"""Start what is due, and tell people when it went wrong. A run is a chain: load, build, a refresh per audience."""
+
+import logging
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.mail import send_mail
+from django.db import transaction
+from django.utils import timezone
+
+from audiences.accounts import access
+from audiences.jobs.submit import submit
+from audiences.models import Account, Audience, Job, Schedule, Universe
+
+logger = logging.getLogger(__name__)
+
+
+def start_due() -> None:
+    now = timezone.now()
+    for schedule in list(Schedule.objects.filter(next_at__lte=now)):
+        period = timedelta(hours=schedule.every_hours)
+        # Runs that were missed are not made up for.
+        following = schedule.next_at + period * (1 + (now - schedule.next_at) // period)
+        with transaction.atomic():
+            if Schedule.objects.filter(pk=schedule.pk, next_at=schedule.next_at).update(next_at=following):
+                _start(schedule)
+
+
+def _start(schedule: Schedule) -> None:
+    universe, account = schedule.universe, schedule.account
+    if universe.jobs.filter(notify=True, status__in=Job.ACTIVE).exists():
+        return
+    if not (
+        account.is_active and "load" in access.rights(account, universe) and (account.is_admin or not schedule.source)
+    ):
+        error = f"The schedule's owner, {account}, may no longer do this. Save the schedule again as someone who may."
+        failed = {"status": Job.Status.FAILED, "error": error, "notify": True, "ended_at": timezone.now()}
+        Job.objects.create(kind="build", title=f"Build {universe}", universe=universe, account=account, **failed)
+    elif schedule.source:
+        arguments = {"paths": {"tables": schedule.source}, "mode": schedule.mode, "then_build": True}
+        submit("load", f"Load {universe}", account, universe, None, scheduled=True, **arguments)
+    else:
+        submit("build", f"Build {universe}", account, universe, scheduled=True)
+
+
+def refresh_audiences(universe: Universe) -> None:
+    for audience in Audience.objects.filter(universe=universe, refreshes=True):
+        start_refresh(audience, audience.account, scheduled=True)
+
+
+def start_refresh(audience: Audience, account: Account | None, scheduled: bool = False) -> Job:
+    return submit(
+        "refresh", f"Refresh {audience}", account, audience.universe, audience=audience.pk, scheduled=scheduled
+    )
+
+
+def mail_failures() -> None:
+    stuck = Job.objects.filter(notify=True, status__in=(Job.Status.FAILED, Job.Status.ERRORED, Job.Status.WAITING))
+    for job in list(stuck):
+        if not stuck.filter(pk=job.pk).update(notify=False):
+            continue
+        # Whoever waits for an audience needs to know that its universe is stuck, too.
+        waiting = Audience.objects.filter(universe=job.universe, refreshes=True) if job.kind != "refresh" else []
+        owners = {account for account in (job.account, *(one.account for one in waiting)) if account and account.email}
+        # The cause may quote a cell, so it stays on the site.
+        body = f"The scheduled job “{job}” did not finish, so audiences keep their earlier members.\n\n"
+        link = f"{settings.SITE_URL or 'http://127.0.0.1:8000'}{job.get_absolute_url()}\n"
+        for owner in owners:
+            try:
+                send_mail(f"Lookalike: {' '.join(job.title.split())} did not finish", body + link, None, [owner.email])
+            except OSError as error:
+                logger.warning("Job %s failed, and the e-mail about it could not be sent: %s", job.pk, error)

@@ -1,0 +1,66 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+
+from audiences.accounts import access
+from audiences.models import Account, Schedule, Universe
+from audiences.pages import Request, submitted
+from audiences.universes.forms import MODES
+
+
+class ScheduleForm(forms.Form):
+    every_hours = forms.IntegerField(
+        label="Run every … hours",
+        min_value=1,
+        max_value=24 * 366,
+        required=False,
+        help_text="24 is daily. Empty turns it off.",
+    )
+    next_at = forms.DateTimeField(
+        label="Next run",
+        required=False,
+        widget=forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M"),
+        help_text="Empty means now.",
+    )
+    source = forms.CharField(
+        label="Reload from",
+        max_length=1000,
+        required=False,
+        help_text="A folder or file on the workers' machine: tables, orders or queries.",
+    )
+    mode = forms.ChoiceField(label="What to do with it", choices=MODES, initial="keep")
+
+    def __init__(self, account: Account, universe: Universe, **options: Any) -> None:
+        self.account, self.universe, self.current = account, universe, Schedule.objects.filter(universe=universe)
+        super().__init__(initial=self.current.values().first() or {}, **options)
+        if not account.is_admin:
+            del self.fields["source"], self.fields["mode"]
+
+    def clean(self) -> None:
+        if not self.account.is_admin and self.current.exclude(source="").exists():
+            raise forms.ValidationError("This schedule reads from the server, so only an admin can change it.")
+
+    def save(self) -> None:
+        if not self.cleaned_data["every_hours"]:
+            self.current.delete()
+            return
+        chosen = {
+            **self.cleaned_data,
+            "next_at": self.cleaned_data["next_at"] or timezone.now(),
+            "account": self.account,
+        }
+        Schedule.objects.update_or_create(chosen, universe=self.universe)
+
+
+def edit_schedule(request: Request, pk: int) -> HttpResponse:
+    universe = access.universe(request.user, pk, "load")
+    form = ScheduleForm(request.user, universe, **submitted(request))
+    if form.is_valid():
+        form.save()
+        messages.success(request, "Schedule saved.")
+        return redirect(universe)
+    return render(request, "universes/schedule.html", {"form": form, "universe": universe})

@@ -1,0 +1,69 @@
+import pytest
+from django.core.cache import cache
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test import Client
+from django.urls import reverse
+
+from audiences.models import Audience, Grant, Team, Token
+from tests import made_up
+
+
+def with_token(client):
+    secret = client.post(reverse("tokens"), {"name": "a script"}).context["secret"]
+    return Client(headers={"Authorization": f"Bearer {secret}"}), secret
+
+
+def test_a_token_is_stored_hashed_and_can_be_revoked(people):
+    api, secret = with_token(people.owner)
+    assert secret not in str(list(Token.objects.values()))
+    assert api.get("/api/universes").json()["items"][0]["name"] == "shop"
+    assert people.owner.get("/api/universes").status_code == 401
+    people.owner.post(reverse("revoke-token", args=[Token.objects.get().pk]))
+    assert api.get("/api/universes").status_code == 401
+
+
+def test_lists_are_paged(people, audience):
+    for _ in range(4):
+        audience.pk, audience.job = None, None
+        audience.save()
+    page = with_token(people.owner)[0].get("/api/audiences?limit=2&offset=1").json()
+    assert (page["count"], [one["id"] for one in page["items"]]) == (5, [one.pk for one in Audience.objects.all()[1:3]])
+
+
+def test_past_the_rate_limit_an_account_is_told_to_wait(people):
+    api = with_token(people.owner)[0]
+    cache.clear()
+    statuses = [api.get("/api/workers").status_code for _ in range(601)]
+    cache.clear()
+    assert (statuses[-2], statuses[-1]) == (403, 429)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [({"size": "lots"}, "size: “lots” is not a size"), ({"sise": 5}, "no field “sise”"), ([1], "JSON object")],
+)
+def test_bad_input_names_its_cause(people, audience, body, cause):
+    response = with_token(people.owner)[0].post(f"/api/seeds/{audience.seed.pk}/audiences", body, "application/json")
+    assert (response.status_code, cause in response.json()["detail"]) == (400, True)
+
+
+def test_a_load_is_asked_and_answered(people, work):
+    api = with_token(people.admin)[0]
+    orders = SimpleUploadedFile("orders.csv", made_up.orders().write_csv().encode())
+    url = f"/api/jobs/{api.post('/api/universes', {'name': 'New', 'tables': orders, 'then_build': False}).json()['id']}"
+    work()
+    assert api.get(url).json()["question"]["orders"]["mapping"]["item"] == "Lineitem sku"
+    api.post(f"{url}/answer", {"consent_accepts_marketing": "refusal"}, "application/json")
+    work()
+    assert api.get(api.get(url).json()["result_url"]).json()["version"]["opted_out"] == 228
+
+
+def test_what_is_left_out_stays_as_it_was(people, universe):
+    api, team = with_token(people.admin)[0], Team.objects.get(name="ours")
+    api.post(f"/api/universes/{universe.pk}/settings", {"q": 0.5}, "application/json")
+    assert api.post(f"/api/universes/{universe.pk}/settings", {"p": 2}, "application/json").json()["settings"] == {
+        "p": 2,
+        "q": 0.5,
+    }
+    assert api.post(f"/api/teams?id={team.pk}", {"name": "renamed"}, "application/json").json()["name"] == "renamed"
+    assert Grant.objects.get(team=team).contacts

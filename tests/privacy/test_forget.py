@@ -1,0 +1,91 @@
+import gzip
+import io
+import zipfile
+
+import polars as pl
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
+
+from audiences.models import Universe
+from tests import made_up, pipeline
+from tests.exports.test_export import download
+from tests.tables.test_reader import zipped
+from workers.errors import BadInput
+from workers.manifest import read_manifest
+
+DETAILS = (b"u0084", b"u0084@example.com", b"12025550184")
+
+
+def contents(raw):
+    """A file's bytes, and those of whatever is packed inside it."""
+    yield raw
+    if raw.startswith(b"PAR1"):
+        yield str(pl.read_parquet(raw).rows()).encode()
+    elif raw.startswith(b"\x1f\x8b"):
+        yield from contents(gzip.decompress(raw))
+    elif raw.startswith(b"PK\x03\x04"):
+        with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+            for name in archive.namelist():
+                yield from contents(archive.read(name))
+
+
+def traces(home, ignoring):
+    files = [path for path in home.rglob("*") if path.is_file() and path not in ignoring]
+    return [path for path in files if any(d in text.lower() for text in contents(path.read_bytes()) for d in DETAILS)]
+
+
+@pytest.fixture
+def other_tests_files(settings):
+    return set(settings.MEDIA_ROOT.rglob("*"))
+
+
+def test_after_forget_a_person_is_nowhere_under_the_home(other_tests_files, people, universe, audience, work, settings):
+    posts = "user_id,text\nu0001,write to U0084@example.com or call +12025550184\nu0084,my own words\n"
+    tables = SimpleUploadedFile("shop.zip", zipped(**{"users.csv": made_up.users().write_csv(), "posts.csv": posts}))
+    people.owner.post(reverse("load-universe", args=[universe.pk]), {"tables": tables, "mode": "keep"})
+    seed = SimpleUploadedFile("u0084.csv.gz", gzip.compress(made_up.users()[70:90].write_csv().encode()))
+    people.owner.post(reverse("new-seed"), {"universe": universe.pk, "file": seed})
+    refused = SimpleUploadedFile("events.csv", b"user_id,item_id,value\na,i,u0084@example.com\n")
+    people.owner.post(reverse("load-universe", args=[universe.pk]), {"tables": refused, "mode": "keep"})
+    assert "u0084@example.com" in work().error
+    assert "u0084" in str(download(people.owner, audience, size="100%"))
+    assert len(traces(settings.HOME, other_tests_files)) >= 6
+
+    people.owner.post(reverse("privacy", args=[universe.pk]), {"people": "(202) 555-0184"})
+    assert work().outcome.startswith("Users erased: 1.")
+    assert traces(settings.HOME, other_tests_files) == []
+    assert "u0084" not in str(download(people.owner, audience, size="100%"))
+    version = Universe.objects.get().latest_version.folder
+    assert pl.read_parquet(version.path / "posts.parquet")["text"].to_list() == ["write to  or call +"]
+    assert version.summary["tables"]["events"]["rows"] == 2880 - 12
+
+
+def erase(version, *people):
+    (version.parent / "people.txt").write_text("\n".join(people))
+    return pipeline.stage(
+        "privacy.erasure:erase",
+        version.parent,
+        file=version.parent / "people.txt",
+        identity=version / "identity",
+        versions=[version],
+    )
+
+
+def test_no_reload_brings_them_back_or_gives_their_key_away(tmp_path):
+    version = pipeline.load(tmp_path, users="user_id,email\n1,a@x.com\n2,b@x.com\n")
+    last = pipeline.identity(version).row(-1, named=True)
+    tables = {
+        "users": f"user_id,email\n1,a@x.com\n2,b@x.com\n3,c@x.com\nnew,{last['email']}\n",
+        "edges": "source,target\n1,2\nnew,3\n3,4\n",
+    }
+    reloaded = pipeline.load(tmp_path, after=erase(version, last["user_id"]), **tables)
+    people = pipeline.identity(reloaded)
+    assert set(people["user_id"]) == {"1", "2", "3", "4"} - {last["user_id"]}
+    assert last["key"] not in people["key"]
+    assert read_manifest(reloaded)["tables"]["edges"]["notes"] == ["2 rows left out: the person asked to be forgotten"]
+
+
+def test_erasure_never_guesses(tmp_path):
+    with pytest.raises(BadInput, match="nothing was erased"):
+        erase(pipeline.load(tmp_path, users="user_id\n007\n"), "7")

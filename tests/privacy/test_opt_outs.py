@@ -1,0 +1,66 @@
+from datetime import timedelta
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
+from django.utils import timezone
+
+from audiences.jobs import tidy as tidying
+from audiences.models import AuditEntry, Export, Seed
+from tests import pipeline
+from tests.exports.test_export import download
+from tests.exports.test_formats import sha
+from tests.seeds.test_pages import listing
+
+
+def test_an_upload_reaches_older_exports_at_once_and_yields_a_removal_file(people, universe, audience, work):
+    best, second = (row["user_id"] for row in download(people.owner, audience, size=2))
+    download(people.owner, audience, size=2, format="meta")
+    export, file = Export.objects.first(), SimpleUploadedFile("out.csv", f"email\n{best}@example.com\n".encode())
+    people.owner.post(reverse("privacy", args=[universe.pk]), {"file": file})
+    assert work().outcome.startswith("Opted out: 1 users")
+    kept, removed = (
+        people.owner.get(reverse(name, args=[export.pk])).getvalue().decode()
+        for name in ("download-export", "download-removals")
+    )
+    assert [line.split(",")[0] for line in kept.split()[1:]] == [sha(f"{second}@example.com")]
+    assert [line.split(",")[0] for line in removed.split()[1:]] == [sha(f"{best}@example.com")]
+
+
+def test_an_uploaded_opt_out_outlasts_a_stale_table_until_it_is_reversed(tmp_path):
+    def apply(version, reverse):
+        (tmp_path / "list.csv").write_text("a@x.com\nlater@x.com\n")
+        return pipeline.stage(
+            "privacy.opt_outs:apply_opt_outs",
+            tmp_path,
+            file=tmp_path / "list.csv",
+            identity=version / "identity",
+            reverse=reverse,
+        )
+
+    def out(version):
+        return sorted(set(pipeline.identity(version).filter("opt_out")["email"]))
+
+    users = "user_id,email,opt_out\n1,a@x.com,no\n2,b@x.com,no\n"
+    reloaded = pipeline.load(
+        tmp_path, after=apply(pipeline.load(tmp_path, users=users), False), users=users + "3,later@x.com,no\n"
+    )
+    assert out(reloaded) == ["a@x.com", "later@x.com"]
+    assert pipeline.identity(reloaded).filter(user_id="3")["opt_out"].item()
+    assert out(apply(reloaded, True)) == []
+
+
+def test_uploads_are_audited_and_deleted_after_their_time(people, universe, work, monkeypatch):
+    people.owner.post(reverse("new-seed"), {"universe": universe.pk, "file": listing(range(12))})
+    work()
+    seed = Seed.objects.get()
+    monkeypatch.setattr(tidying, "GRACE", timedelta(seconds=-1))
+    tidying.tidy()
+    assert seed.upload.path.exists()
+    Seed.objects.update(created_at=timezone.now() - timedelta(days=8))
+    tidying.tidy()
+    assert not seed.upload.path.exists()
+    people.teammate.post(reverse("delete-seed", args=[seed.pk]))
+    assert list(map(str, AuditEntry.objects.all())) == [
+        "teammate deleted the seed best",
+        "owner uploaded best.csv (Match best.csv)",
+    ]

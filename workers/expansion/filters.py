@@ -1,0 +1,47 @@
+"""Who may be in an audience at all, decided before it is sized."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+
+import polars as pl
+
+from workers.errors import BadInput
+from workers.tables.contacts import COUNTRY_HEADER, country_code
+from workers.tables.version import MEMBERS, earlier_rows
+
+
+def filtered_out(version: Path, countries: list[str], active_days: int | None) -> pl.DataFrame:
+    """The keys of those who fail a filter, or of whom it is not known."""
+    everyone = pl.read_parquet(version / MEMBERS).select("key")
+    passing = [_in_countries(version, countries)] if countries else []
+    passing += [_active(version, active_days)] if active_days else []
+    return pl.concat([everyone.clear(), *(everyone.join(keys, on="key", how="anti") for keys in passing)])
+
+
+def _in_countries(version: Path, countries: list[str]) -> pl.DataFrame:
+    users = earlier_rows(version, "users")
+    if not (column := next((name for name in users.collect_schema() if re.search(COUNTRY_HEADER, name)), None)):
+        raise BadInput("The users have no country column in which they differ, so there is nothing to filter by.")
+    people = users.select(key="user_id", country=pl.col(column).cast(pl.String)).collect()
+    known, spellings = people["country"].drop_nulls().unique(), []
+    for wanted in countries:
+        same = [name for name in known if _as_one(name) == _as_one(wanted)]
+        if not same:
+            raise BadInput(
+                f"No user's country is “{wanted}”. There are, for example: {', '.join(known.sort().head(5))}."
+            )
+        spellings += same
+    return people.filter(pl.col("country").is_in(spellings))
+
+
+def _as_one(country: str) -> str:
+    return country_code(country) or country.lower()
+
+
+def _active(version: Path, days: int) -> pl.DataFrame:
+    events = earlier_rows(version, "events")
+    if "timestamp" not in events.collect_schema():
+        raise BadInput("This universe has no events with times, so recent activity cannot be told.")
+    lately = events.filter(pl.col("timestamp") > pl.max("timestamp") - timedelta(days=days))
+    return lately.select(key="user_id").unique().collect()

@@ -1,0 +1,58 @@
+"""The stage that erases people: from the identity table, and from every version's rows."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from workers.errors import BadInput
+from workers.manifest import Summary, read_manifest, write_manifest
+from workers.tables.contacts import local_country, parse_emails, parse_phones
+from workers.tables.identity import Identity
+from workers.tables.schema import TABLES
+from workers.tables.version import MEMBERS, digest_of
+
+# A shorter id, such as 7, would be found in text that has nothing to do with its owner.
+MIN_TELLING = 5
+
+
+def erase(out: Path, file: Path, identity: Path, versions: list[Path]) -> Summary:
+    """`file` has an id, e-mail or phone on each line. They are taken exactly: erasure must never guess."""
+    known = Identity.read(identity)
+    people, lines = known.people, file.read_text("utf-8").splitlines()
+    given = pl.Series([line.strip() for line in lines if line.strip()], dtype=pl.String)
+    country = known.country or local_country(people["phone"].drop_nulls())
+    emails, is_id = parse_emails(given).drop_nulls(), given.is_in(people["user_id"].implode())
+    phones = parse_phones(given.filter(~is_id), country).drop_nulls()
+    named = pl.any_horizontal(
+        pl.col(column).is_in(values.implode()).fill_null(False)
+        for column, values in {"user_id": given, "email": emails, "phone": phones}.items()
+    )
+    gone = people.filter(named | (pl.col("email").is_not_null() & named.any().over("email")))
+    if gone.is_empty() and emails.is_empty():
+        raise BadInput("No user has that id or phone, so nothing was erased.")
+    details = pl.concat([gone["user_id"], gone["email"], gone["phone"], emails]).drop_nulls().unique()
+    marked = replace(known, forgotten=pl.concat([known.forgotten, known.marks(details)]).unique().sort())
+    marked.write(out / "identity", people.join(gone, on="key", how="anti", maintain_order="left"))
+    telling = "|".join(re.escape(detail.lstrip("+")) for detail in details if len(detail) >= MIN_TELLING)
+    pattern = rf"(?i)\b({telling})\b" if telling else None
+    for number, version in enumerate(versions):
+        _erase_from(version, out / f"version-{number}", gone["key"], pattern)
+    # The pattern is for the job's own records; this folder is never stored.
+    return {"people": gone.height, "pattern": pattern}
+
+
+def _erase_from(version: Path, out: Path, keys: pl.Series, pattern: str | None) -> None:
+    out.mkdir()
+    summary = read_manifest(version)
+    for name, table in summary["tables"].items():
+        rows, path = pl.read_parquet(version / f"{name}.parquet"), out / f"{name}.parquet"
+        rows = rows.filter(True, *(~pl.col(column).is_in(keys.implode()) for column in TABLES[name].user_columns))
+        if pattern and name == "posts":  # Other people may have written their address.
+            rows = rows.with_columns(pl.col("text").str.replace_all(pattern, ""))
+        rows.write_parquet(path)
+        table.update(rows=rows.height, digest=digest_of(path))
+    members = pl.read_parquet(version / MEMBERS).filter(~pl.col("key").is_in(keys.implode()))
+    members.write_parquet(out / MEMBERS)
+    write_manifest(out, {**summary, "users": members.height, "members_digest": digest_of(out / MEMBERS)})
