@@ -17,15 +17,17 @@ from audiences.models import Account
 from workers.errors import BadInput
 
 Form = TypeVar("Form", bound=forms.BaseForm)
+FLAGS = {**dict.fromkeys(("true", "1", "yes", "on"), True), **dict.fromkeys(("false", "0", "no", "off", ""), False)}
 TYPES = {forms.BooleanField: "boolean", forms.FloatField: "number", forms.IntegerField: "integer"}
 
 
 class TokenAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Account | None:
         found = Token.objects.filter(digest=digest_of(token), account__is_active=True).first()
-        if found:
-            request.user = found.account
-        return found and found.account
+        if not found:
+            return None
+        request.user = found.account
+        return found.account
 
 
 api = NinjaAPI(
@@ -51,16 +53,34 @@ def forbidden(request: HttpRequest, error: PermissionDenied) -> HttpResponse:
 def valid(form: type[Form], request: HttpRequest, *arguments: Any, **options: Any) -> Form:
     """A page's form, filled from JSON, form data or the query. What is left out is as the page would show it."""
     blank, sent = form(*arguments, **options), _sent(request)
-    if unknown := sorted(sent.keys() - blank.fields.keys()):
+    if unknown := sorted({*sent, *request.FILES} - blank.fields.keys()):
         raise BadInput(f"There is no field “{unknown[0]}” here. Choose from: {', '.join(blank.fields)}.")
+    if misplaced := [name for name in request.FILES if not isinstance(blank.fields[name], forms.FileField)]:
+        raise BadInput(f"{misplaced[0]} takes text, not a file.")
     data = {field.name: field.value() for field in blank if field.value() is not None}
-    for name, values in sent.items():
-        many = isinstance(blank.fields[name], forms.MultipleChoiceField | forms.ModelMultipleChoiceField)
-        data[name] = values if many else values[-1] if values else ""
-    bound = form(*arguments, data=data, files=request.FILES, **options)
+    data |= {name: _value(name, blank.fields[name], values) for name, values in sent.items()}
+    bound = form(*arguments, **{**options, "data": data, "files": request.FILES})
     if not bound.is_valid():
         raise BadInput(first_error(bound))
     return bound
+
+
+def _value(name: str, field: forms.Field, values: list[str]) -> object:
+    """Stricter than a browser needs: a checkbox would take "no" for a tick."""
+    if isinstance(field, forms.MultipleChoiceField | forms.ModelMultipleChoiceField):
+        return values
+    if isinstance(field.widget, forms.Textarea):
+        return "\n".join(values)
+    if len(values) > 1:
+        raise BadInput(f"{name} takes one value, not a list.")
+    value = values[0] if values else ""
+    if value and isinstance(field, forms.FileField):
+        raise BadInput(f"{name} takes a file, sent as form data.")
+    if isinstance(field, forms.BooleanField):
+        if value.lower() not in FLAGS:
+            raise BadInput(f"{name} takes true or false.")
+        return FLAGS[value.lower()]
+    return value
 
 
 def _sent(request: HttpRequest) -> dict[str, list[str]]:
@@ -76,7 +96,7 @@ def _sent(request: HttpRequest) -> dict[str, list[str]]:
     }
 
 
-def takes(form: type[forms.BaseForm], in_query: bool = False) -> dict[str, Any]:
+def takes(form: type[forms.Form] | type[forms.ModelForm], in_query: bool = False) -> dict[str, Any]:
     """A form's fields, for the OpenAPI document. Those that depend on the data may stand beside them."""
     fields = {name: _schema(field) for name, field in form.base_fields.items()}
     if in_query:

@@ -6,7 +6,7 @@ from ninja.pagination import paginate
 
 from audiences.accounts import access
 from audiences.api.core import takes, valid
-from audiences.api.schemas import AudienceOut, ExportOut, JobOut, Summarised, TestOut
+from audiences.api.schemas import AudienceOut, ExportNow, ExportOut, JobOut, Summarised, TestOut
 from audiences.backtests.views import BacktestForm
 from audiences.expansions.forms import AudienceForm, RefreshForm
 from audiences.expansions.overlap import OverlapForm
@@ -19,6 +19,7 @@ from audiences.proof.forms import ResultForm
 from audiences.schedules.tasks import start_refresh
 from audiences.seeds.forms import CorrectionForm, SeedForm
 from audiences.seeds.views import unmatched_rows
+from workers.errors import BadInput
 
 seeds, audiences, exports = Router(tags=["Seeds"]), Router(tags=["Audiences"]), Router(tags=["Exports and tests"])
 
@@ -77,6 +78,11 @@ def backtest_seed(request: Request, pk: int) -> Any:
 @seeds.get("/backtests/{int:pk}", response=Summarised)
 def get_backtest(request: Request, pk: int) -> Any:
     return get_object_or_404(access.backtests(request.user), pk=pk)
+
+
+@seeds.get("/seeds/{int:pk}/preview", openapi_extra=takes(ExportForm, in_query=True))
+def preview_seed_export(request: Request, pk: int) -> Any:
+    return valid(ExportForm, request, request.user, _seed(request, pk)).plan().preview()
 
 
 @seeds.post("/seeds/{int:pk}/exports", response=ExportOut, openapi_extra=takes(ExportForm))
@@ -139,6 +145,8 @@ def export_audience(request: Request, pk: int) -> Any:
 @audiences.get("/{int:pk}/download", openapi_extra=takes(ExportForm, in_query=True))
 def download_audience(request: Request, pk: int) -> Any:
     """The audience as it is now. This address stays the same through refreshes."""
+    if "control" in request.GET:
+        raise BadInput("A test is started by a POST to this audience's exports.")
     return download(request.user, export_audience(request, pk))
 
 
@@ -148,10 +156,15 @@ def list_exports(request: Request) -> Any:
     return access.exports(request.user)
 
 
+@exports.get("/exports/{int:pk}", response=ExportNow)
+def get_export(request: Request, pk: int) -> Any:
+    return get_object_or_404(access.exports(request.user), pk=pk)
+
+
 @exports.get("/exports/{int:pk}/download")
 def download_export(request: Request, pk: int, removals: bool = False) -> Any:
     """With `removals`, those of its people who have opted out since."""
-    return download(request.user, get_object_or_404(access.exports(request.user), pk=pk), removals)
+    return download(request.user, get_export(request, pk), removals)
 
 
 @exports.get("/tests/{int:pk}", response=TestOut)

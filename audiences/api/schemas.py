@@ -5,7 +5,12 @@ from typing import Any
 
 from ninja import Field, Schema
 
-from audiences.models import Audience, Job
+from audiences.models import Audience, Export, Job
+
+
+def _count(people: int) -> int | None:
+    """Null stands for fewer than ten."""
+    return people if people >= 10 else None
 
 
 class Named(Schema):
@@ -39,15 +44,30 @@ class AudienceOut(Summarised):
 
     @staticmethod
     def resolve_changes(audience: Audience) -> dict[str, int | None] | None:
-        return audience.previous and {
-            name: rows.height if rows.height >= 10 else None for name, rows in audience.changes().items()
-        }
+        return {name: _count(rows.height) for name, rows in audience.changes().items()} or None
 
 
-class ExportOut(Summarised):
+class ExportOut(Made):
+    people: int | None
     format: str
     contacts: bool
     test_id: int | None = Field(alias="experiment_id")
+
+    @staticmethod
+    def resolve_people(export: Export) -> int | None:
+        return _count(export.folder.summary["people"])
+
+
+class ExportNow(ExportOut):
+    has_removals: bool
+
+    @staticmethod
+    def resolve_people(export: Export) -> int | None:
+        return _count(export.current().height)
+
+    @staticmethod
+    def resolve_has_removals(export: Export) -> bool:
+        return not export.to_remove().is_empty()
 
 
 class TestOut(Made):

@@ -14,7 +14,7 @@ api.add_router("", operations.admin)
 routes = api.urls
 # A token stands in for signing in.
 for route in routes[0]:
-    login_not_required(route.callback)  # type: ignore[arg-type]
+    login_not_required(route.callback)  # type: ignore[type-var]
 
 urlpatterns = [
     path("tokens/", views.list_tokens, name="tokens"),

@@ -28,7 +28,8 @@ class Export(TeamWork):
         return pl.read_parquet(self.folder.path / "members.parquet")
 
     def current(self) -> pl.DataFrame:
-        return members.contactable(self._sent(), self.universe.identity.path, FORMATS[self.format])
+        people = Experiment.without_controls(self._sent(), self, self.experiment)
+        return members.contactable(people, self.universe.identity.path, FORMATS[self.format])
 
     def to_remove(self) -> pl.DataFrame:
         return members.opted_out(self._sent(), self.universe.identity.path).select("key")

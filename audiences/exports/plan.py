@@ -35,15 +35,17 @@ class Plan:
 
     @cached_property
     def experiment(self) -> Experiment | None:
-        """The audience's running test, whose control group every export of it keeps; or a new one, still unsaved."""
+        """The audience's running test, if this is an export of its size; or a new one, still unsaved."""
         if not isinstance(audience := self.source, Audience):
             return None
-        running = Experiment.running().filter(audience=audience).first()
+        running, size = Experiment.running().filter(audience=audience).first(), str(self.size or audience.size)
+        if running and self.control_share and running.size != size:
+            raise BadInput(f"A test of this audience is running, at the size {running.size}. End it first.")
         if running or not self.control_share:
-            return running
+            return running if running and running.size == size else None
         owners = {"audience": audience, "universe": audience.universe, "team": audience.team}
         ends_at = timezone.now() + timedelta(days=self.test_days)
-        return Experiment(name=audience.name, control_share=self.control_share, ends_at=ends_at, **owners)
+        return Experiment(name=audience.name, size=size, control_share=self.control_share, ends_at=ends_at, **owners)
 
     @cached_property
     def chosen(self) -> pl.DataFrame:
@@ -67,12 +69,7 @@ class Plan:
 
     @cached_property
     def people(self) -> pl.DataFrame:
-        people = self.reachable
-        for test in Experiment.running().filter(universe=self.source.universe, team=self.source.team):
-            held = pl.col("key").is_in(test.assigned().filter("control")["key"].implode())
-            # Its own control group stays on the list, marked as such, unless they have since joined the seed.
-            people = people.filter(~held | (pl.col("control").is_not_null() & (test == self.experiment)))
-        return people
+        return Experiment.without_controls(self.reachable, self.source, self.experiment)
 
     def preview(self) -> Summary:
         form, control = FORMATS[self.format], self.people["control"]
@@ -80,7 +77,9 @@ class Plan:
         exported = self.people.height - held
         lines = [f"{people_count(exported).capitalize()} people can be exported."]
         if lacking := self.chosen.height - self.reachable.height:
-            lines.append(f"Left out, with no e-mail{' or phone' if form.by_phone else ''}: {people_count(lacking)}.")
+            lines.append(
+                f"Left out, with no usable e-mail{' or phone' if form.by_phone else ''}: {people_count(lacking)}."
+            )
         if elsewhere := self.reachable.height - self.people.height:
             lines.append(f"Left out, in another test's control group: {people_count(elsewhere)}.")
         if form.minimum:

@@ -19,7 +19,8 @@ KEEP_SEED_FILES = timedelta(days=7)
 
 def tidy() -> None:
     Job.uploads.through.objects.filter(job__ended_at__lt=Now() - KEEP_UNFINISHED_UPLOADS).delete()
-    Job.objects.filter(status=Job.Status.WAITING, uploads=None).update(status=Job.Status.CANCELLED, question={})
+    unanswered = Job.objects.filter(status=Job.Status.WAITING, ended_at__lt=Now() - KEEP_UNFINISHED_UPLOADS)
+    unanswered.update(status=Job.Status.CANCELLED, question={})
     Seed.objects.filter(created_at__lt=Now() - KEEP_SEED_FILES).exclude(upload=None).update(upload=None, unmatched=None)
     Worker.objects.filter(seen_at__lt=Now() - GRACE).delete()
     unused_folders().filter(unused_since=None).update(unused_since=Now())

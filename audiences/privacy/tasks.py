@@ -1,12 +1,14 @@
 """The jobs that apply opt-outs and forget people."""
 
 import re
+from typing import Any
 
 from django.db import connection
+from django.db.models import Q, QuerySet
 
 from audiences.jobs.attempt import Attempt
 from audiences.jobs.tidy import delete_folders, unused_folders
-from audiences.models import Audience, AuditEntry, Backtest, Export, Job, Seed, Universe, Version
+from audiences.models import Audience, AuditEntry, Backtest, Experiment, Export, Job, Seed, Universe, Version
 from audiences.privacy.models import audit
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from workers.manifest import read_manifest
@@ -45,8 +47,11 @@ def forget(attempt: Attempt) -> None:
             Version.objects.filter(pk=version.pk).update(folder=folder)
         _drop_uploads(universe)
         if done["pattern"]:
-            _blank_mentions(re.compile(done["pattern"]))
+            _blank_mentions(universe, re.compile(done["pattern"]))
         job.outcome = f"Users erased: {done['people']:,}. No later load will bring them back."
+        job.outcome += f" Ids or phones that no user has, and so were not kept out: {done['unknown']:,}." * bool(
+            done["unknown"]
+        )
         audit(job.account, "forgot", f"{done['people']:,} users", universe)
     delete_folders(unused_folders())
     if connection.vendor == "sqlite":  # Its log still holds the pages as they were.
@@ -54,27 +59,36 @@ def forget(attempt: Attempt) -> None:
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
+def _jobs_of(universe: Universe) -> QuerySet[Job]:
+    """With the tries that came before it was first loaded."""
+    return Job.objects.filter(Q(universe=universe) | Q(universe=None, arguments__name=universe.name))
+
+
 def _drop_uploads(universe: Universe) -> None:
     """Any of them may name the person. Those of jobs under way go when these end."""
-    ended = (Job.objects.filter(universe=universe) | Job.objects.filter(universe=None)).exclude(status__in=Job.ACTIVE)
+    ended = _jobs_of(universe).exclude(status__in=Job.ACTIVE)
     Job.uploads.through.objects.filter(job__in=ended).delete()
     ended.filter(status=Job.Status.WAITING).update(status=Job.Status.CANCELLED, question={})
     Seed.objects.filter(universe=universe).update(upload=None, unmatched=None)
 
 
-def _blank_mentions(details: re.Pattern[str]) -> None:
+def _blank_mentions(universe: Universe, details: re.Pattern[str]) -> None:
     """Messages quote cells, and people name things after people."""
-    texts = {
-        Job: ("title", "log", "error", "traceback"),
-        AuditEntry: ("what",),
-        **dict.fromkeys((Seed, Audience, Backtest, Export), ("name",)),
-    }
-    for model, fields in texts.items():
-        for pk, *values in model._default_manager.values_list("pk", *fields).iterator():
+    texts: list[tuple[QuerySet[Any], list[str]]] = [
+        (_jobs_of(universe), ["title", "log", "error", "traceback"]),
+        (AuditEntry.objects.filter(universe=universe.name), ["what"]),
+        *(
+            (model.objects.filter(universe=universe), ["name"])
+            for model in (Seed, Audience, Backtest, Export, Experiment)
+        ),
+    ]
+    for records, fields in texts:
+        for pk, *values in list(records.values_list("pk", *fields)):
             if details.search("\n".join(values)):
-                blanked = {name: details.sub("…", text) for name, text in zip(fields, values, strict=True)}
-                model._default_manager.filter(pk=pk).update(**blanked)
-    for pk, arguments in Job.objects.values_list("pk", "arguments").iterator():
+                records.filter(pk=pk).update(
+                    **{n: details.sub("…", text) for n, text in zip(fields, values, strict=True)}
+                )
+    for pk, arguments in list(universe.jobs.exclude(kind="load").values_list("pk", "arguments")):
         # Only what came from a file's name; the rest must stay fit for a retry.
         named = {key: details.sub("…", arguments[key]) for key in arguments.keys() & {"name"}}
         paths = {role: details.sub("…", path) for role, path in arguments.get("paths", {}).items()}

@@ -6,6 +6,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from audiences.expansions.models import Audience
+from audiences.seeds.models import TeamWork
 from audiences.universes.models import Universe
 
 
@@ -20,6 +21,8 @@ class Experiment(models.Model):
     audience = models.ForeignKey(Audience, models.SET_NULL, null=True, blank=True, related_name="experiments")
     universe = models.ForeignKey(Universe, models.CASCADE)
     team = models.ForeignKey("audiences.Team", models.SET_NULL, null=True, blank=True)
+    # Only exports of this size join the test. Any other just leaves its control group out.
+    size = models.CharField(max_length=20)
     control_share = models.FloatField()
     salt = models.BigIntegerField(default=new_salt)
     created_at = models.DateTimeField(default=timezone.now)
@@ -47,6 +50,14 @@ class Experiment(models.Model):
         """Everyone in any of its exports: `key`, and whether they are `control`."""
         sides = [export.people().select("key", "control") for export in self.exports.select_related("folder")]
         return pl.concat([pl.DataFrame(schema={"key": pl.UInt32, "control": pl.Boolean}), *sides]).drop_nulls().unique()
+
+    @classmethod
+    def without_controls(cls, people: pl.DataFrame, owner: TeamWork, own: "Experiment | None") -> pl.DataFrame:
+        """Less the control groups of the team's running tests. The `own` test's stay, marked as such."""
+        for test in cls.running().filter(universe=owner.universe, team=owner.team):
+            held = pl.col("key").is_in(test.assigned().filter("control")["key"].implode())
+            people = people.filter(~held | (pl.col("control").is_not_null() & (test == own)))
+        return people
 
     def end(self) -> None:
         Experiment.running().filter(pk=self.pk).update(ends_at=timezone.now())

@@ -61,7 +61,9 @@ def mail_failures() -> None:
             continue
         # Whoever waits for an audience needs to know that its universe is stuck, too.
         waiting = Audience.objects.filter(universe=job.universe, refreshes=True) if job.kind != "refresh" else []
-        owners = {account for account in (job.account, *(one.account for one in waiting)) if account and account.email}
+        scheduled = Schedule.objects.filter(universe=job.universe)
+        accounts = [job.account, *(one.account for one in waiting), *(one.account for one in scheduled)]
+        owners = {account for account in accounts if account and account.email}
         # The cause may quote a cell, so it stays on the site.
         body = f"The scheduled job “{job}” did not finish, so audiences keep their earlier members.\n\n"
         link = f"{settings.SITE_URL or 'http://127.0.0.1:8000'}{job.get_absolute_url()}\n"

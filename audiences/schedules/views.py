@@ -36,7 +36,7 @@ class ScheduleForm(forms.Form):
 
     def __init__(self, account: Account, universe: Universe, **options: Any) -> None:
         self.account, self.universe, self.current = account, universe, Schedule.objects.filter(universe=universe)
-        super().__init__(initial=self.current.values().first() or {}, **options)
+        super().__init__(initial=dict(self.current.values().first() or {}), **options)
         if not account.is_admin:
             del self.fields["source"], self.fields["mode"]
 

@@ -56,7 +56,7 @@ API_RULES = {
     "load_universe build_universe change_settings weigh_events": ("universe", GRANTED, "load"),
     "set_schedule upload_opt_outs forget_people": ("universe", GRANTED, "load"),
     "get_seed delete_seed correct_seed download_unmatched expand_seed backtest_seed": ("seed", TEAM, None),
-    "export_seed": ("seed", TEAM, "export"),
+    "export_seed preview_seed_export": ("seed", TEAM, "export"),
     "get_backtest": ("backtest", TEAM, None),
     "get_audience change_audience delete_audience get_report refresh_audience seed_from_group": (
         "audience",
@@ -64,6 +64,7 @@ API_RULES = {
         None,
     ),
     "preview_export export_audience download_audience": ("audience", TEAM, "export"),
+    "get_export": ("export", TEAM, None),
     "download_export": ("export", TEAM, "export"),
     "get_test measure_test end_test": ("experiment", TEAM, None),
     "get_job cancel_job retry_job answer_job": ("job", TEAM, None),

@@ -4,7 +4,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import reverse
 
-from audiences.models import Audience, Grant, Team, Token
+from audiences.models import Audience, Grant, Job, Team, Token
 from tests import made_up
 
 
@@ -40,7 +40,12 @@ def test_past_the_rate_limit_an_account_is_told_to_wait(people):
 
 @pytest.mark.parametrize(
     ("body", "cause"),
-    [({"size": "lots"}, "size: “lots” is not a size"), ({"sise": 5}, "no field “sise”"), ([1], "JSON object")],
+    [
+        ({"size": "lots"}, "size: “lots” is not a size"),
+        ({"sise": 5}, "no field “sise”"),
+        ({"countries": ["US", "GB"]}, "not a list"),
+        ([1], "JSON object"),
+    ],
 )
 def test_bad_input_names_its_cause(people, audience, body, cause):
     response = with_token(people.owner)[0].post(f"/api/seeds/{audience.seed.pk}/audiences", body, "application/json")
@@ -67,3 +72,15 @@ def test_what_is_left_out_stays_as_it_was(people, universe):
     }
     assert api.post(f"/api/teams?id={team.pk}", {"name": "renamed"}, "application/json").json()["name"] == "renamed"
     assert Grant.objects.get(team=team).contacts
+
+
+@pytest.mark.parametrize("no", ["0", "no", "off", "false"])
+def test_no_never_means_yes(people, universe, no):
+    file = SimpleUploadedFile("out.csv", b"a@x.com")
+    with_token(people.owner)[0].post(f"/api/universes/{universe.pk}/opt-outs", {"file": file, "reverse": no})
+    assert Job.objects.get().arguments["reverse"] is False
+
+
+def test_a_file_under_the_wrong_name_is_refused(people, audience):
+    misspelt = {"exclusions": SimpleUploadedFile("out.csv", b"a@x.com")}
+    assert with_token(people.owner)[0].post(f"/api/seeds/{audience.seed.pk}/audiences", misspelt).status_code == 400

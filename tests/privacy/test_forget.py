@@ -89,3 +89,13 @@ def test_no_reload_brings_them_back_or_gives_their_key_away(tmp_path):
 def test_erasure_never_guesses(tmp_path):
     with pytest.raises(BadInput, match="nothing was erased"):
         erase(pipeline.load(tmp_path, users="user_id\n007\n"), "7")
+
+
+def test_a_forgotten_address_does_not_return_on_another_user_or_in_a_post(tmp_path):
+    erased = erase(pipeline.load(tmp_path, users="user_id\n1\n2\n"), "a@x.com", "nobody")
+    assert read_manifest(erased)["unknown"] == 1
+    reloaded = pipeline.load(
+        tmp_path, after=erased, users="user_id,email\n1,a@x.com\n2,\n", posts="user_id,text\n2,ask A@x.com.\n"
+    )
+    assert pipeline.identity(reloaded)["email"].count() == 0
+    assert pl.read_parquet(reloaded / "posts.parquet")["text"].item() == "ask ."

@@ -10,6 +10,8 @@ from tests import pipeline
 from tests.exports.test_export import download
 from tests.exports.test_formats import sha
 from tests.seeds.test_pages import listing
+from workers.exports.formats import FORMATS
+from workers.exports.members import contactable
 
 
 def test_an_upload_reaches_older_exports_at_once_and_yields_a_removal_file(people, universe, audience, work):
@@ -64,3 +66,11 @@ def test_uploads_are_audited_and_deleted_after_their_time(people, universe, work
         "teammate deleted the seed best",
         "owner uploaded best.csv (Match best.csv)",
     ]
+
+
+def test_a_second_account_does_not_carry_an_opted_out_hash_to_a_platform(tmp_path):
+    users = "user_id,email,phone,opt_out\n1,j.doe@gmail.com,+12025550100,yes\n"
+    users += "2,jdoe@gmail.com,,\n3,c@x.com,+12025550100,\n4,d@x.com,,\n"
+    version = pipeline.load(tmp_path, users=users)
+    kept = contactable(pipeline.identity(version).select("key"), version / "identity", FORMATS["google"])
+    assert pipeline.user_ids(version, kept["key"]) == ["4"]

@@ -57,12 +57,14 @@ def sides(people, audience):
 def test_the_control_group_stays_out_of_the_teams_exports_until_the_test_ends(people, audience, sides):
     treated, control = sides
     assert len(control) / 220 == pytest.approx(0.4, abs=0.15)
+    assert {row["user_id"] for row in download(people.owner, audience, size="50%")} < set(treated)
+    assert Export.objects.first().experiment is None
     audience.pk, audience.job = None, None
     audience.save()
     assert sorted(row["user_id"] for row in download(people.owner, audience, size="100%")) == treated
-    assert Export.objects.last().current().height == 220
+    assert Export.objects.last().current().height == len(treated)
     people.owner.post(reverse("end-experiment", args=[Experiment.objects.get().pk]))
-    assert len(download(people.owner, audience, size="100%")) == 220
+    assert len(download(people.owner, audience, size="100%")) == Export.objects.last().current().height == 220
 
 
 def test_a_link_cannot_start_a_test(people, audience):

@@ -1,6 +1,8 @@
 import polars as pl
+import pytest
 from django.urls import reverse
 
+from audiences.jobs.tidy import tidy
 from audiences.models import Audience, Export, Job, Schedule, Seed
 from audiences.schedules.tasks import mail_failures, start_due
 from tests import made_up
@@ -55,14 +57,16 @@ def test_a_run_reloads_rebuilds_and_runs_rules_and_exclusions_again(people, univ
     assert Export.objects.get(pk=earlier.pk).current().height == len(before)
 
 
-def test_a_failed_run_e_mails_its_owners_once(people, universe, audience, work, mailoutbox, tmp_path):
+@pytest.mark.parametrize(("events", "status"), [("user_id\n", "failed"), ("user_id,item_id\na,i\n", "waiting")])
+def test_a_stuck_run_e_mails_its_owners_once(people, universe, audience, work, mailoutbox, tmp_path, events, status):
     for client in (people.admin, people.owner):
         client.account.email = f"{client.account}@example.com"
         client.account.save()
     Audience.objects.update(refreshes=True)
-    schedule(people.admin, universe, tmp_path / "gone")
+    schedule(people.admin, universe, made_up.write(tmp_path / "in", events=events))
     start_due()
-    assert work().status == "failed"
+    assert work().status == status
+    tidy()
     mail_failures()
     mail_failures()
     assert sorted(mail.to[0] for mail in mailoutbox) == ["admin@example.com", "owner@example.com"]

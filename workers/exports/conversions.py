@@ -29,7 +29,8 @@ def measure(
     if file:
         match = match_list(out, file, identity, at_least=0, window=window)
         converted = pl.read_parquet(out / "people.parquet")
-        source = f"the uploaded list{'' if 'date' in match else ', which has no clear dates, so every row counts'}"
+        dated = f"whose “{match['date']}” falls in the window" if "date" in match else "(all of them, having no dates)"
+        source = f"the uploaded rows {dated}" + (f", with revenue from “{match['value']}”" if "value" in match else "")
     else:
         converted, source = _from_events(version, event, window), f"the universe's “{event}” events"
     # Everyone who was assigned counts, even after opting out: leaving them out would unbalance the sides.

@@ -35,12 +35,14 @@ def erase(out: Path, file: Path, identity: Path, versions: list[Path]) -> Summar
     details = pl.concat([gone["user_id"], gone["email"], gone["phone"], emails]).drop_nulls().unique()
     marked = replace(known, forgotten=pl.concat([known.forgotten, known.marks(details)]).unique().sort())
     marked.write(out / "identity", people.join(gone, on="key", how="anti", maintain_order="left"))
-    telling = "|".join(re.escape(detail.lstrip("+")) for detail in details if len(detail) >= MIN_TELLING)
+    longest_first = sorted(details, key=len, reverse=True)
+    telling = "|".join(re.escape(detail.lstrip("+")) for detail in longest_first if len(detail) >= MIN_TELLING)
     pattern = rf"(?i)\b({telling})\b" if telling else None
     for number, version in enumerate(versions):
         _erase_from(version, out / f"version-{number}", gone["key"], pattern)
     # The pattern is for the job's own records; this folder is never stored.
-    return {"people": gone.height, "pattern": pattern}
+    understood = is_id | parse_emails(given).is_not_null() | parse_phones(given, country).is_in(details.implode())
+    return {"people": gone.height, "unknown": int((~understood.fill_null(False)).sum()), "pattern": pattern}
 
 
 def _erase_from(version: Path, out: Path, keys: pl.Series, pattern: str | None) -> None:

@@ -1,6 +1,7 @@
 """What looks like health, religion, ethnicity, politics or sexuality, going by words. It can miss things."""
 
 import re
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -35,7 +36,11 @@ def withheld_columns(users: pl.LazyFrame, allowed: str) -> list[str]:
     """By their name, or because several of their commonest values look sensitive."""
     found = []
     for name, dtype in users.collect_schema().items():
-        values = users.select(name).head(20_000).drop_nulls().unique().collect()[name] if dtype == pl.String else []
+        values: Sequence[str] = (
+            users.select(name).head(20_000).drop_nulls().unique().collect()[name].to_list()
+            if dtype == pl.String
+            else []
+        )
         by_values = sum(is_withheld(value, allowed) for value in values) > max(1, len(values) / 4)
         if is_withheld(name, allowed) or (by_values and name not in allowed.lower().replace(" ", "").split(",")):
             found.append(name)

@@ -1,5 +1,6 @@
 """The stage that matches a marketer's list to a universe's users."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -9,10 +10,10 @@ import polars as pl
 from workers.errors import BadInput
 from workers.manifest import Summary, write_manifest
 from workers.seeds.columns import KINDS, Column, Reading, choose, split_header
-from workers.seeds.measures import MEASURES, find_roles, per_person, read_measure
+from workers.seeds.measures import LIFETIME, MEASURES, find_roles, per_person, read_measure
 from workers.seeds.people import People
 from workers.tables import limits
-from workers.tables.layout import FOOTER
+from workers.tables.layout import FOOTER, plain_name
 from workers.tables.reader import Sheet, read_sheets
 from workers.tables.values import as_text
 
@@ -76,6 +77,10 @@ def _match_sheet(
     roles = (
         dict(zip(range(cells.width), stated, strict=False)) if stated else find_roles(headers, cells, sheet.separator)
     )
+    if window:  # When someone became a customer, and all that they ever spent, say nothing of one campaign.
+        roles = {
+            position: role for position, role in roles.items() if not re.search(LIFETIME, plain_name(titles[position]))
+        }
     countries = next((cells[:, position] for position, role in roles.items() if role == "country"), None)
     columns = [Column(headers[i], i, as_text(column), people, countries) for i, column in enumerate(cells)]
     if stated:

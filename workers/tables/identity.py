@@ -112,13 +112,23 @@ def under_own_ids(rows: pl.DataFrame, columns: list[str], aliases: pl.DataFrame)
 
 
 def forgotten_ids(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame]) -> pl.Series:
-    """Ids that were forgotten, and new ids that come with a forgotten e-mail or phone."""
+    """Ids that were forgotten, and ids that come with a forgotten e-mail or phone."""
     found = [ids.filter(known.is_forgotten(ids))]
     for rows in contacts:
-        found += [rows["user_id"].filter(known.is_forgotten(rows[n])) for n in ("email", "phone") if n in rows.columns]
-    # A phone may be a household's: someone who is a user already stays one.
-    returning = pl.concat(found).unique()
-    return returning.filter(~returning.is_in(known.people["user_id"].implode()))
+        if "email" in rows.columns:
+            found.append(rows["user_id"].filter(known.is_forgotten(rows["email"])))
+        if "phone" in rows.columns:  # It may be a household's, so someone who is a user already stays one.
+            sharing = rows["user_id"].filter(known.is_forgotten(rows["phone"]))
+            found.append(sharing.filter(~sharing.is_in(known.people["user_id"].implode())))
+    return pl.concat(found).unique()
+
+
+def without_forgotten_details(known: Identity, texts: pl.Series) -> pl.Series:
+    if known.forgotten.is_empty():
+        return texts
+    written = texts.str.extract_all(r"[\w.+-]+@[\w-]+(\.[\w-]+)+|\+\d{7,15}").explode().drop_nulls().unique()
+    details = written.filter(known.is_forgotten(written.str.to_lowercase()))
+    return texts.str.replace_many(details.to_list(), [""]) if len(details) else texts
 
 
 def extend_identity(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame], partial: bool) -> pl.DataFrame:

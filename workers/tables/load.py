@@ -12,7 +12,15 @@ from workers.errors import BadInput
 from workers.manifest import Summary, read_manifest
 from workers.tables.attributes import type_extras
 from workers.tables.consent import to_confirm
-from workers.tables.identity import Identity, extend_identity, forgotten_ids, ids_by_email, take_contacts, under_own_ids
+from workers.tables.identity import (
+    Identity,
+    extend_identity,
+    forgotten_ids,
+    ids_by_email,
+    take_contacts,
+    under_own_ids,
+    without_forgotten_details,
+)
 from workers.tables.images import read_images
 from workers.tables.layout import counted
 from workers.tables.mapping import read_orders
@@ -70,6 +78,9 @@ def load_universe(
     for name, table in tables.items():
         table.rows = under_own_ids(table.rows, TABLES[name].user_columns, aliases)
     forgotten = forgotten_ids(known, _ids(tables), contacts)
+    contacts = [found.filter(~pl.col("user_id").is_in(forgotten.implode())) for found in contacts]
+    if posts := tables.get("posts"):
+        posts.rows = posts.rows.with_columns(without_forgotten_details(known, posts.rows["text"]))
     for name, table in tables.items():
         _leave_out_forgotten(table, forgotten)
         drop_repeats(table)
