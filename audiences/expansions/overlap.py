@@ -9,9 +9,14 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from audiences.accounts import access
-from audiences.models import Account
+from audiences.models import Account, Audience
 from audiences.pages import Request
 from workers.manifest import Summary
+
+
+def label(audience: Audience) -> str:
+    """Audiences from one seed often share a name."""
+    return f"{audience} ({audience.size}, no. {audience.pk})"
 
 
 class OverlapForm(forms.Form):
@@ -22,6 +27,7 @@ class OverlapForm(forms.Form):
     def __init__(self, account: Account, **options: Any) -> None:
         super().__init__(**options)
         self.fields["audiences"].queryset = access.audiences(account)  # type: ignore[attr-defined]
+        self.fields["audiences"].label_from_instance = label  # type: ignore[attr-defined]
 
     def clean_audiences(self) -> Any:
         chosen = self.cleaned_data["audiences"]
@@ -37,7 +43,7 @@ class OverlapForm(forms.Form):
             shared = reduce(lambda some, others: some.join(others, on="key"), (people[one] for one in group)).height
             smallest = min(people[one].height for one in group)
             counts = {"people": shared, "share": shared / smallest} if shared >= 10 else {"people": None, "share": None}
-            found.append({"audiences": [one.name for one in group], **counts})
+            found.append({"audiences": list(map(label, group)), **counts})
         return found
 
 

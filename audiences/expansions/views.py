@@ -63,7 +63,7 @@ def refresh_audience(request: Request, pk: int) -> HttpResponse:
     if (form := RefreshForm(request.POST, instance=audience)).is_valid():
         form.save()
     if audience.refreshes and not Schedule.objects.filter(universe=audience.universe).exists():
-        messages.warning(request, f"{audience.universe} has no schedule yet. Someone who may load it can set one.")
+        messages.warning(request, f"{audience.universe} has no schedule yet. It is set on the universe's page.")
     return follow(start_refresh(audience, request.user)) if "now" in request.POST else redirect(audience)
 
 

@@ -12,6 +12,7 @@ from audiences.models import Audience, AuditEntry, Backtest, Experiment, Export,
 from audiences.privacy.models import audit
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from workers.manifest import read_manifest
+from workers.tables.layout import counted
 
 
 @again_if_overtaken
@@ -25,9 +26,11 @@ def opt_out(attempt: Attempt) -> None:
     done, identity = read_manifest(out), attempt.store(out / "identity")
     with attempt.finishing() as job:
         swap_identity(universe, identity)
-        said = f"{done['matched']:,} users; {done['unmatched']:,} rows matched nobody"
-        said += f", and {done['remembered']:,} of their e-mails are remembered" if done["remembered"] else ""
-        job.outcome = f"{'Opted back in' if reverse else 'Opted out'}: {said}."
+        said = f"{counted(done['matched'], 'user')}; {counted(done['unmatched'], 'row')} matched nobody"
+        said += f" ({counted(done['remembered'], 'e-mail')} remembered for later loads)" if done["remembered"] else ""
+        job.outcome = (
+            f"Opted back in: {said}." if reverse else f"Opted out: {said}. Exports shows where removals are due."
+        )
         audit(job.account, "opted in" if reverse else "opted out", said, universe)
 
 
@@ -49,10 +52,9 @@ def forget(attempt: Attempt) -> None:
         if done["pattern"]:
             _blank_mentions(universe, re.compile(done["pattern"]))
         job.outcome = f"Users erased: {done['people']:,}. No later load will bring them back."
-        job.outcome += f" Ids or phones that no user has, and so were not kept out: {done['unknown']:,}." * bool(
-            done["unknown"]
-        )
-        audit(job.account, "forgot", f"{done['people']:,} users", universe)
+        if done["unknown"]:
+            job.outcome += f" {counted(done['unknown'], 'line')} matched no user; only e-mails among them are kept out."
+        audit(job.account, "forgot", counted(done["people"], "user"), universe)
     delete_folders(unused_folders())
     if connection.vendor == "sqlite":  # Its log still holds the pages as they were.
         with connection.cursor() as cursor:

@@ -23,7 +23,8 @@ class ResultForm(forms.Form):
 
     def __init__(self, experiment: Experiment, **options: Any) -> None:
         days = {"start": experiment.created_at, "end": min(experiment.ends_at, timezone.now())}
-        super().__init__(initial={name: moment.date() for name, moment in days.items()}, **options)
+        earlier = {name: experiment.result[name] for name in experiment.result.keys() & {"start", "end", "cost"}}
+        super().__init__(initial={**{name: moment.date() for name, moment in days.items()}, **earlier}, **options)
         self.experiment = experiment
         names = [event["name"] for event in experiment.universe.events()]
         self.fields["event"].choices = [("", "No"), *zip(names, names, strict=True)]  # type: ignore[attr-defined]

@@ -1,6 +1,8 @@
+import os
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -24,7 +26,7 @@ class ScheduleForm(forms.Form):
         label="Next run",
         required=False,
         widget=forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M"),
-        help_text="Empty means now.",
+        help_text=f"In {settings.TIME_ZONE}. Empty means now.",
     )
     source = forms.CharField(
         label="Reload from",
@@ -62,5 +64,7 @@ def edit_schedule(request: Request, pk: int) -> HttpResponse:
     if form.is_valid():
         form.save()
         messages.success(request, "Schedule saved.")
+        if (source := form.cleaned_data.get("source")) and not os.path.exists(source):
+            messages.warning(request, f"This machine has no {source}. Unless the workers' has, each run will fail.")
         return redirect(universe)
     return render(request, "universes/schedule.html", {"form": form, "universe": universe})

@@ -93,7 +93,7 @@ def test_erasure_never_guesses(tmp_path):
 
 def test_a_forgotten_address_does_not_return_on_another_user_or_in_a_post(tmp_path):
     erased = erase(pipeline.load(tmp_path, users="user_id\n1\n2\n"), "a@x.com", "nobody")
-    assert read_manifest(erased)["unknown"] == 1
+    assert read_manifest(erased)["unknown"] == 2
     reloaded = pipeline.load(
         tmp_path, after=erased, users="user_id,email\n1,a@x.com\n2,\n", posts="user_id,text\n2,ask A@x.com.\n"
     )

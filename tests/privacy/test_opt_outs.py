@@ -19,7 +19,8 @@ def test_an_upload_reaches_older_exports_at_once_and_yields_a_removal_file(peopl
     download(people.owner, audience, size=2, format="meta")
     export, file = Export.objects.first(), SimpleUploadedFile("out.csv", f"email\n{best}@example.com\n".encode())
     people.owner.post(reverse("privacy", args=[universe.pk]), {"file": file})
-    assert work().outcome.startswith("Opted out: 1 users")
+    assert work().outcome.startswith("Opted out: 1 user;")
+    assert people.owner.get(reverse("exports")).text.count("Removals due") == 2
     kept, removed = (
         people.owner.get(reverse(name, args=[export.pk])).getvalue().decode()
         for name in ("download-export", "download-removals")

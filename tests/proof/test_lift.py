@@ -42,6 +42,7 @@ def test_extra_revenue_and_cost_follow_from_the_two_sides():
     result = measure_lift(members, converted, cost=400)
     figures = [result[name] for name in ("lift", "extra_conversions", "extra_revenue", "cost_per_extra_conversion")]
     assert figures == pytest.approx([1, 80, 800, 5])
+    assert (result["revenue_low"], result["revenue_high"]) == pytest.approx((800 - 400, 800 + 400), abs=1)
     assert measure_lift(members, converted[11:], cost=400) == {"verdict": "too few to tell"}
 
 

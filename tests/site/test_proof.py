@@ -53,7 +53,7 @@ def test_from_a_seed_to_a_meta_file_to_a_lift(page, shop):
     page.get_by_label("Hold back this %").fill("25")
     page.get_by_label("convert anyway").fill("20")
     expect(page.get_by_text(re.compile(r"enough for Meta.*a lift of \d+% or more would show"))).to_be_visible()
-    press(page, "Download")
+    press(page, "Start the test")
     page.wait_for_url("**/exports/*/")
     rows = download(page, role="link")
     assert len(rows) == pytest.approx(0.75 * 1120, abs=70)

@@ -36,7 +36,7 @@ def measure(
     # Everyone who was assigned counts, even after opting out: leaving them out would unbalance the sides.
     members = pl.concat(pl.read_parquet(folder / "members.parquet").select("key", "control") for folder in exports)
     result = measure_lift(members.drop_nulls("control").unique("key"), converted, cost)
-    return {**result, "start": start, "end": end, "source": source}
+    return {**result, "start": start, "end": end, "cost": cost, "source": source}
 
 
 def _from_events(version: Path, event: str, window: tuple[datetime, datetime]) -> pl.DataFrame:
@@ -45,7 +45,8 @@ def _from_events(version: Path, event: str, window: tuple[datetime, datetime]) -
         raise BadInput("This universe has no named events with times. Upload who converted instead.")
     latest = events.select(pl.max("timestamp")).collect().item()
     if not latest or latest < window[0]:
-        raise BadInput("The universe's events end before this window starts. Load newer ones, or upload who converted.")
+        ending = f"on {latest:%Y-%m-%d}, " if latest else ""
+        raise BadInput(f"The events end {ending}before this window starts. Load newer ones, or upload who converted.")
     events = events.filter(
         pl.col("timestamp").is_between(*window, closed="left"), pl.col("event").is_in([event, *REFUNDS])
     )

@@ -41,7 +41,12 @@ def measure_lift(members: pl.DataFrame, converted: pl.DataFrame, cost: float | N
     # Katz's interval for a ratio of two rates.
     margin = Z * math.sqrt(1 / won - 1 / treated + 1 / baseline - 1 / control)
     low, high, extra = ratio * math.exp(-margin) - 1, ratio * math.exp(margin) - 1, won - baseline * treated / control
-    revenue = [float(side["value"].sum()) / side.height for side in sides] if "value" in joined.columns else None
+    revenue = dict.fromkeys(("extra_revenue", "revenue_low", "revenue_high"))
+    if "value" in joined.columns:
+        spent, anyway = (side["value"].fill_null(0).to_numpy() for side in sides)
+        error = Z * math.sqrt(spent.var() / treated + anyway.var() / control)
+        figures = [float(treated * (spent.mean() - anyway.mean() + off)) for off in (0, -error, error)]
+        revenue = dict(zip(revenue, figures, strict=True))
     return {
         "verdict": "it worked" if low > 0 else "it did harm" if high < 0 else "no clear effect",
         "treated": {"people": treated, "converted": won, "rate": won / treated},
@@ -50,6 +55,6 @@ def measure_lift(members: pl.DataFrame, converted: pl.DataFrame, cost: float | N
         "low": low,
         "high": high,
         "extra_conversions": extra,
-        "extra_revenue": (revenue[0] - revenue[1]) * treated if revenue else None,
+        **revenue,
         "cost_per_extra_conversion": cost / extra if cost and extra > 0 else None,
     }

@@ -24,7 +24,7 @@ class Size:
             people := int(re.sub("[,.]", "", compact))
         ):
             return cls(people=people)
-        raise BadInput(f"“{text[:30]}” is not a size. Give a number of people, such as 5000, or a share up to 100%.")
+        raise BadInput(f"“{text[:30]}” is not a size. Give a number of people (5000), a share (5%) or a tier (1-3%).")
 
     def of(self, available: int) -> int:
         share = int((available * self.percent / 100).to_integral_value(ROUND_HALF_UP))

@@ -41,7 +41,8 @@ def erase(out: Path, file: Path, identity: Path, versions: list[Path]) -> Summar
     for number, version in enumerate(versions):
         _erase_from(version, out / f"version-{number}", gone["key"], pattern)
     # The pattern is for the job's own records; this folder is never stored.
-    understood = is_id | parse_emails(given).is_not_null() | parse_phones(given, country).is_in(details.implode())
+    found = [given.is_in(gone["user_id"].implode()), parse_emails(given).is_in(gone["email"].implode())]
+    understood = found[0] | found[1] | parse_phones(given, country).is_in(gone["phone"].implode())
     return {"people": gone.height, "unknown": int((~understood.fill_null(False)).sum()), "pattern": pattern}
 
 

@@ -54,3 +54,9 @@ slider.addEventListener("input", () => {
 });
 size.addEventListener("input", followSize);
 followSize();
+
+// With a control group, the button leads to the test's export, not straight to a file.
+const control = reach.querySelector("[name=control]");
+control?.addEventListener("input", () => {
+  reach.querySelector("button").textContent = control.value ? "Start the test" : "Download";
+});

@@ -53,7 +53,10 @@ function countLive(form) {
     const answers = new URLSearchParams(new FormData(form));
     answers.delete("csrfmiddlewaretoken");
     const response = await fetch(`${form.dataset.count}&${answers}`, { signal: request.signal }).catch(() => null);
-    if (response?.ok && !response.redirected) form.querySelector("output").value = await response.text();
+    if (!response?.ok || response.redirected) return;
+    const output = form.querySelector("output");
+    output.value = await response.text();
+    output.classList.toggle("notice", /too few|is not a/.test(output.value));
   }
   form.addEventListener("input", () => {
     clearTimeout(timer);
