@@ -65,10 +65,6 @@ class ExportNow(ExportOut):
     def resolve_people(export: Export) -> int | None:
         return _count(export.current().height)
 
-    @staticmethod
-    def resolve_has_removals(export: Export) -> bool:
-        return not export.to_remove().is_empty()
-
 
 class TestOut(Made):
     control_share: float

@@ -34,6 +34,9 @@ class Export(TeamWork):
     def to_remove(self) -> pl.DataFrame:
         return members.opted_out(self._sent(), self.universe.identity.path).select("key")
 
+    def has_removals(self) -> bool:
+        return not self.to_remove().is_empty()
+
     def _sent(self) -> pl.DataFrame:
         return self.people().filter(~pl.col("control").fill_null(False))
 

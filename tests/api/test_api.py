@@ -22,6 +22,13 @@ def test_a_token_is_stored_hashed_and_can_be_revoked(people):
     assert api.get("/api/universes").status_code == 401
 
 
+def test_an_export_tells_how_it_stands(people, audience):
+    api = with_token(people.owner)[0]
+    made = api.post(f"/api/audiences/{audience.pk}/exports", {"format": "meta"}).json()
+    now = api.get(f"/api/exports/{made['id']}").json()
+    assert (made["people"], now["people"], now["has_removals"]) == (22, 22, False)
+
+
 def test_lists_are_paged(people, audience):
     for _ in range(4):
         audience.pk, audience.job = None, None
