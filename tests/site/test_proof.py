@@ -87,4 +87,5 @@ def test_the_manuals_curl_example_does_the_same(page, shop):
         write_conversions(shop.folder / "conversions.csv", pl.read_csv(shop.folder / "meta.csv").to_dicts())
         result = json.loads(shell.communicate("\n")[0])
     assert (result["verdict"], result["extra_revenue"] > 0) == ("it worked", True)
-    assert result["lift"] == pytest.approx(1.5, abs=1.2)
+    # The control group is drawn afresh in each run, so its rate is known only to within a few points.
+    assert [result[side]["rate"] for side in ("treated", "control")] == pytest.approx([0.5, 0.2], abs=0.14)
