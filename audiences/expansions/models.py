@@ -1,4 +1,5 @@
 import json
+from functools import cached_property
 
 import polars as pl
 from django.db import models
@@ -32,11 +33,12 @@ class Audience(TeamWork):
     # The ranking before the last refresh.
     previous = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="previous_of")
 
+    @cached_property
     def ranking(self) -> pl.DataFrame:
         return members.ranked(self.folder.path, self.universe.identity.path)
 
     def people(self) -> pl.DataFrame:
-        return members.cut(self.ranking(), Size.parse(self.size))
+        return members.cut(self.ranking, Size.parse(self.size))
 
     def named(self, people: pl.DataFrame, shown: Shown) -> pl.DataFrame:
         return members.named(people, self.universe.identity.path, shown)
@@ -49,10 +51,13 @@ class Audience(TeamWork):
         before = members.cut(before, Size.parse(self.size))
         return {"came_in": now.join(before, on="key", how="anti"), "left": before.join(now, on="key", how="anti")}
 
-    def report(self, shown: Shown = "hashes") -> Summary:
+    def stored_report(self) -> Summary:
+        return json.loads((self.folder.path / "report.json").read_text())
+
+    def report(self, shown: Shown) -> Summary:
         """What the audience's page shows. Its people are looked up now, so that later opt-outs are left out."""
-        report = json.loads((self.folder.path / "report.json").read_text())
-        reasons, first = report.pop("reasons"), self.named(self.ranking().head(PREVIEW), shown).to_dicts()
+        report = self.stored_report()
+        reasons, first = report.pop("reasons"), self.named(self.ranking.head(PREVIEW), shown).to_dicts()
         for person in first:
             person["reasons"] = reasons.get(str(person.pop("key")), [])
         return {"rows": self.seed_match["rows"], "matched": self.seed_match["matched"], **report, "preview": first}

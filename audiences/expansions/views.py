@@ -33,7 +33,7 @@ def list_audiences(request: Request) -> HttpResponse:
 
 def show_audience(request: Request, pk: int) -> HttpResponse:
     audience = get_object_or_404(access.audiences(request.user), pk=pk)
-    rights, available = access.rights(request.user, audience.universe), audience.ranking().height
+    rights, available = access.rights(request.user, audience.universe), audience.ranking.height
     shown: Shown = "contacts" if "contacts" in rights else "hashes"
     context = {
         "audience": audience,
@@ -78,7 +78,7 @@ def seed_from_group(request: Request, pk: int) -> HttpResponse:
 
 
 def start_group_seed(account: Account, audience: Audience, number: str) -> Job:
-    groups = {str(number): group for number, group in enumerate(audience.report()["groups"])}
+    groups = {str(number): group for number, group in enumerate(audience.stored_report()["groups"])}
     if number not in groups:
         raise BadInput("This audience's report has no such group.")
     name = f"{audience.seed or audience}: {', '.join(groups[number]['traits'][:1]) or f'group {int(number) + 1}'}"[:100]

@@ -52,7 +52,7 @@ class Plan:
         """Before the format and other tests have taken anyone out."""
         source, lists = self.source, []
         if isinstance(source, Audience):
-            found = members.cut(source.ranking(), self.size or Size.parse(source.size))
+            found = members.cut(source.ranking, self.size or Size.parse(source.size))
             test = self.experiment
             lists.append(found.with_columns(in_control(found["key"], test.salt, test.control_share)) if test else found)
         if isinstance(source, Seed) or self.with_seed:
