@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# These run a second time, on PostgreSQL, Redis and S3.
+ON_SERVERS := tests/jobs tests/storage tests/homes
 
 .PHONY: run test lint release-check
 
@@ -7,7 +9,8 @@ run: .venv/installed
 	exec $(BIN)/python manage.py run $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m tests.servers $(BIN)/pytest -n 2 --dist loadfile $(ON_SERVERS))
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -20,9 +23,9 @@ release-check: .venv/installed-dev
 
 .venv/installed: requirements.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -r requirements.txt
+	$(BIN)/python -m pip install $(PIP_OPTIONS) -r requirements.txt
 	touch $@
 
 .venv/installed-dev: .venv/installed requirements-dev.txt
-	$(BIN)/python -m pip install -r requirements-dev.txt
+	$(BIN)/python -m pip install $(PIP_OPTIONS) -r requirements-dev.txt
 	touch $@

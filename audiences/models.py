@@ -3,9 +3,10 @@
 from audiences.accounts.models import Account, Grant, Team
 from audiences.api.models import Token
 from audiences.backtests.models import Backtest
+from audiences.backups.models import Backup
 from audiences.expansions.models import Audience
 from audiences.exports.models import Export
-from audiences.jobs.models import Folder, Job, Worker
+from audiences.jobs.models import Folder, Job, Stray, Worker
 from audiences.privacy.models import AuditEntry
 from audiences.proof.models import Experiment
 from audiences.schedules.models import Schedule
@@ -17,6 +18,7 @@ __all__ = [
     "Audience",
     "AuditEntry",
     "Backtest",
+    "Backup",
     "Build",
     "Experiment",
     "Export",
@@ -25,6 +27,7 @@ __all__ = [
     "Job",
     "Schedule",
     "Seed",
+    "Stray",
     "Team",
     "Token",
     "Universe",

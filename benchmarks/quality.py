@@ -53,12 +53,12 @@ def variants(expansion, whitened):
     """Scores by the two methods, by each scorer and block alone, and by the blend without each scorer."""
     space, examples = expansion.space, expansion.examples
     scorers = check_scorers(space, examples)
-    yield "blend", combine(scorers, expansion.parts, examples).scores
+    yield "blend", combine(scorers, expansion.parts, examples, space.users).scores
     yield "cosine method", expansion.rank("cosine").scores
     for name, scorer in scorers.items():
-        yield f"alone {name}", scorer.everyone()
+        yield f"alone {name}", scorer.model.by_fold(np.arange(space.users)).mean(axis=1)
         others = {other: checked for other, checked in scorers.items() if other != name}
-        yield f"without {name}", combine(others, expansion.parts, examples).scores
+        yield f"without {name}", combine(others, expansion.parts, examples, space.users).scores
     blocks = dict.fromkeys(block for block, _ in space.parts)
     for block in blocks:
         yield f"alone {block}", summed(expansion, [block], whitened)
@@ -71,7 +71,10 @@ def summed(expansion, blocks, whitened):
     """The whitened cosine on these blocks only. `whitened` keeps what the same space's next task can use again."""
     space, examples, key = expansion.space, expansion.examples, tuple(blocks)
     if key not in whitened:
-        whitened[key] = whiten(np.hstack([part for (block, _), part in space.parts.items() if block in key]), WHITENING)
+        whitened[key] = whiten(
+            np.hstack([part[np.arange(space.users)] for (block, _), part in space.parts.items() if block in key]),
+            WHITENING,
+        )
     return centroid(whitened[key], examples).everyone()
 
 

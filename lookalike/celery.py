@@ -19,17 +19,28 @@ app.conf.update(
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
 )
+IS_EMBEDDED = settings.BROKER_URL == settings.EMBEDDED_BROKER
+if not IS_EMBEDDED:
+    # A page must not wait long for a broker that is away: the sweep sends the job again.
+    app.conf.broker_transport_options = {"max_retries": 0, "socket_connect_timeout": 2, "socket_timeout": 10}
 app.set_default()
 
 
 def declare_queues() -> None:
     """Processes that create the embedded broker's tables at the same moment collide."""
-    with FileLock(settings.HOME / "broker.lock"), app.connection_for_write() as connection:
-        for name in QUEUES:
-            app.amqp.queues[name](connection.default_channel).declare()
+    if IS_EMBEDDED:
+        with FileLock(settings.HOME / "broker.lock"), app.connection_for_write() as connection:
+            for name in QUEUES:
+                app.amqp.queues[name](connection.default_channel).declare()
 
 
 def forget_delivered() -> None:
     """The embedded broker only hides a message that it has delivered."""
-    with closing(sqlite3.connect(settings.HOME / "broker.sqlite3", timeout=30)) as broker, broker:
-        broker.execute("DELETE FROM kombu_message WHERE NOT visible")
+    if IS_EMBEDDED:
+        with closing(sqlite3.connect(settings.HOME / "broker.sqlite3", timeout=30)) as broker, broker:
+            broker.execute("DELETE FROM kombu_message WHERE NOT visible")
+
+
+def check_broker() -> None:
+    with app.connection_for_write() as connection:
+        connection.ensure_connection(max_retries=0)

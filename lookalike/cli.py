@@ -1,5 +1,7 @@
 """`lookalike` once installed, `manage.py` in a checkout."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -13,6 +15,8 @@ usage: lookalike COMMAND [--help]
   backtest NAME SEED   Compare methods on a hidden part of a seed
   optout NAME FILE     Keep people out of every export
   forget NAME PERSON   Erase a person for good
+  backup DIR           Write everything to a folder
+  restore DIR          Put a backup in place
   worker               Start one more worker
   changepassword NAME  Set an account's password
 
@@ -25,16 +29,22 @@ def main() -> None:
         print(USAGE, end="")
         return
     os.umask(0o077)
+    gc.set_threshold(50_000)  # By default, a fifth of the time that imports take goes on looking for garbage.
+    atexit.register(gc.freeze)  # Nor need it be looked for on the way out.
     # Threads that spin while they wait make two jobs at once many times slower than one after the other.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     os.environ["DJANGO_SETTINGS_MODULE"] = "lookalike.settings"
     import django
     from django.core.management import execute_from_command_line
+    from django.db import InterfaceError, OperationalError
 
     from lookalike.schema import ensure_schema
 
     django.setup()
-    if sys.argv[1] not in ("makemigrations", "migrate"):
-        ensure_schema()
-    execute_from_command_line(["lookalike", *sys.argv[1:]])
+    try:
+        if sys.argv[1] not in ("makemigrations", "migrate"):
+            ensure_schema()
+        execute_from_command_line(["lookalike", *sys.argv[1:]])
+    except (OperationalError, InterfaceError) as error:
+        sys.exit(f"The database cannot be used: {' '.join(str(error).split())}")

@@ -15,7 +15,10 @@ def ensure_schema() -> None:
     from filelock import FileLock
 
     with FileLock(settings.HOME / "migrate.lock"):
+        if connection.vendor == "postgresql":  # Machines that start together share no file to lock.
+            connection.cursor().execute("SELECT pg_advisory_lock(hashtext('lookalike migrate'))")
         call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        connection.close()
 
 
 def _written() -> set[tuple[str, str]]:

@@ -1,6 +1,7 @@
-"""Settings, safe as they come. docs/running.md lists the environment variables."""
+"""Settings, safe as they come. docs/running.md and docs/deployment.md list the environment variables."""
 
 import os
+import sys
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import dj_database_url
+from django.conf import global_settings
 
 from lookalike.home import prepare_home, secret_key
 
 HOME = prepare_home()
-SCRATCH = HOME / "scratch"
+SCRATCH, CACHE = HOME / "scratch", HOME / "cache"
 SECRET_KEY = os.environ.get("LOOKALIKE_SECRET_KEY") or secret_key(HOME)
 DEBUG = False
 
@@ -36,6 +38,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "lookalike.monitoring.timed",
     "lookalike.middleware.private_pages",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -79,8 +82,20 @@ EMBEDDED_DATABASE = {
 }
 DATABASE_URL = os.environ.get("LOOKALIKE_DATABASE_URL")
 DATABASES: dict[str, Any] = {"default": dj_database_url.parse(DATABASE_URL) if DATABASE_URL else EMBEDDED_DATABASE}
+DATABASES["default"].update(CONN_MAX_AGE=60, CONN_HEALTH_CHECKS=True)
+if "postgresql" in DATABASES["default"]["ENGINE"]:
+    # A server that vanishes without a word must become an error, not a wait.
+    PATIENT = {"connect_timeout": 5, "keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+    DATABASES["default"]["OPTIONS"] = {**PATIENT, **DATABASES["default"].get("OPTIONS", {})}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = HOME / "files"
+STORAGE_URL = os.environ.get("LOOKALIKE_STORAGE_URL", "")
+if STORAGE_URL:
+    if not STORAGE_URL.startswith("s3://"):
+        sys.exit("LOOKALIKE_STORAGE_URL must be like s3://bucket/prefix. AWS_ENDPOINT_URL names another server.")
+    BUCKET, _, PREFIX = STORAGE_URL.removeprefix("s3://").partition("/")
+    S3 = {"bucket_name": BUCKET, "location": PREFIX.strip("/"), "file_overwrite": False, "max_memory_size": 2**25}
+    STORAGES = {**global_settings.STORAGES, "default": {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": S3}}
 FILE_UPLOAD_TEMP_DIR = SCRATCH
 FILE_UPLOAD_PERMISSIONS = 0o600
 # A pasted list, and a form with a field for each of a file's columns.
@@ -120,7 +135,9 @@ USE_I18N = False
 # A job whose worker has been silent this long goes to another worker.
 JOB_LEASE = timedelta(seconds=float(os.environ.get("LOOKALIKE_LEASE_SECONDS", "30")))
 JOB_MAX_ATTEMPTS = 5
-BROKER_URL = f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"
+EMBEDDED_BROKER = f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"
+BROKER_URL = os.environ.get("LOOKALIKE_BROKER_URL") or EMBEDDED_BROKER
+METRICS_TOKEN = os.environ.get("LOOKALIKE_METRICS_TOKEN", "")
 
 LOGGING = {
     "version": 1,

@@ -10,7 +10,6 @@ from audiences.jobs.runner import run_job
 from audiences.models import Account, Audience, Build, Folder, Grant, Job, Seed, Team, Universe, Version
 from lookalike.celery import declare_queues
 from tests import crowd, made_up, pipeline
-from workers.manifest import read_manifest
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -40,8 +39,7 @@ def clean(built_crowd):
 @pytest.fixture
 def stored(transactional_db, tmp_path):
     def store(folder):
-        copy = shutil.copytree(folder, tmp_path / storage.new_key())
-        return Folder.objects.create(summary=read_manifest(copy), key=storage.publish(copy))
+        return Folder.store(shutil.copytree(folder, tmp_path / storage.new_key()))
 
     declare_queues()
     return store

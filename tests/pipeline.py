@@ -46,8 +46,20 @@ def user_ids(version, keys):
 def encode(version, name, **settings):
     loaded = read_manifest(version)["tables"]
     tables = [table for table in ENCODERS[name].needs + ENCODERS[name].also_reads if table in loaded]
+    shards = []
+    if name == "content":
+        shards = [
+            stage("encoders.shards:split_posts", version.parent, version=version, shard=n, shards=2) for n in (0, 1)
+        ]
+    if name == "images":
+        shards = [see_images(version, settings["image_size"])]
+    arguments = {"name": name, "version": version, "tables": tables, "settings": settings, "shards": shards}
+    return stage("encoders.run:run_encoder", version.parent, **arguments)
+
+
+def see_images(version, size, earlier=()):
     return stage(
-        "encoders.run:run_encoder", version.parent, name=name, version=version, tables=tables, settings=settings
+        "encoders.shards:see_images", version.parent, version=version, shard=0, shards=1, size=size, earlier=earlier
     )
 
 
@@ -82,6 +94,7 @@ def ranked_ids(version, expansion):
 
 def purity(vectors, groups):
     """How often a user's five nearest neighbours are of their group."""
+    vectors = vectors.astype(np.float32)
     similarity = unit_rows(vectors) @ unit_rows(vectors).T
     np.fill_diagonal(similarity, -2)
     return (groups[np.argsort(-similarity, axis=1)[:, :5]] == groups[:, None]).mean()

@@ -1,42 +1,38 @@
 """The product as people run it: in processes of its own, with a home of its own."""
 
+import json
 import os
 import re
 import signal
-import socket
 import sqlite3
 import subprocess
 import sys
-import time
+import urllib.request
 from contextlib import closing
 from pathlib import Path
 
 import psutil
 
+from tests.servers import free_port, new_installation, sql
+from tests.waiting import is_gone, wait_for
+
 ROOT = Path(__file__).parent.parent
-
-
-def wait_for(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
-    return result
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+SMALL = ("--set", "hidden_width=64", "--set", "vector_width=16")
+NEW_TOKEN = """
+from audiences.api.models import issue_token
+print(issue_token(Account.objects.get_or_create(username="script", is_superuser=True)[0], "tests"))
+"""
 
 
 class Product:
-    def __init__(self, folder, command=(sys.executable, ROOT / "manage.py"), **environment):
+    def __init__(self, folder, command=(sys.executable, ROOT / "manage.py"), installation=None, **environment):
+        """Products with one `installation` are machines of one site."""
+        folder.mkdir(exist_ok=True)
         self.folder, self.home, self.command = folder, folder / "home", command
+        self.installation = new_installation() if installation is None else installation
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("LOOKALIKE_", "DJANGO_", "PYTHONPATH"))}
-        self.environment = {**inherited, "LOOKALIKE_HOME": str(self.home), **environment}
-        self.server = None
+        self.environment = {**inherited, **self.installation, "LOOKALIKE_HOME": str(self.home), **environment}
+        self.server = self.token = None
 
     def __call__(self, *arguments, check=True):
         command = [*self.command, *map(str, arguments)]
@@ -44,14 +40,23 @@ class Product:
         assert not (check and done.returncode), done.stderr
         return done
 
-    def start(self):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        self.url, self.log = f"http://127.0.0.1:{port}", self.folder / f"run-{port}.log"
+    def python(self, code):
+        return self("shell", "-v", 0, "-c", code).stdout.strip()
+
+    def launch(self, *arguments):
+        self.log = self.folder / f"{arguments[0]}-{free_port()}.log"
         with self.log.open("w") as log:
-            command = [*self.command, "run", "--port", str(port)]
+            command = [*self.command, *arguments]
             self.server = psutil.Popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
-        wait_for(lambda: len(self.server.children()) == 2 or self.server.poll() is not None)
+
+    def start(self, workers=True):
+        self.url = f"http://127.0.0.1:{(port := free_port())}"
+        self.launch("run", "--port", str(port), *["--no-workers"] * (not workers))
+
+        def is_ready():
+            return "running at" in self.log.read_text() and len(self.server.children()) == 2 * workers
+
+        wait_for(lambda: self.server.poll() is not None or is_ready())
         assert self.server.poll() is None, self.log.read_text()
         if shown := re.search(r"password (\S+)", self.log.read_text()):
             self.password = shown[1]
@@ -64,6 +69,22 @@ class Product:
             self.server.wait(30)
             wait_for(lambda: all(map(is_gone, started)), 30)
 
-    def query(self, sql):
+    def api(self, path, body=None):
+        """As an admin. A file comes as text."""
+        self.token = self.token or self.python(NEW_TOKEN)
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        request = urllib.request.Request(self.url + path, None if body is None else json.dumps(body).encode(), headers)
+        with urllib.request.urlopen(request, timeout=60) as response:
+            return json.load(response) if "json" in response.headers["Content-Type"] else response.read().decode()
+
+    def finished(self, job):
+        url = f"/api/jobs/{job['id']}?wait=5"
+        job = wait_for(lambda: (now := self.api(url))["status"] not in ("queued", "running") and now, 400)
+        assert job["status"] == "done", job
+        return job
+
+    def query(self, statement):
+        if url := self.installation.get("LOOKALIKE_DATABASE_URL"):
+            return sql(url, statement)
         with closing(sqlite3.connect(self.home / "lookalike.sqlite3", timeout=30)) as database:
-            return database.execute(sql).fetchall()
+            return database.execute(statement).fetchall()

@@ -1,14 +1,42 @@
-"""Array helpers that builds and expansions share, and how arrays lie on disk."""
+"""Array helpers that builds and expansions share."""
 
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
+from workers.parallel import in_threads, spans
+
 Array = NDArray[Any]
 Sparse: TypeAlias = sp.csr_array
+# Rows enough to fit on: a few dense directions, and the long tail of a sparse matrix.
+DENSE_SAMPLE, SPARSE_SAMPLE = 20_000, 250_000
+CHUNK = 32_768
+
+
+def spaced(rows: Any, most: int = DENSE_SAMPLE) -> Any:
+    """An even sample of an array's or a matrix's rows. Users are in the order of a hash."""
+    return rows if rows.shape[0] <= most else rows[:: -(-rows.shape[0] // most)]
+
+
+def product(matrix: Sparse | Array, dense: Array) -> Array:
+    """`matrix @ dense` on all cores, where scipy would use one."""
+    if isinstance(matrix, np.ndarray) or matrix.shape[0] <= CHUNK:
+        return matrix @ dense
+    dense = np.ascontiguousarray(dense)
+    result = np.empty((matrix.shape[0], *dense.shape[1:]), np.result_type(matrix.dtype, dense))
+
+    def fill(span: slice) -> None:
+        # Set after it is made, since scipy's constructor would copy a small view of a large array.
+        rows, ends = sp.csr_array((span.stop - span.start, matrix.shape[1])), matrix.indptr[span.start : span.stop + 1]
+        rows.data, rows.indices = matrix.data[ends[0] : ends[-1]], matrix.indices[ends[0] : ends[-1]]
+        rows.indptr = ends - ends[0]
+        result[span] = rows @ dense
+
+    in_threads(fill, spans(matrix.shape[0], CHUNK))
+    return result
 
 
 def tally(rows: Array, columns: Array, weights: Array | float, shape: tuple[int, int]) -> Sparse:
@@ -28,7 +56,8 @@ def unit_rows(vectors: Array) -> Array:
 
 
 def unit_sparse_rows(matrix: Sparse) -> Sparse:
-    return scale_rows(matrix, 1 / np.maximum(np.sqrt(matrix.multiply(matrix).sum(axis=1)), 1e-12))
+    squares = sp.csr_array((np.square(matrix.data), matrix.indices, matrix.indptr), shape=matrix.shape)
+    return scale_rows(matrix, 1 / np.maximum(np.sqrt(squares.sum(axis=1)), 1e-12))
 
 
 def row_means(weights: Sparse) -> Sparse:
@@ -46,59 +75,80 @@ def tfidf(weights: Sparse) -> Sparse:
     return unit_sparse_rows(sp.csr_array((data, weights.indices, weights.indptr), shape=weights.shape))
 
 
+@dataclass(frozen=True)
+class Standard:
+    """Centres, and scales to a mean squared length of one. Rows of zeros mean "no data", and stay so."""
+
+    mean: Array
+    factor: float
+
+    @classmethod
+    def fit(cls, vectors: Array) -> "Standard":
+        sample = vectors[spaced(np.flatnonzero(vectors.any(axis=1)), 100_000)]
+        mean = (sample.sum(axis=0, dtype=np.float64) / max(1, len(sample))).astype(np.float32)
+        spread = np.sqrt(np.square(sample - mean).sum(dtype=np.float64) / max(1, len(sample)))
+        # Below this, all that differs is rounding, which must not be blown up into a signal.
+        return cls(mean, float(1 / spread) if spread > 1e-5 else 0.0)
+
+    def __call__(self, vectors: Array) -> Array:
+        centred = np.subtract(vectors, self.mean, dtype=np.float32)
+        centred *= np.float32(self.factor) * vectors.any(axis=1, keepdims=True)
+        return centred
+
+
 def standardise(vectors: Array) -> Array:
-    """Centre, and scale to a mean squared length of one. Rows of zeros mean "no data", and stay so."""
-    present = vectors.any(axis=1)
-    if not present.any():
-        return vectors.astype(np.float32)
-    centred = (vectors - vectors.sum(axis=0, dtype=np.float64) / present.sum()).astype(np.float32)
-    centred[~present] = 0
-    spread = np.sqrt(np.einsum("ij,ij->i", centred, centred).sum(dtype=np.float64) / present.sum())
-    # Below this, all that differs is rounding, which must not be blown up into a signal.
-    return centred * np.float32(1 / spread if spread > 1e-5 else 0)
+    return Standard.fit(vectors)(vectors)
+
+
+def _gram(vectors: Array) -> Array:
+    chunks = (vectors[span].astype(np.float64) for span in spans(len(vectors), CHUNK))
+    return sum((chunk.T @ chunk for chunk in chunks), np.zeros((vectors.shape[1],) * 2))
+
+
+def orthonormal(basis: Array) -> Array:
+    """Through its Gram matrix: for a million rows that takes a second, and QR a minute."""
+    squares, turn = np.linalg.eigh(_gram(basis))
+    # Directions that are only rounding become zero.
+    scale = (squares > squares[-1] * 1e-11) / np.sqrt(np.maximum(squares, 1e-30))
+    return basis @ (turn * scale).astype(np.float32)
 
 
 def factors(matrix: Sparse | Array, width: int, rounds: int = 4) -> tuple[Array, Array]:
     """The leading right singular vectors (columns, width) and their values, by Halko et al. 2011."""
-    width = min(width, *matrix.shape)
+    width, transposed = min(width, *matrix.shape), matrix.T.tocsr() if sp.issparse(matrix) else matrix.T  # type: ignore[union-attr]
     basis = np.random.default_rng(0).standard_normal((matrix.shape[1], width + 10), np.float32)
     for _ in range(rounds):
-        basis = np.linalg.qr(matrix.T @ (matrix @ basis))[0]
-    projected = matrix @ basis
-    squares, turn = np.linalg.eigh((projected.T @ projected).astype(np.float64))
+        basis = orthonormal(product(transposed, product(matrix, basis)))
+    basis = orthonormal(basis)
+    squares, turn = np.linalg.eigh(_gram(product(matrix, basis)))
     leading = np.argsort(-squares)[:width]
-    return (basis @ turn[:, leading]).astype(np.float32), np.sqrt(np.maximum(squares[leading], 0))
+    return basis @ turn[:, leading].astype(np.float32), np.sqrt(np.maximum(squares[leading], 0))
 
 
 def factorise(matrix: Sparse, width: int) -> Array:
-    """Each row as a unit vector in the matrix's leading directions."""
-    return unit_rows(matrix @ factors(matrix, width)[0])
+    """Each row as a unit vector in the leading directions of a sample of them."""
+    return unit_rows(product(matrix, factors(spaced(matrix, SPARSE_SAMPLE), width)[0]))
 
 
-def whiten(vectors: Array, damping: float, width: int = 256) -> Array:
-    """Centred vectors with their strong directions evened out, at unit length, the strongest first.
+@dataclass(frozen=True)
+class Whitening:
+    """Evens out the strong directions of centred vectors, and puts the strongest first."""
 
-    Directions with less than the share `damping` of the variance are mostly noise, and are not raised.
-    """
-    sample = np.ascontiguousarray(vectors[:: 1 + len(vectors) // 20_000])
-    variances, directions = np.linalg.eigh((sample.T @ sample).astype(np.float64))
-    shares = np.maximum(variances[::-1][:width], 0) / max(variances.sum(), 1e-12)
-    turn = (directions[:, ::-1][:, :width] / np.sqrt(shares + damping)).astype(np.float32)
-    return standardise(unit_rows(vectors @ turn))
+    turn: Array
+    mean: Array
+    factor: float
 
+    @classmethod
+    def fit(cls, sample: Array, damping: float, width: int = 256) -> "Whitening":
+        """Directions with less than the share `damping` of the variance are mostly noise, and are not raised."""
+        variances, directions = np.linalg.eigh((sample.T @ sample).astype(np.float64))
+        shares = np.maximum(variances[::-1][:width], 0) / max(variances.sum(), 1e-12)
+        turn = (directions[:, ::-1][:, :width] / np.sqrt(shares + damping)).astype(np.float32)
+        return cls(turn, **vars(Standard.fit(unit_rows(sample @ turn))))
 
-def save_sparse(folder: Path, name: str, matrix: Sparse) -> None:
-    """As plain arrays, which unlike .npz can be memory-mapped."""
-    matrix.sort_indices()
-    for piece in ("data", "indices", "indptr"):
-        np.save(folder / f"{name}.{piece}.npy", getattr(matrix, piece))
-    np.save(folder / f"{name}.shape.npy", matrix.shape)
-
-
-def load_array(folder: Path, name: str) -> Array:
-    return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+    def __call__(self, vectors: Array) -> Array:
+        return Standard(self.mean, self.factor)(unit_rows(vectors @ self.turn))
 
 
-def load_sparse(folder: Path, name: str) -> Sparse:
-    *pieces, shape = (load_array(folder, f"{name}.{piece}") for piece in ("data", "indices", "indptr", "shape"))
-    return sp.csr_array(tuple(pieces), shape=tuple(shape), copy=False)
+def whiten(vectors: Array, damping: float) -> Array:
+    return Whitening.fit(np.ascontiguousarray(spaced(vectors)), damping)(vectors)

@@ -33,7 +33,7 @@ class Settings:
     q: float = setting(1.0, "social", "node2vec q: lower sends walks farther out.", within=(0.05, 20))
     walks: int = setting(10, "social", "Walks that start from each user.", within=(1, 100))
     max_walk_steps: int = setting(
-        6_000_000, "social", "A large graph gets fewer walks, to stay near this many steps.", within=(10**4, 10**11)
+        10_000_000, "social", "The steps that node2vec learns from, at most.", within=(10**4, 10**11)
     )
     walk_length: int = setting(40, "social", "Users in each walk.", within=(2, 200))
     graph_width: int = setting(128, "social", "Width of the node2vec and SVD vectors.", within=(8, 512))

@@ -3,6 +3,7 @@
 As `python -m workers.stage` it reads its request from standard input and answers in JSON lines.
 """
 
+import gc
 import json
 import os
 import pkgutil
@@ -41,6 +42,7 @@ def when_parent_dies(signal: int) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports are much of a short stage, and make no garbage.
     # Whatever libraries print joins the log, so that it cannot garble the answers.
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)

@@ -10,6 +10,7 @@ from django.db.models import Model, Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from audiences.models import Account, Audience, Backtest, Experiment, Export, Grant, Job, Seed, Universe
+from workers.exports.members import Shown
 
 Owned = TypeVar("Owned", bound=Model)
 
@@ -37,6 +38,11 @@ def rights(account: Account, universe: Universe) -> set[str]:
 def require(account: Account, right: str, universe: Universe) -> None:
     if right not in rights(account, universe):
         raise PermissionDenied(f"Your team lacks the “{right}” right in {universe}. An admin can grant it.")
+
+
+def shown(account: Account, universe: Universe) -> Shown:
+    """How much of a person this account sees."""
+    return "contacts" if "contacts" in rights(account, universe) else "hashes"
 
 
 def require_admin(account: Account) -> None:
@@ -74,7 +80,7 @@ def experiments(account: Account) -> QuerySet[Experiment]:
 
 
 def jobs(account: Account) -> QuerySet[Job]:
-    return _of_team(account, Job.objects.all())
+    return _of_team(account, Job.objects.filter(parent=None))
 
 
 def _of_team(account: Account, rows: QuerySet[Owned]) -> QuerySet[Owned]:

@@ -12,6 +12,7 @@ from ninja.security import HttpBearer
 from ninja.throttling import UserRateThrottle
 
 from audiences.api.models import Token, digest_of
+from audiences.crowding import Crowded
 from audiences.forms import first_error
 from audiences.models import Account
 from workers.errors import BadInput
@@ -48,6 +49,13 @@ def refused(request: HttpRequest, error: BadInput) -> HttpResponse:
 @api.exception_handler(PermissionDenied)
 def forbidden(request: HttpRequest, error: PermissionDenied) -> HttpResponse:
     return api.create_response(request, {"detail": str(error)}, status=403)
+
+
+@api.exception_handler(Crowded)
+def crowded(request: HttpRequest, error: Crowded) -> HttpResponse:
+    response = api.create_response(request, {"detail": str(error)}, status=429)
+    response["Retry-After"] = "5"
+    return response
 
 
 def valid(form: type[Form], request: HttpRequest, *arguments: Any, **options: Any) -> Form:

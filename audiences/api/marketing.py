@@ -119,7 +119,7 @@ def delete_audience(request: Request, pk: int) -> Any:
 @audiences.get("/{int:pk}/report")
 def get_report(request: Request, pk: int) -> Any:
     audience = _audience(request, pk)
-    return audience.report("contacts" if "contacts" in access.rights(request.user, audience.universe) else "hashes")
+    return audience.report(access.shown(request.user, audience.universe))
 
 
 @audiences.post("/{int:pk}/refresh", response=JobOut)

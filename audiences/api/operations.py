@@ -9,6 +9,7 @@ from audiences.accounts import access
 from audiences.accounts.forms import AccountForm, TeamForm
 from audiences.api.core import takes, valid
 from audiences.api.schemas import AccountOut, AuditOut, JobOut, Named
+from audiences.crowding import may_wait
 from audiences.jobs.views import own_job
 from audiences.models import Account, AuditEntry, Job, Team, Worker
 from audiences.pages import Request
@@ -28,9 +29,10 @@ def list_jobs(request: Request) -> Any:
 @jobs.get("/{int:pk}", response=JobOut)
 def get_job(request: Request, pk: int, wait: float = 0) -> Any:
     """`wait` holds the answer until the job ends, for up to 20 seconds."""
-    deadline = time.monotonic() + min(MAX_WAIT, wait)
-    while (job := get_object_or_404(access.jobs(request.user), pk=pk)).is_active and time.monotonic() < deadline:
-        time.sleep(0.2)
+    with may_wait() as allowed:
+        deadline = time.monotonic() + min(MAX_WAIT, wait) * allowed
+        while (job := get_object_or_404(access.jobs(request.user), pk=pk)).is_active and time.monotonic() < deadline:
+            time.sleep(0.2)
     return job
 
 

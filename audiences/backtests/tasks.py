@@ -20,7 +20,7 @@ def backtest(attempt: Attempt) -> None:
         ]
         if not any(column["name"] == "timestamp" for table in tables for column in table["columns"]):
             raise BadInput(f"No table of {universe} has timestamps, so it cannot be wound back. Leave the date out.")
-        vectors, _ = make_vectors(attempt, build.version, Settings(**build.settings), until=0.9, before=after)
+        vectors = make_vectors(attempt, build.version, Settings(**build.settings), until=0.9, before=after).fused
     function = "workers.expansion.backtest:backtest"
     result = attempt.stage(
         "Comparing methods", function, 1, light=True, build=vectors.path, seed=people.path, after=after

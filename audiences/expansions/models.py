@@ -1,8 +1,9 @@
 import json
-from functools import cached_property
 
 import polars as pl
 from django.db import models
+from django.urls import reverse
+from django.utils import timezone
 
 from audiences.jobs.models import Folder
 from audiences.seeds.models import Seed, TeamWork
@@ -12,8 +13,6 @@ from workers.exports.members import Shown
 from workers.exports.size import Size
 from workers.manifest import Summary
 
-PREVIEW = 20
-
 
 class Audience(TeamWork):
     """Its folder ranks everyone, so `size` is only where the list is cut unless someone asks for another."""
@@ -21,7 +20,9 @@ class Audience(TeamWork):
     seed = models.ForeignKey(Seed, models.SET_NULL, null=True, blank=True, related_name="audiences")
     # How the seed's file matched, which outlasts the seed.
     seed_match = models.JSONField(default=dict)
-    build = models.ForeignKey(Build, models.RESTRICT)
+    # Old builds are deleted. When its data was loaded is all that an audience needs of one.
+    build = models.ForeignKey(Build, models.SET_NULL, null=True, blank=True)
+    loaded_at = models.DateTimeField(default=timezone.now)
     method = models.CharField(max_length=20)
     size = models.CharField(max_length=20)
     # What a refresh needs to make it again: `weigh`, `restricted`, `countries`, `active_days`, `excluded_seeds`.
@@ -33,9 +34,16 @@ class Audience(TeamWork):
     # The ranking before the last refresh.
     previous = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="previous_of")
 
-    @cached_property
+    def get_absolute_url(self) -> str:
+        # By these URLs alone: loading the whole site's would add half a second to `expand`.
+        return reverse("audience", "audiences.expansions.urls", [self.pk])
+
+    @property
     def ranking(self) -> pl.DataFrame:
         return members.ranked(self.folder.path, self.universe.identity.path)
+
+    def glance(self) -> tuple[int, pl.DataFrame]:
+        return members.glance(self.folder.path, self.universe.identity.path)
 
     def people(self) -> pl.DataFrame:
         return members.cut(self.ranking, Size.parse(self.size))
@@ -57,7 +65,7 @@ class Audience(TeamWork):
     def report(self, shown: Shown) -> Summary:
         """What the audience's page shows. Its people are looked up now, so that later opt-outs are left out."""
         report = self.stored_report()
-        reasons, first = report.pop("reasons"), self.named(self.ranking.head(PREVIEW), shown).to_dicts()
+        reasons, first = report.pop("reasons"), self.named(self.glance()[1], shown).to_dicts()
         for person in first:
             person["reasons"] = reasons.get(str(person.pop("key")), [])
         return {"rows": self.seed_match["rows"], "matched": self.seed_match["matched"], **report, "preview": first}

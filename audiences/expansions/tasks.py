@@ -33,7 +33,7 @@ def refresh(attempt: Attempt) -> None:
     _rank(attempt, audience, seeds[0].folder, [seed.folder for seed in seeds[1:]])
     with attempt.finishing() as job:
         Seed.objects.bulk_update([seed for seed in seeds if seed.rule], ["folder"])
-        fresh = {name: getattr(audience, name) for name in ("folder", "build", "seed_match")}
+        fresh = {name: getattr(audience, name) for name in ("folder", "build", "loaded_at", "seed_match")}
         audiences.update(previous=before, refreshed_at=timezone.now(), **fresh)
         job.result_url = audience.get_absolute_url()
 
@@ -48,13 +48,13 @@ def _excluded_seeds(audience: Audience) -> list[Seed]:
 def _rank(attempt: Attempt, audience: Audience, people: Folder, excluded: list[Folder]) -> None:
     build, options = audience.universe.serving_build(), audience.options
     filters = {name: options.get(name) for name in ("countries", "active_days")}
-    audience.build, audience.seed_match = build, people.summary
+    audience.build, audience.loaded_at, audience.seed_match = build, build.version.created_at, people.summary
     audience.folder = attempt.stage(
         "Ranking everyone",
         "workers.expansion.expand:expand",
         until=1,
         light=True,
-        build=build.folder.path,
+        build=build.folder,
         seed=people.path,
         method=audience.method,
         size=audience.size,

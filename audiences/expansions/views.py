@@ -12,12 +12,11 @@ from audiences.models import Account, Audience, Experiment, Job, Schedule
 from audiences.pages import Request, page_of
 from audiences.schedules.tasks import start_refresh
 from workers.errors import BadInput
-from workers.exports.members import Shown
 from workers.exports.size import Size
 
 
 def list_audiences(request: Request) -> HttpResponse:
-    audiences = access.audiences(request.user).select_related("universe", "account", "folder", "build__version")
+    audiences = access.audiences(request.user).select_related("universe", "account", "folder")
     if search := request.GET.get("q", "").replace("\0", "").strip():
         audiences = audiences.filter(name__icontains=search)
     context = {
@@ -32,9 +31,11 @@ def list_audiences(request: Request) -> HttpResponse:
 
 
 def show_audience(request: Request, pk: int) -> HttpResponse:
-    audience = get_object_or_404(access.audiences(request.user), pk=pk)
-    rights, available = access.rights(request.user, audience.universe), audience.ranking.height
-    shown: Shown = "contacts" if "contacts" in rights else "hashes"
+    audience = get_object_or_404(
+        access.audiences(request.user).select_related("universe__identity", "folder", "seed"), pk=pk
+    )
+    rights, available = access.rights(request.user, audience.universe), audience.glance()[0]
+    shown = access.shown(request.user, audience.universe)
     context = {
         "audience": audience,
         "made": audience.folder.summary,

@@ -7,6 +7,7 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
 from audiences.accounts import access
+from audiences.crowding import Download
 from audiences.models import Account, Export
 from audiences.privacy.models import audit
 from workers.exports.formats import FORMATS, render_zip
@@ -23,12 +24,13 @@ def download(account: Account, export: Export, removals: bool = False) -> Stream
     for right in ["export", *["contacts"] * export.contacts]:
         access.require(account, right, export.universe)
     people = export.to_remove() if removals else export.current()
-    files = export.files(people, "ids" if "contacts" in access.rights(account, export.universe) else "hashes")
+    files = export.files(people, access.shown(account, export.universe))
     name, suffix = f"{'Removals from ' * removals}{export.name} {export.format}", FORMATS[export.format].suffix
+    if len(files) > 1:
+        files, suffix = [render_zip({f"part-{n}.{suffix}": file for n, file in enumerate(files, 1)})], "zip"
+    response = attachment(files[0], name, suffix)
     audit(account, "exported", f"{name}: {people.height:,} people{' with contacts' * export.contacts}", export.universe)
-    if len(files) == 1:
-        return attachment(files[0], name, suffix)
-    return attachment(render_zip({f"part-{n}.{suffix}": file for n, file in enumerate(files, 1)}), name, "zip")
+    return response
 
 
 def attachment(chunks: Iterator[bytes], name: str, suffix: str) -> StreamingHttpResponse:
@@ -36,5 +38,5 @@ def attachment(chunks: Iterator[bytes], name: str, suffix: str) -> StreamingHttp
         as_attachment=True, filename=f"{slugify(name, allow_unicode=True)}.{suffix}"
     )
     return StreamingHttpResponse(
-        chunks, content_type=CONTENT_TYPES[suffix], headers={"Content-Disposition": disposition}
+        Download(chunks), content_type=CONTENT_TYPES[suffix], headers={"Content-Disposition": disposition}
     )

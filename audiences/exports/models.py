@@ -35,12 +35,12 @@ class Export(TeamWork):
         return members.opted_out(self._sent(), self.universe.identity.path).select("key")
 
     def has_removals(self) -> bool:
-        return not self.to_remove().is_empty()
+        return bool(members.count_opted_out(self.folder.path / "members.parquet", self.universe.identity.path))
 
     def _sent(self) -> pl.DataFrame:
         return self.people().filter(~pl.col("control").fill_null(False))
 
     def files(self, people: pl.DataFrame, ids: Shown) -> list[Iterator[bytes]]:
-        form = FORMATS[self.format]
-        shown = "contacts" if self.contacts or form.spell else ids
-        return render_files(members.named(people, self.universe.identity.path, shown).drop("key"), form)
+        form, identity = FORMATS[self.format], self.universe.identity.path
+        shown: Shown = "contacts" if self.contacts or form.spell else "ids" if ids == "contacts" else ids
+        return render_files(people, form, lambda chunk: members.named(chunk, identity, shown).drop("key"))

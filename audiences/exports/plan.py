@@ -11,7 +11,6 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from audiences import storage
 from audiences.models import Account, Audience, Experiment, Export, Folder, Seed
 from audiences.templatetags.lookalike import people_count
 from workers.errors import BadInput
@@ -61,7 +60,7 @@ class Plan:
             people = pl.read_parquet(seed.folder.path / "people.parquet").select("key", "^value$")
             lists.append(members.contactable(people, source.universe.identity.path))
         people = pl.concat([*lists, pl.DataFrame(schema={"control": pl.Boolean})], how="diagonal")
-        return people.unique("key", keep="first", maintain_order=True)
+        return people.unique("key", keep="first", maintain_order=True) if len(lists) > 1 else people
 
     @cached_property
     def reachable(self) -> pl.DataFrame:
@@ -105,8 +104,8 @@ class Plan:
             raise BadInput(f"None of these people has contact details that {FORMATS[self.format].title} can use.")
         with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as scratch:
             people.write_parquet(Path(scratch, "members.parquet"))
-            write_manifest(Path(scratch), summary := {"people": exported})
-            key = storage.publish(Path(scratch))
+            write_manifest(Path(scratch), {"people": exported})
+            folder = Folder.store(Path(scratch))
         audience = source if isinstance(source, Audience) else None
         name = (
             f"{source.name[:90]}, {self.size or audience.size}{' and its seed' * self.with_seed}"
@@ -123,7 +122,7 @@ class Plan:
                 universe=source.universe,
                 team=source.team,
                 account=account,
-                folder=Folder.objects.create(key=key, summary=summary),
+                folder=folder,
                 audience=audience,
                 experiment=self.experiment,
                 format=self.format,

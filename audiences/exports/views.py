@@ -49,7 +49,7 @@ def preview_export(request: Request, pk: int, of_seed: bool = False) -> HttpResp
 
 
 def list_exports(request: Request) -> HttpResponse:
-    exports = access.exports(request.user).select_related("universe", "account", "folder", "experiment")
+    exports = access.exports(request.user).select_related("universe__identity", "account", "folder", "experiment")
     return render(request, "exports/list.html", {"page": page_of(request, exports)})
 
 

@@ -9,21 +9,25 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from django.conf import settings
-from django.db import DatabaseError, connection, transaction
-from django.db.models import TextField, Value
+from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db.models import QuerySet, TextField, Value
 from django.db.models.functions import Concat, Now
 from django.utils import timezone
 
 from audiences import storage
-from audiences.jobs.models import Folder, Job
+from audiences.jobs.models import Folder, Job, Stray
 from audiences.jobs.process import Stopped, run_here, run_in_subprocess
 from workers.manifest import FORMAT_VERSION, read_manifest
 
 Watcher = Callable[[str, float], None]
+Result = TypeVar("Result")
+DATABASE_AWAY = (OperationalError, InterfaceError)
 HEARTBEAT_SECONDS = 0.5
+# How long a worker waits out an outage, rather than throw away a stage that it has finished.
+PATIENCE_SECONDS = 600
 logger = logging.getLogger(__name__)
 
 
@@ -36,10 +40,11 @@ class Attempt:
         self.job = job
         self.scratch: Path = settings.SCRATCH / f"job-{job.pk}-{job.attempt}"
         self._row = Job.objects.filter(pk=job.pk, attempt=job.attempt, status=Job.Status.RUNNING)
+        self._owner = job.parent_id or job.pk
         self._watcher = watcher
         self._stop = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
-        self._stage, self._progress = "", 0.0
+        self._stage, self.progress = "", 0.0
 
     def __enter__(self) -> Self:
         self.scratch.mkdir(exist_ok=True)
@@ -55,10 +60,10 @@ class Attempt:
         while not self._stop.wait(HEARTBEAT_SECONDS):
             try:
                 wanted = self._row.filter(cancel_requested=False)
-                if not wanted.update(touched_at=Now(), stage=self._stage, progress=self._progress):
+                if not wanted.update(touched_at=Now(), stage=self._stage, progress=self.progress):
                     self._stop.set()
-            except DatabaseError:
-                logger.exception("Job %s missed a heartbeat", self.job.pk)
+            except DATABASE_AWAY as error:
+                logger.info("Job %s missed a heartbeat: %s", self.job.pk, error)
                 connection.close()
         connection.close()
 
@@ -70,9 +75,26 @@ class Attempt:
                 raise Stopped
             yield
 
+    def _patiently(self, action: Callable[[], Result]) -> Result:
+        deadline = time.monotonic() + (0 if self.job.foreground else PATIENCE_SECONDS)
+        while True:
+            try:
+                return action()
+            except (*DATABASE_AWAY, storage.Unreachable) as error:
+                if connection.in_atomic_block or time.monotonic() >= deadline:
+                    raise
+                if isinstance(error, storage.Unreachable):
+                    self._stage = "Waiting for the file storage to come back"
+                connection.close()
+                self.pause(1)
+
+    def pause(self, seconds: float) -> None:
+        if self._stop.wait(seconds):
+            raise Stopped
+
     def log(self, line: str) -> None:
         stamped = Value(f"{timezone.localtime():%H:%M:%S}  {line}\n")
-        self._row.update(log=Concat("log", stamped, output_field=TextField()))
+        self._patiently(lambda: self._row.update(log=Concat("log", stamped, output_field=TextField())))
 
     def file(self, role: str) -> Path | None:
         """A path that a command named, or an upload: its one file, or the folder of several."""
@@ -88,39 +110,45 @@ class Attempt:
         """Run a function of `workers`, which takes the job's progress up to `until`, and store its files.
 
         With `reuse`, a description of all its inputs, an earlier result from the same inputs serves instead.
+        A Folder among the arguments arrives as its path, and is fetched only if the function runs.
         """
-        digest = self._digest(function, reuse) if reuse else ""
-        if digest and (earlier := self._take_earlier(digest)):
+        if reuse and (earlier := self.earlier(function, reuse)):
             self.log(f"{title}: reused")
-            self._show(title, until)
+            self.show(title, until)
             return earlier
         started = time.monotonic()
         out = self.compute(title, function, until, light, **arguments)
-        return self.store(out, digest, seconds=time.monotonic() - started)
+        return self.store(out, self._digest(function, reuse) if reuse else "", seconds=time.monotonic() - started)
 
     def compute(self, title: str, function: str, until: float, light: bool = False, **arguments: Any) -> Path:
         """As `stage`, into a folder that lasts only as long as the attempt."""
-        out, since, started = self.scratch / storage.new_key(), self._progress, time.monotonic()
+        out, since, started = self.scratch / storage.new_key(), self.progress, time.monotonic()
         out.mkdir()
 
         def show(fraction: float) -> None:
-            self._show(title, since + (until - since) * fraction)
+            self.show(title, since + (until - since) * fraction)
 
         show(0)
         # A command is already a fresh process, and starting another would double a quick stage's time.
         run = run_here if light and self.job.foreground else run_in_subprocess
-        run(function, out, arguments, show, self._stop)
+        run(function, out, self._patiently(lambda: _on_disk(arguments)), show, self._stop)
         show(1)
         self.log(f"{title}: {time.monotonic() - started:.1f} s")
         return out
 
     def store(self, out: Path, digest: str = "", seconds: float = 0) -> Folder:
-        summary, key = read_manifest(out), storage.publish(out)
-        try:
+        fields = {"digest": digest, "summary": read_manifest(out), "seconds": seconds, "used_by_id": self._owner}
+        key = self._patiently(Stray.note)
+        self._patiently(lambda: storage.publish(key, out))
+
+        def record() -> Folder:
             with self.fenced():
-                return Folder.objects.create(key=key, digest=digest, summary=summary, seconds=seconds, used_by=self.job)
+                return Folder.objects.get_or_create(fields, key=key)[0]
+
+        try:
+            return self._patiently(record)
         except Stopped:
-            storage.delete(key)
+            Stray.objects.filter(key=key).update(due_at=Now())
             raise
 
     @contextmanager
@@ -139,9 +167,10 @@ class Attempt:
         with self.fenced():
             self.log(f"{status.label}: {fields['error']}" if "error" in fields else str(status.label))
             self._row.update(status=status, ended_at=Now(), stage=self._stage, **fields)
+            self.job.cancel_parts()
 
-    def _show(self, stage: str, progress: float) -> None:
-        self._stage, self._progress = stage, progress
+    def show(self, stage: str, progress: float) -> None:
+        self._stage, self.progress = stage, progress
         if self._watcher:
             self._watcher(stage, progress)
 
@@ -149,8 +178,20 @@ class Attempt:
         described = json.dumps([FORMAT_VERSION, self.job.universe_id, function, inputs], sort_keys=True)
         return hashlib.sha256(described.encode()).hexdigest()
 
-    def _take_earlier(self, digest: str) -> Folder | None:
+    def earlier(self, function: str, inputs: object) -> Folder | None:
+        return next(iter(self.hold(Folder.objects.filter(digest=self._digest(function, inputs)))), None)
+
+    def hold(self, folders: QuerySet[Folder]) -> list[Folder]:
+        """Keep them from being tidied away while the job runs."""
         with self.fenced():
-            earlier = Folder.objects.filter(digest=digest)
-            earlier.update(used_by=self.job, unused_since=None)
-            return earlier.first()
+            held = Folder.objects.filter(pk__in=list(folders.values_list("pk", flat=True))).order_by("pk")
+            held.update(used_by=self._owner, unused_since=None)
+            return list(held)
+
+
+def _on_disk(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _on_disk(entry) for name, entry in value.items()}
+    if isinstance(value, list):
+        return list(map(_on_disk, value))
+    return value.path if isinstance(value, Folder) else value

@@ -23,6 +23,7 @@ QUEUES = {"builds": Queue(concurrency=1, niceness=10), "expansions": Queue(concu
 KINDS = {
     "load": Kind("builds", "audiences.universes.loading:load", right="load"),
     "build": Kind("builds", "audiences.universes.building:build", right="load"),
+    "stage": Kind("builds", "audiences.jobs.fan_out:run_part", right="load"),
     "match": Kind("expansions", "audiences.seeds.tasks:match", right="view"),
     "rule": Kind("expansions", "audiences.seeds.tasks:apply_rule", right="view"),
     "rematch": Kind("expansions", "audiences.seeds.tasks:match_again", right="view"),
@@ -31,7 +32,7 @@ KINDS = {
     "refresh": Kind("expansions", "audiences.expansions.tasks:refresh", right="view"),
     "measure": Kind("expansions", "audiences.proof.tasks:measure", right="view"),
     "opt-out": Kind("expansions", "audiences.privacy.tasks:opt_out", right="load"),
-    # It deletes files that a build may be reading, so it waits its turn among them.
+    # It restarts the universe's other jobs, so it waits its turn rather than cut a build short.
     "forget": Kind("builds", "audiences.privacy.tasks:forget", right="load"),
     "backtest": Kind("expansions", "audiences.backtests.tasks:backtest", right="view"),
     "dated-backtest": Kind("builds", "audiences.backtests.tasks:backtest", right="view"),

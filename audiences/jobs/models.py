@@ -1,3 +1,4 @@
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from django.utils import timezone
 
 from audiences import storage
 from audiences.jobs.kinds import KINDS
+from workers.manifest import read_manifest
 
 
 def lease_start() -> Any:
@@ -28,6 +30,7 @@ class Job(models.Model):
         CANCELLED = "cancelled"
 
     ACTIVE = (Status.QUEUED, Status.RUNNING)
+    WAITING_FOR_BROKER = "Waiting for the broker to come back"
 
     kind = models.CharField(max_length=20)
     title = models.CharField(max_length=300)
@@ -36,6 +39,8 @@ class Job(models.Model):
     universe = models.ForeignKey("audiences.Universe", models.CASCADE, null=True, blank=True, related_name="jobs")
     team = models.ForeignKey("audiences.Team", models.SET_NULL, null=True, blank=True)
     account = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True)
+    # The job that this one does a stage for.
+    parent = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="parts")
     foreground = models.BooleanField(default=False)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
@@ -116,6 +121,11 @@ class Job(models.Model):
         active.update(cancel_requested=True)
         unattended = Q(status=self.Status.QUEUED) | Q(touched_at__lt=lease_start())
         active.filter(unattended).update(status=self.Status.CANCELLED, ended_at=Now())
+        self.cancel_parts()
+
+    def cancel_parts(self) -> None:
+        for part in self.parts.filter(status__in=self.ACTIVE):
+            part.cancel()
 
     def retry(self) -> None:
         if self.can_retry:
@@ -146,6 +156,30 @@ class Folder(models.Model):
     @property
     def path(self) -> Path:
         return storage.fetch(self.key)
+
+    @classmethod
+    def store(cls, files: Path) -> "Folder":
+        summary = read_manifest(files)
+        storage.publish(key := Stray.note(), files)
+        return cls.objects.create(key=key, summary=summary)
+
+
+class Stray(models.Model):
+    """A key that may have files and no Folder, since they are being written or deleted and whoever does may die.
+
+    Only such files are ever swept up. Listing the storage instead would empty it for a database that was new.
+    """
+
+    key = models.CharField(max_length=32, unique=True)
+    due_at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return self.key
+
+    @classmethod
+    def note(cls, key: str | None = None) -> str:
+        due = {"due_at": timezone.now() + timedelta(days=1)}
+        return cls.objects.update_or_create(due, key=key or storage.new_key())[0].key
 
 
 class Worker(models.Model):

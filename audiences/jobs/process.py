@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,6 +19,7 @@ from workers.errors import BadInput
 from workers.stage import encode_request, run_stage
 
 Show = Callable[[float], None]
+WAY_ON = "Finished stages are kept, and a retry goes on from them."
 
 
 class Stopped(Exception):
@@ -24,15 +27,18 @@ class Stopped(Exception):
 
 
 class Crashed(Exception):
-    def __init__(self, status: int, output: str) -> None:
-        if status == -signal.SIGKILL or "MemoryError" in output:
-            cause = "was killed, most likely for want of memory"
-        elif "No space left on device" in output:
-            cause = "ran out of disk space"
-        else:
-            cause = "crashed"
-        super().__init__(f"This stage {cause}. Finished stages are kept, and a retry goes on from them.")
+    def __init__(self, message: str, output: str) -> None:
+        super().__init__(message)
         self.output = output
+
+
+def shortage(output: str) -> str:
+    """What a failure's output shows to have run out, if anything."""
+    # numpy tells of a full disk only by how little it wrote.
+    if re.search(r"No space left on device|Disk quota exceeded|\d+ requested and \d+ written", output):
+        return "ran out of disk space"
+    out_of_memory = re.search(r"MemoryError|bad_alloc|can't allocate memory|memory allocation of \d+", output)
+    return "ran out of memory" if out_of_memory else ""
 
 
 def child_environment() -> dict[str, str]:
@@ -92,4 +98,8 @@ def run_in_subprocess(function: str, out: Path, arguments: dict[str, Any], show:
             raise BadInput(refusals[0])
         if child.returncode:
             output.seek(0)
-            raise Crashed(child.returncode, output.read()[-20_000:])
+            said, killed = output.read()[-20_000:], child.returncode == -signal.SIGKILL
+            cause = "was killed, most likely for want of memory" if killed else shortage(said) or "crashed"
+            # With the disk full, not even the error may have been written.
+            cause = "ran out of disk space" if shutil.disk_usage(out).free < 2**20 else cause
+            raise Crashed(f"This stage {cause}. {WAY_ON}", said)

@@ -8,10 +8,11 @@ from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Coalesce, Now
 
-from audiences.jobs.attempt import Attempt, Question, Watcher
+from audiences import storage
+from audiences.jobs.attempt import DATABASE_AWAY, Attempt, Question, Watcher
 from audiences.jobs.kinds import KINDS
 from audiences.jobs.models import Job
-from audiences.jobs.process import Crashed, Stopped
+from audiences.jobs.process import WAY_ON, Crashed, Stopped, shortage
 from workers.errors import BadInput
 
 
@@ -29,13 +30,18 @@ def claim(job_id: int, worker: str) -> Job | None:
 
 
 def run_job(job_id: int, worker: str, watcher: Watcher | None = None) -> None:
-    """A handler ends by saving what it made inside `attempt.finishing()`."""
+    """A handler ends by saving what it made inside `attempt.finishing()`.
+
+    If the database goes away, that error is raised and the job is left to lapse, for the sweep to send again.
+    """
     if not (job := claim(job_id, worker)):
         return
-    with Attempt(job, watcher) as attempt, suppress(Stopped):
+    attempt = Attempt(job, watcher)
+    with suppress(Stopped):
         try:
-            attempt.log(f"Attempt {job.attempt} started")
-            pkgutil.resolve_name(KINDS[job.kind].handler)(attempt)
+            with attempt:
+                attempt.log(f"Attempt {job.attempt} started")
+                pkgutil.resolve_name(KINDS[job.kind].handler)(attempt)
         except (Stopped, KeyboardInterrupt):
             attempt.end(Job.Status.CANCELLED)
         except Question as question:
@@ -44,6 +50,12 @@ def run_job(job_id: int, worker: str, watcher: Watcher | None = None) -> None:
             attempt.end(Job.Status.FAILED, error=str(error))
         except Crashed as crash:
             attempt.end(Job.Status.ERRORED, error=str(crash), traceback=crash.output)
+        except storage.Unreachable as error:
+            attempt.end(Job.Status.ERRORED, error=f"{error} {WAY_ON}", traceback=traceback.format_exc())
+        except DATABASE_AWAY:
+            raise
         except Exception as error:
             message = f"Something went wrong inside Lookalike ({type(error).__name__}). An admin can see the details."
+            if lack := shortage(traceback.format_exc()):
+                message = f"This job {lack}. {WAY_ON}"
             attempt.end(Job.Status.ERRORED, error=message, traceback=traceback.format_exc())

@@ -7,7 +7,7 @@ from django.core.files import File
 from django.db import transaction
 
 from audiences import storage
-from audiences.models import Account, Folder, Job, Universe
+from audiences.models import Account, Folder, Job, Stray, Universe
 from audiences.privacy.models import audit
 
 
@@ -20,11 +20,13 @@ def submit(
     **arguments: Any,
 ) -> Job:
     """`uploads` gives files by their role in the job, such as "seed"."""
-    keys = {role: storage.store_uploads(files) for role, files in (uploads or {}).items() if any(files)}
+    keys = {role: Stray.note() for role, files in (uploads or {}).items() if any(files)}
+    for role, key in keys.items():
+        storage.store_uploads(key, (uploads or {})[role])
     with transaction.atomic():
         job = Job.objects.create(
             kind=kind,
-            title=title,
+            title=title[:300],
             account=account,
             team=account.team if account else None,
             universe=universe,

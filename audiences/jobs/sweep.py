@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import threading
 import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
@@ -11,9 +12,11 @@ from django.db import connection
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
+from audiences.jobs.attempt import DATABASE_AWAY
 from audiences.jobs.models import Job, Worker, lease_start
 from audiences.jobs.tidy import tidy
 
+Chore = Callable[[], object]
 CHORE_SECONDS = 60
 COMMAND_SILENCE = timedelta(minutes=10)
 logger = logging.getLogger(__name__)
@@ -23,11 +26,12 @@ def worker_name(queue: str, process_id: int) -> str:
     return f"{queue}-{process_id}@{socket.gethostname()}"
 
 
-def keep_sweeping(name: str, queue: str, chores: Sequence[Callable[[], None]]) -> None:
+def keep_sweeping(name: str, queue: str, chores: Sequence[Chore]) -> None:
     lease = settings.JOB_LEASE.total_seconds()
     reachable_since = last_turn = last_chores = time.monotonic()
     # Messages that an earlier worker had fetched died with it.
     waiting_sent = False
+    doing: threading.Thread | None = None
     while True:
         try:
             Worker.objects.update_or_create({"queue": queue, "seen_at": Now()}, name=name)
@@ -42,12 +46,26 @@ def keep_sweeping(name: str, queue: str, chores: Sequence[Callable[[], None]]) -
                 sweep()
             if last_turn - last_chores > CHORE_SECONDS:
                 last_chores = last_turn
-                for chore in (tidy, *chores):
-                    chore()
+                # Apart, since a slow chore would make this worker look dead.
+                if not (doing and doing.is_alive()):
+                    (doing := threading.Thread(target=do_chores, args=([tidy, *chores],), daemon=True)).start()
+        except DATABASE_AWAY:
+            reachable_since = time.monotonic()
+            connection.close()
         except Exception:
             logger.exception("A sweep failed")
             connection.close()
         time.sleep(lease / 10)
+
+
+def do_chores(chores: Sequence[Chore]) -> None:
+    for chore in chores:
+        try:
+            chore()
+        except Exception:
+            logger.exception("A chore failed")
+        finally:
+            connection.close()
 
 
 def sweep() -> None:
@@ -72,7 +90,7 @@ def requeue(jobs: QuerySet[Job]) -> None:
     lost.filter(workers_lost__gte=settings.JOB_MAX_ATTEMPTS - 1).update(
         status=Job.Status.ERRORED,
         ended_at=Now(),
-        error=f"Its worker stopped {settings.JOB_MAX_ATTEMPTS} times. Check the machine's memory, then retry.",
+        error=f"It was cut short {settings.JOB_MAX_ATTEMPTS} times. Check the workers' memory and logs, then retry.",
     )
     lost.update(status=Job.Status.QUEUED, workers_lost=F("workers_lost") + 1)
 

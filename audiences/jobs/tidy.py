@@ -1,20 +1,24 @@
-"""Delete files that nothing needs any more."""
+"""Delete what nothing needs any more."""
 
 import shutil
+import time
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db import transaction
+from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from audiences import storage
-from audiences.models import Folder, Job, Seed, Worker
+from audiences.models import Folder, Job, Seed, Stray, Universe, Worker
 
 # Long enough for a reader to finish, and for a cancelled build to be retried from its stages.
 GRACE = timedelta(hours=1)
 KEEP_UNFINISHED_UPLOADS = timedelta(days=1)
 # For correcting a seed's columns and downloading its unmatched rows.
 KEEP_SEED_FILES = timedelta(days=7)
+KEEP_BUILDS, KEEP_VERSIONS, KEEP_VERSIONS_FOR = 2, 3, timedelta(days=7)
+KEEP_CACHED = timedelta(days=3)
 
 
 def tidy() -> None:
@@ -23,19 +27,49 @@ def tidy() -> None:
     unanswered.update(status=Job.Status.CANCELLED, question={})
     Seed.objects.filter(created_at__lt=Now() - KEEP_SEED_FILES).exclude(upload=None).update(upload=None, unmatched=None)
     Worker.objects.filter(seen_at__lt=Now() - GRACE).delete()
+    for universe in Universe.objects.exclude(jobs__status__in=Job.ACTIVE):
+        _drop_old_builds(universe)
     unused_folders().filter(unused_since=None).update(unused_since=Now())
     delete_folders(unused_folders().filter(unused_since__lt=Now() - GRACE))
+    tidy_this_machine()
+
+
+def _drop_old_builds(universe: Universe) -> None:
+    """An audience has its own ranking, and a refresh takes the build that serves, so neither needs an old one."""
+    builds = universe.builds()
+    newest = list(builds.order_by("-pk").values_list("pk", flat=True)[:KEEP_BUILDS])
+    if newest:
+        builds.filter(pk__lt=min(newest)).exclude(pk__in=Universe.objects.exclude(build=None).values("build")).delete()
+    old = universe.versions.filter(number__lte=universe.latest_version.number - KEEP_VERSIONS, builds=None)
+    old.filter(created_at__lt=Now() - KEEP_VERSIONS_FOR).delete()
+
+
+def tidy_this_machine() -> None:
     for scratch in settings.SCRATCH.glob("job-*"):
         _, job, attempt = scratch.name.split("-")
         if not Job.objects.filter(pk=job, attempt=attempt, status=Job.Status.RUNNING).exists():
             shutil.rmtree(scratch, ignore_errors=True)
+    cached = list(settings.CACHE.glob("*"))
+    # In this order: a folder is a stray until its row exists.
+    known = {*Stray.objects.filter(due_at__gt=Now()).values_list("key", flat=True)} if cached else set()
+    known.update(Folder.objects.values_list("key", flat=True) if cached else ())
+    for path in filter(lambda path: path.exists(), cached):
+        if path.stem not in known or path.stat().st_mtime < time.time() - KEEP_CACHED.total_seconds():
+            # Renamed first, so that nobody finds half a folder.
+            shutil.rmtree(path.rename(path.with_name(storage.new_key()))) if path.is_dir() else path.unlink()
 
 
 def delete_folders(unwanted: QuerySet[Folder]) -> None:
     for folder in list(unwanted):
-        # Asked again, since a job may have taken it up in the meantime.
-        if unwanted.filter(pk=folder.pk).delete()[0]:
-            storage.delete(folder.key)
+        with transaction.atomic():
+            # Locked and asked again, since a job may have taken it up in the meantime.
+            Folder.objects.filter(pk=folder.pk).update(key=F("key"))
+            if unwanted.filter(pk=folder.pk).delete()[0]:
+                Stray.objects.update_or_create({"due_at": Now()}, key=folder.key)
+    for stray in list(Stray.objects.filter(due_at__lte=Now())):
+        if not Folder.objects.filter(key=stray.key).exists():
+            storage.delete(stray.key)
+        stray.delete()
 
 
 def unused_folders() -> QuerySet[Folder]:

@@ -1,12 +1,14 @@
 """What the commands share: they run the site's own jobs, here and now, and need no broker."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from django.core.management import BaseCommand
 from tqdm import tqdm
 
+from audiences import storage
 from audiences.jobs.runner import run_job
 from audiences.models import Job, Universe
 from audiences.privacy.models import audit
@@ -22,7 +24,7 @@ class ForegroundCommand(BaseCommand):
     def run_from_argv(self, argv: list[str]) -> None:
         try:
             super().run_from_argv(argv)
-        except BadInput as error:
+        except (BadInput, storage.Unreachable) as error:
             sys.exit(str(error))
 
 
@@ -34,9 +36,15 @@ def universe_named(name: str) -> Universe:
 
 
 def run_now(
-    kind: str, title: str, universe: Universe | None, paths: dict[str, Path | None] | None = None, **arguments: Any
+    kind: str,
+    title: str,
+    universe: Universe | None,
+    paths: Mapping[str, Path | str | None] | None = None,
+    **arguments: Any,
 ) -> Job:
-    named = {role: str(path.absolute()) for role, path in (paths or {}).items() if path}
+    named = {
+        role: path if isinstance(path, str) else str(path.absolute()) for role, path in (paths or {}).items() if path
+    }
     job = Job.objects.create(
         kind=kind, title=title[:300], universe=universe, foreground=True, arguments={**arguments, "paths": named}
     )

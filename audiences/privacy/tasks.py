@@ -1,14 +1,17 @@
 """The jobs that apply opt-outs and forget people."""
 
 import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from django.db import connection
 from django.db.models import Q, QuerySet
 
+from audiences.backups.ledger import tell_backups
 from audiences.jobs.attempt import Attempt
 from audiences.jobs.tidy import delete_folders, unused_folders
-from audiences.models import Audience, AuditEntry, Backtest, Experiment, Export, Job, Seed, Universe, Version
+from audiences.models import Audience, AuditEntry, Backtest, Experiment, Export, Folder, Job, Seed, Universe, Version
 from audiences.privacy.models import audit
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from workers.manifest import read_manifest
@@ -34,31 +37,59 @@ def opt_out(attempt: Attempt) -> None:
         audit(job.account, "opted in" if reverse else "opted out", said, universe)
 
 
+class Erasure:
+    """What a universe holds that can name a person, and the same without them."""
+
+    def __init__(self, universe: Universe) -> None:
+        self.universe, self.versions = universe, list(universe.versions.all())
+
+    def inputs(self) -> dict[str, Any]:
+        return {"identity": self.universe.identity.path, "versions": [version.folder.path for version in self.versions]}
+
+    def store(self, out: Path, store: Callable[[Path], Folder]) -> None:
+        self.done, self.identity = read_manifest(out), store(out / "identity")
+        self.erased = [store(out / f"version-{number}") for number in range(len(self.versions))]
+
+    def apply(self) -> None:
+        swap_identity(self.universe, self.identity)
+        for version, folder in zip(self.versions, self.erased, strict=True):
+            Version.objects.filter(pk=version.pk).update(folder=folder)
+        _drop_uploads(self.universe)
+        if self.done["pattern"]:
+            _blank_mentions(self.universe, re.compile(self.done["pattern"]))
+
+
 @again_if_overtaken
 def forget(attempt: Attempt) -> None:
     universe = attempt.job.universe
     assert universe
-    versions = list(universe.versions.all())
-    files = {"file": attempt.file("people"), "identity": universe.identity.path}
-    paths = [version.folder.path for version in versions]
-    out = attempt.compute("Erasing", "workers.privacy.erasure:erase", 1, True, versions=paths, **files)
-    done, identity = read_manifest(out), attempt.store(out / "identity")
-    erased = [attempt.store(out / f"version-{number}") for number in range(len(versions))]
+    erasure, file = Erasure(universe), attempt.file("people")
+    out = attempt.compute("Erasing", "workers.privacy.erasure:erase", 1, True, file=file, **erasure.inputs())
+    erasure.store(out, attempt.store)
     with attempt.finishing() as job:
-        swap_identity(universe, identity)
-        for version, folder in zip(versions, erased, strict=True):
-            Version.objects.filter(pk=version.pk).update(folder=folder)
-        _drop_uploads(universe)
-        if done["pattern"]:
-            _blank_mentions(universe, re.compile(done["pattern"]))
+        erasure.apply()
+        _restart_others(job)
+        done = erasure.done
         job.outcome = f"Users erased: {done['people']:,}. No later load will bring them back."
         if done["unknown"]:
             job.outcome += f" {counted(done['unknown'], 'line')} matched no user; only e-mails among them are kept out."
         audit(job.account, "forgot", counted(done["people"], "user"), universe)
+    if missed := tell_backups():
+        outcome = f"{job.outcome} {counted(len(missed), 'backup')} could not be told from this machine."
+        Job.objects.filter(pk=job.pk).update(outcome=outcome)
     delete_folders(unused_folders())
     if connection.vendor == "sqlite":  # Its log still holds the pages as they were.
         with connection.cursor() as cursor:
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _restart_others(job: Job) -> None:
+    """They may be reading files that are about to be deleted."""
+    others = Job.objects.filter(universe=job.universe, foreground=False).exclude(pk=job.pk)
+    others.exclude(parent=None).delete()
+    for other in list(others.filter(status=Job.Status.RUNNING)):
+        if others.filter(pk=other.pk, status=Job.Status.RUNNING).update(status=Job.Status.QUEUED):
+            other.nudge()
 
 
 def _jobs_of(universe: Universe) -> QuerySet[Job]:

@@ -12,6 +12,7 @@ from audiences.accounts import access
 from audiences.models import Account, Schedule, Universe
 from audiences.pages import Request, submitted
 from audiences.universes.forms import MODES
+from workers.tables import bucket
 
 
 class ScheduleForm(forms.Form):
@@ -32,7 +33,7 @@ class ScheduleForm(forms.Form):
         label="Reload from",
         max_length=1000,
         required=False,
-        help_text="A folder or file on the workers' machine: tables, orders or queries.",
+        help_text="A folder or file on the workers' machine, or s3://bucket/prefix: tables, orders or queries.",
     )
     mode = forms.ChoiceField(label="What to do with it", choices=MODES, initial="keep")
 
@@ -64,7 +65,8 @@ def edit_schedule(request: Request, pk: int) -> HttpResponse:
     if form.is_valid():
         form.save()
         messages.success(request, "Schedule saved.")
-        if (source := form.cleaned_data.get("source")) and not os.path.exists(source):
+        source = form.cleaned_data.get("source")
+        if source and not source.startswith(bucket.SCHEME) and not os.path.exists(source):
             messages.warning(request, f"This machine has no {source}. Unless the workers' has, each run will fail.")
         return redirect(universe)
     return render(request, "universes/schedule.html", {"form": form, "universe": universe})

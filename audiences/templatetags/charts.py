@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from django import template
+from django.utils.safestring import mark_safe
 
 from workers.manifest import Summary
 
@@ -34,8 +35,13 @@ def reach_chart(series: list[Summary] | Summary) -> Summary:
 
 @register.inclusion_tag("parts/map.html")
 def people_map(dots: dict[str, list[list[float]]]) -> Summary:
-    layers = ("rest", "audience", "seed")
-    return {"layers": {name: [(round(10 + 480 * x), round(270 - 260 * y)) for x, y in dots[name]] for name in layers}}
+    def circles(layer: str) -> str:
+        """A template's loop over hundreds would take longer than all the rest of the page. They hold only numbers."""
+        return mark_safe(
+            "".join(f'<circle cx="{10 + 480 * x:.0f}" cy="{270 - 260 * y:.0f}" r="3.5"/>' for x, y in dots[layer])
+        )
+
+    return {"layers": {layer: circles(layer) for layer in ("rest", "audience", "seed")}}
 
 
 @register.filter

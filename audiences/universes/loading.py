@@ -1,5 +1,6 @@
 """The job that loads a universe."""
 
+from pathlib import Path
 from typing import Any
 
 from audiences.jobs.attempt import Attempt, Question
@@ -8,14 +9,13 @@ from audiences.models import Grant, Job, Universe, Version
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from workers.errors import BadInput
 from workers.manifest import read_manifest
+from workers.tables import bucket
 from workers.tables.version import shrinkage
 
 
 @again_if_overtaken
 def load(attempt: Attempt) -> None:
-    source = (
-        attempt.file("tables") or attempt.compute("Making up a shop", "workers.demo.shop:write_shop", 0.3) / "tables"
-    )
+    source = _source(attempt)
     job, known, arguments = attempt.job, attempt.job.universe, attempt.job.arguments
     mode, previous = arguments.get("mode", "replace"), known.latest_version if known else None
     if known and mode != "append" and known.jobs.filter(kind="load", status=Job.Status.DONE, pk__gt=job.pk).exists():
@@ -54,6 +54,12 @@ def load(attempt: Attempt) -> None:
         job.result_url = universe.get_absolute_url()
         if arguments.get("then_build"):
             submit("build", f"Build {universe}", job.account, universe, scheduled=arguments.get("scheduled", False))
+
+
+def _source(attempt: Attempt) -> Path | str:
+    if (address := attempt.job.arguments.get("paths", {}).get("tables", "")).startswith(bucket.SCHEME):
+        return address
+    return attempt.file("tables") or attempt.compute("Making up a shop", "workers.demo.shop:write_shop", 0.3) / "tables"
 
 
 def _create_universe(job: Job, fields: dict[str, Any]) -> Universe:

@@ -2,14 +2,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict
 
-import polars as pl
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
 from audiences.jobs.models import Folder, Job
 from workers.errors import BadInput
-from workers.exports.members import opted_out
+from workers.exports.members import count_opted_out
 from workers.manifest import Summary
 from workers.settings import Settings
 from workers.tables.contacts import country_code
@@ -60,8 +59,10 @@ class Universe(models.Model):
         return self.settings.get("allow_sensitive", "")
 
     def opted_out(self) -> int:
-        members = pl.read_parquet(self.latest_version.folder.path / "members.parquet")
-        return opted_out(members, self.identity.path).height
+        return count_opted_out(self.latest_version.folder.path / "members.parquet", self.identity.path)
+
+    def builds(self) -> "models.QuerySet[Build]":
+        return Build.objects.filter(version__universe=self)
 
     def serving_build(self) -> "Build":
         if not self.build:

@@ -19,7 +19,8 @@ RULES = {
         ["audiences", "seeds", "new-seed", "universes", "jobs", "password", "sign-out"], (None, SIGNED_IN, None)
     ),
     **dict.fromkeys(["accounts", "new-account", "new-team", "new-universe", "load-demo"], (None, ADMIN, None)),
-    "sign-in": (None, {*SIGNED_IN, "anonymous"}, None),
+    **dict.fromkeys(["sign-in", "health"], (None, {*SIGNED_IN, "anonymous"}, None)),
+    "metrics": (None, set(), None),
     "sample-seed": (None, GRANTED, None),
     "account": ("account", ADMIN, None),
     "team": ("team", ADMIN, None),

@@ -1,6 +1,7 @@
 """Each encoder finds the groups planted in its table alone. Chance is a quarter."""
 
 import os
+import shutil
 import textwrap
 from datetime import datetime, timedelta
 from itertools import product
@@ -11,8 +12,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 from tests import made_up
-from tests.pipeline import encode, load, purity, user_ids
-from workers.encoders.images import WEIGHTS_VARIABLE, pretrained_vgg16
+from tests.pipeline import encode, load, purity, see_images, user_ids
+from workers.encoders.vgg import WEIGHTS_VARIABLE, pretrained_vgg16
 from workers.errors import BadInput
 from workers.manifest import read_manifest
 
@@ -47,7 +48,7 @@ def test_encoder_finds_planted_groups(tmp_path, name, tables, parts):
     assert {part: purity(found[part], groups) > 0.7 for part in parts} == dict.fromkeys(parts, True)
 
 
-def test_vgg16_tells_patterns_apart_whatever_their_colour(tmp_path):
+def test_vgg16_tells_patterns_apart_and_sees_each_image_once(tmp_path):
     try:
         pretrained_vgg16()
     except BadInput:
@@ -71,8 +72,14 @@ def test_vgg16_tells_patterns_apart_whatever_their_colour(tmp_path):
     made_up.write(
         folder, images=pl.DataFrame({"user_id": made_up.ids(range(32)), "path": [f"{u}.png" for u in range(32)]})
     )
-    found, groups = parts_of(load(tmp_path, folder), "images", image_size=96)
+    found, groups = parts_of(version := load(tmp_path, folder), "images", image_size=96)
     assert purity(found["vgg16"], groups) > 0.8
+
+    seen = see_images(version, 32)
+    Image.new("RGB", (96, 96), "red").save(folder / "0.png")
+    shutil.copyfile(folder / "0.png", folder / "1.png")
+    again = see_images(load(tmp_path, folder), 32, earlier=[seen])
+    assert (read_manifest(again)["new_images"], pl.read_parquet(again / "rows.parquet").height) == (1, 32)
 
 
 def test_without_the_vgg16_weights_the_build_says_how_to_get_them(tmp_path, monkeypatch):

@@ -13,6 +13,13 @@ def test_the_blend_finds_the_rest_of_the_group_at_least_as_well_as_cosine(built_
     assert min(clean.report["scorers"].values()) >= 0
 
 
+def test_dear_scorers_on_the_front_alone_keep_the_top_of_the_list(built_crowd, clean, monkeypatch):
+    monkeypatch.setattr("workers.expansion.blend.MIN_FRONT", 500)
+    hurried = crowd.expand(built_crowd)
+    assert (hurried.ranked != clean.ranked).any()
+    assert len(set(hurried.ranked[:150]) & set(clean.ranked[:150])) >= 148
+
+
 def test_the_seeds_row_order_changes_nothing(built_crowd, clean):
     shuffled = crowd.expand(built_crowd, np.random.default_rng(0).permutation(SEED))
     assert (shuffled.folder / "ranking.parquet").read_bytes() == (clean.folder / "ranking.parquet").read_bytes()
@@ -35,9 +42,12 @@ def test_an_unlike_list_pushes_its_kind_down(built_crowd, method):
     assert not set(unlike) & set(pushed.ranked)
 
 
-def test_pagerank_agrees_with_networkx():
+@pytest.mark.parametrize("budget", [1000, 30])
+def test_pagerank_agrees_with_networkx_however_few_push_at_once(monkeypatch, budget):
+    monkeypatch.setattr("workers.expansion.scorers.PUSH_BUDGET", budget)
     graph, restart = nx.karate_club_graph(), np.zeros((34, 1))
     restart[[0, 5]] = 0.5
     expected = nx.pagerank(graph, personalization={0: 1, 5: 1}, tol=1e-10, max_iter=500)
-    found = personalised_pagerank(nx.to_scipy_sparse_array(graph), restart, rounds=200)
+    matrix = nx.to_scipy_sparse_array(graph)
+    found = personalised_pagerank(matrix, matrix.sum(axis=1), restart, rounds=400)
     assert found.ravel() == pytest.approx([expected[node] for node in range(34)], abs=1e-6)

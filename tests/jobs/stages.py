@@ -13,6 +13,15 @@ def handler(attempt):
         job.result_url = "/made/"
 
 
+def fan_out(attempt):
+    from audiences.jobs.fan_out import Stage, side_by_side  # A stage's own process has no Django.
+
+    stages = [Stage(name, f"tests.jobs.stages:{name}", [n]) for n, name in enumerate(attempt.job.arguments["stages"])]
+    folders = side_by_side(attempt, stages, until=1)
+    with attempt.finishing() as job:
+        job.outcome = str([folder.summary["answer"] for folder in folders])
+
+
 def quick(out):
     print("noise from a library")
     return {"answer": 42}
@@ -28,6 +37,14 @@ def crash(out):
 
 def run_out_of_memory(out):
     os.kill(os.getpid(), 9)
+
+
+def ask_too_much(out):
+    bytearray(2**60)
+
+
+def fill_the_disk(out):
+    Path("/dev/full").write_text("half a result")
 
 
 def hang(out):

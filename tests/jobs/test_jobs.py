@@ -5,15 +5,17 @@ import psutil
 import pytest
 from django.db import connection
 from django.utils import timezone
+from kombu.exceptions import OperationalError
 
-from audiences.jobs import tidy as tidying
+from audiences import storage
 from audiences.jobs.attempt import Attempt
 from audiences.jobs.kinds import KINDS, Kind
 from audiences.jobs.process import Stopped
 from audiences.jobs.runner import claim, run_job
 from audiences.jobs.sweep import sweep
+from audiences.jobs.tasks import look_at_job
 from audiences.models import Folder, Job
-from tests.running import wait_for
+from tests.waiting import wait_for
 
 
 @pytest.fixture
@@ -50,6 +52,8 @@ def test_a_stage_with_the_same_inputs_is_reused(job_for):
         ("refuse", "failed", "Mend the file.", ""),
         ("crash", "errored", "crashed", "a bug"),
         ("run_out_of_memory", "errored", "memory", ""),
+        ("ask_too_much", "errored", "ran out of memory", "MemoryError"),
+        ("fill_the_disk", "errored", "ran out of disk space", ""),
     ],
 )
 def test_bad_input_fails_a_job_and_a_crash_errors_it(job_for, settings, stage, status, error, details):
@@ -110,9 +114,24 @@ def test_the_sweep_leaves_commands_and_live_jobs_alone(job_for):
     assert Job.objects.get(foreground=True).status == "errored"
 
 
-def test_tidying_deletes_only_what_nothing_needs(audience, monkeypatch):
-    monkeypatch.setattr(tidying, "GRACE", timedelta(seconds=-1))
-    folders, ranking = list(Folder.objects.all()), audience.folder
-    audience.delete()
-    tidying.tidy()
-    assert [folder for folder in folders if not folder.path.exists()] == [ranking]
+def test_a_stage_outlasts_a_short_outage_of_the_storage(job_for, monkeypatch):
+    publish, failures = storage.publish, [storage.Unreachable("timeout")]
+
+    def flaky(key, folder):
+        if failures:
+            raise failures.pop()
+        publish(key, folder)
+
+    monkeypatch.setattr(storage, "publish", flaky)
+    job = ran(job_for("quick"))
+    assert (job.status, job.attempt, failures) == ("done", 1, [])
+
+
+def test_a_job_waits_for_a_broker_that_is_away_and_says_so(job_for, people, monkeypatch):
+    def refuse(*arguments, **options):
+        raise OperationalError("connection refused")
+
+    monkeypatch.setattr(look_at_job, "apply_async", refuse)
+    (job := job_for("quick")).nudge()
+    assert "Waiting for the broker" in people.admin.get(job.get_absolute_url()).text
+    assert ran(job).status == "done"

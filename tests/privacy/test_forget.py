@@ -30,9 +30,9 @@ def contents(raw):
                 yield from contents(archive.read(name))
 
 
-def traces(home, ignoring):
+def traces(home, ignoring=(), details=DETAILS):
     files = [path for path in home.rglob("*") if path.is_file() and path not in ignoring]
-    return [path for path in files if any(d in text.lower() for text in contents(path.read_bytes()) for d in DETAILS)]
+    return [path for path in files if any(d in text.lower() for text in contents(path.read_bytes()) for d in details)]
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import signal
 from playwright.sync_api import expect
 
 from tests import made_up
-from tests.running import is_gone, wait_for
 from tests.site.steps import download, press, sign_in
+from tests.waiting import is_gone, wait_for
 
 
 def test_from_a_zip_to_a_downloaded_audience(page, site, tmp_path):

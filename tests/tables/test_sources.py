@@ -1,10 +1,4 @@
-import os
-import shutil
-import socket
-import subprocess
-import tempfile
 from contextlib import closing
-from glob import glob
 
 import polars as pl
 import psycopg2
@@ -12,6 +6,7 @@ import pytest
 
 from tests import made_up
 from tests.pipeline import identity, load
+from tests.servers import Postgres
 from workers.errors import BadInput
 from workers.manifest import read_manifest
 from workers.tables.warehouse import URL_VARIABLE
@@ -42,26 +37,8 @@ def test_equal_events_in_one_file_all_count_and_an_overlap_does_not(tmp_path):
 
 @pytest.fixture(scope="module")
 def postgres():
-    """The address of a real server of the tests' own."""
-    initdb = shutil.which("initdb") or next(iter(glob("/usr/lib/postgresql/*/bin/initdb")), None)
-    if not initdb:
-        assert not os.environ.get("CI"), "CI must install PostgreSQL"
-        pytest.skip("PostgreSQL is not installed")
-    user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
-    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-        probe.close()
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [os.path.join(os.path.dirname(initdb), program), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-U", "shop", "-A", "trust", "-E", "UTF8", "--no-sync")
-        run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-p {port} -k {folder} -h 127.0.0.1")
-        yield f"postgresql://shop@127.0.0.1:{port}/postgres"
-        run("pg_ctl", "stop", "-m", "immediate")
+    with Postgres() as server:
+        yield f"{server.url}/postgres"
 
 
 @pytest.fixture

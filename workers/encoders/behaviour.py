@@ -1,15 +1,17 @@
 """Behaviour: events by item, weighted by kind and recency, factorised twice."""
 
+import numpy as np
 import polars as pl
 import scipy.sparse as sp
 from implicit.cpu.als import AlternatingLeastSquares
 from threadpoolctl import threadpool_limits
 
 from workers import progress
-from workers.encoders.block import THREADS, Block, Inputs, Tables, bag, input_names, rows_of
+from workers.encoders.block import Block, Inputs, Tables, bag, input_names, rows_of
 from workers.encoders.interactions import weighted_events
 from workers.encoders.words import split_words
-from workers.matrices import Array, Sparse, factorise, holders, tfidf, unit_rows
+from workers.matrices import SPARSE_SAMPLE, Array, Sparse, factorise, holders, spaced, tfidf, unit_rows
+from workers.parallel import THREADS
 from workers.settings import Settings
 
 
@@ -19,6 +21,7 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
         return None
     keys, rows = rows_of(events["user_id"])
     net, items = bag(rows, events["item_id"], events["weight"].to_numpy(), len(keys))
+    del events, rows
     liked, disliked = net.maximum(0).log1p(), (-net).maximum(0).log1p()
     parts = {}
     catalogue = items.to_frame()
@@ -45,7 +48,7 @@ def _attributes(catalogue: pl.DataFrame) -> Sparse | None:
     pairs = []
     for column in catalogue.drop("item_id"):
         if column.name == "title":
-            values = pl.Series([split_words(title or "") for title in column], dtype=pl.List(pl.String))
+            values = split_words(column)
         elif column.dtype == pl.String:
             values = column
         else:
@@ -62,5 +65,12 @@ def _als(weights: Sparse, width: int) -> Array:
     with threadpool_limits(1, "blas"):
         width = max(1, min(width, min(weights.shape) // 4))
         model = AlternatingLeastSquares(width, regularization=10, alpha=5, num_threads=THREADS, random_state=0)
-        model.fit(sp.csr_matrix(weights), show_progress=False)
-    return unit_rows(model.user_factors)
+        sample = spaced(weights, SPARSE_SAMPLE // 2)
+        model.iterations = 15 if sample is weights else 6
+        model.fit(sp.csr_matrix(sample), show_progress=False)
+        if sample is weights:
+            return unit_rows(model.user_factors)
+        # Everyone is folded in by one more step, with the items held still.
+        users, confidence = np.zeros((weights.shape[0], width), np.float32), sp.csr_matrix(weights * model.alpha)
+        model.solver(confidence, users, model.item_factors, model.regularization, num_threads=THREADS)
+    return unit_rows(users)

@@ -1,17 +1,18 @@
 """What an encoder hands to fusion."""
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from workers.array_files import appending, save_sparse
 from workers.manifest import Summary
-from workers.matrices import Array, Sparse, save_sparse, standardise, tally
+from workers.matrices import CHUNK, Array, Sparse, Standard, tally
+from workers.parallel import spans
+from workers.tables.values import looked_up
 
 Tables = dict[str, pl.LazyFrame]
-THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass
@@ -37,14 +38,14 @@ class Block:
 
 def rows_of(user_keys: pl.Series) -> tuple[Array, Array]:
     """The distinct keys in order, and each entry's row among them."""
-    keys = user_keys.unique().sort().to_numpy()
-    return keys, np.searchsorted(keys, user_keys.to_numpy())
+    present = np.bincount(entries := user_keys.to_numpy()) > 0
+    return np.flatnonzero(present).astype(np.uint32), (np.cumsum(present, dtype=np.int32) - 1)[entries]
 
 
 def bag(rows: Array, values: pl.Series, weights: Array | float, height: int) -> tuple[Sparse, pl.Series]:
     """A matrix with a column per distinct value, and those values."""
     distinct = values.unique().sort()
-    columns = values.replace_strict(distinct, np.arange(len(distinct)), return_dtype=pl.Int32).to_numpy()
+    columns = looked_up(values, distinct, pl.int_range(len(distinct), dtype=pl.Int32, eager=True)).to_numpy()
     return tally(rows, columns, weights, (height, len(distinct))), distinct
 
 
@@ -53,20 +54,23 @@ def input_names(kind: str, field: str | pl.Series, values: pl.Series) -> pl.Data
 
 
 def save_block(folder: Path, block: Block) -> Summary:
-    parts = {name: standardise(vectors) for name, vectors in block.parts.items()}
-    parts = {name: vectors for name, vectors in parts.items() if vectors.any()}
+    standards = {name: Standard.fit(vectors) for name, vectors in block.parts.items()}
+    parts = {name: vectors for name, vectors in block.parts.items() if standards[name].factor}
     if not parts:
         return {"users": 0}
-    np.save(folder / "keys.npy", block.keys)
     for name, vectors in parts.items():
-        np.save(folder / f"{name}.npy", vectors)
+        with appending(folder, name, vectors.shape, np.float16) as append:
+            for span in spans(len(vectors), CHUNK):
+                append(standards[name](vectors[span]))
+    np.save(folder / "keys.npy", block.keys)
+    np.save(folder / "known.npy", known := np.any([vectors.any(axis=1) for vectors in parts.values()], axis=0))
     if block.inputs:
         save_sparse(folder, "inputs", block.inputs.matrix)
         block.inputs.names.write_parquet(folder / "inputs.parquet")
     if block.graph is not None:
         save_sparse(folder, "graph", block.graph)
     return {
-        "users": int(np.any([vectors.any(axis=1) for vectors in parts.values()], axis=0).sum()),
+        "users": int(known.sum()),
         "parts": {name: vectors.shape[1] for name, vectors in parts.items()},
         "inputs": block.inputs.names.height if block.inputs else 0,
         "weight": block.weight,

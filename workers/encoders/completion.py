@@ -5,7 +5,7 @@ import scipy.sparse as sp
 import xgboost
 
 from workers.manifest import Summary
-from workers.matrices import Array, Sparse, factors, holders, tally
+from workers.matrices import Array, Sparse, holders, tally
 
 # Each guessable label costs a tree per round, so only the commonest are guessed.
 GUESSABLE = 48
@@ -28,8 +28,6 @@ def complete_labels(known: Sparse, profiles: Array) -> tuple[Sparse, Summary]:
     nothing = sp.csr_array(known.shape, dtype=np.float32)
     if classes < 2 or len(examples) < MIN_EXAMPLES:
         return nothing, {}
-    if profiles.shape[1] > CLUES:
-        profiles = profiles @ factors(np.nan_to_num(profiles[examples]), CLUES)[0]
 
     held = clues[examples].toarray()
     target = (held[:, :classes] * (1 + rng.random((len(held), classes)))).argmax(axis=1)

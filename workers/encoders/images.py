@@ -1,67 +1,21 @@
-"""Images: pretrained VGG16 (Simonyan and Zisserman 2015) on each, max-pooled per user."""
-
-import io
-import os
+"""Images: what VGG16 saw in each, max-pooled per user."""
 
 import numpy as np
-import torch
-from huggingface_hub import hf_hub_download
-from PIL import Image
-from safetensors.torch import load_file
-from torchvision.models import vgg
 
-from workers import progress
 from workers.encoders.block import Block, Tables, rows_of
-from workers.errors import BadInput
-from workers.matrices import Array, standardise, unit_rows, whiten
+from workers.matrices import standardise, unit_rows, whiten
 from workers.settings import Settings
 
-REPOSITORY, FILE = "timm/vgg16.tv_in1k", "model.safetensors"
-WEIGHTS_VARIABLE = "LOOKALIKE_VGG16_WEIGHTS"
-BATCH, PAGE = 16, 2048
-# After pool4, conv5_2 and pool5: textures and parts say as much about a photo's subject as the last layer does.
-TAPS = (23, 27, 30)
+CHANNELS = 512
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
-    network = pretrained_vgg16()
-    keys, rows = rows_of(tables["images"].select("user_id").collect().to_series())
-    pooled = np.zeros((len(keys), 512 * len(TAPS)), np.float32)
-    for page in range(0, len(rows), PAGE):
-        jpegs = tables["images"].select("image").slice(page, PAGE).collect().to_series().to_list()
-        for start in range(0, len(jpegs), BATCH):
-            features = _features(network, jpegs[start : start + BATCH], settings.image_size)
-            np.maximum.at(pooled, rows[page + start : page + start + len(features)], features)
-            progress.report((page + start) / len(rows))
-    vectors = np.hstack([standardise(unit_rows(tap)) for tap in np.split(pooled, len(TAPS), axis=1)])
+    seen = tables["images"].select("user_id", "features").sort("user_id").collect()
+    if seen.is_empty():
+        return None
+    keys, rows = rows_of(seen["user_id"])
+    pooled = np.maximum.reduceat(seen["features"].to_numpy(), np.searchsorted(rows, np.arange(len(keys))))
+    depths = np.split(pooled, pooled.shape[1] // CHANNELS, axis=1)
+    vectors = np.hstack([standardise(unit_rows(depth)) for depth in depths])
     # A few directions (light, background) hold most of the variance. Evening them out lets subjects show.
     return Block(keys, {"vgg16": whiten(vectors, damping=0.005)})
-
-
-def pretrained_vgg16() -> torch.nn.Module:
-    network = vgg.make_layers(vgg.cfgs["D"])
-    try:
-        weights = load_file(os.environ.get(WEIGHTS_VARIABLE) or hf_hub_download(REPOSITORY, FILE))
-        network.load_state_dict(
-            {k.removeprefix("features."): v for k, v in weights.items() if k.startswith("features.")}
-        )
-    except Exception as error:  # The hub, its HTTP client, safetensors and torch each raise their own.
-        raise BadInput(
-            f"Images need the VGG16 weights, which could not be loaded ({type(error).__name__}). Let this machine "
-            f"reach huggingface.co, or download https://huggingface.co/{REPOSITORY}/resolve/main/{FILE} "
-            f"and set {WEIGHTS_VARIABLE} to its path."
-        ) from None
-    return network.eval().to(memory_format=torch.channels_last)
-
-
-@torch.inference_mode()
-def _features(network: torch.nn.Module, jpegs: list[bytes], size: int) -> Array:
-    pixels = np.stack([np.asarray(Image.open(io.BytesIO(jpeg)).resize((size, size))) for jpeg in jpegs])
-    # ImageNet's channel means and deviations, which the weights expect.
-    scaled = (pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-    maps, taps = torch.from_numpy(scaled).float().permute(0, 3, 1, 2), []
-    for number, layer in enumerate(network.children()):
-        maps = layer(maps)  # (images, channels, side, side)
-        if number in TAPS:
-            taps.append(unit_rows(maps.mean(dim=(2, 3)).numpy()))
-    return np.hstack(taps)

@@ -5,15 +5,16 @@ import polars as pl
 from gensim.models import KeyedVectors, Word2Vec
 
 from workers import progress
-from workers.encoders.block import THREADS, Block, Inputs, Tables, bag, input_names
-from workers.encoders.completion import complete_labels
+from workers.encoders.block import Block, Inputs, Tables, bag, input_names
+from workers.encoders.completion import CLUES, complete_labels
 from workers.encoders.profile import profile_inputs, profile_vectors
 from workers.encoders.words import split_words
 from workers.errors import BadInput
-from workers.matrices import Array, Sparse, factorise, holders, tfidf, unit_rows
+from workers.matrices import Array, Sparse, factorise, holders, product, spaced, tfidf, unit_rows
+from workers.parallel import THREADS
 from workers.settings import Settings
 
-TRAINING_WORDS = 3_000_000
+TRAINING_WORDS, TRAINING_USERS = 3_000_000, 100_000
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
@@ -28,13 +29,13 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
 
     profiles = np.zeros((len(keys), 0), np.float32)
     if users.width > 1:
-        vectors = profile_vectors(profile_inputs(users))
+        vectors = profile_vectors(profile_inputs(users), CLUES)
         profiles = np.full((len(keys), vectors.shape[1]), np.nan, np.float32)
         profiles[np.searchsorted(keys, users["user_id"])] = vectors
     completed, facts = complete_labels(known, profiles)
     progress.report(0.6)
 
-    summed = (known + completed) @ embed_labels(known, names.to_list(), settings)
+    summed = product(known + completed, embed_labels(known, names, settings))
     # A guess is shorter than a known label, and stays so: it weighs as its probability.
     meanings = summed / np.maximum(np.linalg.norm(summed, axis=1, keepdims=True), 1)
     weighted = tfidf(known)
@@ -42,20 +43,19 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
     return Block(keys, parts, Inputs(weighted, input_names("label", "label", names)), facts=facts)
 
 
-def embed_labels(known: Sparse, names: list[str], settings: Settings) -> Array:
+def embed_labels(known: Sparse, names: pl.Series, settings: Settings) -> Array:
     """A unit vector per label. A user's labels, shuffled, are a sentence."""
-    rng = np.random.default_rng(0)
-    sentences = [rng.permutation(row).tolist() for row in np.split(known.indices, known.indptr[1:-1]) if len(row)]
+    rng, sample = np.random.default_rng(0), known[spaced(np.flatnonzero(np.diff(known.indptr)), TRAINING_USERS)]
+    sentences = [rng.permutation(row).tolist() for row in np.split(sample.indices, sample.indptr[1:-1])]
     pretrained = _read_word_vectors(settings.word_vectors) if settings.word_vectors else None
     width = pretrained.vector_size if pretrained else settings.label_width
     model = Word2Vec(vector_size=width, sg=1, window=5, min_count=1, sample=1e-2, workers=THREADS)
     model.build_vocab_from_freq(dict(enumerate(holders(known).tolist())))
-    for label, name in enumerate(names) if pretrained else ():
-        if pretrained and (
-            words := [w for w in ([name] if name in pretrained else split_words(name)) if w in pretrained]
-        ):
-            model.wv.vectors[model.wv.key_to_index[label]] = pretrained.get_mean_vector(words)
-    epochs = int(np.clip(TRAINING_WORDS // known.nnz, 1, 20))
+    if pretrained:
+        for label, (name, spelt) in enumerate(zip(names, split_words(names).to_list(), strict=True)):
+            if words := [word for word in ([name] if name in pretrained else spelt) if word in pretrained]:
+                model.wv.vectors[model.wv.key_to_index[label]] = pretrained.get_mean_vector(words)
+    epochs = int(np.clip(TRAINING_WORDS // sample.nnz, 1, 20))
     model.train(sentences, total_examples=len(sentences), epochs=epochs)
     vectors = model.wv.vectors[[model.wv.key_to_index[label] for label in range(len(names))]]
     return unit_rows(vectors - vectors.mean(axis=0))

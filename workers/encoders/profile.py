@@ -5,7 +5,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from workers.encoders.block import Block, Inputs, Tables, bag, input_names
-from workers.matrices import Array, Sparse, factors
+from workers.matrices import Array, Sparse, factors, product, spaced
 from workers.settings import Settings
 
 BANDS = 6
@@ -23,7 +23,7 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
     inputs = profile_inputs(users)
     vectors = profile_vectors(inputs)
     # One lopsided column, such as a country that nearly all share, must not count as much as all behaviour.
-    weight = min(1.0, float(vectors.var(axis=0).sum()))
+    weight = min(1.0, float(spaced(vectors, 100_000).var(axis=0).sum()))
     return Block(users["user_id"].to_numpy(), {"traits": vectors}, inputs, weight=weight)
 
 
@@ -34,10 +34,12 @@ def profile_inputs(users: pl.DataFrame) -> Inputs:
     return Inputs(sp.hstack([p.matrix for p in pieces], format="csr"), pl.concat([p.names for p in pieces]))
 
 
-def profile_vectors(inputs: Inputs) -> Array:
+def profile_vectors(inputs: Inputs, width: int = MAX_WIDTH) -> Array:
     # A band repeats its number's level more coarsely; it is there for reports and linear models.
     matrix = inputs.matrix[:, (inputs.names["kind"] != "band").to_numpy()]
-    return matrix.toarray() if matrix.shape[1] <= MAX_WIDTH else matrix @ factors(matrix, MAX_WIDTH)[0]
+    if matrix.shape[1] <= width:
+        return matrix.toarray()
+    return product(matrix, factors(spaced(matrix, 100_000), width)[0])
 
 
 def _categories(column: pl.Series) -> Inputs:

@@ -1,6 +1,7 @@
 """The stage that runs one encoder."""
 
 import importlib
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from workers.encoders.block import save_block
+from workers.encoders.shards import ROWS
 from workers.manifest import Summary
 from workers.privacy.sensitive import withhold
 from workers.settings import Settings
@@ -15,10 +17,21 @@ from workers.tables.schema import TABLES
 
 
 def run_encoder(
-    out: Path, name: str, version: Path, tables: list[str], settings: dict[str, Any], before: str | None = None
+    out: Path,
+    name: str,
+    version: Path,
+    tables: list[str],
+    settings: dict[str, Any],
+    before: str | None = None,
+    shards: Sequence[Path] = (),
 ) -> Summary:
-    """With `before`, a date, rows from that day on are hidden, and so are those whose time is unknown."""
+    """With `before`, a date, rows from that day on are hidden, and so are those whose time is unknown.
+
+    `shards` stand in for the first of its tables.
+    """
     scans = {table: pl.scan_parquet(version / f"{table}.parquet", glob=False) for table in tables}
+    if shards:
+        scans[tables[0]] = pl.scan_parquet([shard / ROWS for shard in shards], glob=False)
     for table, scan in scans.items():
         if before and "timestamp" in TABLES[table].kinds and "timestamp" in scan.collect_schema():
             scans[table] = scan.filter(pl.col("timestamp") < datetime.fromisoformat(before))

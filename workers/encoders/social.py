@@ -1,22 +1,23 @@
 """The social graph: node2vec, and an SVD of the degree-normalised adjacency."""
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
-from gensim.models import Word2Vec
 
 from workers import progress
-from workers.encoders.block import THREADS, Block, Inputs, Tables, input_names, rows_of
+from workers.encoders.block import Block, Inputs, Tables, input_names, rows_of
 from workers.encoders.walks import walk
-from workers.matrices import Array, Sparse, factors, tally, tfidf, unit_rows
+from workers.matrices import Array, Sparse, factors, product, row_means, tally, tfidf, unit_rows
+from workers.parallel import in_threads, spans
 from workers.settings import Settings
+from workers.skipgram import skip_gram
 
 # Answering or passing on someone's post says more than following them.
 KIND_WEIGHTS = {"follow": 1.0, "repost": 2.0, "comment": 2.0}
 HOSTILE_KINDS = ["block", "mute", "unfollow", "report"]
+WINDOW = 10
+# With fewer visits than this, node2vec learns next to nothing of a user.
+MIN_VISITS = 160
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
@@ -30,7 +31,7 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
     graph.data = np.log2(1 + graph.data / np.median(graph.data))
     parts = {"svd": _spectrum(graph, settings.graph_width)}
     progress.report(0.1)
-    parts["node2vec"] = _node2vec(graph, settings)
+    parts["node2vec"] = node2vec(graph, settings)
     links = Inputs(tfidf(graph), input_names("link", pl.Series(keys).cast(pl.String), pl.Series([""] * len(keys))))
     return Block(keys, parts, links, graph)
 
@@ -50,27 +51,34 @@ def _spectrum(graph: Sparse, width: int) -> Array:
     normalised = (scale @ graph @ scale).tocsr()
     directions = factors(normalised, width, rounds=6)[0]
     # Directions of negative eigenvalue set neighbours against each other, so they are left out.
-    eigenvalues, turn = np.linalg.eigh(directions.T @ (normalised @ directions))
+    eigenvalues, turn = np.linalg.eigh(directions.T @ product(normalised, directions))
     kept = eigenvalues > 0
-    return unit_rows(directions @ turn[:, kept] * eigenvalues[kept])
+    return unit_rows(directions @ (turn[:, kept] * eigenvalues[kept]))
 
 
-def _node2vec(graph: Sparse, settings: Settings) -> Array:
-    nodes = graph.shape[0]
-    turns = int(np.clip(round(settings.max_walk_steps / (nodes * settings.walk_length)), 1, settings.walks))
-    starts = np.concatenate([np.random.default_rng(turn).permutation(nodes) for turn in range(turns)])
-    with tempfile.TemporaryDirectory() as scratch:
-        corpus, visits = Path(scratch, "walks.txt"), np.zeros(nodes, np.int64)
-        with corpus.open("wb") as file:
-            for first in range(0, len(starts), 200_000):
-                walks = walk(
-                    graph, starts[first : first + 200_000], settings.walk_length, settings.p, settings.q, first
-                )
-                visits += np.bincount(walks.ravel(), minlength=nodes)
-                pl.from_numpy(walks, orient="row").write_csv(file, separator=" ", include_header=False)
-        progress.report(0.2)
-        model = Word2Vec(vector_size=settings.graph_width, sg=1, window=10, negative=3, min_count=1, workers=THREADS)
-        model.build_vocab_from_freq({str(node): count for node, count in enumerate(visits.tolist())})
-        model.train(corpus_file=str(corpus), total_words=int(visits.sum()), epochs=1)
-    vectors = model.wv.vectors[[model.wv.key_to_index[str(node)] for node in range(nodes)]]
-    return unit_rows(vectors - vectors.mean(axis=0))
+def node2vec(graph: Sparse, settings: Settings) -> Array:
+    """Where the budget of steps cannot teach it every user, it learns the best linked, and the rest are folded in."""
+    nodes, length = graph.shape[0], settings.walk_length
+    core = np.sort(np.argsort(-np.diff(graph.indptr), kind="stable")[: max(100, settings.max_walk_steps // MIN_VISITS)])
+    word_of = np.full(nodes, -1, np.int32)
+    word_of[core] = np.arange(len(core))
+    # Walks cross the whole graph, but only their steps on the core are words.
+    on_core = np.diff(graph.indptr)[core].sum() / graph.nnz
+    turns = int(np.clip(round(settings.max_walk_steps / (len(core) * length * on_core)), 1, settings.walks))
+    starts = np.tile(core, turns)
+
+    def sentences(span: slice) -> tuple[Array, Array]:
+        words = word_of[walk(graph, starts[span], length, settings.p, settings.q, span.start)]
+        return words[words >= 0], (words >= 0).sum(axis=1)
+
+    words, lengths = map(np.concatenate, zip(*in_threads(sentences, spans(len(starts), 200_000)), strict=True))
+    progress.report(0.4)
+    learnt = skip_gram(words, np.append(0, np.cumsum(lengths)), len(core), settings.graph_width, WINDOW)
+    if len(core) == nodes:
+        return learnt
+    vectors, means = np.zeros((nodes, settings.graph_width), np.float32), row_means(graph)
+    for _ in range(2):
+        vectors[core] = learnt
+        vectors = product(means, vectors)
+    vectors[core] = learnt
+    return unit_rows(vectors)

@@ -18,7 +18,7 @@ def walk(graph: Sparse, starts: Array, length: int, p: float, q: float, random_s
     return _walk(graph.indptr, graph.indices, cumulative, starts, length, 1 / p, 1 / q, random_state)
 
 
-@numba.njit(nogil=True)
+@numba.njit(nogil=True, cache=True)
 def _walk(
     indptr: Array, indices: Array, cumulative: Array, starts: Array, length: int, back: float, out: float, seed: int
 ) -> Array:

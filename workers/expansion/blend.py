@@ -3,18 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
 
-from workers import progress
 from workers.errors import BadInput
+from workers.expansion.computed import in_chunks
+from workers.expansion.descent import descend, sigmoid, softplus
 from workers.expansion.examples import FOLDS, Examples
 from workers.expansion.scorers import SCORERS, Model, centroid
 from workers.expansion.space import Space
-from workers.matrices import Array
+from workers.matrices import Array, spaced
+from workers.parallel import in_threads
 
 # How many seed members' evidence it takes to move a weight by about the whole of the prior.
 PULL = 40.0
+# The dear scorers read this share of a large universe, and all of a small one.
+FRONT_SHARE, MIN_FRONT = 0.08, 60_000
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class Checked:
     centre: float
     spread: float
 
-    def everyone(self) -> Array:
-        return (self.model.everyone() - self.centre) / self.spread
+    def standard(self, scores: Array) -> Array:
+        return (scores - np.float32(self.centre)) / np.float32(self.spread)
 
 
 @dataclass(frozen=True)
@@ -56,14 +58,13 @@ def check_parts(space: Space, examples: Examples) -> dict[tuple[str, str], Check
 
 
 def check_scorers(space: Space, examples: Examples) -> dict[str, Checked]:
-    checked = {}
-    for number, (name, scorer) in enumerate(SCORERS.items(), 1):
-        checked[name] = check(scorer.fit(space, examples), examples)
-        progress.report(0.7 * number / len(SCORERS))
-    return {name: scorer for name, scorer in checked.items() if scorer}
+    checked = in_threads(lambda scorer: check(scorer.fit(space, examples), examples), SCORERS.values())
+    return {name: scorer for name, scorer in zip(SCORERS, checked, strict=True) if scorer}
 
 
-def combine(scorers: dict[str, Checked], parts: dict[tuple[str, str], Checked], examples: Examples) -> Ranking:
+def combine(
+    scorers: dict[str, Checked], parts: dict[tuple[str, str], Checked], examples: Examples, users: int
+) -> Ranking:
     """Each part's own cosine joins the scorers, with a prior of zero."""
     members = {**scorers, **{" ".join(name): checked for name, checked in parts.items()}}
     if not members:
@@ -74,10 +75,32 @@ def combine(scorers: dict[str, Checked], parts: dict[tuple[str, str], Checked], 
     # The weights are cross-validated too, or the estimate would flatter them.
     by_fold = np.column_stack([fit_weights(held_out, examples, weights, prior) for weights in examples.training.T])
     weights = by_fold.mean(axis=1)
-    scores = sum(weight * member.everyone() for weight, member in zip(weights, members.values(), strict=True) if weight)
-    return Ranking(
-        np.asarray(scores), examples.held_out(held_out @ by_fold), dict(zip(members, weights.tolist(), strict=True))
-    )
+    scores = score_everyone(list(members.values()), weights.astype(np.float32), users)
+    return Ranking(scores, examples.held_out(held_out @ by_fold), dict(zip(members, weights.tolist(), strict=True)))
+
+
+def score_everyone(members: list[Checked], weights: Array, users: int) -> Array:
+    """The cheap scorers read everyone, and foretell the dear ones, which then read only the front of the list."""
+    cheap, dear = {}, {}
+    for number, member in enumerate(members):
+        if (scores := member.model.everyone()) is not None:
+            cheap[number] = member.standard(scores)
+        elif weights[number]:
+            dear[number] = member
+
+    def dear_sum(rows: Array) -> Array:
+        terms = (weights[n] * member.standard(member.model.by_fold(rows).mean(axis=1)) for n, member in dear.items())
+        return sum(terms, np.zeros(len(rows), np.float32))
+
+    clues = np.vstack([*cheap.values(), np.ones(users, np.float32)])
+    known, front = weights[list(cheap)] @ clues[:-1], max(MIN_FRONT, int(FRONT_SHARE * users))
+    if users <= front or not cheap:
+        return known + in_chunks(dear_sum, np.arange(users))
+    sample = spaced(np.arange(users), 4000)
+    scores = known + np.linalg.lstsq(clues[:, sample].T, dear_sum(sample), rcond=1e-5)[0] @ clues
+    rows = np.flatnonzero(scores >= np.partition(scores, -front)[-front])
+    scores[rows] = known[rows] + in_chunks(dear_sum, rows)
+    return scores
 
 
 def fit_weights(scores: Array, examples: Examples, training: Array, prior: Array, pull: float | None = None) -> Array:
@@ -90,11 +113,10 @@ def fit_weights(scores: Array, examples: Examples, training: Array, prior: Array
         intercept, scale, weights = fitted[0], fitted[1], fitted[2:]
         summed = scores @ weights
         margins = sign * (intercept + scale * summed)
-        errors = -training * sign * expit(-margins)
-        total = training @ np.logaddexp(0, -margins) + stiffness * np.square(weights - prior).sum() / 2
+        errors = -training * sign * sigmoid(-margins)
+        total = training @ softplus(-margins) + stiffness * np.square(weights - prior).sum() / 2
         slopes = scale * (errors @ scores) + stiffness * (weights - prior)
         return total, np.concatenate([[errors.sum(), errors @ summed], slopes])
 
-    bounds = [(None, None), (0.1, 10), *[(0, None)] * len(prior)]
-    weights = minimize(loss, np.r_[0, 1, prior], jac=True, method="L-BFGS-B", bounds=bounds).x[2:]
+    weights = descend(loss, np.r_[0, 1, prior], 60, lowest=np.r_[-np.inf, 0.1, 0 * prior])[2:]
     return weights / weights.sum() if weights.any() else prior

@@ -58,7 +58,8 @@ def draw_examples(space: Space, request: Request) -> Examples:
     def draw(among: Array, most: int) -> Array:
         # The hash order is as good as a shuffle, and the same whatever order a file had.
         rows = np.flatnonzero(among & space.has_data)
-        return rows[np.argsort(space.tiebreak[rows])[:most]]
+        rows = rows[np.argpartition(space.tiebreak[rows], most)[:most]] if len(rows) > most else rows
+        return rows[np.argsort(space.tiebreak[rows])]
 
     seeds, unlike = draw(request.seed, MAX_SEEDS), draw(request.unlike, MAX_SEEDS)
     if len(seeds) < MIN_SEED:

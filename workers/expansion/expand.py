@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ from workers import progress
 from workers.expansion.filters import filtered_out
 from workers.expansion.rank import Expansion, make_request, read_people, read_reads
 from workers.expansion.space import Space
+from workers.exports.members import write_ranking
 from workers.exports.size import Size
 from workers.manifest import Summary, read_manifest
-from workers.reports.report import write_report
+from workers.reports.report import describe_seed, make_report
 
 
 def expand(
@@ -41,11 +43,13 @@ def expand(
     )
     request = replace(request, restricted=restricted)
     expansion = Expansion.prepare(space, request)
-    ranking = expansion.rank(method)
-    rows, scores = expansion.in_order(ranking.scores)
-    pl.DataFrame({"key": space.keys[rows], "score": scores}).write_parquet(out / "ranking.parquet")
-    progress.report(0.8)
-    report = write_report(out, expansion, ranking, rows, Size.parse(size).of(len(rows)), allow_sensitive)
+    with ThreadPoolExecutor(1) as aside:
+        described = aside.submit(describe_seed, out, expansion, allow_sensitive)
+        ranking = expansion.rank(method)
+        rows, scores = expansion.in_order(ranking.scores)
+        write_ranking(out, space.keys[rows], scores)
+        progress.report(0.8)
+    report = make_report(expansion, ranking, rows, Size.parse(size).of(len(rows)), *described.result())
     (out / "report.json").write_text(json.dumps(report, allow_nan=False))
     return {
         "ranked": len(rows),

@@ -34,22 +34,25 @@ class Condition:
 def find_give_aways(space: Space, seed: Array, others: Array) -> dict[int, str]:
     """Columns of the inputs, and why each is set aside. `seed` and `others` say who is compared."""
     seed, others = seed & space.has_data, others & space.has_data
-    if seed.sum() < MIN_SEED or not others.any():
+    if (size := int(np.count_nonzero(seed))) < MIN_SEED or not others.any():
         return {}
     held = holders(space.inputs[np.flatnonzero(seed)])
     # "The seed's share of a group", from 0 for its share of everyone to 1 for all of it.
-    base = seed.sum() / (seed.sum() + others.sum())
+    base = size / (size + np.count_nonzero(others))
 
-    def ownership(in_seed: Array, in_others: Array) -> Array:
+    def ownership(in_seed: Array | np.integer, in_others: Array | np.integer) -> Array:
         return (in_seed / np.maximum(in_seed + in_others, 1) - base) / (1 - base)
 
     def owned(met: Array) -> float:
-        return float(ownership((met & seed).sum(), (met & others).sum()))
+        return float(ownership(np.count_nonzero(met & seed), np.count_nonzero(met & others)))
+
+    def share(met: Array, among: Array) -> float:
+        return np.count_nonzero(met & among) / np.count_nonzero(among)
 
     conditions = [
         condition
         for condition in _conditions(space, seed, held)
-        if _chance(condition.met[seed].mean(), condition.met[seed | others].mean(), seed.sum()) < CHANCE
+        if _chance(share(condition.met, seed), share(condition.met, seed | others), size) < CHANCE
     ]
     found = {c.column: "nearly all of the seed has it, and few others do" for c in conditions if owned(c.met) >= OWNS}
 
@@ -58,16 +61,15 @@ def find_give_aways(space: Space, seed: Array, others: Array) -> dict[int, str]:
     while not found and conditions and len(joint) < MAX_CONDITIONS:
         joint.append(max(conditions, key=lambda condition: owned(met & condition.met)))
         met &= joint[-1].met
-        if owned(met) >= OWNS_JOINTLY and met[seed].mean() >= COVERS:
+        if owned(met) >= OWNS_JOINTLY and share(met, seed) >= COVERS:
             found = {c.column: "it is one of a few conditions that together pick out the seed" for c in joint}
 
-    elsewhere = space.holders - held - holders(space.inputs[np.flatnonzero(space.has_data & ~seed & ~others)])
-    exclusive = (
-        (held >= MIN_SEED) & (ownership(held, elsewhere) >= OWNS_JOINTLY) & space.where(pl.col("kind") != "level")
-    )
-    exclusive &= held * np.log(base) < np.log(CHANCE) / 2
-    if exclusive.any() and (np.diff(space.inputs[np.flatnonzero(seed)][:, exclusive].indptr) > 0).mean() >= 0.2:
-        found = {**{int(c): "hardly anyone outside the seed has it" for c in np.flatnonzero(exclusive)}, **found}
+    common = np.flatnonzero((held >= MIN_SEED) & (held * np.log(base) < np.log(CHANCE) / 2))
+    left_out = holders(space.inputs[np.flatnonzero(space.has_data & ~seed & ~others)])[common]
+    exclusive = common[ownership(held[common], space.holders[common] - held[common] - left_out) >= OWNS_JOINTLY]
+    exclusive = exclusive[(space.names["kind"].gather(exclusive) != "level").to_numpy()]
+    if len(exclusive) and (np.diff(space.inputs[np.flatnonzero(seed)][:, exclusive].indptr) > 0).mean() >= 0.2:
+        found = {**dict.fromkeys(exclusive.tolist(), "hardly anyone outside the seed has it"), **found}
     return {**_correlated(space, list(found), others), **found}
 
 
@@ -87,21 +89,19 @@ def protected_inputs(space: Space, others: Array) -> dict[int, str]:
 
 def _conditions(space: Space, seed: Array, held: Array) -> list[Condition]:
     """Whatever nearly all of the seed has: an input, or a number in some range."""
-    levels = space.where(pl.col("kind") == "level")
-    flags = space.where(~pl.col("kind").is_in(["level", "band"])) & (held >= COVERS * seed.sum())
-    columns = np.flatnonzero(levels | flags)
-    chosen, conditions = space.inputs[:, columns].tocsc(), []
-    for place, column in enumerate(columns.tolist()):
-        values = chosen[:, [place]].toarray().ravel()
-        if not levels[column]:
-            conditions.append(Condition(column, values != 0))
-            continue
+    flags, members = np.flatnonzero(held >= COVERS * np.count_nonzero(seed)), np.flatnonzero(seed)
+    flags = flags[(~space.names["kind"].gather(flags).is_in(["level", "band"])).to_numpy()]
+    met = (space.inputs[:, flags] != 0).T.toarray(order="C") if len(flags) else []
+    conditions = list(map(Condition, flags.tolist(), met))
+    for column, values in zip(
+        np.flatnonzero(space.where(pl.col("kind") == "level")).tolist(), space.levels, strict=True
+    ):
         # The seed was drawn on another day than the data, so a few of its members may have strayed.
         for stray in (0, 0.04):
-            low = np.quantile(values[seed], stray, method="lower")
-            high = np.quantile(values[seed], 1 - stray, method="higher")
+            low = np.quantile(values[members], stray, method="lower")
+            high = np.quantile(values[members], 1 - stray, method="higher")
             conditions.append(Condition(column, (values >= low) & (values <= high)))
-    return conditions
+    return sorted(conditions, key=lambda condition: condition.column)
 
 
 def _chance(in_seed: float, in_all: float, size: int) -> float:
@@ -114,6 +114,8 @@ def _chance(in_seed: float, in_all: float, size: int) -> float:
 
 def _correlated(space: Space, found: list[int], others: Array) -> dict[int, str]:
     """Columns that track a give-away number even outside the seed, as orders track spend."""
+    if not found:
+        return {}
     names = space.names.with_row_index("column")
     fields = names.filter(pl.col("column").is_in(found), pl.col("block").is_in(COLUMNAR))["field"]
     numbers = names.filter(pl.col("field").is_in(fields.implode()), kind="level")
@@ -138,6 +140,8 @@ def _explained(target: Array, clues: Array) -> float:
 
 def mask_of(space: Space, found: dict[int, str]) -> Array:
     """A column of a table goes whole: "not on the free plan" would tell as much as "on the gold plan"."""
+    if not found:
+        return np.zeros(space.names.height, bool)
     names = space.names.with_columns(found=np.isin(np.arange(space.names.height), list(found)))
     same_column = pl.col("block").is_in(COLUMNAR) & pl.col("found").any().over("block", "field")
     return names.select(pl.col("found") | same_column).to_series().to_numpy()

@@ -12,7 +12,8 @@ from workers.expansion.examples import UNLIKE_SHARE, Examples, Request, draw_exa
 from workers.expansion.give_aways import describe, find_give_aways, known_give_aways, mask_of, protected_inputs
 from workers.expansion.space import Space
 from workers.manifest import Summary
-from workers.matrices import Array, unit_rows
+from workers.matrices import CHUNK, Array, unit_rows
+from workers.parallel import spans
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,16 @@ class Expansion:
     def rank(self, method: str) -> Ranking:
         if method == "cosine":
             return self._cosine()
-        return combine(check_scorers(self.space, self.examples), self.parts, self.examples)
+        return combine(check_scorers(self.space, self.examples), self.parts, self.examples, self.space.users)
 
     def _cosine(self) -> Ranking:
         vectors, request, examples = self.space.vectors, self.request, self.examples
         pull = request.seed * request.worth * self.space.has_data
         pull = pull / pull.sum() - UNLIKE_SHARE * request.unlike / max(1, request.unlike.sum())
         rows = np.flatnonzero(pull)
-        centre = unit_rows((pull[rows] @ vectors[rows])[None])[0]
+        centre = unit_rows(
+            np.sum([pull[None, rows[span]] @ vectors[rows[span]] for span in spans(len(rows), CHUNK)], 0)
+        )[0]
         sides = np.where(examples.is_seed, 1, np.where(examples.is_background, 0, -1))
         by_fold = unit_rows((examples.training * sides[:, None]).T @ vectors[examples.rows])
         return Ranking(vectors @ centre, examples.held_out(vectors[examples.rows] @ by_fold.T), {"cosine": 1.0})
@@ -60,9 +63,12 @@ class Expansion:
         """The eligible rows, best first and those with no data last, and their scores."""
         space, rows = self.space, np.flatnonzero(self.request.eligible)
         # Rounded, so that users with the same data tie whichever way the last bit fell.
-        scores = np.where(space.has_data, scores, scores.min()).round(6)
-        rows = rows[np.lexsort((space.tiebreak[rows], -scores[rows], ~space.has_data[rows]))]
-        return rows, scores[rows].astype(np.float32)
+        scores = np.where(space.has_data, scores, scores.min()).round(6).astype(np.float32)
+        # Score and tiebreak as one integer, which sorts ten times faster. A float's bits sort like it, once flipped.
+        bits = (np.float32(0) - np.where(space.has_data, scores, np.float32(-np.inf))).view(np.int32)
+        places = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | space.tiebreak
+        rows = rows[np.argsort(places[rows])]
+        return rows, scores[rows]
 
 
 def read_people(folder: Path | None, name: str = "people") -> pl.DataFrame:

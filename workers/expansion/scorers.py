@@ -7,32 +7,38 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
-from scipy.optimize import minimize
-from scipy.special import expit
 
+from workers.expansion.computed import Computed
+from workers.expansion.descent import descend, sigmoid, softplus
 from workers.expansion.examples import FOLDS, Examples
 from workers.expansion.space import COLUMNAR, Space
-from workers.matrices import Array, Sparse, holders, tally
+from workers.matrices import Array, Sparse, holders, product, tally
+
+Features = Array | Sparse | Computed
+# The links that one round of PageRank may follow.
+PUSH_BUDGET = 1_000_000
 
 
 class Model(Protocol):
     def by_fold(self, rows: Array) -> Array:
         """(rows, folds) scores."""
 
-    def everyone(self) -> Array:
-        """Each user's mean score over the folds' models."""
+    def everyone(self) -> Array | None:
+        """Each user's mean score over the folds' models, or None where that is too dear."""
 
 
 @dataclass(frozen=True)
 class Linear:
-    features: Array | Sparse
+    features: Features
     coefficients: Array  # (features, folds)
 
     def by_fold(self, rows: Array) -> Array:
         return self.features[rows] @ self.coefficients
 
-    def everyone(self) -> Array:
-        return self.features @ self.coefficients.mean(axis=1)
+    def everyone(self) -> Array | None:
+        if isinstance(self.features, Computed):
+            return None
+        return product(self.features, self.coefficients @ np.full(FOLDS, 1 / FOLDS, np.float32))
 
 
 @dataclass(frozen=True)
@@ -43,39 +49,41 @@ class Scored:
         return self.scores[rows]
 
     def everyone(self) -> Array:
-        return self.scores.mean(axis=1)
+        return self.scores @ np.full(FOLDS, 1 / FOLDS, np.float32)
 
 
-def centroid(features: Array | Sparse, examples: Examples, away: float = 1.0) -> Linear:
-    """Toward the seed's mean, and this far away from the others'."""
-    pull = np.where(examples.is_seed, 1, -away).astype(np.float32)
+def centroid(features: Features, examples: Examples) -> Linear:
+    """Toward the seed's mean, and away from the others'."""
+    pull = np.where(examples.is_seed, 1, -1).astype(np.float32)
     return Linear(features, features[examples.rows].T @ (examples.training * pull[:, None]))
 
 
-def logistic(features: Array | Sparse, examples: Examples, freedom: float) -> Linear:
+def logistic(features: Features, examples: Examples, freedom: float) -> Linear:
     """L2 logistic regression of the seed against the others, all folds in one optimisation."""
     known = features[examples.rows]
-    used = np.flatnonzero(holders(known) > 1) if sp.issparse(known) else np.arange(known.shape[1])
+    width = known.shape[1]
+    used = np.flatnonzero(holders(known) > 1) if sp.issparse(known) else np.arange(width)
     known, sign = known[:, used], np.where(examples.is_seed, 1, -1).astype(np.float32)[:, None]
     weights = examples.training / 2
 
     def loss(flat: Array) -> tuple[float, Array]:
-        fitted = flat.reshape(-1, FOLDS).astype(np.float32)
+        fitted = flat.reshape(-1, FOLDS)
         intercepts, slopes = fitted[0], fitted[1:]
         margins = sign * (known @ slopes + intercepts)
-        errors = -weights * sign * expit(-margins)
-        total = (weights * np.logaddexp(0, -margins)).sum() + np.square(slopes).sum() / (2 * freedom)
-        return float(total), np.vstack([errors.sum(axis=0), known.T @ errors + slopes / freedom]).ravel().astype(float)
+        errors = -weights * sign * sigmoid(-margins)
+        total = (weights * softplus(-margins)).sum() + np.square(slopes).sum() / (2 * freedom)
+        return float(total), np.vstack([errors.sum(axis=0), known.T @ errors + slopes / freedom]).ravel()
 
-    found = minimize(loss, np.zeros((len(used) + 1) * FOLDS), jac=True, method="L-BFGS-B", options={"maxiter": 25})
-    coefficients = np.zeros((features.shape[1], FOLDS), np.float32)
-    coefficients[used] = found.x.reshape(-1, FOLDS)[1:]
+    found = descend(loss, np.zeros((len(used) + 1) * FOLDS, np.float32), 25)
+    coefficients = np.zeros((width, FOLDS), np.float32)
+    coefficients[used] = found.reshape(-1, FOLDS)[1:]
     return Linear(features, coefficients)
 
 
 class Trees:
     """XGBoost, on the columns of profiles and activity and the strongest directions of everything."""
 
+    COLUMNS = 48
     PARAMETERS = {
         "objective": "binary:logistic",
         "max_depth": 3,
@@ -91,44 +99,61 @@ class Trees:
         import xgboost
 
         self.columns = [part for (block, _), part in space.parts.items() if block in COLUMNAR]
-        self.columns.append(space.whitened[:, :32])
+        self.whitened = space.whitened
         known, seeds = self._features(examples.rows), examples.is_seed.sum()
         # A seed member counts as one row, and so does each of the others.
         sizes = np.where(examples.is_seed, seeds, len(known) - seeds)
-        data, self.boosters = xgboost.DMatrix(known, examples.is_seed), []
+        self.boosters, self.chosen = [], []
         for weights in examples.training.T:
-            data.set_weight(weights * sizes)
+            # Trees cost by the column, so each fold keeps those in which its own part of the seed differs most.
+            gaps = np.abs(np.where(examples.is_seed, weights, -weights) @ known) / (known.std(axis=0) + 1e-9)
+            self.chosen.append(np.sort(np.argsort(-gaps, kind="stable")[: self.COLUMNS]))
+            data = xgboost.DMatrix(known[:, self.chosen[-1]], examples.is_seed, weight=weights * sizes, nthread=1)
             self.boosters.append(xgboost.train(self.PARAMETERS, data, 40))
 
-    def _features(self, rows: Array | slice) -> Array:
-        return np.hstack([part[rows] for part in self.columns])
+    def _features(self, rows: Array) -> Array:
+        return np.hstack([*(part[rows] for part in self.columns), self.whitened[rows][:, :32]])
 
-    def by_fold(self, rows: Array | slice) -> Array:
+    def by_fold(self, rows: Array) -> Array:
         features = self._features(rows)
-        return np.column_stack([booster.inplace_predict(features, predict_type="margin") for booster in self.boosters])
+        return np.column_stack(
+            [
+                booster.inplace_predict(features.take(chosen, axis=1), predict_type="margin")
+                for booster, chosen in zip(self.boosters, self.chosen, strict=True)
+            ]
+        )
 
-    def everyone(self) -> Array:
-        starts = range(0, len(self.columns[0]), 100_000)
-        return np.concatenate([self.by_fold(slice(start, start + 100_000)).mean(axis=1) for start in starts])
+    def everyone(self) -> None:
+        return None
 
 
-def personalised_pagerank(graph: Sparse, restart: Array, damping: float = 0.85, rounds: int = 12) -> Array:
-    """(users, columns of `restart`): where a walker is, who keeps starting again from there."""
-    degree, mass = np.maximum(graph.sum(axis=1), 1e-9)[:, None], restart
+def personalised_pagerank(graph: Sparse, degree: Array, restart: Array, rounds: int, damping: float = 0.85) -> Array:
+    """(users, columns of `restart`): where a walker is, who keeps starting again from there.
+
+    By local pushes (Andersen, Chung and Lang 2006): in each round, only those with the most per link pass it on.
+    """
+    settled, moving, links = np.zeros_like(restart), restart.copy(), np.diff(graph.indptr)
     for _ in range(rounds):
-        mass = (1 - damping) * restart + damping * (graph @ (mass / degree))
-    return mass
+        held = moving @ np.ones(moving.shape[1], moving.dtype)
+        rows = np.flatnonzero(held)
+        if links[rows].sum() > PUSH_BUDGET:
+            rows = rows[np.argsort(-held[rows] / degree[rows], kind="stable")]
+            rows = np.sort(rows[: 1 + np.searchsorted(np.cumsum(links[rows]), PUSH_BUDGET)])
+        pushed = moving[rows]
+        settled[rows] += pushed
+        moving[rows] = 0
+        moving += graph[rows].T @ (damping * pushed / degree[rows, None])
+    return (1 - damping) * (settled + moving)
 
 
 def pagerank(space: Space, examples: Examples) -> Scored | None:
     if space.graph is None or not space.graph.nnz:
         return None
-    seeds = examples.rows[examples.is_seed]
-    place = tally(seeds, np.arange(len(seeds)), 1, (space.users, len(seeds)))
-    mass = personalised_pagerank(space.graph, place @ examples.training[examples.is_seed])
-    degree = space.graph.sum(axis=1)[:, None]
+    seeds, degree = examples.rows[examples.is_seed], space.degree
+    restart = tally(seeds, np.arange(len(seeds)), 1, (space.users, len(seeds))) @ examples.training[examples.is_seed]
+    mass = personalised_pagerank(space.graph, degree, restart, rounds=12 if space.graph.nnz <= PUSH_BUDGET else 3)
     # Over what any walker would bring, or hubs would win whatever the seed.
-    return Scored(np.log(0.1 + mass * degree.sum() / np.maximum(degree, 1e-9)))
+    return Scored(np.log(0.1 + mass * (degree.sum() / degree)[:, None]))
 
 
 def breadth(space: Space, examples: Examples) -> Linear:
@@ -141,10 +166,9 @@ def own_inputs(space: Space, examples: Examples) -> Linear | None:
     if not space.inputs.nnz:
         return None
     # Only half way from the others: what is popular with all is still some sign of a good customer.
-    model = centroid(space.inputs, examples)
-    popular = centroid(space.inputs, examples, away=0.5).coefficients
-    bags = space.where(pl.col("block") == "behaviour")[:, None]
-    return Linear(space.inputs, np.where(bags, popular, model.coefficients))
+    known, bags = space.inputs[examples.rows].T, space.where(pl.col("block") == "behaviour")
+    seed, others = (known @ (examples.training * side[:, None]) for side in (examples.is_seed, ~examples.is_seed))
+    return Linear(space.inputs, seed - others * np.where(bags, np.float32(0.5), np.float32(1))[:, None])
 
 
 @dataclass(frozen=True)
@@ -155,7 +179,9 @@ class Scorer:
     fit: Callable[[Space, Examples], Model | None]
 
 
+# They are fitted side by side, so the slowest starts first.
 SCORERS = {
+    "xgboost": Scorer("XGBoost", 0.2, Trees),
     "cosine": Scorer("Cosine", 0.5, lambda space, examples: centroid(space.vectors, examples)),
     "whitened": Scorer("Whitened cosine", 1.0, lambda space, examples: centroid(space.whitened, examples)),
     "logistic": Scorer("Logistic regression", 1.0, lambda space, examples: logistic(space.whitened, examples, 100)),
@@ -165,7 +191,6 @@ SCORERS = {
         1.0,
         lambda space, examples: logistic(space.inputs, examples, 100) if space.inputs.nnz else None,
     ),
-    "xgboost": Scorer("XGBoost", 0.2, Trees),
     "pagerank": Scorer("Personalised PageRank", 0.2, pagerank),
     "breadth": Scorer("Breadth of activity", 0.0, breadth),
 }

@@ -9,19 +9,20 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from workers.manifest import read_manifest
+from workers.array_files import load_array, load_sparse, widened
+from workers.expansion.computed import Computed
+from workers.manifest import Summary, read_manifest
 from workers.matrices import (
     Array,
     Sparse,
+    Standard,
+    Whitening,
     factors,
     holders,
-    load_array,
-    load_sparse,
     row_means,
-    standardise,
+    spaced,
     unit_rows,
     unit_sparse_rows,
-    whiten,
 )
 
 WHITENING = 0.02
@@ -29,6 +30,8 @@ WHITENING = 0.02
 FEEDS = {"profile": {"labels"}, "behaviour": {"activity"}}
 # Blocks whose inputs are columns of a table, rather than a bag of things at unit length.
 COLUMNAR = {"profile", "activity"}
+# Each takes a pass over all inputs, so a build works them out once. Builds of format 1 lack them.
+TOTALS = ("holders", "breadth", "levels", "degree")
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,10 @@ class Space:
     keys: Array
     tiebreak: Array
     has_data: Array
-    vectors: Array
-    whitened: Array
+    vectors: Array | Computed
+    whitened: Array | Computed
     # By block and name, as in ("social", "node2vec").
-    parts: dict[tuple[str, str], Array]
+    parts: dict[tuple[str, str], Computed]
     inputs: Sparse
     names: pl.DataFrame
     graph: Sparse | None
@@ -49,18 +52,25 @@ class Space:
     may_count_items: bool = True
 
     @classmethod
-    def open(cls, build: Path) -> "Space":
-        summary, blocks = read_manifest(build), load_array(build, "blocks")
+    def open(cls, build: Path, summary: Summary | None = None) -> "Space":
+        summary, stored = summary or read_manifest(build), load_array(build, "blocks")
+        blocks = Computed(lambda rows: widened(stored[rows]), len(stored))
         arrays: dict[str, Any] = {
             n: load_array(build, n) for n in ("keys", "tiebreak", "has_data", "vectors", "whitened")
         }
-        return cls(
+        space = cls(
             **arrays,
-            parts={(p["block"], p["name"]): blocks[:, p["start"] : p["stop"]] for p in summary["parts"]},
+            parts={(p["block"], p["name"]): blocks.columns(p["start"], p["stop"]) for p in summary["parts"]},
             inputs=load_sparse(build, "inputs"),
             names=pl.read_parquet(build / "inputs.parquet"),
             graph=load_sparse(build, "graph") if summary["graph"] else None,
         )
+        vars(space).update({name: load_array(build, name) for name in TOTALS if (build / f"{name}.npy").exists()})
+        return space
+
+    def save_totals(self, build: Path) -> None:
+        for name in TOTALS:
+            np.save(build / f"{name}.npy", getattr(self, name))
 
     @property
     def users(self) -> int:
@@ -79,6 +89,15 @@ class Space:
             (np.ones_like(self.inputs.data), self.inputs.indices, self.inputs.indptr), self.inputs.shape
         )
         return present @ counted.astype(np.float32)
+
+    @cached_property
+    def levels(self) -> Array:
+        """(numbers, users): the inputs that are a number's level."""
+        return self.inputs[:, self.where(pl.col("kind") == "level")].T.toarray(order="C")
+
+    @cached_property
+    def degree(self) -> Array:
+        return np.zeros(0) if self.graph is None else np.maximum(self.graph.sum(axis=1), 1e-9)
 
     def where(self, condition: pl.Expr) -> Array:
         """For each input, whether its name meets the condition."""
@@ -108,11 +127,14 @@ class Space:
             if block in tainted and piece.nnz:
                 parts[block, "inputs"] = self._factorised(block, piece, columns, as_shares)
             pieces.append(piece)
-        blocks = np.hstack(list(parts.values()) or [np.zeros((self.users, 1), np.float32)])
+        blocks = Computed(
+            lambda rows: np.hstack([part[rows] for part in parts.values()] or [np.zeros((len(rows), 1), np.float32)]),
+            self.users,
+        )
         return replace(
             self,
-            vectors=unit_rows(blocks),
-            whitened=whiten(blocks, WHITENING),
+            vectors=blocks.then(unit_rows),
+            whitened=blocks.then(Whitening.fit(blocks[spaced(np.flatnonzero(self.has_data))], WHITENING)),
             parts=parts,
             may_count_items=may_count,
             inputs=sp.hstack(pieces, format="csr"),
@@ -120,13 +142,18 @@ class Space:
             graph=self._graph_without(self.names.filter(masked).filter(kind="link")["field"]),
         )
 
-    def _factorised(self, block: str, inputs: Sparse, columns: Array, as_shares: bool) -> Array:
+    def _factorised(self, block: str, inputs: Sparse, columns: Array, as_shares: bool) -> Computed:
         if block in COLUMNAR:
             inputs = inputs[:, self.where(pl.col("kind") != "band")[columns]]
-        projected = inputs @ factors(inputs[:: 1 + self.users // 20_000], 128, rounds=2)[0]
-        if block not in COLUMNAR:
-            return standardise(unit_rows(standardise(projected) if as_shares else projected))
-        return standardise(projected) * min(1.0, float(projected.std(axis=0) @ projected.std(axis=0))) ** 0.5
+        sample = spaced(np.flatnonzero(np.diff(inputs.indptr)))
+        basis = factors(inputs[sample], 128, rounds=2)[0]
+        part = Computed(lambda rows: inputs[rows] @ basis, self.users)
+        if block in COLUMNAR:
+            standard = Standard.fit(part[sample])
+            # As in a build, columns with little to say count for less.
+            return part.then(replace(standard, factor=min(1.0, standard.factor)))
+        part = (part.then(Standard.fit(part[sample])) if as_shares else part).then(unit_rows)
+        return part.then(Standard.fit(part[sample]))
 
     def _graph_without(self, keys: pl.Series) -> Sparse | None:
         if self.graph is None or keys.is_empty():

@@ -10,7 +10,8 @@ import polars as pl
 
 from workers.tables.contacts import gmail_canonical, sha256
 
-CHUNK = 50_000
+CHUNK = 4000
+Change = Callable[[pl.DataFrame], pl.DataFrame]
 LINKEDIN_UNUSED = ("firstname", "lastname", "jobtitle", "employeecompany", "country", "googleaid")
 
 
@@ -40,7 +41,7 @@ def _linkedin(members: pl.DataFrame) -> pl.DataFrame:
 class Format:
     title: str
     # For an ad platform: its columns, who it can be told about, and its limits on one file.
-    spell: Callable[[pl.DataFrame], pl.DataFrame] | None = None
+    spell: Change | None = None
     by_phone: bool = True
     minimum: int = 0
     maximum: int = 10**12
@@ -63,19 +64,23 @@ FORMATS = {
 }
 
 
-def render_files(members: pl.DataFrame, form: Format) -> list[Iterator[bytes]]:
-    """One file, or several of even size, so that the last is not under the platform's minimum."""
+def render_files(members: pl.DataFrame, form: Format, name: Change = pl.DataFrame.clone) -> list[Iterator[bytes]]:
+    """One file, or several of even size, so that the last is not under the platform's minimum.
+
+    `name` gives each chunk its ids and contact details, when its turn comes.
+    """
     count = max(1, math.ceil(members.height / form.maximum))
     rows = math.ceil(members.height / count)
     parts = [members.slice(number * rows, rows) for number in range(count)]
-    return [_render_parquet(part) if form.suffix == "parquet" else render_csv(part, form.spell) for part in parts]
+    return [_render_parquet(p, name) if form.suffix == "parquet" else render_csv(p, form.spell, name) for p in parts]
 
 
-def render_csv(members: pl.DataFrame, spell: Callable[[pl.DataFrame], pl.DataFrame] | None = None) -> Iterator[bytes]:
-    # A header may come from someone's file too.
-    members = members.rename(lambda name: f"'{name}" if name.startswith(tuple("=+-@")) else name)
+def render_csv(
+    members: pl.DataFrame, spell: Change | None = None, name: Change = pl.DataFrame.clone
+) -> Iterator[bytes]:
     for start in range(0, max(1, members.height), CHUNK):
-        chunk = members.slice(start, CHUNK)
+        # A header may come from someone's file too.
+        chunk = name(members.slice(start, CHUNK)).rename(lambda h: f"'{h}" if h.startswith(tuple("=+-@")) else h)
         chunk = spell(chunk) if spell else chunk.with_columns(_never_a_formula(pl.col(pl.String)))
         yield chunk.write_csv(include_header=not start, float_precision=2 if spell else 6).encode()
 
@@ -86,8 +91,8 @@ def _never_a_formula(text: pl.Expr) -> pl.Expr:
     return pl.when(risky).then("'" + text).otherwise(text).name.keep()
 
 
-def _render_parquet(members: pl.DataFrame) -> Iterator[bytes]:
-    members.write_parquet(file := io.BytesIO())
+def _render_parquet(members: pl.DataFrame, name: Change) -> Iterator[bytes]:
+    name(members).write_parquet(file := io.BytesIO())
     yield file.getvalue()
 
 

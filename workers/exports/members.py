@@ -1,40 +1,80 @@
-"""Who is in an export. People are keys until a file is written, so that a later opt-out still reaches it."""
+"""Who is in an export. People are keys until a file is written, so that a later opt-out still reaches it.
 
+Stored folders never change, so what is worked out from them can be remembered by their paths.
+"""
+
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from workers.exports.formats import Format
 from workers.exports.size import Size
 from workers.tables.contacts import EMAIL, gmail_canonical, sha256
+from workers.tables.identity import read_identity
 
 # Ids with e-mails and phones; ids alone; or ids with those that are themselves an e-mail or phone hashed.
 Shown = Literal["contacts", "ids", "hashes"]
+PREVIEW = 20
 
 
-def _identity(folder: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(folder / "identity.parquet", glob=False)
+@lru_cache(maxsize=32)
+def _by_key(identity: Path, opted_out: bool, form: Format | None = None) -> NDArray[np.bool_]:
+    """For each key, and one past the last, whether that is so of them and the format can tell of them."""
+    known, wanted = read_identity(identity), pl.col("opt_out") == opted_out
+    if form:
+        # A platform knows only the hashes, which a second account may share with someone who opted out.
+        known = known.with_columns(gmail_canonical(known["email"]))
+        for name in ("email", "phone"):
+            refused = known.filter("opt_out")[name].drop_nulls()
+            wanted &= ~pl.col(name).is_in(refused.implode()).fill_null(False)
+        wanted &= form.reachable()
+    flags = np.zeros(known["key"][-1] + 2 if known.height else 1, bool)
+    flags[known["key"].to_numpy()] = known.select(wanted).to_series().to_numpy()
+    return flags
+
+
+def _among(people: pl.DataFrame, flags: NDArray[np.bool_]) -> pl.DataFrame:
+    return people.filter(flags.take(people["key"].to_numpy(), mode="clip"))
 
 
 def contactable(people: pl.DataFrame, identity: Path, form: Format | None = None) -> pl.DataFrame:
     """Those who have not opted out or been forgotten, and of whom the format can tell."""
-    allowed = _identity(identity).filter(~pl.col("opt_out"), form.reachable() if form else True)
-    if form and form.spell:
-        # A platform knows only the hashes, which a second account may share with someone who opted out.
-        known = _identity(identity).select("key", "opt_out", "email", "phone").collect()
-        known = known.with_columns(gmail_canonical(known["email"]))
-        shared = [pl.col(n).is_not_null() & pl.col("opt_out").any().over(n) for n in ("email", "phone")]
-        allowed = allowed.join(known.filter(pl.any_horizontal(shared)).lazy(), on="key", how="anti")
-    return people.lazy().join(allowed.select("key"), on="key", how="semi", maintain_order="left").collect()
+    return _among(people, _by_key(identity, False, form if form and form.spell else None))
 
 
 def opted_out(people: pl.DataFrame, identity: Path) -> pl.DataFrame:
-    return people.join(_identity(identity).filter("opt_out").select("key").collect(), on="key", how="semi")
+    return _among(people, _by_key(identity, True))
 
 
+@lru_cache(maxsize=4096)
+def count_opted_out(members: Path, identity: Path) -> int:
+    """Of a file of members, less any control group."""
+    if not _by_key(identity, True).any():
+        return 0
+    people = pl.scan_parquet(members, glob=False).select("key", "^control$").collect()
+    sent = people.filter(~pl.col("control").fill_null(False)) if "control" in people.columns else people
+    return opted_out(sent, identity).height
+
+
+def write_ranking(out: Path, keys: NDArray[np.uint32], scores: NDArray[np.float32]) -> None:
+    # Keys in no order hardly compress, and trying is slow.
+    pl.DataFrame({"key": keys, "score": scores}).write_parquet(out / "ranking.parquet", compression="uncompressed")
+
+
+@lru_cache(maxsize=4)
 def ranked(expansion: Path, identity: Path) -> pl.DataFrame:
     return contactable(pl.read_parquet(expansion / "ranking.parquet"), identity).with_row_index("rank", 1)
+
+
+@lru_cache(maxsize=4096)
+def glance(expansion: Path, identity: Path) -> tuple[int, pl.DataFrame]:
+    """All that a page needs of a ranking: its length, and a copy of its first rows."""
+    ranking = ranked(expansion, identity)
+    return ranking.height, pl.DataFrame(ranking.head(PREVIEW).rows(), ranking.schema, orient="row")
 
 
 def cut(ranking: pl.DataFrame, size: Size) -> pl.DataFrame:
@@ -42,7 +82,9 @@ def cut(ranking: pl.DataFrame, size: Size) -> pl.DataFrame:
 
 
 def named(people: pl.DataFrame, identity: Path, shown: Shown) -> pl.DataFrame:
-    rows = people.lazy().join(_identity(identity), on="key", maintain_order="left").collect()
+    known = read_identity(identity).select("key", "user_id", *([] if shown == "ids" else ["email", "phone"]))
+    places = np.searchsorted(known["key"].to_numpy(), people["key"].to_numpy()).clip(max=known.height - 1)
+    rows = people.hstack(known[places].rename({"key": "found"})).filter(pl.col("key") == pl.col("found"))
     if shown == "hashes":
         digits = pl.col("user_id").str.replace_all(r"[\s+().-]", "").str.strip_chars_start("0")
         is_phone = (digits.str.len_chars() >= 7) & pl.col("phone").str.ends_with(digits)

@@ -1,55 +1,98 @@
-"""The last stage of a build: the user vectors, and all that an expansion would otherwise repeat."""
+"""The end of a build: the user vectors, and all that an expansion would otherwise repeat.
 
-from itertools import groupby
+`fuse` does it all, unless workers have shared the most of it: `fit`, then `score` for each shard of the users.
+"""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.lib.format import open_memmap
 
-from workers.errors import BadInput
-from workers.expansion.space import WHITENING
-from workers.fusion.gather import Encoded, gather_blocks, gather_graph, gather_inputs
-from workers.fusion.network import train_fusion
-from workers.manifest import Summary
-from workers.matrices import Array, save_sparse, unit_rows, whiten
+from workers import progress
+from workers.array_files import appending, load_array, save_sparse
+from workers.expansion.space import WHITENING, Space
+from workers.fusion.gather import Blocks, gather_graph, gather_inputs, write_neighbours
+from workers.fusion.network import Fusion, train_fusion
+from workers.manifest import Summary, write_manifest
+from workers.matrices import Whitening, spaced, unit_rows
+from workers.parallel import spans
 from workers.settings import Settings
 
-CHUNK = 16_384
+CHUNK = 8192
+# Half precision halves the largest file. What a pass over everyone reads stays as the processor wants it.
+PER_USER = {"blocks": np.float16, "vectors": np.float32, "whitened": np.float32, "has_data": np.bool_}
 
 
-def fuse(out: Path, version: Path, blocks: dict[str, Path], settings: dict[str, Any]) -> Summary:
+def fuse(
+    out: Path,
+    version: Path,
+    blocks: dict[str, Path],
+    settings: dict[str, Any],
+    fitted: Path | None = None,
+    scored: Sequence[Path] = (),
+) -> Summary:
+    with tempfile.TemporaryDirectory() as scratch:
+        if not fitted:
+            fit(fitted := Path(scratch), version, blocks, settings)
+            score(out, version, blocks, settings, fitted, shard=0, shards=1)
+        return _assemble(out, version, Blocks.open(version, blocks, fitted), scored)
+
+
+def fit(out: Path, version: Path, blocks: dict[str, Path], settings: dict[str, Any]) -> Summary:
+    """The layers and the whitening. The folder is also the block of each user's neighbours."""
+    write_manifest(out, neighbours := write_neighbours(out, Blocks.open(version, blocks)))
+    inputs = Blocks.open(version, blocks, out)
+    network = train_fusion(inputs, Settings(**settings))
+    sample = inputs[spaced(inputs.known)]
+    network.centre_on(sample)
+    network.save(out / "layers.safetensors")
+    np.savez(out / "whitening.npz", **vars(Whitening.fit(sample, WHITENING)))
+    return neighbours
+
+
+def score(
+    out: Path, version: Path, blocks: dict[str, Path], settings: dict[str, Any], fitted: Path, shard: int, shards: int
+) -> Summary:
+    inputs, chosen = Blocks.open(version, blocks, fitted), Settings(**settings)
+    network = Fusion.load(fitted / "layers.safetensors", inputs.widths, chosen)
+    whitening = Whitening(**np.load(fitted / "whitening.npz"))
+    rows = np.array_split(np.arange(inputs.users), shards)[shard]
+    widths = {"blocks": [sum(inputs.widths)], "vectors": [chosen.vector_width], "whitened": [len(whitening.mean)]}
+    with ExitStack() as files:
+        append = {
+            name: files.enter_context(appending(out, name, (len(rows), *widths.get(name, [])), dtype))
+            for name, dtype in PER_USER.items()
+        }
+        for span in spans(len(rows), CHUNK):
+            side_by_side = inputs[rows[span]]
+            has_data = np.asarray(side_by_side.any(axis=1))
+            append["blocks"](side_by_side)
+            append["vectors"](unit_rows(network.vectors(side_by_side)) * has_data[:, None])
+            append["whitened"](whitening(side_by_side))
+            append["has_data"](has_data)
+            progress.report(0.5 + 0.4 * span.stop / len(rows))
+    return {}
+
+
+def _assemble(out: Path, version: Path, inputs: Blocks, scored: Sequence[Path]) -> Summary:
+    for name, dtype in PER_USER.items() if scored else ():
+        with appending(out, name, (inputs.users, *load_array(scored[0], name).shape[1:]), dtype) as append:
+            for shard in scored:
+                append(load_array(shard, name))
     members = pl.read_parquet(version / "members.parquet")
-    keys = members["key"].to_numpy()
-    encoded = [block for name, folder in blocks.items() if (block := Encoded.open(name, folder, keys))]
-    if not encoded:
-        raise BadInput(
-            "Nothing in these tables tells users apart. Add profile columns, labels, posts, images, edges or events."
-        )
-    graph = gather_graph(encoded)
-    side_by_side, parts = gather_blocks(out / "blocks.npy", encoded, graph)
-    has_data = np.asarray(side_by_side.any(axis=1))
-    widths = [sum(p["stop"] - p["start"] for p in group) for _, group in groupby(parts, lambda p: p["block"])]
-    _write_vectors(out / "vectors.npy", side_by_side, has_data, widths, Settings(**settings))
-
-    np.save(out / "whitened.npy", whiten(side_by_side, WHITENING))
-    inputs, names = gather_inputs(encoded, len(keys))
-    save_sparse(out, "inputs", inputs)
+    np.save(out / "keys.npy", members["key"].to_numpy())
+    np.save(out / "tiebreak.npy", members["tiebreak"].to_numpy())
+    matrix, names = gather_inputs(inputs)
+    save_sparse(out, "inputs", matrix)
     names.write_parquet(out / "inputs.parquet")
-    if graph is not None:
+    del matrix
+    if (graph := gather_graph(inputs)) is not None:
         save_sparse(out, "graph", graph)
-    for name, array in {"keys": keys, "tiebreak": members["tiebreak"].to_numpy(), "has_data": has_data}.items():
-        np.save(out / f"{name}.npy", array)
-    return {"users": len(keys), "with_data": int(has_data.sum()), "parts": parts, "graph": graph is not None}
-
-
-def _write_vectors(path: Path, blocks: Array, has_data: Array, widths: list[int], settings: Settings) -> None:
-    network = train_fusion(blocks, np.flatnonzero(has_data), widths, settings)
-    vectors = open_memmap(path, "w+", np.float32, (len(blocks), settings.vector_width))
-    chunks = [slice(start, start + CHUNK) for start in range(0, len(blocks), CHUNK)]
-    for chunk in chunks:
-        vectors[chunk] = network.vectors(blocks[chunk]) * has_data[chunk, None]
-    mean = vectors.sum(axis=0, dtype=np.float64) / has_data.sum()
-    for chunk in chunks:
-        vectors[chunk] = unit_rows(vectors[chunk] - mean) * has_data[chunk, None]
+    with_data = int(load_array(out, "has_data").sum())
+    summary = {"users": inputs.users, "with_data": with_data, "parts": inputs.parts, "graph": graph is not None}
+    Space.open(out, summary).save_totals(out)
+    return summary

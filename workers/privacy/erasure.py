@@ -9,7 +9,7 @@ import polars as pl
 from workers.errors import BadInput
 from workers.manifest import Summary, read_manifest, write_manifest
 from workers.tables.contacts import local_country, parse_emails, parse_phones
-from workers.tables.identity import Identity
+from workers.tables.identity import Identity, without_forgotten_details
 from workers.tables.schema import TABLES
 from workers.tables.version import MEMBERS, digest_of
 
@@ -32,28 +32,40 @@ def erase(out: Path, file: Path, identity: Path, versions: list[Path]) -> Summar
     gone = people.filter(named | (pl.col("email").is_not_null() & named.any().over("email")))
     if gone.is_empty() and emails.is_empty():
         raise BadInput("No user has that id or phone, so nothing was erased.")
+    found = [given.is_in(gone["user_id"].implode()), parse_emails(given).is_in(gone["email"].implode())]
+    understood = found[0] | found[1] | parse_phones(given, country).is_in(gone["phone"].implode())
+    return {**_erase(out, known, gone, emails, versions), "unknown": int((~understood.fill_null(False)).sum())}
+
+
+def erase_marked(out: Path, marks: Path, identity: Path, versions: list[Path]) -> Summary:
+    """Those whom these keyed hashes name. Not by phone, which may be a household's."""
+    known = replace(Identity.read(identity), forgotten=pl.read_parquet(marks)["mark"])
+    gone = known.people.filter(known.is_forgotten(known.people["user_id"]) | known.is_forgotten(known.people["email"]))
+    return _erase(out, known, gone, pl.Series(dtype=pl.String), versions)
+
+
+def _erase(out: Path, known: Identity, gone: pl.DataFrame, emails: pl.Series, versions: list[Path]) -> Summary:
     details = pl.concat([gone["user_id"], gone["email"], gone["phone"], emails]).drop_nulls().unique()
     marked = replace(known, forgotten=pl.concat([known.forgotten, known.marks(details)]).unique().sort())
-    marked.write(out / "identity", people.join(gone, on="key", how="anti", maintain_order="left"))
+    marked.write(out / "identity", known.people.join(gone, on="key", how="anti", maintain_order="left"))
     longest_first = sorted(details, key=len, reverse=True)
     telling = "|".join(re.escape(detail.lstrip("+")) for detail in longest_first if len(detail) >= MIN_TELLING)
     pattern = rf"(?i)\b({telling})\b" if telling else None
     for number, version in enumerate(versions):
-        _erase_from(version, out / f"version-{number}", gone["key"], pattern)
+        _erase_from(version, out / f"version-{number}", gone["key"], pattern, marked)
     # The pattern is for the job's own records; this folder is never stored.
-    found = [given.is_in(gone["user_id"].implode()), parse_emails(given).is_in(gone["email"].implode())]
-    understood = found[0] | found[1] | parse_phones(given, country).is_in(gone["phone"].implode())
-    return {"people": gone.height, "unknown": int((~understood.fill_null(False)).sum()), "pattern": pattern}
+    return {"people": gone.height, "keys": gone["key"].to_list(), "pattern": pattern}
 
 
-def _erase_from(version: Path, out: Path, keys: pl.Series, pattern: str | None) -> None:
+def _erase_from(version: Path, out: Path, keys: pl.Series, pattern: str | None, marked: Identity) -> None:
     out.mkdir()
     summary = read_manifest(version)
     for name, table in summary["tables"].items():
         rows, path = pl.read_parquet(version / f"{name}.parquet"), out / f"{name}.parquet"
         rows = rows.filter(True, *(~pl.col(column).is_in(keys.implode()) for column in TABLES[name].user_columns))
-        if pattern and name == "posts":  # Other people may have written their address.
-            rows = rows.with_columns(pl.col("text").str.replace_all(pattern, ""))
+        if name == "posts":  # Other people may have written their address.
+            texts = rows["text"].str.replace_all(pattern, "") if pattern else rows["text"]
+            rows = rows.with_columns(without_forgotten_details(marked, texts))
         rows.write_parquet(path)
         table.update(rows=rows.height, digest=digest_of(path))
     members = pl.read_parquet(version / MEMBERS).filter(~pl.col("key").is_in(keys.implode()))

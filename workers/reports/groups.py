@@ -3,7 +3,7 @@
 import numpy as np
 
 from workers.expansion.space import Space
-from workers.matrices import Array, unit_rows
+from workers.matrices import Array, Sparse, spaced, unit_rows
 from workers.reports.traits import MIN_GROUP
 
 MAX_GROUPS = 6
@@ -15,7 +15,7 @@ MAX_LINKS = 200_000
 def sub_groups(space: Space, rows: Array) -> list[Array]:
     """The seed's rows in its clearest split, or nothing if it is of one kind."""
     vectors = space.vectors[rows]
-    sample = vectors[:: 1 + len(rows) // 1000]
+    sample = spaced(vectors, 600)
     distances, best, split = 1 - sample @ sample.T, MIN_SILHOUETTE, None
     for count in range(2, min(MAX_GROUPS, len(sample) // MIN_GROUP) + 1):
         centres = _cluster(sample, count)
@@ -53,10 +53,18 @@ def communities(space: Space, rows: Array) -> list[Array]:
     links = space.graph[rows][:, rows]
     if links.nnz > MAX_LINKS:
         return communities(space, np.sort(rows[np.argsort(space.tiebreak[rows])[: len(rows) // 2]]))
-    if links.nnz < 2 * MIN_GROUP:
+    if _largest_part(links) < MIN_GROUP:
         return []
     import networkx as nx
 
     circles = nx.community.louvain_communities(nx.from_scipy_sparse_array(links), seed=0)
     found = [rows[sorted(circle)] for circle in circles if MIN_GROUP <= len(circle) < len(rows)]
     return sorted(found, key=len, reverse=True)[:MAX_GROUPS]
+
+
+def _largest_part(links: Sparse) -> int:
+    """Of the connected ones, as far as a few steps show. It spares most seeds the slow import of networkx."""
+    (source, target), part = links.nonzero(), np.arange(links.shape[0])
+    for _ in range(MIN_GROUP):
+        np.minimum.at(part, source, part[target])
+    return int(np.bincount(part).max())

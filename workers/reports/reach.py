@@ -1,7 +1,8 @@
 """How many held-out seed members the top of a ranking finds, and the verdict that follows."""
 
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import ndtri
 
 from workers.expansion.examples import Examples
 from workers.manifest import Summary
@@ -38,7 +39,8 @@ def point_at(curve: list[Summary], share: float) -> Summary:
 
 
 def beats_chance(found_at: Array) -> bool:
-    return bool(-ndtri(found_at.clip(1e-4, 1 - 1e-4)).mean() * np.sqrt(len(found_at)) > BEYOND_CHANCE)
+    deviations = list(map(NormalDist().inv_cdf, found_at.clip(1e-4, 1 - 1e-4).tolist()))
+    return bool(-np.mean(deviations) * np.sqrt(len(found_at)) > BEYOND_CHANCE)
 
 
 def judge(found_at: Array, curve: list[Summary]) -> str:

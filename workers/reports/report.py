@@ -21,16 +21,25 @@ EXPLAINED = 60
 DOTS = 250
 
 
-def write_report(
-    out: Path, expansion: Expansion, ranking: Ranking, ranked: Array, people: int, allowed: str
+def describe_seed(out: Path, expansion: Expansion, allowed: str) -> tuple[pl.DataFrame, Summary]:
+    """Its traits, and the rest of what needs no ranking."""
+    space = expansion.space
+    seed = np.flatnonzero(expansion.request.seed & space.has_data)
+    groups = {"sub_group": sub_groups(space, seed), "community": communities(space, seed)}
+    described = {
+        "contributions": _contributions(expansion),
+        "groups": _write_groups(out, expansion, seed, groups, allowed),
+    }
+    return standing_out(space, seed, allowed), described
+
+
+def make_report(
+    expansion: Expansion, ranking: Ranking, ranked: Array, people: int, traits: pl.DataFrame, described: Summary
 ) -> Summary:
     """`ranked` are the eligible rows in order, and the audience is the first `people` of them."""
-    space, request = expansion.space, expansion.request
-    seed = np.flatnonzero(request.seed & space.has_data)
+    space, request, explained = expansion.space, expansion.request, ranked[:EXPLAINED]
     found_at = places(ranking.held_out, expansion.examples)
     curve = reach_curve(_among_everyone(found_at, expansion))
-    traits, explained = standing_out(space, seed, allowed), ranked[:EXPLAINED]
-    groups = {"sub_group": sub_groups(space, seed), "community": communities(space, seed)}
     report = {
         "verdict": judge(found_at, curve),
         "held_out": len(found_at),
@@ -39,13 +48,12 @@ def write_report(
         "seed_share": float(request.seed.mean()),
         "give_aways": expansion.give_aways,
         "scorers": {name: round(weight, 4) for name, weight in ranking.weights.items()},
-        "contributions": _contributions(expansion),
         "traits": describe_traits(space, traits, ranked[:people]),
         "reasons": dict(
             zip(space.keys[explained].tolist(), reasons(space, traits, explained, request.seed), strict=True)
         ),
         "map": _map(expansion, ranking, ranked, people),
-        "groups": _write_groups(out, expansion, seed, groups, allowed),
+        **described,
     }
     return {**report, "explanation": explain(report), "advice": advise(report)}
 

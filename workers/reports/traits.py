@@ -1,12 +1,14 @@
 """What sets a group of users apart. Nothing here describes fewer than ten people."""
 
 import re
+from itertools import count
 
+import numpy as np
 import polars as pl
 
 from workers.expansion.space import Space
 from workers.manifest import Summary
-from workers.matrices import Array, holders
+from workers.matrices import Array, holders, spaced
 from workers.privacy.sensitive import is_withheld
 
 MIN_GROUP = 10
@@ -31,10 +33,11 @@ def standing_out(space: Space, rows: Array, allowed: str, among: Array | None = 
         usual = pl.when(pl.col("kind") == "item").then(1 - (1 - usual) ** busier).otherwise(usual)
     # The signed root of the likelihood ratio: like a z score, but fair to rare inputs.
     divergence = share * (share / usual).log() + ((1 - share) * ((1 - share) / (1 - usual)).log()).fill_nan(0)
+    columns = np.flatnonzero(counts >= MIN_GROUP)
     traits = (
-        space.names.with_row_index("column")
-        .with_columns(count=counts, everyone=everyone)
-        .filter(pl.col("kind").is_in(SECTIONS), pl.col("count") >= MIN_GROUP, pl.col("value") != "(other)")
+        space.names[columns]
+        .with_columns(column=columns, count=counts[columns], everyone=everyone[columns])
+        .filter(pl.col("kind").is_in(SECTIONS), pl.col("value") != "(other)")
         .with_columns(share=share, usual=usual, lift=share / usual, surprise=(2 * len(rows) * divergence).sqrt())
         .filter(pl.col("lift") >= MIN_LIFT, pl.col("surprise").fill_nan(0) >= MIN_SURPRISE)
         .with_columns(section=pl.col("kind").replace_strict(SECTIONS), name=_name())
@@ -54,14 +57,15 @@ def _name() -> pl.Expr:
 
 def describe_traits(space: Space, traits: pl.DataFrame, audience: Array) -> list[Summary]:
     shown = traits.group_by("section", maintain_order=True).head(PER_SECTION)
-    in_audience = holders(space.inputs[audience])
+    sample = spaced(audience, 10_000)
+    in_audience = holders(space.inputs[sample])
     return [
         {
             **{key: trait[key] for key in ("section", "name", "lift")},
             "seed_share": trait["share"],
             "universe_share": trait["usual"],
-            "audience_share": count / len(audience)
-            if (count := int(in_audience[trait["column"]])) >= MIN_GROUP
+            "audience_share": people / len(sample)
+            if (people := int(in_audience[trait["column"]])) * len(audience) >= MIN_GROUP * len(sample)
             else None,
         }
         for trait in shown.to_dicts()
@@ -70,11 +74,12 @@ def describe_traits(space: Space, traits: pl.DataFrame, audience: Array) -> list
 
 def reasons(space: Space, traits: pl.DataFrame, rows: Array, in_seed: Array) -> list[list[str]]:
     """For each of these users, the most telling things that they share with the seed, of different kinds first."""
-    found = []
-    for row in rows.tolist():
-        own = traits.filter(pl.col("column").is_in(space.inputs[[row]].indices.tolist()))
-        varied = own.sort(pl.int_range(pl.len()).over("section"), maintain_order=True)
-        said = [_reason(*trait) for trait in varied.select("section", "name").head(REASONS).rows()]
+    found, inputs, named = [], space.inputs[rows], traits.select("column", "section", "name").rows()
+    for place, row in enumerate(rows.tolist()):
+        has = set(inputs.indices[inputs.indptr[place] : inputs.indptr[place + 1]].tolist())
+        own = [(section, name) for column, section, name in named if column in has]
+        turns = {section: count() for section in SECTIONS.values()}
+        said = [_reason(*trait) for trait in sorted(own, key=lambda trait: next(turns[trait[0]]))[:REASONS]]
         if space.graph is not None and in_seed[space.graph[[row]].indices].any():
             said = [*said[: REASONS - 1], "linked to the seed"]
         found.append(said or ["close to the seed overall"])

@@ -1,6 +1,7 @@
 """The stage that matches a marketer's list to a universe's users."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -41,8 +42,9 @@ def match_list(
     A list that matches nobody is refused unless `at_least` is None. Dated rows outside `window` do not count.
     The rows that matched nobody hold people's details, so they go to a folder of their own.
     """
-    people = People(identity)
-    matches = [_match_sheet(sheet, people, roles, window) for sheet in read_sheets(file, limits.SEED)]
+    with ThreadPoolExecutor(1) as aside:
+        people, sheets = aside.submit(People, identity), read_sheets(file, limits.SEED)
+    matches = [_match_sheet(sheet, people.result(), roles, window) for sheet in sheets]
     if len(useful := [match for match in matches if match.people.height]) > 1:
         names = " and ".join(match.sheet for match in useful[:2])
         raise BadInput(f"Both {names} list people. Upload only the one that you mean.")

@@ -20,10 +20,13 @@ class People:
 
     @cached_property
     def ids(self) -> pl.DataFrame:
-        ids = self.identity["user_id"]
+        ids = self._index(self.identity["user_id"])
         # A spreadsheet turns 007 into 7, which can be undone where no other id could have become 7.
-        bare = ids.str.replace(r"^0+(\d+)$", "$1")
-        return self._index(ids, bare.set((bare == ids) | bare.is_duplicated(), None))
+        padded = ids.filter(pl.col("value").str.starts_with("0"))
+        if padded.is_empty():
+            return ids
+        bare = padded.with_columns(pl.col("value").str.extract(r"^0+(\d+)$")).drop_nulls()
+        return pl.concat([ids, bare.unique("value", keep="none").join(ids, on="value", how="anti")])
 
     @cached_property
     def emails(self) -> pl.DataFrame:

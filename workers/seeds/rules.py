@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -136,6 +137,7 @@ def possible_rules(version: Path) -> list[str]:
     return [name for name, rule in RULES.items() if all(has(*need) for need in rule.needs)]
 
 
+@lru_cache(maxsize=64)
 def choices(version: Path, ask: str, allowed: str) -> list[str]:
     """The commonest answers that a rule's question may have, less those that look sensitive."""
 

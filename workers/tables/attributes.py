@@ -9,7 +9,7 @@ from workers.tables.dates import parse_dates
 from workers.tables.layout import counted
 from workers.tables.numbers import parse_numbers
 from workers.tables.table import Table
-from workers.tables.values import parse_flags, unguarded
+from workers.tables.values import looked_up, parse_flags, unguarded
 
 NAME = re.compile(
     r"^((first|last|full|given|family|middle|nick|user|display|screen|sur|fore|customer|contact|billing|shipping)"
@@ -89,7 +89,7 @@ def _one_spelling(text: pl.Series) -> pl.Series:
     """ "Gold" and "gold" are one category, under its commonest spelling."""
     counts = text.drop_nulls().alias("value").value_counts().sort("count", "value", descending=True)
     commonest = counts.select(pl.col("value").first().over(pl.col("value").str.to_lowercase())).to_series()
-    return text.replace(counts["value"], commonest)
+    return looked_up(text, counts["value"], commonest)
 
 
 def _why_useless(column: pl.Series, per_user: bool) -> str | None:

@@ -5,7 +5,7 @@ from datetime import date
 import polars as pl
 
 from workers.errors import BadInput
-from workers.tables.values import as_text
+from workers.tables.values import as_text, looked_up
 
 MOMENT = pl.Datetime("us")
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -36,7 +36,7 @@ def parse_dates(column: pl.Series, order: str = "") -> pl.Series:
     if plain.null_count() == text.null_count() and text.str.contains(r"^\d{4}").all():
         return plain
     spellings = text.drop_nulls().unique()
-    return text.replace_strict(spellings, _spelt_dates(spellings, order), default=None, return_dtype=MOMENT)
+    return looked_up(text, spellings, _spelt_dates(spellings, order).cast(MOMENT))
 
 
 def parse_timestamps(column: pl.Series, order: str = "") -> pl.Series:

@@ -5,6 +5,7 @@ import hmac
 import re
 import secrets
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +15,7 @@ from workers.tables.consent import consent_columns, read_opt_outs
 from workers.tables.contacts import COUNTRY_HEADER, EMAIL, local_country, parse_emails, parse_phones
 from workers.tables.layout import counted
 from workers.tables.table import Table
+from workers.tables.values import looked_up
 
 IDENTITY = "identity.parquet"
 SCHEMA = pl.Schema(
@@ -62,8 +64,9 @@ class Identity:
         return self.marks(details).is_in(self.forgotten.implode()).fill_null(False)
 
 
+@lru_cache(maxsize=4)
 def read_identity(folder: Path) -> pl.DataFrame:
-    return pl.read_parquet(folder / IDENTITY)
+    return pl.read_parquet(folder / IDENTITY, glob=False).rechunk()
 
 
 def in_hash_order(ids: pl.Series) -> pl.Series:
@@ -108,7 +111,8 @@ def ids_by_email(sources: list[pl.DataFrame]) -> pl.DataFrame:
 
 def under_own_ids(rows: pl.DataFrame, columns: list[str], aliases: pl.DataFrame) -> pl.DataFrame:
     """A guest, or a row that has only an address, is the customer whose address that is."""
-    return rows.with_columns(pl.col(name).replace(aliases["email"], aliases["user_id"]) for name in columns)
+    addressed = [rows[name] for name in columns if rows[name].str.contains("@", literal=True).any()]
+    return rows.with_columns(looked_up(ids, aliases["email"], aliases["user_id"]).fill_null(ids) for ids in addressed)
 
 
 def forgotten_ids(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame]) -> pl.Series:

@@ -34,7 +34,7 @@ from workers.tables.version import earlier_rows, write_version
 
 def load_universe(
     out: Path,
-    source: Path,
+    source: Path | str,
     recipe: dict[str, Any],
     identity: Path | None = None,
     previous: Path | None = None,
@@ -77,7 +77,8 @@ def load_universe(
     appended = _appended(tables, kept, mode)
     for name, table in tables.items():
         table.rows = under_own_ids(table.rows, TABLES[name].user_columns, aliases)
-    forgotten = forgotten_ids(known, _ids(tables), contacts)
+    ids = _ids(tables)
+    forgotten = forgotten_ids(known, ids, contacts)
     contacts = [found.filter(~pl.col("user_id").is_in(forgotten.implode())) for found in contacts]
     if posts := tables.get("posts"):
         posts.rows = posts.rows.with_columns(without_forgotten_details(known, posts.rows["text"]))
@@ -86,7 +87,7 @@ def load_universe(
         drop_repeats(table)
         type_extras(table, earlier_rows(kept if name in appended else None, name).collect_schema())
 
-    people = extend_identity(known, _ids(tables), contacts, partial="users" in appended)
+    people = extend_identity(known, _ids(tables) if len(forgotten) else ids, contacts, partial="users" in appended)
     replace(known, country=how.country).write(out / "identity", people)
     summary = write_version(out, tables, people, kept, appended)
     return {**summary, "passed_over": sources.passed_over[:50], "recipe": asdict(orders.recipe if orders else how)}

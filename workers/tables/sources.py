@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from workers.errors import BadInput
-from workers.tables import limits
+from workers.tables import bucket, limits
 from workers.tables.archive import is_clutter, is_workbook, unpack
 from workers.tables.layout import plain_name
 from workers.tables.reader import Sheet, read_sheets
@@ -44,7 +44,11 @@ class Sources:
         return [run_query(file)]
 
 
-def find_sources(source: Path, scratch: Path, may_query: bool) -> Sources:
+def find_sources(source: Path | str, scratch: Path, may_query: bool) -> Sources:
+    """`source` is a path, or an address in S3."""
+    if isinstance(source, str):
+        source = bucket.download(source, scratch / "bucket")
+        (scratch := scratch / "unpacked").mkdir()
     sources = Sources(_open(source, scratch), may_query)
     inside = [path for path in sorted(sources.folder.iterdir()) if not is_clutter(path.name)]
     for path in inside:

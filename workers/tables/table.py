@@ -196,7 +196,7 @@ def _type_column(table: Table, name: str, kind: str) -> None:
 
 
 def check_readable(table: Table, cells: pl.Series, typed: pl.Series, counted_elsewhere: bool = False) -> None:
-    unreadable = as_text(cells).filter(cells.is_not_null() & typed.is_null()).drop_nulls()
+    unreadable = as_text(cells.filter(cells.is_not_null() & typed.is_null())).drop_nulls()
     if len(unreadable) > cells.count() / 2:
         raise BadInput(f"{table.file}: most of the column {cells.name} cannot be read, such as “{unreadable[0][:40]}”.")
     if len(unreadable) and not counted_elsewhere:

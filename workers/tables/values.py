@@ -17,9 +17,18 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def looked_up(values: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
+    """Each value's counterpart in `new`, or null. polars' own `replace` slows with the length of `old` on every row."""
+    pairs = pl.DataFrame({"old": old, "new": new})
+    return values.to_frame("old").join(pairs, on="old", how="left", maintain_order="left")["new"].alias(values.name)
+
+
 def unguarded(column: pl.Series) -> pl.Series:
     """Text without the '007 or ="007" that keeps a spreadsheet from reading it as a number."""
-    return as_text(column).str.strip_prefix("'").str.replace(r'^="(.*)"$', "$1").replace("", None)
+    text = as_text(column)
+    if (text.str.starts_with("'") | text.str.starts_with("=")).any():
+        text = text.str.strip_prefix("'").str.replace(r'^="(.*)"$', "$1")
+    return text.replace("", None)
 
 
 def parse_ids(column: pl.Series) -> pl.Series:
@@ -27,7 +36,7 @@ def parse_ids(column: pl.Series) -> pl.Series:
         return column.cast(pl.String)
     ids = unguarded(column)
     # A data frame with a gap in a column of integers writes them all as 12.0.
-    if ids.str.contains(r"^\d+\.0+$").sum() > 0.9 * ids.count():
+    if ids.str.ends_with("0").sum() > 0.9 * ids.count() and ids.str.contains(r"^\d+\.0+$").sum() > 0.9 * ids.count():
         return ids.str.replace(r"^(\d+)\.0+$", "$1")
     return ids
 

@@ -13,6 +13,7 @@ from workers.tables.identity import in_hash_order
 from workers.tables.layout import counted
 from workers.tables.schema import TABLES
 from workers.tables.table import Table
+from workers.tables.values import looked_up
 
 MEMBERS = "members.parquet"
 # A reload with less than this share of a table's rows is more often a broken export than the truth.
@@ -31,7 +32,7 @@ def write_version(
     for name, table in tables.items():
         columns = TABLES[name].user_columns
         table.rows = table.rows.with_columns(
-            pl.col(c).replace_strict(people["user_id"], people["key"]) for c in columns
+            looked_up(table.rows[c], people["user_id"], people["key"]) for c in columns
         )
         if previous and name in appended:
             _append_to(earlier_rows(previous, name).collect(), table)

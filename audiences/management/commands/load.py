@@ -7,6 +7,7 @@ from audiences.management.foreground import ForegroundCommand, run_now, universe
 from audiences.models import Universe, Version
 from audiences.universes.models import check_name, checked_country
 from workers.errors import BadInput
+from workers.tables import bucket
 from workers.tables.consent import MEANINGS
 from workers.tables.layout import plain_name
 from workers.tables.mapping import FIELDS
@@ -17,7 +18,7 @@ class Command(ForegroundCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
-        parser.add_argument("source", type=Path, metavar="DIR", help="a folder, a zip, or one file")
+        parser.add_argument("source", metavar="DIR", help="a folder, a zip or one file, here or at s3://bucket/prefix")
         modes = parser.add_mutually_exclusive_group()
         for flag, mode, about in (
             ("--keep-others", "keep", "keep the last version's other tables"),
@@ -32,7 +33,7 @@ class Command(ForegroundCommand):
         saved.add_argument("--map", action="append", default=[], metavar="FIELD=COLUMN", help=", ".join(FIELDS))
         saved.add_argument("--consent", action="append", default=[], metavar="COLUMN=MEANING", help=", ".join(MEANINGS))
 
-    def handle(self, *, name: str, source: Path, mode: str, approve: bool, **options: Any) -> None:
+    def handle(self, *, name: str, source: str, mode: str, approve: bool, **options: Any) -> None:
         check_name(name)
         mapping, consent = (dict(pair.partition("=")[::2] for pair in options[flag]) for flag in ("map", "consent"))
         check_among(mapping.keys(), FIELDS, "--map")
@@ -49,7 +50,14 @@ class Command(ForegroundCommand):
             Universe.objects.filter(name=name).first(),
         )
         run_now(
-            "load", f"Load {name}", existing, {"tables": source}, name=name, mode=mode, approved=approve, recipe=recipe
+            "load",
+            f"Load {name}",
+            existing,
+            {"tables": source if source.startswith(bucket.SCHEME) else Path(source)},
+            name=name,
+            mode=mode,
+            approved=approve,
+            recipe=recipe,
         )
         tell(universe_named(name).latest_version)
 

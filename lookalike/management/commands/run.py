@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -12,11 +13,17 @@ from typing import Any
 import waitress
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
+from django.db import connection
+from django.urls import reverse
 
 from audiences.accounts.models import create_first_admin
+from audiences.backups.ledger import tell_backups
+from audiences.crowding import DOWNLOADS, PAGES, WAITS
+from audiences.jobs.attempt import DATABASE_AWAY
 from audiences.jobs.kinds import QUEUES
 from audiences.jobs.process import child_environment
-from audiences.jobs.sweep import release_worker, worker_name
+from audiences.jobs.sweep import CHORE_SECONDS, do_chores, release_worker, worker_name
+from audiences.jobs.tidy import tidy_this_machine
 from lookalike.celery import declare_queues
 from lookalike.wsgi import application
 
@@ -27,17 +34,21 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--no-workers", action="store_true", help="only the site; workers run elsewhere")
 
-    def handle(self, *, host: str, port: int, **options: Any) -> None:
+    def handle(self, *, host: str, port: int, no_workers: bool, **options: Any) -> None:
         # The server spools large uploads to temporary files, which belong in the private home.
         tempfile.tempdir = str(settings.SCRATCH)
+        limits = {"threads": DOWNLOADS + WAITS + PAGES, "connection_limit": 500}
         try:
             server = waitress.create_server(
-                application, host=host, port=port, threads=16, max_request_body_size=settings.MAX_UPLOAD_BYTES
+                application, host=host, port=port, max_request_body_size=settings.MAX_UPLOAD_BYTES, **limits
             )
         except (OSError, ValueError, OverflowError) as error:
             raise CommandError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from None
         declare_queues()
+        reverse("audiences")  # Loads every view now, and not while the first visitor waits.
+        gc.freeze()
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, signal.default_int_handler)
         threading.Thread(target=server.run, daemon=True).start()
@@ -48,7 +59,14 @@ class Command(BaseCommand):
             print(f"Sign in as admin with the password {password}\nIt is shown only this once.")
         sys.stdout.flush()
         with suppress(KeyboardInterrupt):
-            supervise_workers()
+            keep_house() if no_workers else supervise_workers()
+
+
+def keep_house() -> None:
+    """The chores that only this machine can do, and that a worker on it would."""
+    while True:
+        time.sleep(CHORE_SECONDS)
+        do_chores([tidy_this_machine, tell_backups])
 
 
 def supervise_workers() -> None:
@@ -75,4 +93,6 @@ def stop_worker(queue: str, worker: subprocess.Popen[bytes]) -> None:
     """Without waiting for an hour's build: its finished stages are kept, and it resumes from them."""
     worker.kill()
     worker.communicate()
-    release_worker(worker_name(queue, worker.pid))
+    with suppress(*DATABASE_AWAY):  # Its lease will lapse.
+        release_worker(worker_name(queue, worker.pid))
+    connection.close()

@@ -1,13 +1,16 @@
 import os
 import signal
+import tempfile
 import threading
 import warnings
 from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
 from celery.exceptions import SecurityWarning
+from django.conf import settings
 from django.core.management import BaseCommand
 
+from audiences.backups.ledger import tell_backups
 from audiences.jobs.kinds import QUEUES
 from audiences.jobs.sweep import keep_sweeping, worker_name
 from audiences.schedules.tasks import mail_failures, start_due
@@ -29,10 +32,13 @@ class Command(BaseCommand):
             when_parent_dies(signal.SIGKILL)
             warnings.simplefilter("ignore", SecurityWarning)  # `run` has said it, once and in a line.
         os.nice(QUEUES[queue].niceness)
+        tempfile.tempdir = str(settings.SCRATCH)
         declare_queues()
         name = worker_name(queue, os.getpid())
         threading.Thread(
-            target=keep_sweeping, args=(name, queue, [start_due, mail_failures, forget_delivered]), daemon=True
+            target=keep_sweeping,
+            args=(name, queue, [start_due, mail_failures, forget_delivered, tell_backups]),
+            daemon=True,
         ).start()
         # Threads suffice: each only waits for the subprocess that runs its stage.
         worker = app.Worker(

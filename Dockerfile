@@ -1,0 +1,19 @@
+FROM python:3.11-slim-bookworm
+
+# XGBoost and implicit need OpenMP.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/*
+
+# The requirements are gigabytes and seldom change, so they get a layer of their own.
+COPY requirements.txt /source/
+RUN pip install --no-cache-dir -r /source/requirements.txt
+COPY . /source
+RUN pip install --no-cache-dir --no-deps /source \
+    && useradd --create-home --uid 1000 lookalike \
+    && install -d -o lookalike /data /backups
+
+USER lookalike
+ENV LOOKALIKE_HOME=/data HF_HOME=/data/models NUMBA_CACHE_DIR=/data/compiled
+VOLUME /data
+EXPOSE 8000
+ENTRYPOINT ["lookalike"]
+CMD ["run", "--host", "0.0.0.0"]

@@ -1,0 +1,1 @@
+"""Backups, which are also the way from one database or storage to another."""

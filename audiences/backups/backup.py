@@ -1,0 +1,62 @@
+"""Write everything to a folder, while the site goes on."""
+
+import shutil
+from pathlib import Path
+
+from django.db import connection, transaction
+
+from audiences import storage
+from audiences.backups.ledger import write_ledger
+from audiences.backups.records import copy_records, records_file
+from audiences.jobs.tidy import unused_folders
+from audiences.models import Backup, Folder, Job, Universe
+from audiences.privacy.models import audit
+from workers.errors import BadInput
+from workers.manifest import Summary, write_manifest
+
+RECORDS, FILES = "records.sqlite3", "files"
+
+
+def back_up(folder: Path) -> Summary:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInput(f"{folder} is there already. Name a new folder for each backup.")
+    for earlier in Backup.objects.all():
+        if Path(earlier.path).parent == folder.parent and not Path(earlier.path).exists():
+            earlier.delete()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o700)
+        # Known from the start, so that it hears of anyone who is forgotten while it is written.
+        Backup.objects.get_or_create(path=str(folder))
+        summary = _write(folder)
+    except BaseException as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        Backup.objects.filter(path=str(folder)).delete()
+        if isinstance(error, FileNotFoundError):
+            raise BadInput("A stored file is missing, perhaps since someone was just forgotten. Try again.") from None
+        if isinstance(error, OSError):
+            raise BadInput(f"Cannot write {folder}: {error.strerror}.") from None
+        raise
+    audit(None, "backed up", str(folder), None)
+    return summary
+
+
+def _write(folder: Path) -> Summary:
+    with records_file(folder / RECORDS) as copy:
+        with transaction.atomic(), transaction.atomic(copy):
+            if connection.vendor == "postgresql":  # One moment's records, however long the copying takes.
+                connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            copy_records("default", copy)
+        Job.objects.using(copy).exclude(parent=None).delete()
+        unused_folders().using(copy).delete()
+        keys = list(Folder.objects.using(copy).values_list("key", flat=True))
+        Backup.objects.using(copy).bulk_create(Backup.objects.all())
+        summary = {"universes": Universe.objects.using(copy).count(), "folders": len(keys)}
+    for key in keys:
+        (folder / FILES / key).mkdir(parents=True)
+        storage.copy_out(key, folder / FILES / key)
+    write_ledger(folder, Universe.objects.all())
+    files = [path for path in (folder / FILES).rglob("*") if path.is_file()]
+    summary |= {"files": len(files), "bytes": sum(path.stat().st_size for path in files)}
+    write_manifest(folder, summary)
+    return summary

@@ -1,0 +1,77 @@
+"""Put a backup in place of everything, less whoever has been forgotten since."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models.functions import Now
+
+from audiences import storage
+from audiences.backups.backup import FILES, RECORDS
+from audiences.backups.ledger import LEDGER, ledger_name, read_marks, write_ledger
+from audiences.backups.records import copy_records, records_file
+from audiences.jobs.tidy import delete_folders, unused_folders
+from audiences.models import Backup, Folder, Stray, Universe, Worker
+from audiences.privacy.models import audit
+from audiences.privacy.tasks import Erasure
+from workers.errors import BadInput
+from workers.manifest import MANIFEST, read_manifest
+from workers.stage import run_stage
+
+
+def restore(backup: Path, replace: bool, later: Sequence[Path] = ()) -> int:
+    """Returns how many people were erased again. `later` are other backups, which may know of more."""
+    _check(backup, replace, later)
+    with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as name:
+        scratch = Path(name)
+        for universe in Universe.objects.all():
+            with suppress(FileNotFoundError):  # Lost files may be the very reason for restoring.
+                write_ledger(scratch, [universe])
+        with records_file(Path(shutil.copy(backup / RECORDS, scratch))) as copy:
+            for key in Folder.objects.using(copy).values_list("key", flat=True):
+                Stray.note(key)
+                storage.copy_in(key, backup / FILES / key)
+            others = [Path(path) for path in Backup.objects.using(copy).values_list("path", flat=True)]
+            # One transaction, so that there is no moment at which the forgotten are back.
+            with transaction.atomic():
+                for key in Folder.objects.values_list("key", flat=True):
+                    Stray.objects.update_or_create({"due_at": Now()}, key=key)
+                copy_records(copy, "default")
+                for path in (backup, *others):
+                    Backup.objects.get_or_create(path=str(path))
+                ledgers = [scratch, *later, *map(Path, Backup.objects.values_list("path", flat=True))]
+                erased = sum(_erase_again(universe, ledgers, scratch) for universe in Universe.objects.all())
+                audit(None, "restored", str(backup), None)
+    delete_folders(unused_folders())
+    return erased
+
+
+def _check(backup: Path, replace: bool, later: Sequence[Path]) -> None:
+    for folder in (backup, *later):
+        if not (folder / LEDGER).is_dir() or (folder == backup and not (folder / MANIFEST).exists()):
+            raise BadInput(f"{folder} is not a whole backup. Name a folder that `lookalike backup` finished.")
+    files, written = [path for path in (backup / FILES).rglob("*") if path.is_file()], read_manifest(backup)
+    if (len(files), sum(path.stat().st_size for path in files)) != (written["files"], written["bytes"]):
+        raise BadInput(f"Files of {backup} have gone or changed since it was written. Nothing was restored.")
+    if Universe.objects.exists() and not replace:
+        raise BadInput("There are universes here already. To put the backup in place of everything, add --replace.")
+    if Worker.alive().exists():
+        raise BadInput("Workers are running. Stop the site and all workers, then restore.")
+
+
+def _erase_again(universe: Universe, ledgers: list[Path], scratch: Path) -> int:
+    identity = universe.identity.path
+    own, name = identity / "forgotten.parquet", ledger_name(identity)
+    marks = read_marks([own, *(folder / LEDGER / name for folder in ledgers)])
+    if marks.height == read_marks([own]).height:
+        return 0
+    marks.write_parquet(file := scratch / "marks.parquet")
+    erasure, out = Erasure(universe), Path(tempfile.mkdtemp(dir=scratch))
+    run_stage("workers.privacy.erasure:erase_marked", out, {"marks": file, **erasure.inputs()})
+    erasure.store(out, Folder.store)
+    erasure.apply()
+    return erasure.done["people"]

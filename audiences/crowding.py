@@ -1,0 +1,42 @@
+"""Slow requests get only some of the site's threads, so that pages always find one."""
+
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+DOWNLOADS, WAITS, PAGES = 24, 12, 12
+_downloads, _waits = threading.Semaphore(DOWNLOADS), threading.Semaphore(WAITS)
+# Downloads take turns, a chunk each: all together they cost pages no more than one would.
+_turn = threading.Lock()
+
+
+class Crowded(Exception):
+    def __str__(self) -> str:
+        return f"{DOWNLOADS} downloads are under way, which is the limit. Try again in a moment."
+
+
+class Download:
+    """A file's chunks, holding a place from now until they are closed."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        if not _downloads.acquire(blocking=False):
+            raise Crowded
+        self.chunks, self.close = chunks, weakref.finalize(self, _downloads.release)
+
+    def __iter__(self) -> "Download":
+        return self
+
+    def __next__(self) -> bytes:
+        with _turn:
+            return next(self.chunks)
+
+
+@contextmanager
+def may_wait() -> Iterator[bool]:
+    allowed = _waits.acquire(blocking=False)
+    try:
+        yield allowed
+    finally:
+        if allowed:
+            _waits.release()

@@ -1,0 +1,23 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from audiences.backups.restore import restore
+from audiences.management.foreground import ForegroundCommand
+from workers.tables.layout import counted
+
+
+class Command(ForegroundCommand):
+    help = "Restore a backup, without anyone who has been forgotten since."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("folder", type=Path)
+        parser.add_argument("--replace", action="store_true", help="in place of everything that is here now")
+        parser.add_argument(
+            "--forgotten", type=Path, action="append", default=[], metavar="BACKUP", help="honour this one's list too"
+        )
+
+    def handle(self, *, folder: Path, replace: bool, forgotten: list[Path], **options: Any) -> None:
+        erased = restore(folder.resolve(), replace, forgotten)
+        print(f"Restored {folder}, less {counted(erased, 'user')} forgotten since.")
+        print("Upload again any opt-outs that came after it.")

@@ -1,0 +1,92 @@
+"""node2vec's time and quality, beside PecanPy and fastnode2vec with the same walks and threads.
+
+usage: python benchmarks/node2vec.py FOLDER PEERS_PYTHON
+
+FOLDER is a benchmark as for quality.py, with an edges table. PEERS_PYTHON has `pip install pecanpy fastnode2vec`,
+in an environment of its own. A time is from the graph in memory to the vectors, with compiling done beforehand on a
+small graph. Quality is the mean average precision of the cosine to each task's seed, on centred unit vectors.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+WALKS, LENGTH, WINDOW, WIDTH, THREADS = 10, 40, 10, 128, len(os.sched_getaffinity(0))
+
+
+def ours(edges, nodes):
+    from workers.encoders.social import node2vec
+    from workers.matrices import tally
+    from workers.settings import Settings
+
+    graph = tally(*edges.T, 1, (nodes, nodes))
+    graph = (graph + graph.T).tocsr()
+    return lambda: node2vec(graph, Settings(walks=WALKS, walk_length=LENGTH, graph_width=WIDTH))
+
+
+def pecanpy(edges, nodes):
+    from pecanpy.pecanpy import FirstOrderUnweighted  # Its fastest mode, which p = q = 1 allows.
+
+    graph = FirstOrderUnweighted(p=1, q=1, workers=THREADS)
+    with tempfile.NamedTemporaryFile() as file:
+        np.savetxt(file.name, edges, "%d", "\t")
+        graph.read_edg(file.name, weighted=False, directed=False)
+    # Its length counts steps, not users.
+    return lambda: graph.embed(WIDTH, WALKS, LENGTH - 1, WINDOW)[np.argsort(np.array(graph.nodes, int))]
+
+
+def fastnode2vec(edges, nodes):
+    from fastnode2vec import Graph, Node2Vec
+
+    graph = Graph([(str(a), str(b)) for a, b in edges], directed=False, weighted=False, verbose=False)
+
+    def embed():
+        model = Node2Vec(graph, dim=WIDTH, walk_length=LENGTH, window=WINDOW, workers=THREADS)
+        model.train(epochs=WALKS, verbose=False)
+        return model.wv[[str(node) for node in range(nodes)]]
+
+    return embed
+
+
+def timed(name, scratch):
+    edges, ring = np.load(scratch / "edges.npy"), np.column_stack([np.arange(20), np.roll(np.arange(20), 1)])
+    globals()[name](ring, 20)()
+    embed, started = globals()[name](edges, edges.max() + 1), time.perf_counter()
+    np.save(scratch / "vectors.npy", embed())
+    (scratch / "seconds").write_text(str(time.perf_counter() - started))
+
+
+def compare(folder, peers_python, scratch):
+    import polars as pl
+
+    from workers.expansion.backtest import average_precision
+    from workers.matrices import unit_rows
+
+    links = pl.read_parquet(folder / "universe/edges.parquet").select(pl.col("source", "target").cast(pl.String))
+    ids, edges = np.unique(links.to_numpy().astype(str), return_inverse=True)
+    np.save(scratch / "edges.npy", np.unique(np.sort(edges.reshape(-1, 2), axis=1), axis=0))
+    spec = json.loads((folder / "tasks.json").read_text())
+    print("| | Seconds | Average precision |\n|---|---|---|")
+    for name, python in {"ours": sys.executable, "pecanpy": peers_python, "fastnode2vec": peers_python}.items():
+        subprocess.run([python, __file__, "--time", name, scratch], check=True)
+        vectors, figures = np.load(scratch / "vectors.npy"), []
+        vectors = unit_rows(vectors - vectors.mean(axis=0))
+        for task in spec["tasks"]:
+            seed, wanted = np.isin(ids, task["seed"]), np.isin(ids, spec["audiences"][task["audience"]])
+            figures.append(average_precision(wanted[~seed][np.argsort(-vectors[~seed] @ vectors[seed].mean(axis=0))]))
+        print(f"| {name} | {float((scratch / 'seconds').read_text()):.1f} | {np.mean(figures):.3f} |", flush=True)
+
+
+if __name__ == "__main__":
+    sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+    if sys.argv[1] == "--time":
+        timed(sys.argv[2], Path(sys.argv[3]))
+    else:
+        with tempfile.TemporaryDirectory() as name:
+            compare(Path(sys.argv[1]), sys.argv[2], Path(name))

@@ -1,0 +1,52 @@
+import shutil
+
+import pytest
+
+from tests.privacy.test_forget import traces
+from tests.running import ROOT, Product
+
+DOWNLOAD = """
+export = Export.objects.get(pk=1)
+print(b"".join(export.files(export.current(), "ids")[0]).decode())
+"""
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """A backup, and a copy of it that was carried off before u0092 was forgotten."""
+    shutil.unpack_archive(ROOT / "tests/homes/format-1.zip", folder := tmp_path_factory.mktemp("shop"))
+    shop = Product(folder, installation={})
+    shop("backup", "backup")
+    shutil.copytree(folder / "backup", folder / "carried")
+    assert "u0092" in shop.python(DOWNLOAD)
+    shop("forget", "shop", "u0092@example.com")
+    shop.audience = shop.python(DOWNLOAD)
+    assert "u0092" not in shop.audience
+    return shop
+
+
+def test_a_restore_serves_the_same_audience_less_whoever_was_forgotten_since(shop, tmp_path):
+    new = Product(tmp_path)
+    assert "less 1 user" in new("restore", shop.folder / "backup").stdout
+    assert new.python(DOWNLOAD) == shop.audience
+    assert traces(new.home, details=[b"u0092"]) == []
+    assert "asked to be forgotten" in new("load", "shop", shop.folder / "tables").stdout
+    assert "--replace" in new("restore", shop.folder / "backup", check=False).stderr
+
+
+def test_a_backup_that_was_never_told_is_told_by_what_it_replaces(shop, tmp_path):
+    (shop.folder / "backup").rename(aside := tmp_path / "aside")
+    try:
+        assert "less 1 user" in shop("restore", "carried", "--replace").stdout
+        assert "less 1 user" in Product(tmp_path)("restore", shop.folder / "carried", "--forgotten", aside).stdout
+    finally:
+        aside.rename(shop.folder / "backup")
+    assert shop.python(DOWNLOAD) == shop.audience
+
+
+def test_a_damaged_backup_is_refused_and_changes_nothing(shop, tmp_path):
+    damaged = shutil.copytree(shop.folder / "backup", tmp_path / "damaged")
+    next(damaged.rglob("ranking.parquet")).write_bytes(b"")
+    assert "gone or changed" in shop("restore", damaged, "--replace", check=False).stderr
+    assert "there already" in shop("backup", damaged, check=False).stderr
+    assert shop.python(DOWNLOAD) == shop.audience

@@ -1,0 +1,34 @@
+import pytest
+from django.utils import timezone
+
+from audiences.jobs.kinds import KINDS, Kind
+from audiences.jobs.runner import run_job
+from audiences.models import Folder, Job, Worker
+
+
+@pytest.fixture
+def shared(stored, monkeypatch):
+    """Run a job of these stages, while two workers that never get round to anything look alive."""
+    monkeypatch.setitem(KINDS, "trial", Kind("builds", "tests.jobs.stages:fan_out", "view"))
+    Worker.objects.bulk_create(Worker(name=name, queue="builds", seen_at=timezone.now()) for name in "ab")
+
+    def shared(*stages):
+        run_job((job := Job.objects.create(kind="trial", arguments={"stages": stages})).pk, "test")
+        return Job.objects.get(pk=job.pk)
+
+    return shared
+
+
+def test_a_job_does_its_own_parts_when_nobody_else_does(shared):
+    job = shared("quick", "quick", "quick")
+    assert (job.status, job.outcome) == ("done", "[42, 42, 42]")
+    assert list(job.parts.values_list("status", flat=True)) == ["done"] * 3
+    assert not shared("quick", "quick").parts.exists()
+
+
+@pytest.mark.parametrize(("stage", "status", "error"), [("refuse", "failed", "Mend"), ("crash", "errored", "crashed")])
+def test_a_part_that_goes_wrong_ends_the_job_and_the_other_parts(shared, stage, status, error):
+    job = shared("quick", stage, "hang")
+    assert (job.status, error in job.error) == (status, True)
+    assert [part.status for part in job.parts.order_by("pk")] == ["done", status, "cancelled"]
+    assert Folder.objects.count() == 1
