@@ -11,7 +11,8 @@ from workers.matrices import Array, unit_rows
 from workers.parallel import THREADS, in_threads
 
 NEGATIVES = 4
-LEARNING_RATE = 0.025
+# Nearly three times the usual, which one pass over a budget of words needs.
+LEARNING_RATE = 0.07
 POOL = 2_000_000
 
 
@@ -29,6 +30,7 @@ def skip_gram(words: Array, starts: Array, vocabulary: int, width: int, window: 
         lambda thread: _train(vectors, outputs, words, starts, order[thread::threads].copy(), pool, window, thread),
         range(threads),
     )
+    vectors += outputs  # Their sum also draws together words that meet, not only those with like company.
     return unit_rows(vectors - vectors.mean(axis=0))
 
 
