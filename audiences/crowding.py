@@ -5,15 +5,16 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-DOWNLOADS, WAITS, PAGES = 24, 12, 12
-_downloads, _waits = threading.Semaphore(DOWNLOADS), threading.Semaphore(WAITS)
+DOWNLOADS, WAITS, SCORING, PAGES = 24, 12, 16, 12
+THREADS = DOWNLOADS + WAITS + SCORING + PAGES
+_downloads, _waits, _scoring = map(threading.Semaphore, (DOWNLOADS, WAITS, SCORING))
 # Downloads take turns, a chunk each: all together they cost pages no more than one would.
 _turn = threading.Lock()
 
 
 class Crowded(Exception):
     def __str__(self) -> str:
-        return f"{DOWNLOADS} downloads are under way, which is the limit. Try again in a moment."
+        return f"{self.args[0]} are under way, which is the limit. Try again in a moment."
 
 
 class Download:
@@ -21,7 +22,7 @@ class Download:
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         if not _downloads.acquire(blocking=False):
-            raise Crowded
+            raise Crowded(f"{DOWNLOADS} downloads")
         self.chunks, self.close = chunks, weakref.finalize(self, _downloads.release)
 
     def __iter__(self) -> "Download":
@@ -40,3 +41,13 @@ def may_wait() -> Iterator[bool]:
     finally:
         if allowed:
             _waits.release()
+
+
+@contextmanager
+def scoring() -> Iterator[None]:
+    if not _scoring.acquire(blocking=False):
+        raise Crowded(f"{SCORING} requests to models")
+    try:
+        yield
+    finally:
+        _scoring.release()

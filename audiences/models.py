@@ -9,6 +9,7 @@ from audiences.exports.models import Export
 from audiences.jobs.models import Folder, Job, Stray, Worker
 from audiences.privacy.models import AuditEntry
 from audiences.proof.models import Experiment
+from audiences.ranking.models import LiveEvent, Promotion, Ranker, Served, Trial
 from audiences.schedules.models import Schedule
 from audiences.seeds.models import Seed
 from audiences.universes.models import Build, Universe, Version
@@ -25,11 +26,16 @@ __all__ = [
     "Folder",
     "Grant",
     "Job",
+    "LiveEvent",
+    "Promotion",
+    "Ranker",
     "Schedule",
     "Seed",
+    "Served",
     "Stray",
     "Team",
     "Token",
+    "Trial",
     "Universe",
     "Version",
     "Worker",

@@ -119,6 +119,8 @@ AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 
 API_RATE = "600/m"
+# Requests a minute for scores, recommendations and live events, and the days for which their logs are kept.
+SERVING_RATE, LOG_DAYS = 60_000, int(os.environ.get("LOOKALIKE_LOG_DAYS", "30"))
 NINJA_PAGINATION_PER_PAGE = 50
 NINJA_PAGINATION_MAX_LIMIT = 200
 

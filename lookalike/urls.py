@@ -16,6 +16,7 @@ urlpatterns = [
     path("", include("audiences.backtests.urls")),
     path("", include("audiences.proof.urls")),
     path("", include("audiences.privacy.urls")),
+    path("", include("audiences.ranking.urls")),
     path("", include("audiences.api.urls")),
     path("seeds/", include("audiences.seeds.urls")),
     path("universes/", include("audiences.universes.urls")),

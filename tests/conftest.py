@@ -9,7 +9,7 @@ from audiences import storage
 from audiences.jobs.runner import run_job
 from audiences.models import Account, Audience, Build, Folder, Grant, Job, Seed, Team, Universe, Version
 from lookalike.celery import declare_queues
-from tests import crowd, made_up, pipeline
+from tests import clicks, crowd, made_up, pipeline
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -34,6 +34,11 @@ def built_crowd(tmp_path_factory):
 def clean(built_crowd):
     """The crowd's own seed, expanded."""
     return crowd.expand(built_crowd)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    return clicks.train(tmp_path_factory.mktemp("clicks"))
 
 
 @pytest.fixture

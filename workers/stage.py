@@ -21,7 +21,7 @@ def run_stage(function: str, out: Path, arguments: dict[str, Any]) -> None:
     write_manifest(out, pkgutil.resolve_name(function)(out, **arguments))
 
 
-def encode_request(function: str, out: Path, arguments: dict[str, Any]) -> str:
+def encode_request(function: str, out: Path | None, arguments: dict[str, Any]) -> str:
     request = {"function": function, "out": out, "arguments": arguments}
     return json.dumps(request, default=lambda path: {"$path": os.fspath(path)}) + "\n"
 
@@ -52,7 +52,7 @@ def main() -> None:
 
     request = decode_request(sys.stdin.readline())
     when_parent_dies(signal=9)
-    progress.listener.set(lambda fraction: answer(progress=fraction))
+    progress.listener.set(lambda news: answer(progress=news))
     try:
         run_stage(**request)
     except BadInput as error:

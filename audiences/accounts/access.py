@@ -9,7 +9,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Model, Q, QuerySet
 from django.shortcuts import get_object_or_404
 
-from audiences.models import Account, Audience, Backtest, Experiment, Export, Grant, Job, Seed, Universe
+from audiences.models import Account, Audience, Backtest, Experiment, Export, Grant, Job, Ranker, Seed, Universe
 from workers.exports.members import Shown
 
 Owned = TypeVar("Owned", bound=Model)
@@ -23,7 +23,7 @@ def universes(account: Account, right: str = "view") -> QuerySet[Universe]:
 
 
 def universe(account: Account, pk: int, right: str) -> Universe:
-    found = get_object_or_404(universes(account), pk=pk)
+    found = get_object_or_404(universes(account).select_related("identity"), pk=pk)
     require(account, right, found)
     return found
 
@@ -77,6 +77,10 @@ def exports(account: Account) -> QuerySet[Export]:
 
 def experiments(account: Account) -> QuerySet[Experiment]:
     return _of_team(account, Experiment.objects.all())
+
+
+def rankers(account: Account) -> QuerySet[Ranker]:
+    return Ranker.objects.filter(universe__in=universes(account))
 
 
 def jobs(account: Account) -> QuerySet[Job]:

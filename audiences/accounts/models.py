@@ -38,7 +38,7 @@ class Account(AbstractUser):
 class Grant(models.Model):
     """What a team may do with a universe. Every right needs `view` too."""
 
-    RIGHTS = ("view", "load", "export", "contacts")
+    RIGHTS = ("view", "load", "export", "contacts", "serve")
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="grants")
     universe = models.ForeignKey("audiences.Universe", models.CASCADE, related_name="grants")
@@ -46,6 +46,7 @@ class Grant(models.Model):
     load = models.BooleanField(default=False, help_text="Upload its tables, change its settings and build it")
     export = models.BooleanField(default=False, help_text="Download audiences")
     contacts = models.BooleanField(default=False, help_text="See and download plain e-mails and phones")
+    serve = models.BooleanField(default=False, help_text="Ask for scores and recommendations, and send live events")
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=("team", "universe"), name="one_grant_per_team_and_universe"),)

@@ -1,6 +1,8 @@
 """The API itself: tokens, rate limit, errors, and the bridge to the pages' forms."""
 
 import json
+import time
+from collections import Counter
 from typing import Any, TypeVar
 
 from django import forms
@@ -8,8 +10,9 @@ from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
+from ninja.errors import ValidationError
 from ninja.security import HttpBearer
-from ninja.throttling import UserRateThrottle
+from ninja.throttling import BaseThrottle, UserRateThrottle
 
 from audiences.api.models import Token, digest_of
 from audiences.crowding import Crowded
@@ -24,11 +27,27 @@ TYPES = {forms.BooleanField: "boolean", forms.FloatField: "number", forms.Intege
 
 class TokenAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Account | None:
-        found = Token.objects.filter(digest=digest_of(token), account__is_active=True).first()
+        found = Token.objects.filter(digest=digest_of(token), account__is_active=True).select_related("account").first()
         if not found:
             return None
         request.user = found.account
         return found.account
+
+
+class MinuteThrottle(BaseThrottle):
+    """So many requests for each account in each minute of the clock, counted in this process."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit, self.minute, self.counts = limit, 0, Counter[int]()
+
+    def allow_request(self, request: HttpRequest) -> bool:
+        if (minute := int(time.time() // 60)) != self.minute:
+            self.minute, self.counts = minute, Counter()
+        self.counts[request.user.pk or 0] += 1
+        return self.counts[request.user.pk or 0] <= self.limit
+
+    def wait(self) -> float:
+        return 60 - time.time() % 60
 
 
 api = NinjaAPI(
@@ -44,6 +63,13 @@ api = NinjaAPI(
 @api.exception_handler(BadInput)
 def refused(request: HttpRequest, error: BadInput) -> HttpResponse:
     return api.create_response(request, {"detail": str(error)}, status=400)
+
+
+@api.exception_handler(ValidationError)
+def malformed(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    if (first := error.errors[0])["loc"][0] != "body":
+        return api.create_response(request, {"detail": error.errors}, status=422)
+    return refused(request, BadInput(f"{'.'.join(map(str, first['loc'][2:])) or 'The body'}: {first['msg']}."))
 
 
 @api.exception_handler(PermissionDenied)

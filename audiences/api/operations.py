@@ -93,6 +93,6 @@ def list_teams(request: Request) -> Any:
 
 @admin.post("/teams", response=Named, openapi_extra=takes(TeamForm))
 def save_team(request: Request, id: int | None = None) -> Any:
-    """A new one, or with `id` a change. `rights_UNIVERSE_ID` lists view, load, export and contacts."""
+    """A new one, or with `id` a change. `rights_UNIVERSE_ID` lists view, load, export, contacts and serve."""
     access.require_admin(request.user)
     return valid(TeamForm, request, instance=get_object_or_404(Team, pk=id) if id else None).save()

@@ -21,6 +21,7 @@ from audiences import storage
 from audiences.jobs.models import Folder, Job, Stray
 from audiences.jobs.process import Stopped, run_here, run_in_subprocess
 from workers.manifest import FORMAT_VERSION, read_manifest
+from workers.progress import News, Point
 
 Watcher = Callable[[str, float], None]
 Result = TypeVar("Result")
@@ -45,6 +46,7 @@ class Attempt:
         self._stop = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
         self._stage, self.progress = "", 0.0
+        self._curve: list[Point] = []
 
     def __enter__(self) -> Self:
         self.scratch.mkdir(exist_ok=True)
@@ -60,7 +62,7 @@ class Attempt:
         while not self._stop.wait(HEARTBEAT_SECONDS):
             try:
                 wanted = self._row.filter(cancel_requested=False)
-                if not wanted.update(touched_at=Now(), stage=self._stage, progress=self.progress):
+                if not wanted.update(touched_at=Now(), stage=self._stage, progress=self.progress, curve=self._curve):
                     self._stop.set()
             except DATABASE_AWAY as error:
                 logger.info("Job %s missed a heartbeat: %s", self.job.pk, error)
@@ -124,9 +126,13 @@ class Attempt:
         """As `stage`, into a folder that lasts only as long as the attempt."""
         out, since, started = self.scratch / storage.new_key(), self.progress, time.monotonic()
         out.mkdir()
+        self._curve = []
 
-        def show(fraction: float) -> None:
-            self.show(title, since + (until - since) * fraction)
+        def show(news: News) -> None:
+            if isinstance(news, dict):
+                self._curve = [*self._curve, news]
+            else:
+                self.show(title, since + (until - since) * news)
 
         show(0)
         # A command is already a fresh process, and starting another would double a quick stage's time.

@@ -34,6 +34,8 @@ KINDS = {
     "opt-out": Kind("expansions", "audiences.privacy.tasks:opt_out", right="load"),
     # It restarts the universe's other jobs, so it waits its turn rather than cut a build short.
     "forget": Kind("builds", "audiences.privacy.tasks:forget", right="load"),
+    "train": Kind("builds", "audiences.ranking.tasks:train", right="load"),
+    "rank": Kind("expansions", "audiences.ranking.tasks:rank", right="serve"),
     "backtest": Kind("expansions", "audiences.backtests.tasks:backtest", right="view"),
     "dated-backtest": Kind("builds", "audiences.backtests.tasks:backtest", right="view"),
 }

@@ -50,6 +50,8 @@ class Job(models.Model):
     worker = models.CharField(max_length=300, blank=True)
     stage = models.CharField(max_length=100, blank=True)
     progress = models.FloatField(default=0)
+    # The learning curve of the stage in hand, if it has one.
+    curve = models.JSONField(default=list, blank=True)
     log = models.TextField(blank=True)
     error = models.TextField(blank=True)
     traceback = models.TextField(blank=True)
@@ -101,6 +103,8 @@ class Job(models.Model):
             return reverse("new-universe")
         if self.kind in ("load", "build"):
             return reverse("load-universe" if self.kind == "load" else "universe", args=[self.universe_id])
+        if self.kind == "train":
+            return reverse("train-ranker", args=[self.universe_id])
         if self.kind in ("opt-out", "forget"):
             return reverse("privacy", args=[self.universe_id])
         if subject := next(iter(self.arguments.keys() & {"experiment", "audience"}), None):
@@ -108,6 +112,10 @@ class Job(models.Model):
         if seed := self.arguments.get("seed"):
             return reverse("seed", args=[seed])
         return f"{reverse('new-seed')}?universe={self.universe_id}"
+
+    def learning(self) -> "list[Job]":
+        """Itself and those of its parts that have a curve to show."""
+        return [job for job in (self, *self.parts.filter(status=self.Status.RUNNING)) if len(job.curve) > 1]
 
     def nudge(self) -> None:
         from audiences.jobs.tasks import send_nudge

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,6 @@ from workers import progress
 from workers.errors import BadInput
 from workers.stage import encode_request, run_stage
 
-Show = Callable[[float], None]
 WAY_ON = "Finished stages are kept, and a retry goes on from them."
 
 
@@ -47,11 +45,13 @@ def child_environment() -> dict[str, str]:
     return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
 
 
-def run_here(function: str, out: Path, arguments: dict[str, Any], show: Show, stop: threading.Event) -> None:
-    def listen(fraction: float) -> None:
+def run_here(
+    function: str, out: Path, arguments: dict[str, Any], show: progress.Listener, stop: threading.Event
+) -> None:
+    def listen(news: progress.News) -> None:
         if stop.is_set():
             raise Stopped
-        show(fraction)
+        show(news)
 
     token = progress.listener.set(listen)
     try:
@@ -60,7 +60,9 @@ def run_here(function: str, out: Path, arguments: dict[str, Any], show: Show, st
         progress.listener.reset(token)
 
 
-def run_in_subprocess(function: str, out: Path, arguments: dict[str, Any], show: Show, stop: threading.Event) -> None:
+def run_in_subprocess(
+    function: str, out: Path, arguments: dict[str, Any], show: progress.Listener, stop: threading.Event
+) -> None:
     refusals: list[str] = []
     with (
         tempfile.TemporaryFile("w+", dir=out.parent, errors="replace") as output,

@@ -1,10 +1,13 @@
 """What the commands share: they run the site's own jobs, here and now, and need no broker."""
 
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.management import BaseCommand
 from tqdm import tqdm
 
@@ -61,3 +64,13 @@ def run_now(
     if job.status != Job.Status.DONE:
         raise BadInput(job.error + (f" See job {job.pk} on the site." if job.traceback else "") or "Cancelled.")
     return job
+
+
+@contextmanager
+def handed_back(
+    kind: str, title: str, universe: Universe, paths: Mapping[str, Path], **arguments: Any
+) -> Iterator[Path]:
+    """Run a job whose result is a folder of files for this command alone."""
+    with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as result:
+        run_now(kind, title, universe, paths, result=result, **arguments)
+        yield Path(result)

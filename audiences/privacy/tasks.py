@@ -13,8 +13,10 @@ from audiences.jobs.attempt import Attempt
 from audiences.jobs.tidy import delete_folders, unused_folders
 from audiences.models import Audience, AuditEntry, Backtest, Experiment, Export, Folder, Job, Seed, Universe, Version
 from audiences.privacy.models import audit
+from audiences.ranking import logs
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from workers.manifest import read_manifest
+from workers.tables.directory import directory
 from workers.tables.layout import counted
 
 
@@ -55,8 +57,12 @@ class Erasure:
         for version, folder in zip(self.versions, self.erased, strict=True):
             Version.objects.filter(pk=version.pk).update(folder=folder)
         _drop_uploads(self.universe)
+        self.clear_logs()
         if self.done["pattern"]:
             _blank_mentions(self.universe, re.compile(self.done["pattern"]))
+
+    def clear_logs(self) -> None:
+        logs.erase(self.universe, directory(self.identity.path).forgotten)
 
 
 @again_if_overtaken
@@ -64,7 +70,9 @@ def forget(attempt: Attempt) -> None:
     universe = attempt.job.universe
     assert universe
     erasure, file = Erasure(universe), attempt.file("people")
-    out = attempt.compute("Erasing", "workers.privacy.erasure:erase", 1, True, file=file, **erasure.inputs())
+    assert file
+    asked = {"file": file, "visitors": logs.logged_among(universe, file.read_text("utf-8").splitlines())}
+    out = attempt.compute("Erasing", "workers.privacy.erasure:erase", 1, True, **asked, **erasure.inputs())
     erasure.store(out, attempt.store)
     with attempt.finishing() as job:
         erasure.apply()
@@ -74,6 +82,7 @@ def forget(attempt: Attempt) -> None:
         if done["unknown"]:
             job.outcome += f" {counted(done['unknown'], 'line')} matched no user; only e-mails among them are kept out."
         audit(job.account, "forgot", counted(done["people"], "user"), universe)
+    erasure.clear_logs()  # Again, for what was being written meanwhile.
     if missed := tell_backups():
         outcome = f"{job.outcome} {counted(len(missed), 'backup')} could not be told from this machine."
         Job.objects.filter(pk=job.pk).update(outcome=outcome)

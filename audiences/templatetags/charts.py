@@ -48,3 +48,40 @@ def people_map(dots: dict[str, list[list[float]]]) -> Summary:
 def headlines(recall_at: dict[str, float]) -> list[float]:
     """By share: JSON keeps no order in PostgreSQL."""
     return [recall_at[top] for top in sorted(recall_at, key=lambda top: float(top[:-1]))]
+
+
+def _line_chart(lines: list[tuple[str, str, list[tuple[float, float]]]], x: str, y: str, **words: str) -> Summary:
+    """Each line has a style, a title and points. `x` and `y` are the formats of the axes' labels."""
+    xs, ys = zip(*(point for *_, points in lines for point in points), strict=True)
+    left, wide, low, tall = min(xs), max(xs) - min(xs) or 1, min(ys), max(ys) - min(ys) or 1e-3
+
+    def drawn(points: list[tuple[float, float]]) -> str:
+        return " ".join(
+            f"{LEFT + WIDTH * (a - left) / wide:.1f},{TOP + HEIGHT * (1 - (b - low) / tall):.1f}" for a, b in points
+        )
+
+    return {
+        "lines": [(style, title, drawn(points)) for style, title, points in lines],
+        "across": [(format(left + wide * share, x), round(LEFT + WIDTH * share)) for share in (0, 1)],
+        "upward": [(format(low + tall * n / 4, y), round(TOP + HEIGHT * (1 - n / 4))) for n in range(5)],
+        **words,
+    }
+
+
+@register.inclusion_tag("parts/line_chart.html")
+def loss_chart(curve: list[Summary]) -> Summary:
+    lines = [
+        (style, title, [(float(check), point[key]) for check, point in enumerate(curve, 1)])
+        for style, title, key in (
+            ("cosine", "On what it learns from", "training"),
+            ("blend", "On later impressions", "held_out"),
+        )
+    ]
+    return _line_chart(lines, ".0f", ".3f", axis="Checks during training", about="Log loss as training goes on")
+
+
+@register.inclusion_tag("parts/line_chart.html")
+def calibration_chart(tenths: list[list[float]]) -> Summary:
+    exact = [(predicted, predicted) for predicted, _ in tenths]
+    lines = [("chance", "Exactly right", exact), ("blend", "Real", [(predicted, real) for predicted, real in tenths])]
+    return _line_chart(lines, ".0%", ".0%", axis="Predicted", about="Real click rates against predicted ones")

@@ -6,7 +6,7 @@ from django.urls import URLResolver, get_resolver, reverse
 
 from audiences.api.models import issue_token
 from audiences.api.urls import api
-from audiences.models import Account, Team
+from audiences.models import Account, Ranker, Team
 
 SIGNED_IN = {"owner", "teammate", "outsider", "teamless", "admin"}
 GRANTED = SIGNED_IN - {"teamless"}
@@ -43,6 +43,10 @@ RULES = {
     "export": ("export", TEAM, None),
     **dict.fromkeys(["download-export", "download-removals"], ("export", TEAM, "export")),
     **dict.fromkeys(["experiment", "end-experiment"], ("experiment", TEAM, None)),
+    "rankers": ("universe", GRANTED, None),
+    **dict.fromkeys(["train-ranker", "roll-back", "end-trial"], ("universe", GRANTED, "load")),
+    "ranker": ("ranker", GRANTED, None),
+    **dict.fromkeys(["promote-ranker", "start-trial", "delete-ranker"], ("ranker", GRANTED, "load")),
 }
 API_RULES = {
     "openapi-json": (None, {*SIGNED_IN, "anonymous"}, None),
@@ -69,9 +73,19 @@ API_RULES = {
     "download_export": ("export", TEAM, "export"),
     "get_test measure_test end_test": ("experiment", TEAM, None),
     "get_job cancel_job retry_job answer_job": ("job", TEAM, None),
+    "list_rankers list_trials": ("universe", GRANTED, None),
+    "train_ranker roll_back end_trial": ("universe", GRANTED, "load"),
+    "get_ranker": ("ranker", GRANTED, None),
+    "delete_ranker promote_ranker start_trial": ("ranker", GRANTED, "load"),
+    "score_items add_events": ("universe", GRANTED, "serve"),
 }
 RULES |= {f"api:{name}": rule for names, rule in API_RULES.items() for name in names.split()}
 OTHER_PARTS = {"api:count_rule": ["trait"], "api:seed_by_rule": ["trait"], "api:seed_from_group": [0]}
+# These are checked before the view is asked.
+BODIES = {
+    "score": {"user_id": "a", "items": ["i"]},
+    "live-events": {"events": [{"user_id": "a", "item_id": "i", "event": "view"}]},
+}
 API_METHODS = {
     f"api:{operation['operationId'].split('_', 3)[-1]}": method
     for operations in api.get_openapi_schema(path_prefix="/api/")["paths"].values()
@@ -91,7 +105,8 @@ def gets_in(client, url, method="get"):
     """By that method or else by POST, with whatever that changes undone."""
     cookies = {name: morsel.value for name, morsel in client.cookies.items()}
     with transaction.atomic():
-        response = getattr(client, method)(url)
+        body = BODIES.get(url.split("/")[-1])
+        response = client.post(url, body, "application/json") if body else getattr(client, method)(url)
         if response.status_code == 405:
             response = client.post(url)
         transaction.set_rollback(True)
@@ -104,7 +119,9 @@ def test_every_url_has_a_rule():
     assert {*url_names(get_resolver().url_patterns), *API_METHODS} == set(RULES)
 
 
-def test_every_url_admits_only_whom_it_should(people, audience, work):
+def test_every_url_admits_only_whom_it_should(people, audience, work, stored, trained, monkeypatch):
+    monkeypatch.setattr("audiences.residents.Resident.start", lambda resident: None)
+    audience.ranker = Ranker.objects.create(universe=audience.universe, model="lr", folder=stored(trained.ranker))
     people.owner.post(reverse("new-backtest", args=[audience.seed.pk]))
     people.owner.post(reverse("download-audience", args=[audience.pk]), {"control": 10})
     for who in SIGNED_IN:

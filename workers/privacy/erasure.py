@@ -1,6 +1,7 @@
 """The stage that erases people: from the identity table, and from every version's rows."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import polars as pl
 from workers.errors import BadInput
 from workers.manifest import Summary, read_manifest, write_manifest
 from workers.tables.contacts import local_country, parse_emails, parse_phones
+from workers.tables.directory import as_stored
 from workers.tables.identity import Identity, without_forgotten_details
 from workers.tables.schema import TABLES
 from workers.tables.version import MEMBERS, digest_of
@@ -17,8 +19,11 @@ from workers.tables.version import MEMBERS, digest_of
 MIN_TELLING = 5
 
 
-def erase(out: Path, file: Path, identity: Path, versions: list[Path]) -> Summary:
-    """`file` has an id, e-mail or phone on each line. They are taken exactly: erasure must never guess."""
+def erase(out: Path, file: Path, identity: Path, versions: list[Path], visitors: Sequence[str] = ()) -> Summary:
+    """`file` has an id, e-mail or phone on each line. They are taken exactly: erasure must never guess.
+
+    `visitors` are the lines that the live logs know, users or not.
+    """
     known = Identity.read(identity)
     people, lines = known.people, file.read_text("utf-8").splitlines()
     given = pl.Series([line.strip() for line in lines if line.strip()], dtype=pl.String)
@@ -30,11 +35,20 @@ def erase(out: Path, file: Path, identity: Path, versions: list[Path]) -> Summar
         for column, values in {"user_id": given, "email": emails, "phone": phones}.items()
     )
     gone = people.filter(named | (pl.col("email").is_not_null() & named.any().over("email")))
-    if gone.is_empty() and emails.is_empty():
+    logged = pl.Series([as_stored(visitor) for visitor in visitors], dtype=pl.String)
+    if gone.is_empty() and emails.is_empty() and logged.is_empty():
         raise BadInput("No user has that id or phone, so nothing was erased.")
     found = [given.is_in(gone["user_id"].implode()), parse_emails(given).is_in(gone["email"].implode())]
-    understood = found[0] | found[1] | parse_phones(given, country).is_in(gone["phone"].implode())
-    return {**_erase(out, known, gone, emails, versions), "unknown": int((~understood.fill_null(False)).sum())}
+    understood = (
+        given.is_in(logged.implode())
+        | found[0]
+        | found[1]
+        | parse_phones(given, country).is_in(gone["phone"].implode())
+    )
+    return {
+        **_erase(out, known, gone, pl.concat([emails, logged]), versions),
+        "unknown": int((~understood.fill_null(False)).sum()),
+    }
 
 
 def erase_marked(out: Path, marks: Path, identity: Path, versions: list[Path]) -> Summary:
@@ -44,8 +58,8 @@ def erase_marked(out: Path, marks: Path, identity: Path, versions: list[Path]) -
     return _erase(out, known, gone, pl.Series(dtype=pl.String), versions)
 
 
-def _erase(out: Path, known: Identity, gone: pl.DataFrame, emails: pl.Series, versions: list[Path]) -> Summary:
-    details = pl.concat([gone["user_id"], gone["email"], gone["phone"], emails]).drop_nulls().unique()
+def _erase(out: Path, known: Identity, gone: pl.DataFrame, others: pl.Series, versions: list[Path]) -> Summary:
+    details = pl.concat([gone["user_id"], gone["email"], gone["phone"], others]).drop_nulls().unique()
     marked = replace(known, forgotten=pl.concat([known.forgotten, known.marks(details)]).unique().sort())
     marked.write(out / "identity", known.people.join(gone, on="key", how="anti", maintain_order="left"))
     longest_first = sorted(details, key=len, reverse=True)
@@ -54,7 +68,7 @@ def _erase(out: Path, known: Identity, gone: pl.DataFrame, emails: pl.Series, ve
     for number, version in enumerate(versions):
         _erase_from(version, out / f"version-{number}", gone["key"], pattern, marked)
     # The pattern is for the job's own records; this folder is never stored.
-    return {"people": gone.height, "keys": gone["key"].to_list(), "pattern": pattern}
+    return {"people": gone.height, "pattern": pattern}
 
 
 def _erase_from(version: Path, out: Path, keys: pl.Series, pattern: str | None, marked: Identity) -> None:

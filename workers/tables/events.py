@@ -1,6 +1,6 @@
 """What each event name says about a user's interest in the item."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
@@ -25,11 +25,17 @@ WEIGHTS = {
 UNKNOWN_WEIGHT = 1.0
 
 
-def event_weight(columns: Collection[str], chosen: dict[str, float]) -> pl.Expr:
+def weight_of(name: str, chosen: Mapping[str, float]) -> float:
+    """`block_artist` and its like block an attribute, and weigh as a block."""
+    return chosen.get(name, WEIGHTS.get("block" if name.startswith("block_") else name, UNKNOWN_WEIGHT))
+
+
+def event_weight(columns: Collection[str], chosen: Mapping[str, float]) -> pl.Expr:
     """For a log with these columns. `chosen` are the universe's own weights, by event name."""
     weights, weight = {**WEIGHTS, **chosen}, pl.lit(UNKNOWN_WEIGHT)
     if "event" in columns:
-        weight = pl.col("event").replace_strict(weights, default=UNKNOWN_WEIGHT, return_dtype=pl.Float64)
+        weight = pl.when(pl.col("event").str.starts_with("block_")).then(WEIGHTS["block"]).otherwise(UNKNOWN_WEIGHT)
+        weight = pl.col("event").replace_strict(weights, default=weight, return_dtype=pl.Float64)
     if "value" in columns:
         # A purchase with a negative amount is a refund.
         weight = pl.when((pl.col("value") < 0) & (weight > 0)).then(weights["refund"]).otherwise(weight)
@@ -41,6 +47,11 @@ def describe_events(events: pl.DataFrame) -> list[Summary]:
         return []
     counts = events["event"].drop_nulls().value_counts().sort("count", "event", descending=[True, False])
     return [
-        {"name": name, "rows": rows, "weight": WEIGHTS.get(name, UNKNOWN_WEIGHT), "known": name in WEIGHTS}
+        {
+            "name": name,
+            "rows": rows,
+            "weight": weight_of(name, {}),
+            "known": name in WEIGHTS or name.startswith("block_"),
+        }
         for name, rows in counts.head(100).rows()
     ]

@@ -32,5 +32,6 @@ class Limits:
 
 
 SEED = Limits("a seed", 500 * MB, 5_000_000)
+CANDIDATES = Limits("a file to score", 2 * GB, 20_000_000)
 TABLE = Limits("one file of a table", 8 * GB, 500_000_000)
 UNIVERSE = Limits("one upload", 50 * GB, TABLE.rows)

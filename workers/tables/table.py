@@ -167,14 +167,18 @@ def _name_columns(table: Table, spec: TableSpec) -> None:
     table.rows = table.rows.rename(names)
 
 
+def user_ids(cells: pl.Series) -> pl.Series:
+    refuse_rounded(ids := parse_ids(cells))
+    return parse_emails(ids).fill_null(ids) if ids.head(1000).str.contains("@", literal=True).any() else ids
+
+
 def _type_column(table: Table, name: str, kind: str) -> None:
     cells = table.rows[name]
     match kind:
-        case "user" | "id":
-            typed = parse_ids(cells)
-            refuse_rounded(typed)
-            if kind == "user" and typed.head(1000).str.contains("@", literal=True).any():
-                typed = parse_emails(typed).fill_null(typed)
+        case "user":
+            typed = user_ids(cells)
+        case "id":
+            refuse_rounded(typed := parse_ids(cells))
         case "number":
             typed = parse_numbers(cells, table.recipe.decimal)
         case "time":

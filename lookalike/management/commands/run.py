@@ -18,7 +18,7 @@ from django.urls import reverse
 
 from audiences.accounts.models import create_first_admin
 from audiences.backups.ledger import tell_backups
-from audiences.crowding import DOWNLOADS, PAGES, WAITS
+from audiences.crowding import THREADS
 from audiences.jobs.attempt import DATABASE_AWAY
 from audiences.jobs.kinds import QUEUES
 from audiences.jobs.process import child_environment
@@ -39,7 +39,7 @@ class Command(BaseCommand):
     def handle(self, *, host: str, port: int, no_workers: bool, **options: Any) -> None:
         # The server spools large uploads to temporary files, which belong in the private home.
         tempfile.tempdir = str(settings.SCRATCH)
-        limits = {"threads": DOWNLOADS + WAITS + PAGES, "connection_limit": 500}
+        limits = {"threads": THREADS, "connection_limit": 500}
         try:
             server = waitress.create_server(
                 application, host=host, port=port, max_request_body_size=settings.MAX_UPLOAD_BYTES, **limits

@@ -13,6 +13,7 @@ from django.core.management import BaseCommand
 from audiences.backups.ledger import tell_backups
 from audiences.jobs.kinds import QUEUES
 from audiences.jobs.sweep import keep_sweeping, worker_name
+from audiences.ranking import logs
 from audiences.schedules.tasks import mail_failures, start_due
 from lookalike.celery import app, declare_queues, forget_delivered
 from workers.stage import when_parent_dies
@@ -37,7 +38,7 @@ class Command(BaseCommand):
         name = worker_name(queue, os.getpid())
         threading.Thread(
             target=keep_sweeping,
-            args=(name, queue, [start_due, mail_failures, forget_delivered, tell_backups]),
+            args=(name, queue, [start_due, mail_failures, forget_delivered, tell_backups, logs.expire]),
             daemon=True,
         ).start()
         # Threads suffice: each only waits for the subprocess that runs its stage.

@@ -1,0 +1,98 @@
+from datetime import datetime
+from typing import Any
+
+from ninja import Field, Router, Schema
+from ninja.pagination import paginate
+
+from audiences.accounts import access
+from audiences.api.core import takes, valid
+from audiences.api.schemas import JobOut
+from audiences.models import Ranker, Trial
+from audiences.pages import Request
+from audiences.ranking import serving
+from audiences.ranking.forms import TrainForm, TrialForm
+from audiences.ranking.trials import outcome_of
+from audiences.ranking.views import own_ranker
+from audiences.residents import warm_up
+
+router = Router(tags=["Rankers"])
+
+
+class RankerOut(Schema):
+    id: int
+    universe_id: int
+    model: str
+    options: dict[str, Any]
+    created_at: datetime
+    promoted: bool
+    summary: dict[str, Any] = Field(alias="folder.summary")
+
+    @staticmethod
+    def resolve_promoted(ranker: Ranker) -> bool:
+        return Ranker.promoted(ranker.universe) == ranker
+
+
+class TrialOut(Schema):
+    id: int
+    champion_id: int
+    challenger_id: int
+    share: float
+    created_at: datetime
+    ended_at: datetime | None
+    result: dict[str, Any]
+
+    @staticmethod
+    def resolve_result(trial: Trial) -> dict[str, Any]:
+        return outcome_of(trial)
+
+
+@router.get("/universes/{int:pk}/rankers", response=list[RankerOut])
+@paginate
+def list_rankers(request: Request, pk: int) -> Any:
+    return access.universe(request.user, pk, "view").rankers.all()
+
+
+@router.post("/universes/{int:pk}/rankers", response=JobOut, openapi_extra=takes(TrainForm))
+def train_ranker(request: Request, pk: int) -> Any:
+    universe = access.universe(request.user, pk, "load")
+    return valid(TrainForm, request).start(request.user, universe)
+
+
+@router.get("/rankers/{int:pk}", response=RankerOut)
+def get_ranker(request: Request, pk: int) -> Any:
+    return own_ranker(request, pk, "view")
+
+
+@router.delete("/rankers/{int:pk}")
+def delete_ranker(request: Request, pk: int) -> Any:
+    serving.delete(own_ranker(request, pk), request.user)
+
+
+@router.post("/rankers/{int:pk}/promote", response=RankerOut)
+def promote_ranker(request: Request, pk: int) -> Any:
+    serving.promote(ranker := own_ranker(request, pk), request.user)
+    warm_up(serving.scorer(ranker, ranker.universe))
+    return ranker
+
+
+@router.post("/universes/{int:pk}/rollback", response=RankerOut)
+def roll_back(request: Request, pk: int) -> Any:
+    return serving.roll_back(access.universe(request.user, pk, "load"), request.user)
+
+
+@router.post("/rankers/{int:pk}/trial", response=TrialOut, openapi_extra=takes(TrialForm))
+def start_trial(request: Request, pk: int) -> Any:
+    """An A/B test of this ranker against the one that serves."""
+    ranker = own_ranker(request, pk)
+    return serving.start_trial(ranker, valid(TrialForm, request).cleaned_data["percent"] / 100, request.user)
+
+
+@router.get("/universes/{int:pk}/trials", response=list[TrialOut])
+@paginate
+def list_trials(request: Request, pk: int) -> Any:
+    return access.universe(request.user, pk, "view").trials.all()
+
+
+@router.post("/universes/{int:pk}/trials/end")
+def end_trial(request: Request, pk: int) -> Any:
+    serving.end_trial(access.universe(request.user, pk, "load"))

@@ -1,0 +1,109 @@
+"""What a shop or app calls on each page view."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from django.conf import settings
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+from ninja import Router
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, StringConstraints
+
+from audiences.accounts import access
+from audiences.api.core import MinuteThrottle
+from audiences.models import LiveEvent
+from audiences.pages import Request
+from audiences.ranking import logs, serving
+from workers.tables.directory import directory
+from workers.tables.layout import plain_name
+
+router = Router(tags=["Serving"], throttle=MinuteThrottle(settings.SERVING_RATE))
+MAX_ITEMS = MAX_EVENTS = 1000
+CLOCK_SKEW = timedelta(minutes=5)
+
+
+def _named_as_columns(context: dict[str, Any]) -> dict[str, Any]:
+    return {f"context_{plain_name(name).removeprefix('context_')}": value for name, value in context.items()}
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1971 <= moment.year <= 2080:
+        raise ValueError("its year must be from 1971 to 2080")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _past(moment: datetime) -> datetime:
+    if moment > timezone.now() + CLOCK_SKEW:
+        raise ValueError("it is in the future. A time with no zone is taken as UTC")
+    return moment
+
+
+def text(longest: int, shortest: int = 1) -> StringConstraints:
+    return StringConstraints(strip_whitespace=True, min_length=shortest, max_length=longest, pattern=r"^[^\x00]*$")
+
+
+Id = Annotated[str, text(200)]
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Value = Annotated[str, text(200, 0), Field(strict=True)] | StrictBool | FiniteFloat | None
+Context = Annotated[dict[Annotated[str, text(60)], Value], Field(max_length=30), AfterValidator(_named_as_columns)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class ScoreIn(Body):
+    user_id: Id
+    items: list[Id] = Field(min_length=1, max_length=MAX_ITEMS)
+    context: Context = {}
+    timestamp: Moment | None = Field(None, description="By default, now.")
+    mix: dict[Id, Annotated[float, Field(ge=-1e6, le=1e6)]] | None = Field(
+        None, description="Weights for click, like, complete and convert."
+    )
+    ranker_id: int | None = Field(None, ge=1, lt=2**63, description="By default, the one that serves this user.")
+
+
+class EventIn(Body):
+    user_id: Id
+    item_id: Id
+    event: Annotated[str, text(60), AfterValidator(lambda name: re.sub(r"[\s-]+", "_", name.lower())[:60])]
+    timestamp: Annotated[Moment, AfterValidator(_past)] | None = None
+    request_id: Annotated[str, text(64, 0)] = Field("", description="Of the scoring or recommendation that led to it.")
+    dwell_seconds: FiniteFloat | None = None
+    context: Context = {}
+
+
+class EventsIn(Body):
+    events: list[EventIn] = Field(min_length=1, max_length=MAX_EVENTS)
+
+
+@router.post("/universes/{int:pk}/score")
+def score_items(request: Request, pk: int, asked: ScoreIn) -> Any:
+    """`scores` are in the order of `items`."""
+    universe = access.universe(request.user, pk, "serve")
+    ranker = (
+        get_object_or_404(universe.rankers.select_related("folder"), pk=asked.ranker_id) if asked.ranker_id else None
+    )
+    visitor = serving.Visitor.of(universe, asked.user_id)
+    return serving.score(universe, visitor, asked.items, asked.context, asked.timestamp, asked.mix, ranker)
+
+
+@router.post("/universes/{int:pk}/live-events")
+def add_events(request: Request, pk: int, sent: EventsIn) -> Any:
+    """All are stored, or none."""
+    universe = access.universe(request.user, pk, "serve")
+    people, now = directory(universe.identity.path), timezone.now()
+    rows = [
+        LiveEvent(
+            universe=universe,
+            person=person,
+            at=event.timestamp or now,
+            **event.model_dump(exclude={"user_id", "timestamp"}),
+        )
+        for event in sent.events
+        if (person := people.person(event.user_id)) not in people.forgotten
+    ]
+    if rows:
+        logs.write(rows)
+    return {"received": len(sent.events)}

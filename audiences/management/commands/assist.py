@@ -1,0 +1,41 @@
+import tempfile
+import threading
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from audiences import storage
+from audiences.jobs.process import Crashed, run_in_subprocess
+from audiences.management.foreground import ForegroundCommand, universe_named
+from audiences.models import Job
+from workers.errors import BadInput
+
+
+class Command(ForegroundCommand):
+    help = "Join a `train --machines N` that runs on another machine."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--machine", type=int, required=True, help="from 1 to N - 1, each once")
+
+    def handle(self, *, name: str, machine: int, **options: Any) -> None:
+        running = universe_named(name).jobs.filter(
+            kind="train", status=Job.Status.RUNNING, arguments__machines__gt=machine
+        )
+        while (job := running.first()) and "source" not in job.arguments:
+            time.sleep(1)
+        if not job or machine < 1:
+            raise BadInput(f"No training of {name} is waiting for machine {machine}. Start `lookalike train` first.")
+        arguments = {key: job.arguments[key] for key in ("model", "training")}
+        arguments |= {"source": storage.fetch(job.arguments["source"]), "machine": machine}
+        with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as scratch:
+            (out := Path(scratch, "out")).mkdir()
+            try:
+                run_in_subprocess(
+                    "workers.rankers.distributed:assist", out, arguments, lambda news: None, threading.Event()
+                )
+            except Crashed as crash:
+                raise BadInput(f"Training broke off: {(crash.output.strip() or str(crash)).splitlines()[-1]}") from None

@@ -1,0 +1,1 @@
+"""Click rankers: training, promotion, tests between two, and the logs of what they serve."""

@@ -1,0 +1,171 @@
+"""Live events and served requests: written in batches, kept for a time, and erased with their person."""
+
+import atexit
+import json
+import logging
+import threading
+import time
+import zlib
+from collections import deque
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from django.conf import settings
+from django.db import connection
+from django.db.models import Count, Max, Q, QuerySet
+from django.db.models.functions import Now
+
+from audiences.jobs.attempt import DATABASE_AWAY
+from audiences.models import LiveEvent, Ranker, Served, Trial, Universe
+from audiences.ranking.models import Logged
+from workers.features import live
+from workers.features.log import BLOCKS, Live
+from workers.features.schema import Schema
+from workers.tables.directory import directory
+
+LATEST_EVENTS = 300
+FLUSH_SECONDS = 1
+IS_BLOCK = Q(event__in=BLOCKS) | Q(event__startswith="block_")
+# While the database is away, the oldest give way: serving matters more than its log.
+_waiting: deque[Served] = deque(maxlen=5000)
+logger = logging.getLogger(__name__)
+
+
+def write(rows: Sequence[Logged]) -> None:
+    type(rows[0]).objects.bulk_create(rows, batch_size=200)  # type: ignore[attr-defined]
+    # Someone may have been forgotten between their request and now.
+    for universe in Universe.objects.filter(pk__in={row.universe_id for row in rows}).select_related("identity"):
+        erase(universe, directory(universe.identity.path).forgotten & {row.person for row in rows})
+
+
+def log_served(served: Served) -> None:
+    served.features = zlib.compress(served.features, 1)
+    _waiting.append(served)
+    _start_flushing()
+
+
+def flush() -> None:
+    batch = [_waiting.popleft() for _ in range(len(_waiting))]
+    if not batch:
+        return
+    try:
+        universes, rankers, trials = (
+            set(model.objects.values_list("pk", flat=True)) for model in (Universe, Ranker, Trial)
+        )
+        if kept := [
+            s for s in batch if s.universe_id in universes and s.ranker_id in rankers and s.trial_id in {None, *trials}
+        ]:
+            write(kept)
+    except DATABASE_AWAY:
+        _waiting.extendleft(reversed(batch))
+        connection.close()
+
+
+@cache
+def _start_flushing() -> None:
+    def keep_flushing() -> None:
+        while True:
+            time.sleep(FLUSH_SECONDS)
+            try:
+                flush()
+            except Exception:
+                logger.exception("A batch of served requests could not be logged")
+
+    threading.Thread(target=keep_flushing, daemon=True).start()
+    atexit.register(flush)
+
+
+def events_of(universe: Universe, person: str, user: int, blocks_too: bool = False) -> list[Live]:
+    """Their latest, oldest first."""
+    own = LiveEvent.objects.filter(universe=universe, person=person).order_by("-at", "-pk")
+    columns = ("item_id", "at", "event", "request_id", "dwell_seconds", "context")
+    rows: list[Any] = list(own.values(*columns)[:LATEST_EVENTS])
+    if blocks_too and len(rows) == LATEST_EVENTS:
+        rows += own.filter(IS_BLOCK, at__lt=rows[-1]["at"]).values(*columns)[:5000]
+    for row in rows:
+        row.update(user=user, time=milliseconds(row.pop("at")))
+    return rows[::-1]
+
+
+def milliseconds(moment: Any) -> int:
+    return round(moment.timestamp() * 10**6) // 1000
+
+
+def erase(universe: Universe, people: Collection[str]) -> None:
+    listed = list(people)
+    for start in range(0, len(listed), 500):
+        for model in (LiveEvent, Served):
+            model.objects.filter(universe=universe, person__in=listed[start : start + 500]).delete()
+
+
+def logged_among(universe: Universe, ids: Sequence[str]) -> list[str]:
+    """Those of these ids that either log knows."""
+    people = directory(universe.identity.path)
+    return [
+        user_id
+        for user_id in ids
+        if any(
+            model.objects.filter(universe=universe, person=people.person(user_id)).exists()
+            for model in (LiveEvent, Served)
+        )
+    ]
+
+
+def expire() -> None:
+    """A block is a standing wish, so it stays."""
+    old = {"received_at__lt": Now() - timedelta(days=settings.LOG_DAYS)}
+    Served.objects.filter(**old).delete()
+    LiveEvent.objects.filter(**old).exclude(IS_BLOCK).delete()
+
+
+def state(universe: Universe) -> list[Any]:
+    """It changes whenever the logs do."""
+    return [model.objects.filter(universe=universe).aggregate(Max("pk"), Count("pk")) for model in (LiveEvent, Served)]
+
+
+def hand_over(universe: Universe, folder: Path, with_served: bool = False) -> Path:
+    """The logs as files, for a stage."""
+    folder.mkdir()
+    events = LiveEvent.objects.filter(universe=universe).order_by("at", "pk")
+    rows = (
+        (p, item, at.replace(tzinfo=None), *rest, json.dumps(context))
+        for p, item, at, *rest, context in events.values_list(*live.EVENTS).iterator()
+    )
+    pl.DataFrame(rows, live.EVENTS, orient="row").write_parquet(folder / "events.parquet")
+    served = Served.objects.filter(universe=universe, request_id__in=events.values("request_id")).order_by("pk")
+    pl.DataFrame(_items(served if with_served else served.none(), events), live.SERVED, orient="row").write_parquet(
+        folder / "served.parquet"
+    )
+    return folder
+
+
+def _items(requests: QuerySet[Served], events: QuerySet[LiveEvent]) -> list[tuple[Any, ...]]:
+    """A row for each item that was reported as shown, with its features if they were logged."""
+    names = {
+        one.pk: json.dumps(Schema.load(one.folder.path).dense)
+        for one in Ranker.objects.filter(pk__in=requests.values("ranker"))
+    }
+    shown: dict[str, set[str]] = {}
+    for request_id, item_id in events.filter(request_id__in=requests.values("request_id")).values_list(
+        "request_id", "item_id"
+    ):
+        shown.setdefault(request_id, set()).add(item_id)
+    rows = []
+    for served in requests.iterator():
+        packed, known = zlib.decompress(served.features), names.get(served.ranker_id or 0)
+        size = len(packed) // len(served.items)
+        logged = {item_id: packed[n * size : (n + 1) * size] for n, item_id in enumerate(served.items) if known}
+        for item_id in sorted(shown.get(served.request_id, ())):
+            about = (
+                served.person,
+                item_id,
+                served.at.replace(tzinfo=None),
+                served.request_id,
+                json.dumps(served.context),
+            )
+            rows.append((*about, known, logged.get(item_id)))
+    return rows

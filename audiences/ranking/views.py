@@ -1,0 +1,116 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from audiences.accounts import access
+from audiences.forms import first_error
+from audiences.jobs.views import follow
+from audiences.models import Job, Ranker
+from audiences.pages import Request, submitted
+from audiences.ranking import serving
+from audiences.ranking.forms import TrainForm, TrialForm
+from audiences.ranking.trials import outcome_of
+from audiences.residents import warm_up
+from workers.errors import BadInput
+from workers.rankers import MODELS
+
+
+def list_rankers(request: Request, pk: int) -> HttpResponse:
+    universe = access.universe(request.user, pk, "view")
+    rankers = list(universe.rankers.select_related("folder", "account")[:50])
+    trials = universe.trials.select_related("champion", "challenger")[:3]
+    context = {
+        "universe": universe,
+        "rankers": rankers,
+        "promoted": Ranker.promoted(universe),
+        "can_roll_back": universe.promotions.count() > 1,
+        "periods": len({ranker.folder.summary["data"]["test_from"] for ranker in rankers}),
+        "trials": [(trial, outcome_of(trial)) for trial in trials],
+        "under_way": access.jobs(request.user).filter(universe=universe, kind="train", status__in=Job.ACTIVE),
+        "rights": access.rights(request.user, universe),
+    }
+    return render(request, "ranking/list.html", context)
+
+
+def train_ranker(request: Request, pk: int) -> HttpResponse:
+    universe, form = access.universe(request.user, pk, "load"), TrainForm(**submitted(request))
+    if form.is_valid():
+        return follow(form.start(request.user, universe))
+    return render(request, "ranking/train.html", {"universe": universe, "form": form})
+
+
+def own_ranker(request: Request, pk: int, right: str = "load") -> Ranker:
+    ranker = get_object_or_404(access.rankers(request.user), pk=pk)
+    access.require(request.user, right, ranker.universe)
+    return ranker
+
+
+def show_ranker(request: Request, pk: int) -> HttpResponse:
+    ranker = own_ranker(request, pk, "view")
+    judged = ranker.folder.summary
+    context = {
+        "ranker": ranker,
+        "judged": judged,
+        "curves": [(MODELS[name], points) for name, points in judged["curves"].items()],
+        "members": [(MODELS[name], weight) for name, weight in judged["weights"].items()],
+        "is_promoted": Ranker.promoted(ranker.universe) == ranker,
+        "trial": TrialForm(),
+        "rights": access.rights(request.user, ranker.universe),
+    }
+    return render(request, "ranking/ranker.html", context)
+
+
+@contextmanager
+def _telling(request: Request) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        messages.error(request, str(error))
+
+
+def _now_serving(request: Request, ranker: Ranker, to: str = "now") -> None:
+    warm_up(serving.scorer(ranker, ranker.universe))
+    messages.success(request, f"{ranker} serves {to}.")
+
+
+@require_POST
+def promote_ranker(request: Request, pk: int) -> HttpResponse:
+    serving.promote(ranker := own_ranker(request, pk), request.user)
+    _now_serving(request, ranker)
+    return redirect("rankers", ranker.universe_id)
+
+
+@require_POST
+def roll_back(request: Request, pk: int) -> HttpResponse:
+    with _telling(request):
+        _now_serving(request, serving.roll_back(access.universe(request.user, pk, "load"), request.user), "again")
+    return redirect("rankers", pk)
+
+
+@require_POST
+def start_trial(request: Request, pk: int) -> HttpResponse:
+    ranker, form = own_ranker(request, pk), TrialForm(request.POST)
+    with _telling(request):
+        if not form.is_valid():
+            raise BadInput(first_error(form))
+        trial = serving.start_trial(ranker, form.cleaned_data["percent"] / 100, request.user)
+        _now_serving(request, ranker, f"{trial.share:.0%} of users")
+    return redirect("rankers", ranker.universe_id)
+
+
+@require_POST
+def end_trial(request: Request, pk: int) -> HttpResponse:
+    serving.end_trial(access.universe(request.user, pk, "load"))
+    return redirect("rankers", pk)
+
+
+@require_POST
+def delete_ranker(request: Request, pk: int) -> HttpResponse:
+    ranker = own_ranker(request, pk)
+    with _telling(request):
+        serving.delete(ranker, request.user)
+    return redirect("rankers", ranker.universe_id)

@@ -1,0 +1,123 @@
+"""The processes in which a site keeps its models (workers/resident.py)."""
+
+import json
+import logging
+import select
+import subprocess
+import sys
+import threading
+from collections.abc import Hashable
+from typing import Any
+
+from audiences.crowding import scoring
+from audiences.jobs.process import child_environment
+from audiences.models import Folder
+from workers.errors import BadInput
+from workers.stage import encode_request
+
+MAX_RESIDENTS = 4
+START_SECONDS, ANSWER_SECONDS = 600, 20
+logger = logging.getLogger(__name__)
+
+
+class Died(Exception):
+    def __str__(self) -> str:
+        return "The model's process stopped, perhaps for want of memory. The next request starts it again."
+
+
+class Resident:
+    def __init__(self, maker: str, folders: dict[str, Folder]) -> None:
+        self.maker, self.folders, self.lock = maker, folders, threading.Lock()
+        self.process: subprocess.Popen[str] | None = None
+        self.successor: Resident | None = None
+
+    def start(self) -> None:
+        with self.lock:
+            self._start()
+
+    def _start(self) -> None:
+        if self.process and self.process.poll() is None:
+            return
+        request = encode_request(self.maker, None, {name: folder.path for name, folder in self.folders.items()})
+        # A request's arrays are too small to share out, and threads that must be woken make the slowest slower.
+        environment = {
+            **child_environment(),
+            "OMP_NUM_THREADS": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+            "CUDA_VISIBLE_DEVICES": "",
+        }
+        command = [sys.executable, "-P", "-m", "workers.resident"]
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, process_group=0, env=environment
+        )
+        self._exchange(request, START_SECONDS)
+
+    def _exchange(self, line: str, seconds: float) -> dict[str, Any]:
+        assert self.process
+        try:
+            print(line, end="", file=self.process.stdin, flush=True)
+            if not select.select([self.process.stdout], [], [], seconds)[0]:
+                raise TimeoutError
+            return json.loads(self.process.stdout.readline())  # type: ignore[union-attr]
+        except (OSError, ValueError) as error:
+            self._stop()
+            raise Died from error
+
+    def call(self, method: str, **arguments: Any) -> Any:
+        with scoring(), self.lock:
+            self._start()
+            answer = self._exchange(json.dumps([method, arguments]) + "\n", ANSWER_SECONDS)
+        if "bad_input" in answer:
+            raise BadInput(answer["bad_input"])
+        if "crash" in answer:
+            raise RuntimeError(answer["crash"])
+        return answer["result"]
+
+    def _stop(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+            self.process = None
+
+
+# The one that was used longest ago comes first. A process ends when the last reference to its pipe goes.
+_residents: dict[Hashable, Resident] = {}
+_lock = threading.Lock()
+
+
+def resident(name: Hashable, maker: str, **folders: Folder) -> Resident:
+    """When its folders change, the old process answers until the new one is ready."""
+    with _lock:
+        found = _residents.pop(name, None) or Resident(maker, folders)
+        _residents[name] = found
+        if found.folders != folders and not found.process:
+            found = _residents[name] = Resident(maker, folders)
+        elif found.folders != folders and not found.successor:
+            found.successor = Resident(maker, folders)
+            threading.Thread(target=_hand_on, args=(name, found), daemon=True).start()
+        while len(_residents) > MAX_RESIDENTS:
+            del _residents[next(iter(_residents))]
+    return found
+
+
+def _hand_on(name: Hashable, old: Resident) -> None:
+    assert old.successor
+    _start(old.successor)
+    with _lock:
+        _residents[name] = old.successor
+
+
+def _start(one: Resident) -> None:
+    try:
+        one.start()
+    except Exception:
+        logger.exception("A model could not be started")
+
+
+def warm_up(one: Resident) -> None:
+    threading.Thread(target=_start, args=(one,), daemon=True).start()
+
+
+def stop_all() -> None:
+    with _lock:
+        _residents.clear()

@@ -1,0 +1,129 @@
+"""One suite, which every model must pass."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from tests import clicks, pipeline
+from workers.features.schema import ITEM_FIELDS, Features, Schema
+from workers.features.training_set import TrainingSet
+from workers.manifest import read_manifest
+from workers.rankers import MODELS, Training, fitting
+from workers.rankers.layers import Batch
+from workers.rankers.metrics import auc, sigmoid
+from workers.rankers.ranker import Ranker, open_model
+from workers.rankers.scoring import Scorer
+
+
+@pytest.fixture(autouse=True)
+def briefly(monkeypatch):
+    monkeypatch.setattr(fitting, "MIN_STEPS", 120)
+    torch.set_num_threads(1)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_learns_a_planted_rule_and_scores_a_row_the_same_however_it_is_asked(trained, tmp_path, name):
+    data = TrainingSet.load(trained.source)
+    model, later = open_model(name, data.schema), data.features[data.test :]
+    held_out = model.fit(tmp_path, data, np.ones(len(data.labels), bool), Training(), trained.source)
+    assert auc(data.labels[data.tune :, 0], held_out[:, 0]) > 0.76
+
+    together = pytest.approx(model.logits(later)[:40], abs=1e-4)
+    assert np.vstack([model.logits(later[row : row + 1]) for row in range(40)]) == together
+    assert model.logits(later[np.arange(300)[::-1]])[::-1][:40] == together
+    longer = replace(
+        later,
+        sequences=np.pad(later.sequences, ((0, 0), (0, 0), (0, 7), (0, 0)), constant_values=-1),
+        ages=np.pad(later.ages, ((0, 0), (0, 7)), constant_values=3),
+        sessions=np.pad(later.sessions, ((0, 0), (0, 7))),
+    )
+    assert model.logits(longer)[:40] == together
+    assert open_model(name, data.schema, tmp_path).logits(later)[:40] == together
+
+    np.save(tmp_path / "held_out.npy", held_out)
+    (tmp_path / "manifest.json").write_text('{"format": 1, "summary": {"curve": [], "milliseconds": 1}}')
+    ranker = pipeline.stage(
+        "rankers.train:make_ranker", tmp_path, source=trained.source, models={name: tmp_path}, sampled=False
+    )
+    scorer, request = Scorer(ranker, trained.version), clicks.tables()["impressions"][-4:].sort("item_id")
+    time, context = request["timestamp"].dt.epoch("ms")[0], {"context_device": request["context_device"][0]}
+    served = scorer.score(int(data.users[-1]), request["item_id"].to_list(), time, context, [])["scores"]
+    assert served == pytest.approx(sigmoid(model.logits(later[-4:])[:, 0]), abs=1e-4)
+    strangers = scorer.score(-1, ["i1", "never seen"], time, {}, [])["scores"]
+    assert all(0 < score < 1 for score in strangers)
+
+
+def only_order_tells(rows=8000):
+    """Everyone has liked the same four categories, and clicks the one that they liked last."""
+    rng = np.random.default_rng(0)
+    liked, target = rng.permuted(np.tile(np.arange(1, 5), (rows, 1)), axis=1), rng.integers(1, 5, rows)
+    sequences = np.full((rows, 3, 4, 3), -1, np.int32)
+    sequences[:, 0] = liked[..., None]
+    codes, blank = np.tile(target[:, None], 3).astype(np.int32), np.zeros((rows, 4))
+    features = Features(codes, blank[:, :1].astype("f4"), sequences, blank.astype("f4"), blank.astype("i4"))
+    schema = Schema(vocabularies={name: list("abcd") for name in ITEM_FIELDS}, dense=["nothing"])
+    labels = (liked[:, :1] == target[:, None]).astype("f4")
+    return TrainingSet(schema, features, labels, np.arange(rows), np.ones(rows, bool), 7000, 7500)
+
+
+@pytest.mark.parametrize(
+    ("name", "learns"), [("din", True), ("dien", True), ("bst", True), ("dsin", True), ("dnn", False)]
+)
+def test_sequence_models_learn_a_rule_that_only_order_reveals(tmp_path, monkeypatch, name, learns):
+    monkeypatch.setattr(fitting, "MIN_STEPS", 240)
+    data = only_order_tells()
+    held_out = open_model(name, data.schema).fit(tmp_path, data, data.seen, Training(), tmp_path)
+    assert auc(data.labels[data.tune :, 0], held_out[:, 0]) == pytest.approx(1 if learns else 0.5, abs=0.06)
+
+
+@pytest.mark.parametrize("negatives", ["random", "seen"])
+def test_probabilities_are_corrected_for_sampled_negatives(trained, negatives):
+    judged = read_manifest(clicks.ranker(trained.source, "gbdt", negatives=negatives))
+    assert judged["offsets"][0] < -0.3
+    assert judged["calibration"] == pytest.approx(1, abs=0.15)
+
+
+def test_a_blend_leans_on_the_better_model_and_mixes_outcomes_by_weights(trained):
+    folder, data = clicks.ranker(trained.source, "gbdt", "dnn"), TrainingSet.load(trained.source)
+    ranker, later, judged = Ranker(folder), data.features[data.test :], read_manifest(folder)
+    assert sum(judged["weights"].values()) == pytest.approx(1)
+    assert judged["auc"] > judged["popularity"]["auc"] + 0.15
+    click, like = (ranker.scores(later, {task: 1}) for task in ("click", "like"))
+    assert auc(data.labels[data.test :, 1], like) > auc(data.labels[data.test :, 1], click)
+    assert ranker.scores(later, {"click": 1, "like": 2}) == pytest.approx(click + 2 * like)
+
+
+def test_the_triangle_loss_pulls_clicked_items_toward_the_liked(trained, tmp_path):
+    data, losses = TrainingSet.load(trained.source), []
+    for weight in (0, 1):
+        model = open_model("dnn", data.schema)
+        model.fit(tmp_path, data, np.ones(len(data.labels), bool), Training(triangle=weight), trained.source)
+        batch, labels = Batch.of(data.features[data.test :], model.device), torch.tensor(data.labels[data.test :])
+        losses.append((model.network(batch, labels, 1) - model.network(batch, labels, 0)).item())
+    assert losses[1] < 0.8 * losses[0]
+
+
+def test_l1_leaves_weights_at_exactly_zero_in_ftrl():
+    from workers.rankers.wide import Ftrl
+
+    weights = torch.zeros(2, requires_grad=True)
+    stepper = Ftrl([weights], rows=1, alpha=1, l2=0)
+    for step in range(50):
+        weights.grad = torch.tensor([-0.5, 0.3 * (-1) ** step])
+        stepper.step()
+    assert weights[0] > 1
+    assert weights[1] == 0
+
+
+def test_auc_is_the_share_of_pairs_in_order_within_each_user():
+    rng = np.random.default_rng(0)
+    labels, scores, users = rng.random(200) < 0.3, rng.integers(8, size=200), np.arange(200) % 2
+
+    def pairs(rows):
+        gaps = scores[rows & labels][:, None] - scores[rows & ~labels]
+        return ((gaps > 0) + (gaps == 0) / 2).mean()
+
+    assert auc(labels, scores) == pytest.approx(pairs(users >= 0))
+    assert auc(labels, scores, users) == pytest.approx((pairs(users == 0) + pairs(users == 1)) / 2)

@@ -1,0 +1,159 @@
+import zlib
+from datetime import UTC, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from django.urls import reverse
+from django.utils import timezone
+
+from audiences import residents
+from audiences.models import LiveEvent, Promotion, Ranker, Served, Trial, Version
+from audiences.ranking import logs, serving
+from tests import clicks, pipeline
+from tests.api.test_api import with_token
+from workers.features.training_set import TrainingSet
+from workers.manifest import read_manifest
+
+NOW = (clicks.START + timedelta(days=45)).replace(tzinfo=UTC)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_process_outlives_the_tests():
+    yield
+    residents.stop_all()
+
+
+@pytest.fixture
+def shop(people, universe, trained, stored, monkeypatch):
+    """The universe with the made-up clicks and a ranker, as an API client of its own team."""
+    monkeypatch.setattr(logs, "_start_flushing", lambda: None)
+    universe.identity = stored(trained.version / "identity")
+    universe.save()
+    Version.objects.create(universe=universe, number=2, folder=stored(trained.version))
+    ranker = Ranker.objects.create(universe=universe, model="lr", folder=stored(trained.ranker))
+    Promotion.objects.create(universe=universe, ranker=ranker)
+    api = with_token(people.owner)[0]
+
+    def post(path, **body):
+        answer = api.post(f"/api/universes/{universe.pk}/{path}", body, "application/json").json()
+        logs.flush()
+        return answer
+
+    post.ranker = ranker
+    return post
+
+
+def logged(answer):
+    served = Served.objects.get(request_id=answer["request_id"])
+    rows = np.frombuffer(zlib.decompress(served.features), np.float32).reshape(len(served.items), -1)
+    return rows[np.argsort(served.items)]
+
+
+def test_served_features_equal_the_training_ones_and_make_the_next_training_set(shop, trained, universe, tmp_path):
+    request = clicks.tables()["impressions"][-4:].sort("item_id")
+    asked = {
+        "user_id": request["user_id"][0],
+        "items": request["item_id"].to_list(),
+        "context": {"device": request["context_device"][0]},
+    }
+    answer = shop("score", timestamp=request["timestamp"][0], **asked)
+    assert logged(answer) == pytest.approx(TrainingSet.load(trained.source).features.dense[-4:], abs=1e-5, nan_ok=True)
+
+    def visit(user_id, minutes, clicked):
+        at = NOW + timedelta(minutes=minutes)
+        answer = shop("score", user_id=user_id, items=["i1", "i2", "i3"], timestamp=at, context={"device": "phone"})
+        about = {
+            "user_id": user_id,
+            "request_id": answer["request_id"],
+            "timestamp": at,
+            "context": {"device": "phone"},
+        }
+        events = [{"item_id": f"i{n}", "event": "impression", **about} for n in (1, 2, 3)]
+        shop("live-events", events=[*events, {"item_id": clicked, "event": "click", **about}])
+        return answer
+
+    visits = [visit(user_id, minutes, "i2") for user_id in ("newcomer", "u0007") for minutes in (0, 1, 3)]
+    assert visits[0]["scores"] == visits[1]["scores"] != visits[2]["scores"]
+
+    inputs = {"version": trained.version, "options": {}, "identity": trained.version / "identity", "build": None}
+    inputs |= {"live": logs.hand_over(universe, tmp_path / "live", True), "vectors_until": "2026-03-31T00:00"}
+
+    def live_rows():
+        folder = pipeline.stage("features.training_set:make_training_set", tmp_path, **inputs)
+        data = TrainingSet.load(folder)
+        dense = pl.DataFrame(data.features.dense[-18:], data.schema.dense, orient="row").select(
+            pl.exclude("^vector: .*$")
+        )
+        return read_manifest(folder)["as_served"], data.labels[-18:, 0].sum(), dense.sort(pl.all())
+
+    count, clicked, as_served = live_rows()
+    assert (count, clicked) == (18, 6)
+    file = inputs["live"] / "served.parquet"
+    pl.read_parquet(file).with_columns(features=pl.lit(None, pl.Binary)).write_parquet(file)
+    count, _, worked_out = live_rows()
+    assert count == 0
+    assert worked_out.to_numpy() == pytest.approx(as_served.to_numpy(), abs=1e-5, nan_ok=True)
+
+
+def test_forget_reaches_both_logs_and_nothing_more_is_kept(shop, people, universe, work):
+    def visit():
+        for user_id in ("u0007", "newcomer", "u0008"):
+            assert len(shop("score", user_id=user_id, items=["i1"])["scores"]) == 1
+            shop("live-events", events=[{"user_id": user_id, "item_id": "i1", "event": "view"}])
+        return LiveEvent.objects.count(), Served.objects.count()
+
+    assert visit() == (3, 3)
+    assert "u0007" not in str([*LiveEvent.objects.values(), *Served.objects.values()])
+    people.owner.post(reverse("privacy", args=[universe.pk]), {"people": "u0007@example.com\nnewcomer"})
+    assert work().status == "done"
+    assert (LiveEvent.objects.count(), Served.objects.count()) == (1, 1)
+    assert visit() == (2, 2)
+
+
+def test_logs_expire_and_blocks_do_not(shop):
+    shop("live-events", events=[{"user_id": 7, "item_id": "i1", "event": name} for name in ("view", "Block Artist")])
+    logs.expire()
+    assert LiveEvent.objects.update(received_at=timezone.now() - timedelta(days=31)) == 2
+    logs.expire()
+    assert LiveEvent.objects.get().event == "block_artist"
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "cause"),
+    [
+        ("score", {"user_id": "a", "items": []}, "items: List should have at least 1"),
+        ("score", {"user_id": "a", "items": ["i"] * 1001}, "at most 1000"),
+        ("score", {"user_id": "a", "items": ["i"], "contxt": {}}, "contxt"),
+        (
+            "live-events",
+            {"events": [{"user_id": "a", "item_id": "i", "event": "view", "timestamp": "2070-01-01"}]},
+            "future",
+        ),
+    ],
+)
+def test_bad_requests_name_their_cause(shop, path, body, cause):
+    assert cause in shop(path, **body)["detail"]
+    assert not LiveEvent.objects.exists()
+
+
+def test_a_trial_keeps_each_user_on_one_side_and_ends_with_a_promotion(shop, people, universe, monkeypatch):
+    monkeypatch.setattr("audiences.ranking.views.warm_up", lambda resident: None)
+    old, new = shop.ranker, Ranker.objects.create(universe=universe, model="lr", folder=shop.ranker.folder)
+    people.owner.post(reverse("start-trial", args=[new.pk]), {"percent": 50})
+    sides, events = {}, []
+    for user in [*range(120), *range(20)]:
+        answer = shop("score", user_id=f"u{user:04}", items=["i1", "i2", "i3"])
+        assert sides.setdefault(user, answer["ranker_id"]) == answer["ranker_id"]
+        about = {"user_id": f"u{user:04}", "request_id": answer["request_id"]}
+        events += [{"item_id": f"i{n}", "event": "impression", **about} for n in (1, 2, 3)]
+        events += [
+            {"item_id": f"i{n}", "event": "click", **about} for n in range(1, 2 + (answer["ranker_id"] == new.pk))
+        ]
+    shop("live-events", events=events)
+    assert "the challenger is better" in people.owner.get(reverse("rankers", args=[universe.pk])).text
+    people.owner.post(reverse("delete-ranker", args=[new.pk]))
+
+    people.owner.post(reverse("promote-ranker", args=[new.pk]))
+    assert (Ranker.promoted(universe), Trial.objects.get().result["lift"]) == (new, pytest.approx(1))
+    assert serving.roll_back(universe, people.owner.account) == old == Ranker.promoted(universe)

@@ -1,0 +1,14 @@
+"""What was known of a user and an item at some moment. Training and serving run this same code."""
+
+from dataclasses import dataclass
+
+MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
+
+
+@dataclass(frozen=True)
+class Options:
+    # A feature sees only what happened this long before its impression.
+    lag_minutes: float = 2
+    session_gap_hours: float = 3
+    allow_sensitive: str = ""
+    event_weights: dict[str, float] | None = None

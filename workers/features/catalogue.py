@@ -1,0 +1,80 @@
+"""The items, numbered. Row 0 stands for any item that is not among them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from workers.features.tables import Tables, as_numbers
+from workers.matrices import Array
+from workers.privacy.sensitive import is_withheld
+from workers.tables.values import looked_up
+
+PRICE_BANDS, BANDS = 5, 10
+MAX_ATTRIBUTES, MAX_NUMBERS = 20, 4
+# Every catalogue has these, first, even if they are empty.
+CATEGORY, REGION, PRICE_BAND = range(3)
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    ids: pl.Series
+    titles: pl.Series
+    # Text columns, and numbers as bands of text.
+    attributes: pl.DataFrame
+    numbers: pl.DataFrame
+
+    @classmethod
+    def read(cls, tables: Tables, allow_sensitive: str = "") -> "Catalogue":
+        named = [rows.select("item_id").unique() for name, rows in tables.items() if name != "users"]
+        ids = pl.concat([pl.LazyFrame({"item_id": [None]}, {"item_id": pl.String}), *named]).unique().sort("item_id")
+        items = (
+            ids.join(tables["items"], on="item_id", how="left", maintain_order="left") if "items" in tables else ids
+        ).collect()
+        items = items.drop(name for name in items.columns if is_withheld(name, allow_sensitive))
+        empty = {"title": pl.String, "category": pl.String, "region": pl.String, "price": pl.Float64}
+        items = items.with_columns(
+            pl.lit(None, dtype).alias(name) for name, dtype in empty.items() if name not in items
+        )
+        extras = items.drop("item_id", *empty)
+        numeric = [name for name, dtype in extras.schema.items() if dtype != pl.String][: MAX_NUMBERS - 1]
+        attributes = items.select(
+            "category",
+            "region",
+            # Fifty is dear for socks and cheap for a tent.
+            _band("price", PRICE_BANDS).over("category").alias("price band"),
+            *(_band(name, BANDS).alias(f"{name} band") for name in numeric),
+            *(name for name, dtype in extras.schema.items() if dtype == pl.String),
+        )
+        numbers = pl.DataFrame([as_numbers(items[name]) for name in ("price", *numeric)])
+        return cls(items["item_id"], items["title"], attributes[:, :MAX_ATTRIBUTES], numbers)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def groups(self) -> Array:
+        """(items, attributes): a number for each value, and 0 for none."""
+        return self.attributes.select(pl.all().rank("dense").fill_null(0).cast(pl.Int32)).to_numpy(order="c")
+
+    @cached_property
+    def _row_of(self) -> dict[str, int]:
+        return {item_id: row for row, item_id in enumerate(self.ids.to_list()) if row}
+
+    def rows(self, ids: Iterable[str]) -> Array:
+        if isinstance(ids, pl.Series):
+            return looked_up(ids, self.ids, pl.int_range(len(self), dtype=pl.Int32, eager=True)).fill_null(0).to_numpy()
+        return np.array([self._row_of.get(item_id, 0) for item_id in ids], np.int32)
+
+    def spread(self, ids: pl.Series, values: Array) -> Array:
+        """Values that go with these ids, as a row for each item. Others get zeros."""
+        found = np.zeros((len(self), *values.shape[1:]), values.dtype)
+        found[self.rows(ids)] = values
+        found[0] = 0
+        return found
+
+
+def _band(name: str, count: int) -> pl.Expr:
+    return ((pl.col(name).rank() - 0.5) * count // pl.col(name).count()).cast(pl.Int32).cast(pl.String)

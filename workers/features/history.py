@@ -1,0 +1,78 @@
+"""A version's past, ready to be asked what was known at any moment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from workers.features import Options
+from workers.features.catalogue import Catalogue
+from workers.features.log import Live, Log, live_log, read_log
+from workers.features.tables import open_tables
+from workers.features.tallies import RATES, Tallies, logit, smoothed, tries_and_hits
+from workers.matrices import Array
+from workers.parallel import spans
+
+MAX_ATTRIBUTES = 7
+
+
+@dataclass(frozen=True)
+class Past:
+    """A log, with what scanning it needs of each row."""
+
+    log: Log
+    codes: Array
+    # (rows, rates × 3): tries, hits, and the hits that anyone would have been expected to score.
+    sums: Array
+
+
+class History:
+    """Everyone's counts come from the loaded tables. A user's own past also has their live events."""
+
+    def __init__(self, version: Path, options: Options, contexts: Sequence[str]) -> None:
+        self.tables = open_tables(version, options.allow_sensitive)
+        self.catalogue = Catalogue.read(self.tables, options.allow_sensitive)
+        self.contexts, self.weights = contexts, options.event_weights or {}
+        self.log = read_log(self.tables, self.catalogue, contexts, self.weights)
+        filled = self.catalogue.groups.any(axis=0)
+        self.attributes = [0, *np.flatnonzero(filled[1:])[: MAX_ATTRIBUTES - 1] + 1]
+        named = [self.catalogue.attributes.columns[place] for place in self.attributes]
+        # What a row can have in common with another. "all" and the category must come first.
+        self.matches = ["all", *named, "item", *contexts]
+        self.crosses = [f"{name} and {context}" for context in contexts[:1] for name in (*named, "item")]
+
+    @cached_property
+    def tallies(self) -> Tallies:
+        return Tallies(self.log, self.codes(self.log.item, self.log.context, crossed=True))
+
+    def codes(self, items: Array, context: Array, crossed: bool = False) -> Array:
+        """(rows, matches), and then the crosses."""
+        of_item = np.column_stack([self.catalogue.groups[items][:, self.attributes], items])
+        columns = [np.ones((len(items), 1), np.int32), of_item, context]
+        if crossed and self.crosses:
+            columns.append(
+                (of_item.astype(np.int64) * 2_654_435_761 + context[:, :1]) * (of_item * context[:, :1] != 0)
+            )
+        return np.hstack(columns)
+
+    def expected(self, time: Array, codes: Array) -> Array:
+        """(rows, rates): anyone's chance with that item, in that context, as far as was known then."""
+        kinds = np.array([0, *range(self.matches.index("item"), len(self.matches))])
+        counts = self.tallies.before(time, codes[:, kinds], kinds)
+        usual = smoothed(counts[:, :1], 0.5, 1)
+        odds = logit(usual[:, 0]) + (logit(smoothed(counts[:, 1:], usual, 10)) - logit(usual)).sum(axis=1)
+        return 1 / (1 + np.exp(-odds))
+
+    def past(self, log: Log) -> Past:
+        codes, sums = self.codes(log.item, log.context), np.empty((len(log), len(RATES), 3), np.float32)
+        sums[..., :2] = tries_and_hits(log)
+        for span in spans(len(log), 200_000):
+            sums[span, :, 2] = sums[span, :, 0] * self.expected(log.time[span], codes[span])
+        return Past(log, codes, sums.reshape(len(log), 3 * len(RATES)))
+
+    def with_live(self, events: Sequence[Live], loaded: Log | None = None) -> Log:
+        """The whole log, or this part of it, with these events."""
+        loaded = self.log if loaded is None else loaded
+        return loaded.with_live(live_log(events, self.catalogue, self.contexts, self.weights)) if events else loaded

@@ -1,0 +1,88 @@
+"""What the API has logged, as a job hands it over: a folder with `events.parquet` and `served.parquet`.
+
+Both name a `person` by a keyed hash of their id, so that someone who is not a user yet has a history too.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from workers.features.log import OUTCOMES, Live
+from workers.matrices import Array
+from workers.tables.identity import Identity
+
+TEXT, MOMENT = pl.String, pl.Datetime("us")
+EVENTS = pl.Schema(
+    {
+        "person": TEXT,
+        "item_id": TEXT,
+        "at": MOMENT,
+        "event": TEXT,
+        "request_id": TEXT,
+        "dwell_seconds": pl.Float64,
+        "context": TEXT,
+    }
+)
+# A row for each item of a request that has any event. `features` are float32, in the order of `names`.
+SERVED = pl.Schema(
+    {
+        "person": TEXT,
+        "item_id": TEXT,
+        "at": MOMENT,
+        "request_id": TEXT,
+        "context": TEXT,
+        "names": TEXT,
+        "features": pl.Binary,
+    }
+)
+
+
+def _with_keys(live: Path, name: str, identity: Path) -> pl.DataFrame:
+    """Strangers get keys past the last, which hold for this job only."""
+    rows, people = (
+        pl.read_parquet(live / f"{name}.parquet"),
+        pl.read_parquet(live / "events.parquet")["person"].unique().sort(),
+    )
+    if rows.is_empty():
+        return rows.with_columns(user_id=pl.lit(None, pl.UInt32))
+    known = Identity.read(identity)
+    keys = known.people.select("key", person=known.marks(known.people["user_id"]).bin.encode("hex"))
+    keys = people.to_frame().with_row_index("spare", known.next_key + 1).join(keys, on="person", how="left")
+    return rows.join(keys.select("person", user_id=pl.coalesce("key", "spare")), on="person", maintain_order="left")
+
+
+def read_live(live: Path, identity: Path) -> list[Live]:
+    events = _with_keys(live, "events", identity).with_columns(user="user_id", time=pl.col("at").dt.epoch("ms"))
+    return [{**event, "context": json.loads(event["context"])} for event in events.to_dicts()]  # type: ignore[typeddict-item]
+
+
+def served_impressions(live: Path, identity: Path, loaded: pl.DataFrame | None = None) -> pl.DataFrame:
+    """What was served, joined to its outcomes, as an impressions table; less what has been `loaded` as one since."""
+    events, pair = pl.read_parquet(live / "events.parquet"), ["person", "request_id", "item_id"]
+    # A request that reports clicks and no impressions would look as if everything was clicked.
+    reported = events.filter((pl.col("event") == "impression").any().over("person", "request_id"))
+    outcomes = reported.group_by(pair).agg((pl.col("event") == name).any().alias(name) for name in OUTCOMES)
+    shown = _with_keys(live, "served", identity).join(outcomes, on=pair).rename({"at": "timestamp"})
+    contexts = [json.loads(text) for text in shown["context"]]
+    for name in sorted({name for context in contexts for name in context}):
+        dtype = loaded[name].dtype if loaded is not None and name in loaded.columns else TEXT
+        values = pl.Series(
+            name, [None if (value := context.get(name)) is None else str(value) for context in contexts], TEXT
+        )
+        shown = shown.with_columns(values.cast(dtype, strict=False) if dtype.is_numeric() else values)
+    if loaded is not None and shown.height:
+        twins = loaded.select("user_id", "item_id", "timestamp", twin=True).sort("timestamp")
+        near = {"by": ["user_id", "item_id"], "strategy": "nearest", "tolerance": "1m", "check_sortedness": False}
+        shown = (
+            shown.sort("timestamp")
+            .join_asof(twins, on="timestamp", **near)
+            .filter(pl.col("twin").is_null())
+            .drop("twin")
+        )  # type: ignore[arg-type]
+    return shown.drop("person", "context")
+
+
+def unpack_features(rows: pl.Series) -> Array:
+    return np.frombuffer(b"".join(rows), np.float32).reshape(len(rows), -1)

@@ -1,0 +1,88 @@
+"""Look back through one user's history from each cut-off. Compiled, since every row has a cut-off of its own."""
+
+import numba
+import numpy as np
+
+from workers.features import DAY, HOUR, MINUTE
+from workers.features.log import CLICKED, COMPLETED, LIKED, SHOWN, SKIPPED
+from workers.matrices import Array
+
+LOOK_BACK = 300
+WINDOWS = {"hour": HOUR, "day": DAY, "week": 7 * DAY}
+SPANS = tuple(WINDOWS.values())
+SEQUENCES, LENGTH = ("liked", "completed", "skipped"), 20
+# A pause this long, or another context, starts a new session of the liked sequence.
+SESSION_GAP = 30 * MINUTE
+HALF_LIFE = 14 * DAY
+
+
+@numba.njit(nogil=True, cache=True)
+def visible(users: Array, times: Array, user: Array, cut: Array) -> tuple[Array, Array]:
+    """For each query, the rows of its user that came before its cut-off. Nothing else here reads a time's future."""
+    first, stop = np.searchsorted(users, user), np.searchsorted(users, user, "right")
+    for query in range(len(user)):
+        stop[query] = first[query] + np.searchsorted(times[first[query] : stop[query]], cut[query])
+    return np.maximum(first, stop - LOOK_BACK), stop
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def count_matches(first: Array, stop: Array, cut: Array, wanted: Array, times: Array, has: Array, sums: Array) -> Array:
+    """(queries, matches, sums): `sums` added up over the rows that share each code, then by window.
+
+    The windows are counted for the first two codes only.
+    """
+    codes = wanted.shape[1]
+    totals = np.zeros((len(first), codes + 2 * len(SPANS), sums.shape[1]), np.float32)
+    for query in range(len(first)):
+        for row in range(first[query], stop[query]):
+            for code in range(codes):
+                if wanted[query, code] == 0 or wanted[query, code] != has[row, code]:
+                    continue
+                for column in range(sums.shape[1]):
+                    totals[query, code, column] += sums[row, column]
+                for window in range(len(SPANS) if code < 2 else 0):
+                    if cut[query] - times[row] <= SPANS[window]:
+                        for column in range(sums.shape[1]):
+                            totals[query, codes + code * len(SPANS) + window, column] += sums[row, column]
+    return totals
+
+
+@numba.njit(nogil=True, cache=True)
+def sequences(first: Array, stop: Array, flags: Array, items: Array) -> Array:
+    """(queries, sequences, length): the rows in each, the newest first, and then -1."""
+    found, clicked = np.full((len(first), len(SEQUENCES), LENGTH), -1, np.int64), np.empty(LOOK_BACK, np.int32)
+    for query in range(len(first)):
+        lengths, later = np.zeros(len(SEQUENCES), np.int64), 0
+        for row in range(stop[query] - 1, first[query] - 1, -1):
+            flag, passed = flags[row], flags[row] & (SHOWN | LIKED) == SHOWN
+            if flag & (SHOWN | CLICKED) == CLICKED:  # A live click, whose impression is an earlier row.
+                clicked[later] = items[row]
+                later += 1
+            elif passed and later:
+                passed = items[row] not in clicked[:later]
+            for kind, belongs in enumerate((flag & LIKED != 0, flag & COMPLETED != 0, passed or flag & SKIPPED != 0)):
+                length = lengths[kind]
+                if belongs and length < LENGTH and not (length and items[found[query, kind, length - 1]] == items[row]):
+                    found[query, kind, length] = row
+                    lengths[kind] += 1
+    return found
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def tastes(first: Array, stop: Array, times: Array, flags: Array, items: Array, vectors: Array) -> Array:
+    """(queries, 2, width): the mean vector of what was liked and of what was not, the latest counting most."""
+    means = np.zeros((len(first), 2, vectors.shape[1]), np.float32)
+    for query in range(len(first)):
+        total = np.zeros(2, np.float32)
+        for row in range(first[query], stop[query]):
+            side, weight = (
+                int(flags[row] & LIKED == 0),
+                np.float32(0.5 ** ((times[stop[query] - 1] - times[row]) / HALF_LIFE)),
+            )
+            weight *= (flags[row] != 0) * (1 + (flags[row] & COMPLETED != 0))
+            total[side] += weight
+            for axis in range(vectors.shape[1]):
+                means[query, side, axis] += weight * vectors[items[row], axis]
+        for side in range(2):
+            means[query, side] /= max(total[side], np.float32(1e-9))
+    return means

@@ -1,0 +1,68 @@
+"""The one schema that every model is built on, and a batch of features under it."""
+
+import json
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workers.array_files import load_array
+from workers.matrices import Array
+
+SCHEMA = "schema.json"
+# The first fields, which the sequences are made of too.
+ITEM_FIELDS = ("item", "item category", "item region")
+
+
+@dataclass
+class Schema:
+    options: dict[str, Any] = field(default_factory=dict)
+    contexts: list[str] = field(default_factory=list)
+    context_numbers: list[str] = field(default_factory=list)
+    # By field, the values that have a row of their own. Rare, unknown and missing ones share row 0.
+    vocabularies: dict[str, list[Any]] = field(default_factory=dict)
+    dense: list[str] = field(default_factory=list)
+    tasks: list[str] = field(default_factory=lambda: ["click"])
+    # Vectors are learnt from what came before this time, and so only later rows may use them.
+    vectors_from: int = 0
+
+    @property
+    def sizes(self) -> list[int]:
+        return [1 + len(values) for values in self.vocabularies.values()]
+
+    def save(self, folder: Path) -> None:
+        (folder / SCHEMA).write_text(json.dumps(asdict(self)))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Schema":
+        return cls(**json.loads((folder / SCHEMA).read_text()))
+
+
+@dataclass(frozen=True)
+class Features:
+    """The last three have a row for each of the first two's, or just one where all share a user and a moment."""
+
+    codes: Array  # (rows, fields)
+    dense: Array  # (rows, dense), NaN where unknown
+    sequences: Array  # (rows, liked | completed | skipped, length, item fields), the newest first, then -1
+    ages: Array  # (rows, length), of the liked, in hours
+    sessions: Array  # (rows, length), of the liked, from 0 for the newest
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array | slice) -> "Features":
+        return Features(*(array[rows] if len(array) == len(self) else array for array in vars(self).values()))
+
+    @classmethod
+    def stacked(cls, parts: list["Features"]) -> "Features":
+        return cls(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)))
+
+    def save(self, folder: Path) -> None:
+        for name, array in vars(self).items():
+            np.save(folder / f"{name}.npy", array)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Features":
+        return cls(*(load_array(folder, f.name) for f in fields(cls)))

@@ -1,0 +1,58 @@
+"""How often everyone saw, clicked, liked and completed each thing, up to any whole hour."""
+
+import numpy as np
+import polars as pl
+
+from workers.features import HOUR
+from workers.features.log import CLICKED, COMPLETED, EVENT, LIKED, SHOWN, Log
+from workers.matrices import Array
+
+# Each rate is hits over tries.
+RATES = ("click", "like", "completion")
+HOUR_BITS, CODE_BITS = 20, 37
+
+
+def tries_and_hits(log: Log) -> Array:
+    """(rows, rates, 2)"""
+    shown, event = log.having(SHOWN), log.having(EVENT)
+    pairs = [shown, log.having(CLICKED), event, event & log.having(LIKED), shown | event, log.having(COMPLETED)]
+    return np.column_stack(pairs).reshape(len(log), len(RATES), 2)
+
+
+def _hour(time: Array) -> Array:
+    return (time // HOUR).clip(0, 2**HOUR_BITS - 1)
+
+
+def _key(codes: Array, kinds: Array) -> Array:
+    return (kinds.astype(np.int64) << CODE_BITS | codes.astype(np.int64) % 2**CODE_BITS) << HOUR_BITS
+
+
+class Tallies:
+    def __init__(self, log: Log, codes: Array) -> None:
+        """`codes` is (rows, kinds of thing): which item, category, context… each row counts toward. 0 is none."""
+        counts, hours = pl.DataFrame(tries_and_hits(log).reshape(len(log), 2 * len(RATES))), _hour(log.time)
+        grouped = pl.concat(
+            counts.with_columns(key=_key(column, np.array(kind)) | hours).filter(column != 0).group_by("key").sum()
+            for kind, column in enumerate(codes.T)
+        ).sort("key")
+        self.keys, self.end = grouped["key"].to_numpy(), int(hours.max(initial=0)) + 1
+        self.sums = np.zeros((grouped.height + 1, len(RATES), 2), np.uint32)
+        # They may wrap around, and their differences are right all the same.
+        np.cumsum(grouped.drop("key").to_numpy().reshape(-1, len(RATES), 2), axis=0, dtype=np.uint32, out=self.sums[1:])
+
+    def before(self, time: Array, codes: Array, kinds: Array, hours: Array | int = 2**HOUR_BITS) -> Array:
+        """(rows, things, rates, 2), over so many whole hours before each time.
+
+        Past the log's end, windows stop there, or every item would look forgotten a day after each load.
+        """
+        keys, stop = _key(codes, kinds), np.minimum(_hour(time), self.end)[:, None]
+        first, last = (np.searchsorted(self.keys, keys | hour) for hour in (np.maximum(stop - hours, 0), stop))
+        return (self.sums[last] - self.sums[first]).astype(np.float32)
+
+
+def smoothed(counts: Array, prior: Array | float, weight: float) -> Array:
+    return ((counts[..., 1] + weight * prior) / (counts[..., 0] + weight)).clip(1e-4, 1 - 1e-4)
+
+
+def logit(chance: Array) -> Array:
+    return np.log(chance / (1 - chance))

@@ -1,0 +1,205 @@
+"""The stage that turns a version's impressions, and what was served since, into a training set."""
+
+import json
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from workers import progress
+from workers.array_files import load_array
+from workers.errors import BadInput
+from workers.features import DAY, HOUR, Options
+from workers.features.featurise import ITEM_VECTORS, LEARNT, USER_VECTORS, Featuriser, Queries
+from workers.features.history import History
+from workers.features.item_vectors import item_vectors
+from workers.features.live import read_live, served_impressions, unpack_features
+from workers.features.log import OUTCOMES
+from workers.features.schema import ITEM_FIELDS, Features, Schema
+from workers.features.tables import Tables, open_tables
+from workers.manifest import Summary, read_manifest
+from workers.matrices import Array, spaced
+from workers.privacy.sensitive import is_withheld
+
+MAX_ROWS, MIN_ROWS, MIN_CLICKS = 2_000_000, 200, 20
+MAX_CONTEXTS, MAX_VOCABULARY, MIN_COUNT = 8, 200_000, 5
+# By time: models learn from the first part, stop and blend by the second, and are judged on the third.
+SPLITS = (0.8, 0.9)
+# Vectors are learnt from what came before the first impression, or else from this share of the log.
+WARM_UP = 0.3
+USER_WIDTH = 12
+
+
+@dataclass
+class TrainingSet:
+    """In order of time. Rows from `tune` on choose between models, and rows from `test` on judge them."""
+
+    schema: Schema
+    features: Features
+    labels: Array  # (rows, tasks)
+    users: Array
+    # Clicked, or shown above its request's last click and so surely seen.
+    seen: Array
+    tune: int
+    test: int
+
+    @classmethod
+    def load(cls, folder: Path) -> "TrainingSet":
+        arrays, summary = (load_array(folder, name) for name in ("labels", "users", "seen")), read_manifest(folder)
+        return cls(Schema.load(folder), Features.load(folder), *arrays, summary["tune"], summary["test"])  # type: ignore[call-arg]
+
+
+def check_log(out: Path, version: Path, options: dict[str, Any], identity: Path, live: Path) -> Summary:
+    """A light stage that refuses a log early, and says until when vectors may learn."""
+    tables = open_tables(version, Options(**options).allow_sensitive)
+    shown = _impressions(tables, identity, live)
+    times = [
+        shown["timestamp"],
+        *([tables["events"].select("timestamp").collect().to_series()] if "events" in tables else []),
+    ]
+    until = max(shown["timestamp"][0], pl.concat(times).quantile(WARM_UP, "lower"))
+    until = min(until, shown["timestamp"][shown.height // 2])
+    return {"vectors_until": until.replace(minute=0, second=0, microsecond=0).isoformat()}
+
+
+def _impressions(tables: Tables, identity: Path, live: Path) -> pl.DataFrame:
+    loaded = [tables["impressions"].collect()] if "impressions" in tables else []
+    shown = pl.concat([*loaded, served_impressions(live, identity, *loaded)], how="diagonal_relaxed")
+    if shown.is_empty():
+        raise BadInput("A ranker learns from an impressions table: user_id, item_id, timestamp and click. Load one.")
+    shown = shown.sort("timestamp", maintain_order=True).tail(MAX_ROWS)
+    clicks, first, last = shown["click"].sum(), shown["timestamp"][0], shown["timestamp"][-1]
+    if not clicks or clicks == shown.height:
+        lacking = "no clicks" if not clicks else "only clicks"
+        raise BadInput(
+            f"The impressions have {lacking}. A ranker needs both what was clicked and what was passed over."
+        )
+    if (last - first).total_seconds() * 1000 <= DAY:
+        raise BadInput(
+            f"The impressions cover one day or less ({first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}). "
+            "A ranker is judged on later data than it learns from, so load at least two days."
+        )
+    parts = np.split(shown["click"].to_numpy(), _splits(shown))
+    if shown.height < MIN_ROWS or clicks < MIN_CLICKS or any(part.all() or not part.any() for part in parts):
+        raise BadInput(
+            f"{shown.height:,} impressions with {clicks:,} clicks are too few. A ranker needs {MIN_ROWS} with "
+            f"{MIN_CLICKS} clicks, and both clicks and passes in each of the last two tenths."
+        )
+    return shown
+
+
+def _splits(shown: pl.DataFrame) -> list[int]:
+    """Never through one moment, whose rows may be one request."""
+    times = shown["timestamp"].to_numpy()
+    return [int(np.searchsorted(times, times[int(share * len(times))])) for share in SPLITS]
+
+
+def make_training_set(
+    out: Path,
+    version: Path,
+    options: dict[str, Any],
+    identity: Path,
+    live: Path,
+    vectors_until: str,
+    build: Path | None,
+) -> Summary:
+    """`build` is of the data before `vectors_until`."""
+    chosen = Options(**options)
+    shown = _impressions(open_tables(version, chosen.allow_sensitive), identity, live)
+    schema = _schema(shown, options, int(datetime.fromisoformat(vectors_until).replace(tzinfo=UTC).timestamp() * 1000))
+    history = History(version, chosen, schema.contexts)
+    vectors = item_vectors(
+        history.log[history.log.time < schema.vectors_from], history.catalogue, chosen.session_gap_hours * HOUR
+    )
+    pl.DataFrame({"item_id": history.catalogue.ids, "vector": vectors})[1:].write_parquet(out / ITEM_VECTORS)
+    if build:
+        whitened = load_array(build, "whitened")[:, :USER_WIDTH].copy()
+        pl.DataFrame({"key": load_array(build, "keys"), "vector": whitened}).write_parquet(out / USER_VECTORS)
+    progress.report(0.4)
+
+    featuriser, (tune, test) = Featuriser(version, schema, history).use_vectors(out), _splits(shown)
+    users, context = shown["user_id"].cast(pl.Int64).to_numpy(), shown.select("^context_.*$").to_dict(as_series=False)
+    queries = featuriser.queries(users, shown["item_id"], shown["timestamp"].dt.epoch("ms").to_numpy(), context)
+    schema.vocabularies = _vocabularies(featuriser, queries[:tune])
+    features = featuriser(queries, history.past(history.with_live(read_live(live, identity))))
+    as_served = _as_served(features.dense, featuriser.names, shown)
+    kept = _informative(features.dense[:tune])
+    schema.dense = [featuriser.names[place] for place in kept]
+    replace(features, dense=features.dense.take(kept, axis=1)).save(out)
+    schema.save(out)
+    labels = shown.select(pl.col(schema.tasks).fill_null(False)).to_numpy(order="c").astype(np.float32)
+    for name, array in {"labels": labels, "users": users, "seen": _seen(shown)}.items():
+        np.save(out / f"{name}.npy", array)
+    days = {
+        name: f"{shown['timestamp'][row]:%Y-%m-%d %H:%M}"
+        for name, row in {"from": 0, "test_from": test, "to": -1}.items()
+    }
+    ordered = "request_id" in shown.columns and "position" in shown.columns
+    return {"rows": shown.height, "as_served": as_served, "tune": tune, "test": test, "has_positions": ordered, **days}
+
+
+def _schema(shown: pl.DataFrame, options: dict[str, Any], vectors_from: int) -> Schema:
+    contexts = [
+        c
+        for c in shown.select("^context_.*$")
+        if not c.dtype.is_temporal() and not is_withheld(c.name, options.get("allow_sensitive", ""))
+    ]
+    numbers = [column.name for column in contexts if column.dtype.is_numeric() and column.n_unique() > 32]
+    categories = sorted((column for column in contexts if column.name not in numbers), key=pl.Series.n_unique)
+    tasks = [name for name in OUTCOMES if name in shown.columns and shown[name].sum() >= MIN_CLICKS]
+    return Schema(options, [c.name for c in categories[:MAX_CONTEXTS]], numbers, tasks=tasks, vectors_from=vectors_from)
+
+
+def _vocabularies(featuriser: Featuriser, queries: Queries) -> dict[str, list[Any]]:
+    items, users = featuriser.columns()
+    values = {name: column.gather(queries.item) for name, column in items.items()}
+    values |= {name: column.gather(featuriser.user_rows(queries)) for name, column in users.items()}
+    values |= {name: pl.Series(column) for name, column in featuriser.moments(queries).items()}
+    vocabularies = {}
+    for name, column in values.items():
+        counts = column.drop_nulls().alias("value").value_counts().filter(pl.col("count") >= MIN_COUNT)
+        common = counts.sort("count", "value", descending=True).head(MAX_VOCABULARY)["value"].sort().to_list()
+        if len(common) > 1 or name in ITEM_FIELDS:
+            vocabularies[name] = common
+    return vocabularies
+
+
+def _informative(dense: Array) -> list[int]:
+    """Columns that vary, and are no copy of an earlier one."""
+    first: dict[bytes, int] = {}
+    for place, column in enumerate(np.ascontiguousarray(spaced(dense, 50_000).T)):
+        if len(known := column[~np.isnan(column)]) and np.ptp(known) > 1e-6:
+            first.setdefault(column.tobytes(), place)
+    return list(first.values()) or [0]
+
+
+def _as_served(dense: Array, names: list[str], shown: pl.DataFrame) -> int:
+    """Put back what was logged when a row was served. Worked out now, it would see events that arrived late."""
+    places, logged = (
+        {name: place for place, name in enumerate(names)},
+        shown.with_row_index("row").drop_nulls("features"),
+    )
+    for (listed,), rows in logged.group_by("names"):
+        columns = [
+            (n, places[name])
+            for n, name in enumerate(json.loads(listed))
+            if name in places and not name.startswith(LEARNT)
+        ]
+        source, target = np.array(columns, int).reshape(-1, 2).T
+        dense[np.ix_(rows["row"].to_numpy(), target)] = unpack_features(rows["features"])[:, source]
+    return logged.height
+
+
+def _seen(shown: pl.DataFrame) -> Array:
+    if "request_id" not in shown.columns or "position" not in shown.columns:
+        return np.ones(shown.height, bool)
+    last_click = pl.col("position").filter("click").max().over("user_id", "request_id")
+    unknown = pl.col("position").is_null() | pl.col("request_id").is_null()
+    return (
+        shown.select(pl.col("click") | unknown | (pl.col("position") < last_click).fill_null(False))
+        .to_series()
+        .to_numpy()
+    )

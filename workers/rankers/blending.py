@@ -1,0 +1,27 @@
+"""Weights for several models' logits, fitted on outcomes that none of them learnt from."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from workers.matrices import Array
+from workers.rankers.metrics import log_loss
+
+# A model with less of the blend than this is not worth running.
+MIN_WEIGHT = 0.1
+# The pull toward even weights, so that a small log does not pick by chance.
+PULL = 5
+
+
+def blend_weights(logits: dict[str, Array], outcomes: Array, rescale: bool = False) -> dict[str, float]:
+    """They sum to one, unless they may also mend the logits' scale."""
+    columns, even = np.column_stack(list(logits.values())).astype(float), np.full(len(logits), 1 / len(logits))
+
+    def loss(fitted: Array) -> float:
+        return log_loss(outcomes, columns @ fitted[1:] + fitted[0]) + PULL * np.square(fitted[1:] - even).sum() / len(
+            outcomes
+        )
+
+    found = minimize(loss, np.r_[0, even], bounds=[(None, None), *[(1e-6, None)] * len(even)]).x[1:]
+    shares = found * (found >= MIN_WEIGHT * found.sum())
+    shares *= (found.sum() if rescale else 1) / shares.sum()
+    return {name: float(share) for name, share in zip(logits, shares, strict=True) if share}

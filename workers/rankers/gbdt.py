@@ -1,0 +1,59 @@
+"""Gradient-boosted trees (Chen and Guestrin 2016), on the dense features and the fields with few values."""
+
+from pathlib import Path
+
+import numpy as np
+import xgboost
+
+from workers import progress
+from workers.features.schema import Features, Schema
+from workers.features.training_set import TrainingSet
+from workers.matrices import Array
+from workers.rankers import Training
+from workers.trees import tree_device
+
+PARAMETERS = {
+    **{"objective": "binary:logistic", "max_depth": 6, "eta": 0.06, "min_child_weight": 20, "lambda": 20},
+    **{"subsample": 0.8, "colsample_bytree": 0.3, "max_bin": 64},
+}
+MAX_ROUNDS, PATIENCE, MAX_CATEGORIES = 600, 30, 20
+
+
+class Watch(xgboost.callback.TrainingCallback):
+    def after_iteration(self, model: xgboost.Booster, epoch: int, evals_log: dict) -> bool:  # type: ignore[type-arg, override]
+        if epoch % 10 == 0:
+            progress.report({name: losses["logloss"][-1] for name, losses in evals_log.items()})
+            progress.report(0.6 * epoch / MAX_ROUNDS)
+        return False
+
+
+class Model:
+    def __init__(self, schema: Schema, folder: Path | None = None) -> None:
+        self.fields = [place for place, size in enumerate(schema.sizes) if 1 < size <= MAX_CATEGORIES]
+        self.types = ["q"] * len(schema.dense) + ["c"] * len(self.fields)
+        self.booster = xgboost.Booster(model_file=folder / "gbdt.ubj") if folder else None
+
+    def _columns(self, features: Features) -> Array:
+        return np.hstack([features.dense, features.codes[:, self.fields]], dtype=np.float32)
+
+    def logits(self, features: Features) -> Array:
+        assert self.booster
+        return self.booster.inplace_predict(self._columns(features), predict_type="margin")[:, None]
+
+    def fit(self, out: Path, data: TrainingSet, kept: Array, training: Training, source: Path) -> Array:
+        columns, clicks, rows = self._columns(data.features), data.labels[:, 0], np.flatnonzero(kept)
+
+        def matrix(rows: Array, like: xgboost.DMatrix | None = None) -> xgboost.DMatrix:
+            settings = {"feature_types": self.types, "enable_categorical": True, "max_bin": PARAMETERS["max_bin"]}
+            return xgboost.QuantileDMatrix(columns[rows], clicks[rows], ref=like, **settings)
+
+        parameters, early = {**PARAMETERS, "device": tree_device()}, matrix(rows[rows < data.tune])
+        watched = [(early, "training"), (matrix(rows[(rows >= data.tune) & (rows < data.test)], early), "held_out")]
+        stopping = [Watch(), xgboost.callback.EarlyStopping(rounds=PATIENCE, save_best=True)]
+        self.booster = xgboost.train(
+            parameters, early, MAX_ROUNDS, evals=watched, callbacks=stopping, verbose_eval=False
+        )
+        held_out = self.logits(data.features[data.tune :])
+        self.booster = xgboost.train(parameters, matrix(rows), round(1.1 * self.booster.num_boosted_rounds()))
+        self.booster.save_model(out / "gbdt.ubj")
+        return held_out

@@ -1,0 +1,56 @@
+"""A trained ranker: one or more models, and how their logits become probabilities."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from workers.errors import BadInput
+from workers.features.schema import Features, Schema
+from workers.features.training_set import TrainingSet
+from workers.manifest import read_manifest
+from workers.matrices import Array
+from workers.rankers import Training
+from workers.rankers.metrics import sigmoid
+
+
+class Model(Protocol):
+    def fit(self, out: Path, data: TrainingSet, kept: Array, training: Training, source: Path) -> Array:
+        """Learn the `kept` rows and save. Returns the logits of the later rows, from before it learnt those too."""
+
+    def logits(self, features: Features) -> Array:
+        """(rows, tasks), or (rows, 1) where it knows only clicks."""
+
+
+def open_model(name: str, schema: Schema, folder: Path | None = None) -> Model:
+    """Untrained, or as saved in the folder."""
+    if name == "gbdt":
+        from workers.rankers.gbdt import Model
+
+        return Model(schema, folder)
+    from workers.rankers.fitting import Fitted
+
+    return Fitted(name, schema, folder)
+
+
+def blended(logits: Mapping[str, Array], weights: Mapping[str, float], offsets: list[float]) -> Array:
+    """(rows, tasks). The other tasks come from the model that knows them."""
+    combined = max(logits.values(), key=lambda found: found.shape[1]).copy()
+    combined[:, 0] = sum(weights[name] * found[:, 0] for name, found in logits.items())
+    return combined + np.array(offsets, np.float32)
+
+
+class Ranker:
+    def __init__(self, folder: Path) -> None:
+        self.schema, self.summary = Schema.load(folder), read_manifest(folder)
+        self.models = {name: open_model(name, self.schema, folder) for name in self.summary["weights"]}
+
+    def scores(self, features: Features, mix: Mapping[str, float] | None = None) -> Array:
+        """The chance of a click, or the tasks' chances summed with these weights."""
+        tasks, mix = self.summary["tasks"], mix or {"click": 1.0}
+        if unknown := sorted(mix.keys() - set(tasks)):
+            raise BadInput(f"This ranker does not predict “{unknown[0][:40]}”. It knows: {', '.join(tasks)}.")
+        logits = {name: model.logits(features) for name, model in self.models.items()}
+        chances = sigmoid(blended(logits, self.summary["weights"], self.summary["offsets"]))
+        return chances @ np.array([mix.get(task, 0.0) for task in tasks])

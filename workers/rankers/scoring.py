@@ -1,0 +1,98 @@
+"""Score candidates with a trained ranker: a file of them, or one request's."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from workers import progress
+from workers.features.featurise import Featuriser
+from workers.features.live import read_live
+from workers.features.log import Live
+from workers.features.scan import LOOK_BACK
+from workers.features.schema import Features
+from workers.manifest import Summary
+from workers.matrices import Array
+from workers.parallel import spans
+from workers.rankers.candidates import read_candidates
+from workers.rankers.ranker import Ranker
+from workers.tables.directory import NOBODY
+from workers.tables.identity import read_identity
+from workers.tables.values import looked_up
+
+# The candidates of a request whose features are logged: those that are likely to be shown.
+LOGGED = 30
+
+
+class Scorer:
+    def __init__(self, ranker: Path, version: Path) -> None:
+        self.ranker = Ranker(ranker)
+        self.featuriser = Featuriser(version, self.ranker.schema).use_vectors(ranker)
+        self.history = self.featuriser.history
+
+    def warm_up(self) -> None:
+        self.score(NOBODY, ["", ""], 0, {}, [])
+
+    def features(
+        self, user: int, items: Sequence[str], time: int, context: Mapping[str, Any], live: Sequence[Live]
+    ) -> Features:
+        users, times = np.full(len(items), user), np.full(len(items), time)
+        queries = self.featuriser.queries(
+            users, items, times, {name: [value] * len(items) for name, value in context.items()}
+        )
+        own = self.history.with_live(live, self.history.log[self.history.log.of(user)])
+        stop = int(np.searchsorted(own.time, time - self.featuriser.lag))
+        return self.featuriser(queries, self.history.past(own[max(0, stop - LOOK_BACK) : stop]), one_moment=True)
+
+    def score(
+        self,
+        user: int,
+        items: list[str],
+        time: int,
+        context: dict[str, Any],
+        live: list[Live],
+        mix: dict[str, float] | None = None,
+    ) -> Summary:
+        features = self.features(user, items, time, context, live)
+        scores = self.ranker.scores(features, mix)
+        logged = np.argsort(-scores, kind="stable")[:LOGGED]
+        return {
+            "scores": scores.round(6).tolist(),
+            "logged": [items[row] for row in logged],
+            "features": base64.b64encode(features.dense[logged].tobytes()).decode(),
+        }
+
+
+def rank_file(
+    out: Path,
+    ranker: Path,
+    version: Path,
+    identity: Path,
+    live: Path,
+    file: Path,
+    recipe: dict[str, Any],
+    mix: dict[str, float],
+) -> Summary:
+    scorer, (given, typed) = Scorer(ranker, version), read_candidates(file, recipe)
+    history, people = scorer.history, read_identity(identity)
+    users = looked_up(typed["user_id"], people["user_id"], people["key"]).cast(pl.Int64)
+    log = history.with_live(read_live(live, identity))
+    # Without a time, as things stand at the end of the log.
+    times = typed["timestamp"].dt.epoch("ms").fill_null(int(log.time.max(initial=0)) + scorer.featuriser.lag + 1)
+    context = typed.select("^context_.*$").to_dict(as_series=False)
+    queries = scorer.featuriser.queries(users.fill_null(NOBODY).to_numpy(), typed["item_id"], times.to_numpy(), context)
+    past, scores = history.past(log), list[Array]()
+    for span in spans(typed.height, 100_000):
+        scores.append(scorer.ranker.scores(scorer.featuriser(queries[span], past), mix))
+        progress.report(span.stop / typed.height)
+    given.with_columns(score=np.concatenate(scores)).write_parquet(out / "scores.parquet")
+    schema = scorer.ranker.schema
+    return {
+        "rows": typed.height,
+        "unknown_users": users.null_count(),
+        "unknown_items": int((queries.item == 0).sum()),
+        "lacking": [name for name in (*schema.contexts, *schema.context_numbers) if name not in context],
+    }

@@ -1,0 +1,94 @@
+"""The stages that train one model, and that make a ranker of one or several."""
+
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+
+from workers import progress
+from workers.errors import BadInput
+from workers.features.featurise import ITEM_VECTORS, USER_VECTORS
+from workers.features.schema import SCHEMA, Features
+from workers.features.training_set import TrainingSet
+from workers.manifest import Summary, read_manifest
+from workers.matrices import Array
+from workers.rankers import Training
+from workers.rankers.blending import blend_weights
+from workers.rankers.metrics import auc, judge, sigmoid
+from workers.rankers.ranker import blended, open_model
+
+CANDIDATES = 120
+POPULARITY = "click rate: item"
+
+
+def kept_rows(data: TrainingSet, training: Training) -> Array:
+    if training.negatives == "random":
+        return data.labels.any(axis=1) | (np.random.default_rng(0).random(len(data.labels)) < training.negative_share)
+    return np.array(data.seen) if training.negatives == "seen" else np.ones(len(data.labels), bool)
+
+
+def train_model(out: Path, source: Path, model: str, training: dict[str, Any]) -> Summary:
+    data, chosen = TrainingSet.load(source), Training(**training)
+    if chosen.negatives == "seen" and not read_manifest(source)["has_positions"]:
+        raise BadInput("Keeping only negatives above a last click needs request_id and position in the impressions.")
+    untrained = open_model(model, data.schema)
+    with progress.recording() as curve:
+        np.save(out / "held_out.npy", untrained.fit(out, data, kept_rows(data, chosen), chosen, source))
+    rows, first, times = data.features[np.arange(CANDIDATES) % len(data.features)], data.features[-1:], []
+    request = Features(rows.codes, rows.dense, first.sequences, first.ages, first.sessions)
+    for _ in range(30):
+        started = time.perf_counter()
+        untrained.logits(request)
+        times.append(time.perf_counter() - started)
+    return {"curve": curve, "milliseconds": 1000 * float(np.median(times))}
+
+
+def make_ranker(out: Path, source: Path, models: dict[str, Path], sampled: bool) -> Summary:
+    data, split = TrainingSet.load(source), read_manifest(source)
+    logits = {name: np.load(folder / "held_out.npy") for name, folder in models.items()}
+    tune, test = slice(data.test - data.tune), slice(data.test - data.tune, None)
+    labels, users = data.labels[data.tune :], data.users[data.test :]
+    weights = blend_weights({name: found[tune, 0] for name, found in logits.items()}, labels[tune, 0], sampled)
+    kept = {name: logits[name] for name in weights}
+    raw = blended(kept, weights, [0.0])
+    # Sampling makes every outcome look commoner than it is. The later rows were not sampled, so they say by how much.
+    offsets = [_offset(raw[tune, task], labels[tune, task]) if sampled else 0.0 for task in range(raw.shape[1])]
+    final, members = (
+        blended(kept, weights, offsets)[test],
+        {name: read_manifest(folder) for name, folder in models.items()},
+    )
+    for path in [
+        *(source / name for name in (SCHEMA, ITEM_VECTORS, USER_VECTORS)),
+        *(p for n in weights for p in models[n].glob(f"{n}.*")),
+    ]:
+        if path.exists():
+            shutil.copyfile(path, out / path.name)
+    tasks, clicks = data.schema.tasks[: raw.shape[1]], labels[test, 0]
+    return {
+        **judge(clicks, final[:, 0], users),
+        "weights": weights,
+        "offsets": offsets,
+        "tasks": tasks,
+        "task_auc": {task: auc(labels[test, n], final[:, n]) for n, task in enumerate(tasks) if n},
+        "milliseconds": sum(members[name]["milliseconds"] for name in weights),
+        "curves": {name: member["curve"] for name, member in members.items()},
+        "popularity": judge(clicks, _popularity(data), users),
+        "data": {**split, "fields": list(data.schema.vocabularies), "dense": len(data.schema.dense)},
+    }
+
+
+def _offset(logits: Array, labels: Array) -> float:
+    rate = (labels.sum() + 0.5) / (len(labels) + 1)
+    return float(brentq(lambda offset: sigmoid(logits + offset).mean() - rate, -60, 60))
+
+
+def _popularity(data: TrainingSet) -> Array:
+    """The logit of each item's own click rate until then."""
+    usual = data.labels[: data.test, 0].mean()
+    lift = (
+        data.features.dense[data.test :, data.schema.dense.index(POPULARITY)] if POPULARITY in data.schema.dense else 0
+    )
+    return np.full(len(data.labels) - data.test, np.log(usual / (1 - usual))) + lift
