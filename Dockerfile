@@ -13,7 +13,7 @@ RUN pip install --no-cache-dir --no-deps /source \
 
 USER lookalike
 ENV LOOKALIKE_HOME=/data HF_HOME=/data/models NUMBA_CACHE_DIR=/data/compiled
-VOLUME /data
+# /data is no volume, on purpose: with the compose file it holds only copies, which must go with the container.
 EXPOSE 8000
 ENTRYPOINT ["lookalike"]
 CMD ["run", "--host", "0.0.0.0"]

@@ -10,6 +10,7 @@ from audiences.jobs.models import Folder, Job, Stray, Worker
 from audiences.privacy.models import AuditEntry
 from audiences.proof.models import Experiment
 from audiences.ranking.models import LiveEvent, Promotion, Ranker, Served, Trial
+from audiences.recommending.models import Recommender
 from audiences.schedules.models import Schedule
 from audiences.seeds.models import Seed
 from audiences.universes.models import Build, Universe, Version
@@ -29,6 +30,7 @@ __all__ = [
     "LiveEvent",
     "Promotion",
     "Ranker",
+    "Recommender",
     "Schedule",
     "Seed",
     "Served",

@@ -6,23 +6,26 @@ import select
 import subprocess
 import sys
 import threading
+import time
+import weakref
 from collections.abc import Hashable
+from functools import cache
 from typing import Any
 
 from audiences.crowding import scoring
 from audiences.jobs.process import child_environment
+from audiences.jobs.sweep import do_chores
 from audiences.models import Folder
 from workers.errors import BadInput
 from workers.stage import encode_request
 
-MAX_RESIDENTS = 4
-START_SECONDS, ANSWER_SECONDS = 600, 20
+MAX_RESIDENTS = 8
+START_SECONDS, ANSWER_SECONDS, SWEEP_SECONDS = 600, 20, 60
 logger = logging.getLogger(__name__)
 
 
-class Died(Exception):
-    def __str__(self) -> str:
-        return "The model's process stopped, perhaps for want of memory. The next request starts it again."
+class NotReady(Exception):
+    pass
 
 
 class Resident:
@@ -50,6 +53,7 @@ class Resident:
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, process_group=0, env=environment
         )
+        self._end = weakref.finalize(self, _end, self.process)
         self._exchange(request, START_SECONDS)
 
     def _exchange(self, line: str, seconds: float) -> dict[str, Any]:
@@ -60,33 +64,38 @@ class Resident:
                 raise TimeoutError
             return json.loads(self.process.stdout.readline())  # type: ignore[union-attr]
         except (OSError, ValueError) as error:
-            self._stop()
-            raise Died from error
+            self._end()
+            raise NotReady("The model's process stopped, perhaps for want of memory. Try again.") from error
 
     def call(self, method: str, **arguments: Any) -> Any:
-        with scoring(), self.lock:
-            self._start()
-            answer = self._exchange(json.dumps([method, arguments]) + "\n", ANSWER_SECONDS)
+        with scoring():
+            if not self.lock.acquire(timeout=ANSWER_SECONDS):
+                raise NotReady("The model is still starting. Try again in a moment.")
+            try:
+                self._start()
+                answer = self._exchange(json.dumps([method, arguments]) + "\n", ANSWER_SECONDS)
+            finally:
+                self.lock.release()
         if "bad_input" in answer:
             raise BadInput(answer["bad_input"])
         if "crash" in answer:
             raise RuntimeError(answer["crash"])
         return answer["result"]
 
-    def _stop(self) -> None:
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-            self.process = None
+
+def _end(process: "subprocess.Popen[str]") -> None:
+    process.kill()
+    process.communicate()
 
 
-# The one that was used longest ago comes first. A process ends when the last reference to its pipe goes.
+# The one that was used longest ago comes first. A process ends when the last request that holds it has.
 _residents: dict[Hashable, Resident] = {}
 _lock = threading.Lock()
 
 
 def resident(name: Hashable, maker: str, **folders: Folder) -> Resident:
     """When its folders change, the old process answers until the new one is ready."""
+    _start_sweeping()
     with _lock:
         found = _residents.pop(name, None) or Resident(maker, folders)
         _residents[name] = found
@@ -116,6 +125,26 @@ def _start(one: Resident) -> None:
 
 def warm_up(one: Resident) -> None:
     threading.Thread(target=_start, args=(one,), daemon=True).start()
+
+
+def sweep() -> None:
+    """Stop those whose files have been deleted, or an idle one would remember whoever was forgotten."""
+    with _lock:
+        held = {name: {folder.pk for folder in one.folders.values()} for name, one in _residents.items()}
+    stored = set(Folder.objects.filter(pk__in=set().union(*held.values())).values_list("pk", flat=True))
+    with _lock:
+        for name in [name for name, folders in held.items() if not folders <= stored]:
+            _residents.pop(name, None)
+
+
+@cache
+def _start_sweeping() -> None:
+    def keep_sweeping() -> None:
+        while True:
+            time.sleep(SWEEP_SECONDS)
+            do_chores([sweep] if _residents else [])
+
+    threading.Thread(target=keep_sweeping, daemon=True).start()
 
 
 def stop_all() -> None:

@@ -1,5 +1,6 @@
 """Immutable folders of files, kept through Django's storage API. Those in S3 are read from a cache on this machine."""
 
+import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -70,7 +71,7 @@ def fetch(key: str) -> Path:
             if not cached.is_dir():
                 with _draft(key) as draft:
                     copy_out(key, draft)
-    cached.touch()  # The cache keeps what was used lately.
+    os.utime(cached)  # The cache keeps what was used lately.
     return cached
 
 
@@ -91,9 +92,9 @@ def delete(key: str) -> None:
         default_storage.delete(key)
 
 
-def check() -> None:
+def has(key: str) -> bool:
     with _reaching():
-        default_storage.listdir("health") if settings.STORAGE_URL else default_storage.exists("health")
+        return default_storage.exists(f"{key}/{MANIFEST}")
 
 
 @contextmanager

@@ -53,12 +53,12 @@ def variants(expansion, whitened):
     """Scores by the two methods, by each scorer and block alone, and by the blend without each scorer."""
     space, examples = expansion.space, expansion.examples
     scorers = check_scorers(space, examples)
-    yield "blend", combine(scorers, expansion.parts, examples, space.users).scores
+    yield "blend", combine(scorers, expansion.parts, examples, expansion.request.eligible).scores
     yield "cosine method", expansion.rank("cosine").scores
     for name, scorer in scorers.items():
         yield f"alone {name}", scorer.model.by_fold(np.arange(space.users)).mean(axis=1)
         others = {other: checked for other, checked in scorers.items() if other != name}
-        yield f"without {name}", combine(others, expansion.parts, examples, space.users).scores
+        yield f"without {name}", combine(others, expansion.parts, examples, expansion.request.eligible).scores
     blocks = dict.fromkeys(block for block, _ in space.parts)
     for block in blocks:
         yield f"alone {block}", summed(expansion, [block], whitened)

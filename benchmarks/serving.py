@@ -11,6 +11,7 @@ import json
 import subprocess
 import sys
 import time
+import types
 from pathlib import Path
 
 import numpy as np
@@ -123,7 +124,7 @@ def main(folder, peers_python):
 if __name__ == "__main__":
     if sys.argv[1] == "--peer":
         # It asks PyPI for a newer version as it is imported. That has no part in a benchmark.
-        sys.modules["requests"] = type(sys)("requests")
+        sys.modules["requests"] = types.ModuleType("requests")
         print(json.dumps(peer(*json.loads(sys.argv[2]))))
     else:
         sys.path.insert(0, str(Path(__file__).resolve().parent.parent))

@@ -13,6 +13,8 @@ usage: lookalike COMMAND [--help]
   build NAME           Make its user vectors
   expand NAME SEED     Write the people most like a seed
   backtest NAME SEED   Compare methods on a hidden part of a seed
+  predict NAME         Write the people most likely to act soon
+  recommend NAME FILE  Write the best items for each user
   train NAME           Train a click ranker
   rank NAME FILE       Score candidates with it
   optout NAME FILE     Keep people out of every export

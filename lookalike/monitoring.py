@@ -16,7 +16,7 @@ from prometheus_client.registry import Collector
 
 from audiences import storage
 from audiences.jobs.kinds import KINDS, QUEUES
-from audiences.models import Job, Worker
+from audiences.models import Job, Universe, Worker
 from lookalike.celery import check_broker
 from lookalike.middleware import View
 
@@ -40,12 +40,17 @@ def _works(check: Callable[[], object]) -> bool:
         return False
 
 
+def _has_files() -> bool:
+    key = Universe.objects.values_list("identity__key", flat=True).first()
+    return storage.has(key or "none") or not key
+
+
 @login_not_required
 def health(request: HttpRequest) -> HttpResponse:
     """Pages need only the database and the storage. Without the rest, jobs wait."""
     parts = {
         "database": _works(lambda: Job.objects.exists() or None),
-        "storage": _works(storage.check),
+        "storage": _works(_has_files),
         "broker": _works(check_broker),
         "workers": _works(lambda: set(Worker.alive().values_list("queue", flat=True)) >= QUEUES.keys()),
     }
@@ -60,11 +65,15 @@ class Work(Collector):
         for kind, status, count in Job.objects.order_by().values_list("kind", "status").annotate(Count("pk")):
             jobs.add_metric([kind, status], count)
         workers = GaugeMetricFamily("lookalike_workers", "Live workers", labels=["queue"])
-        waits = GaugeMetricFamily("lookalike_queue_wait_seconds", "Age of the oldest queued job", labels=["queue"])
+        waits = GaugeMetricFamily(
+            "lookalike_queue_wait_seconds", "Age of the oldest job not yet begun", labels=["queue"]
+        )
         for queue in QUEUES:
             workers.add_metric([queue], Worker.alive().filter(queue=queue).count())
             kinds = [name for name, kind in KINDS.items() if kind.queue == queue]
-            since = Job.objects.filter(kind__in=kinds, status=Job.Status.QUEUED).aggregate(at=Min("created_at"))["at"]
+            since = Job.objects.filter(kind__in=kinds, status=Job.Status.QUEUED, attempt=0).aggregate(
+                at=Min("created_at")
+            )["at"]
             waits.add_metric([queue], (timezone.now() - since).total_seconds() if since else 0)
         free = shutil.disk_usage(settings.HOME).free
         yield from (jobs, workers, waits, GaugeMetricFamily("lookalike_disk_free_bytes", "Under the home", free))

@@ -93,8 +93,11 @@ STORAGE_URL = os.environ.get("LOOKALIKE_STORAGE_URL", "")
 if STORAGE_URL:
     if not STORAGE_URL.startswith("s3://"):
         sys.exit("LOOKALIKE_STORAGE_URL must be like s3://bucket/prefix. AWS_ENDPOINT_URL names another server.")
+    from botocore.config import Config
+
     BUCKET, _, PREFIX = STORAGE_URL.removeprefix("s3://").partition("/")
     S3 = {"bucket_name": BUCKET, "location": PREFIX.strip("/"), "file_overwrite": False, "max_memory_size": 2**25}
+    S3["client_config"] = Config(connect_timeout=3, read_timeout=30, retries={"total_max_attempts": 2})
     STORAGES = {**global_settings.STORAGES, "default": {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": S3}}
 FILE_UPLOAD_TEMP_DIR = SCRATCH
 FILE_UPLOAD_PERMISSIONS = 0o600

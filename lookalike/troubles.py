@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from audiences import storage
 from audiences.crowding import Crowded
 from audiences.jobs.attempt import DATABASE_AWAY
-from audiences.residents import Died
+from audiences.residents import NotReady
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
@@ -20,7 +20,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
         cause = "The database cannot be reached. Jobs go on by themselves when it is back."
     elif isinstance(error, storage.Unreachable):
         cause = f"{error} Try again when it is back."
-    elif isinstance(error, Crowded | Died):
+    elif isinstance(error, Crowded | NotReady):
         cause = str(error)
     else:
         status = 500

@@ -5,8 +5,8 @@ import tempfile
 
 from tests.servers import new_installation
 
-# As lookalike/cli.py does, since two test processes share the cores.
-os.environ.update(OMP_WAIT_POLICY="PASSIVE", OPENBLAS_THREAD_TIMEOUT="4")
+# Two test processes share the cores, and arrays this small gain nothing from threads.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 os.environ.update(new_installation())
 os.environ["LOOKALIKE_HOME"] = tempfile.mkdtemp(prefix="lookalike-tests-")
 atexit.register(shutil.rmtree, os.environ["LOOKALIKE_HOME"], ignore_errors=True)

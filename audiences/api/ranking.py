@@ -13,7 +13,7 @@ from audiences.ranking import serving
 from audiences.ranking.forms import TrainForm, TrialForm
 from audiences.ranking.trials import outcome_of
 from audiences.ranking.views import own_ranker
-from audiences.residents import warm_up
+from audiences.recommending.serving import warm_up_for
 
 router = Router(tags=["Rankers"])
 
@@ -71,20 +71,24 @@ def delete_ranker(request: Request, pk: int) -> Any:
 @router.post("/rankers/{int:pk}/promote", response=RankerOut)
 def promote_ranker(request: Request, pk: int) -> Any:
     serving.promote(ranker := own_ranker(request, pk), request.user)
-    warm_up(serving.scorer(ranker, ranker.universe))
+    warm_up_for(ranker)
     return ranker
 
 
 @router.post("/universes/{int:pk}/rollback", response=RankerOut)
 def roll_back(request: Request, pk: int) -> Any:
-    return serving.roll_back(access.universe(request.user, pk, "load"), request.user)
+    ranker = serving.roll_back(access.universe(request.user, pk, "load"), request.user)
+    warm_up_for(ranker)
+    return ranker
 
 
 @router.post("/rankers/{int:pk}/trial", response=TrialOut, openapi_extra=takes(TrialForm))
 def start_trial(request: Request, pk: int) -> Any:
     """An A/B test of this ranker against the one that serves."""
     ranker = own_ranker(request, pk)
-    return serving.start_trial(ranker, valid(TrialForm, request).cleaned_data["percent"] / 100, request.user)
+    trial = serving.start_trial(ranker, valid(TrialForm, request).cleaned_data["percent"] / 100, request.user)
+    warm_up_for(ranker)
+    return trial
 
 
 @router.get("/universes/{int:pk}/trials", response=list[TrialOut])

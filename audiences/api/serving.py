@@ -1,11 +1,9 @@
 """What a shop or app calls on each page view."""
 
-import re
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from django.conf import settings
-from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from ninja import Router
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, StringConstraints
@@ -15,7 +13,10 @@ from audiences.api.core import MinuteThrottle
 from audiences.models import LiveEvent
 from audiences.pages import Request
 from audiences.ranking import logs, serving
+from audiences.recommending.serving import recommend
+from workers.recommend import MAX_TOP
 from workers.tables.directory import directory
+from workers.tables.events import event_name
 from workers.tables.layout import plain_name
 
 router = Router(tags=["Serving"], throttle=MinuteThrottle(settings.SERVING_RATE))
@@ -64,12 +65,21 @@ class ScoreIn(Body):
     ranker_id: int | None = Field(None, ge=1, lt=2**63, description="By default, the one that serves this user.")
 
 
+class RecommendIn(Body):
+    user_id: Id
+    top: int = Field(20, ge=1, le=MAX_TOP)
+    context: Context = {}
+    explain: bool = Field(False, description="Also say what each stage passed on. Such a request is not logged.")
+
+
 class EventIn(Body):
     user_id: Id
     item_id: Id
-    event: Annotated[str, text(60), AfterValidator(lambda name: re.sub(r"[\s-]+", "_", name.lower())[:60])]
+    event: Annotated[str, text(60), AfterValidator(lambda name: event_name(name)[:60])]
     timestamp: Annotated[Moment, AfterValidator(_past)] | None = None
-    request_id: Annotated[str, text(64, 0)] = Field("", description="Of the scoring or recommendation that led to it.")
+    request_id: Annotated[Annotated[str, text(64, 0)] | None, AfterValidator(lambda given: given or "")] = Field(
+        "", description="Of the scoring or recommendation that led to it."
+    )
     dwell_seconds: FiniteFloat | None = None
     context: Context = {}
 
@@ -82,11 +92,14 @@ class EventsIn(Body):
 def score_items(request: Request, pk: int, asked: ScoreIn) -> Any:
     """`scores` are in the order of `items`."""
     universe = access.universe(request.user, pk, "serve")
-    ranker = (
-        get_object_or_404(universe.rankers.select_related("folder"), pk=asked.ranker_id) if asked.ranker_id else None
-    )
-    visitor = serving.Visitor.of(universe, asked.user_id)
-    return serving.score(universe, visitor, asked.items, asked.context, asked.timestamp, asked.mix, ranker)
+    visitor = serving.Visitor.of(universe, asked.user_id, asked.timestamp)
+    return serving.score(universe, visitor, asked.items, asked.context, asked.timestamp, asked.mix, asked.ranker_id)
+
+
+@router.post("/universes/{int:pk}/recommend")
+def recommend_items(request: Request, pk: int, asked: RecommendIn) -> Any:
+    """`items` come best first. There is a `request_id` when a click ranker ranked them."""
+    return recommend(access.universe(request.user, pk, "serve"), asked.user_id, asked.top, asked.context, asked.explain)
 
 
 @router.post("/universes/{int:pk}/live-events")

@@ -7,11 +7,15 @@ from audiences.accounts import access
 from audiences.api.core import takes, valid
 from audiences.api.schemas import JobOut, UniverseOut
 from audiences.pages import Request
+from audiences.predictions.forms import PredictForm
 from audiences.privacy.forms import ForgetForm, OptOutForm
+from audiences.recommending.forms import ItemAudienceForm, PrepareForm
+from audiences.recommending.serving import recommender_of
 from audiences.schedules.views import ScheduleForm
 from audiences.seeds.rules import RuleForm
 from audiences.universes.forms import EventsForm, LoadForm, SettingsForm
 from audiences.universes.views import start_build, start_demo
+from workers.errors import BadInput
 
 router = Router(tags=["Universes"])
 
@@ -92,3 +96,28 @@ def count_rule(request: Request, pk: int, rule: str) -> Any:
 @router.post("/{int:pk}/rules/{rule}", response=JobOut, openapi_extra=takes(RuleForm))
 def seed_by_rule(request: Request, pk: int, rule: str) -> Any:
     return valid(RuleForm, request, access.universe(request.user, pk, "view"), rule).start(request.user)
+
+
+@router.post("/{int:pk}/predictions", response=JobOut, openapi_extra=takes(PredictForm))
+def predict_audience(request: Request, pk: int) -> Any:
+    """An audience of those who are likely to do `event` within `days`."""
+    return valid(PredictForm, request, access.universe(request.user, pk, "view")).start(request.user)
+
+
+@router.post("/{int:pk}/item-audiences", response=JobOut, openapi_extra=takes(ItemAudienceForm))
+def item_audience(request: Request, pk: int) -> Any:
+    universe = access.universe(request.user, pk, "view")
+    return valid(ItemAudienceForm, request).start(request.user, universe)
+
+
+@router.get("/{int:pk}/recommender")
+def get_recommender(request: Request, pk: int) -> Any:
+    """Its settings, and what each source and stage adds."""
+    if not (recommender := recommender_of(access.universe(request.user, pk, "view"))):
+        raise BadInput("This universe has no recommender yet. Prepare one first.")
+    return {"options": recommender.options, "trained_at": recommender.trained_at, "summary": recommender.folder.summary}
+
+
+@router.post("/{int:pk}/recommender", response=JobOut, openapi_extra=takes(PrepareForm))
+def prepare_recommender(request: Request, pk: int) -> Any:
+    return valid(PrepareForm, request, access.universe(request.user, pk, "load")).start(request.user)

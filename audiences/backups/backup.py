@@ -20,9 +20,6 @@ RECORDS, FILES = "records.sqlite3", "files"
 def back_up(folder: Path) -> Summary:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} is there already. Name a new folder for each backup.")
-    for earlier in Backup.objects.all():
-        if Path(earlier.path).parent == folder.parent and not Path(earlier.path).exists():
-            earlier.delete()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700)
@@ -43,10 +40,14 @@ def back_up(folder: Path) -> Summary:
 
 def _write(folder: Path) -> Summary:
     with records_file(folder / RECORDS) as copy:
+        connection.ensure_connection()
+        # SQLite would otherwise take the write lock, and stop the site, only to read.
+        mode, connection.transaction_mode = getattr(connection, "transaction_mode", None), None  # type: ignore[attr-defined]
         with transaction.atomic(), transaction.atomic(copy):
             if connection.vendor == "postgresql":  # One moment's records, however long the copying takes.
                 connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             copy_records("default", copy)
+        connection.transaction_mode = mode  # type: ignore[attr-defined]
         Job.objects.using(copy).exclude(parent=None).delete()
         unused_folders().using(copy).delete()
         keys = list(Folder.objects.using(copy).values_list("key", flat=True))
@@ -55,6 +56,8 @@ def _write(folder: Path) -> Summary:
     for key in keys:
         (folder / FILES / key).mkdir(parents=True)
         storage.copy_out(key, folder / FILES / key)
+    if set(keys) - set(Folder.objects.values_list("key", flat=True)):
+        raise FileNotFoundError  # It may have been half deleted as it was copied.
     write_ledger(folder, Universe.objects.all())
     files = [path for path in (folder / FILES).rglob("*") if path.is_file()]
     summary |= {"files": len(files), "bytes": sum(path.stat().st_size for path in files)}

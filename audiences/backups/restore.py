@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
@@ -15,7 +14,7 @@ from audiences.backups.backup import FILES, RECORDS
 from audiences.backups.ledger import LEDGER, ledger_name, read_marks, write_ledger
 from audiences.backups.records import copy_records, records_file
 from audiences.jobs.tidy import delete_folders, unused_folders
-from audiences.models import Backup, Folder, Stray, Universe, Worker
+from audiences.models import AuditEntry, Backup, Folder, Job, Stray, Universe, Worker
 from audiences.privacy.models import audit
 from audiences.privacy.tasks import Erasure
 from workers.errors import BadInput
@@ -29,8 +28,10 @@ def restore(backup: Path, replace: bool, later: Sequence[Path] = ()) -> int:
     with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as name:
         scratch = Path(name)
         for universe in Universe.objects.all():
-            with suppress(FileNotFoundError):  # Lost files may be the very reason for restoring.
+            try:
                 write_ledger(scratch, [universe])
+            except FileNotFoundError:  # Lost files may be the very reason for restoring.
+                _check_nobody_returns(universe, backup, later)
         with records_file(Path(shutil.copy(backup / RECORDS, scratch))) as copy:
             for key in Folder.objects.using(copy).values_list("key", flat=True):
                 Stray.note(key)
@@ -41,6 +42,7 @@ def restore(backup: Path, replace: bool, later: Sequence[Path] = ()) -> int:
                 for key in Folder.objects.values_list("key", flat=True):
                     Stray.objects.update_or_create({"due_at": Now()}, key=key)
                 copy_records(copy, "default")
+                _drop_first_loads()
                 for path in (backup, *others):
                     Backup.objects.get_or_create(path=str(path))
                 ledgers = [scratch, *later, *map(Path, Backup.objects.values_list("path", flat=True))]
@@ -61,6 +63,24 @@ def _check(backup: Path, replace: bool, later: Sequence[Path]) -> None:
         raise BadInput("There are universes here already. To put the backup in place of everything, add --replace.")
     if Worker.alive().exists():
         raise BadInput("Workers are running. Stop the site and all workers, then restore.")
+
+
+def _check_nobody_returns(universe: Universe, backup: Path, later: Sequence[Path]) -> None:
+    was_told = later or Backup.objects.filter(path=str(backup)).exists()
+    if not was_told and AuditEntry.objects.filter(action="forgot", universe=universe.name).exists():
+        raise BadInput(
+            f"People were forgotten in {universe}, and the files that say who are lost. "
+            "Name your latest backup with --forgotten, and forget again anyone who asked after it."
+        )
+
+
+def _drop_first_loads() -> None:
+    """Run again, one would make a universe with a new secret, which knows of nobody forgotten."""
+    first = Job.objects.filter(kind="load", universe=None)
+    Job.uploads.through.objects.filter(job__in=first).delete()
+    first.exclude(status=Job.Status.FAILED).update(
+        status=Job.Status.FAILED, question={}, error="A backup was restored. Upload it again."
+    )
 
 
 def _erase_again(universe: Universe, ledgers: list[Path], scratch: Path) -> int:

@@ -17,6 +17,9 @@ from workers.manifest import Summary
 class Audience(TeamWork):
     """Its folder ranks everyone, so `size` is only where the list is cut unless someone asks for another."""
 
+    # The `method` of one that has no seed. Its `options` are then `event`, `days` and `model`.
+    PREDICTED = "predict"
+
     seed = models.ForeignKey(Seed, models.SET_NULL, null=True, blank=True, related_name="audiences")
     # How the seed's file matched, which outlasts the seed.
     seed_match = models.JSONField(default=dict)

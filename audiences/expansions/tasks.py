@@ -25,12 +25,17 @@ def expand(attempt: Attempt) -> None:
 
 def refresh(attempt: Attempt) -> None:
     audiences = Audience.objects.filter(pk=attempt.job.arguments["audience"])
-    if not (audience := audiences.first()) or not audience.seed:
+    if not (audience := audiences.first()) or not (audience.seed or audience.method == Audience.PREDICTED):
         raise BadInput("The audience or its seed has been deleted, so it cannot be refreshed.")
-    seeds, before = [audience.seed, *_excluded_seeds(audience)], audience.folder
+    seeds, before = [audience.seed, *_excluded_seeds(audience)] if audience.seed else [], audience.folder
     for seed in seeds:
         seed.folder = run_rule(attempt, seed.rule, until=0.15) if seed.rule else seed.folder
-    _rank(attempt, audience, seeds[0].folder, [seed.folder for seed in seeds[1:]])
+    if seeds:
+        _rank(attempt, audience, seeds[0].folder, [seed.folder for seed in seeds[1:]])
+    else:
+        from audiences.predictions.tasks import rank_by_intent  # Not at the top, where it would slow every `expand`.
+
+        rank_by_intent(attempt, audience)
     with attempt.finishing() as job:
         Seed.objects.bulk_update([seed for seed in seeds if seed.rule], ["folder"])
         fresh = {name: getattr(audience, name) for name in ("folder", "build", "loaded_at", "seed_match")}

@@ -22,7 +22,7 @@ def list_audiences(request: Request) -> HttpResponse:
     context = {
         "page": page_of(request, audiences),
         "search": search,
-        "under_way": access.jobs(request.user).filter(kind="expand", status__in=Job.ACTIVE),
+        "under_way": access.jobs(request.user).filter(kind__in=("expand", "predict"), status__in=Job.ACTIVE),
         "universe": access.universes(request.user).order_by("build").first(),
         "can_start": access.universes(request.user).exclude(build=None).exists(),
         "may_add": access.may_add_universes(request.user),

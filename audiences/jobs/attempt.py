@@ -77,7 +77,7 @@ class Attempt:
                 raise Stopped
             yield
 
-    def _patiently(self, action: Callable[[], Result]) -> Result:
+    def patiently(self, action: Callable[[], Result]) -> Result:
         deadline = time.monotonic() + (0 if self.job.foreground else PATIENCE_SECONDS)
         while True:
             try:
@@ -96,7 +96,7 @@ class Attempt:
 
     def log(self, line: str) -> None:
         stamped = Value(f"{timezone.localtime():%H:%M:%S}  {line}\n")
-        self._patiently(lambda: self._row.update(log=Concat("log", stamped, output_field=TextField())))
+        self.patiently(lambda: self._row.update(log=Concat("log", stamped, output_field=TextField())))
 
     def file(self, role: str) -> Path | None:
         """A path that a command named, or an upload: its one file, or the folder of several."""
@@ -137,22 +137,24 @@ class Attempt:
         show(0)
         # A command is already a fresh process, and starting another would double a quick stage's time.
         run = run_here if light and self.job.foreground else run_in_subprocess
-        run(function, out, self._patiently(lambda: _on_disk(arguments)), show, self._stop)
+        run(function, out, self.patiently(lambda: _on_disk(arguments)), show, self._stop)
         show(1)
         self.log(f"{title}: {time.monotonic() - started:.1f} s")
         return out
 
     def store(self, out: Path, digest: str = "", seconds: float = 0) -> Folder:
         fields = {"digest": digest, "summary": read_manifest(out), "seconds": seconds, "used_by_id": self._owner}
-        key = self._patiently(Stray.note)
-        self._patiently(lambda: storage.publish(key, out))
+        key = self.patiently(Stray.note)
+        self.patiently(lambda: storage.publish(key, out))
 
         def record() -> Folder:
             with self.fenced():
+                if digest:  # The limit on lost workers is for a job that gets nowhere.
+                    Job.objects.filter(pk__in={self.job.pk, self._owner}).update(workers_lost=0)
                 return Folder.objects.get_or_create(fields, key=key)[0]
 
         try:
-            return self._patiently(record)
+            return self.patiently(record)
         except Stopped:
             Stray.objects.filter(key=key).update(due_at=Now())
             raise

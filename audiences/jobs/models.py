@@ -101,12 +101,10 @@ class Job(models.Model):
         """The page where what was refused can be put right."""
         if not self.universe_id:
             return reverse("new-universe")
-        if self.kind in ("load", "build"):
-            return reverse("load-universe" if self.kind == "load" else "universe", args=[self.universe_id])
-        if self.kind == "train":
-            return reverse("train-ranker", args=[self.universe_id])
-        if self.kind in ("opt-out", "forget"):
-            return reverse("privacy", args=[self.universe_id])
+        if page := KINDS[self.kind].page or (
+            "recommendations" if self.kind == "expand" and "rule" in self.arguments else ""
+        ):
+            return reverse(page, args=[self.universe_id])
         if subject := next(iter(self.arguments.keys() & {"experiment", "audience"}), None):
             return reverse(subject, args=[self.arguments[subject]])
         if seed := self.arguments.get("seed"):

@@ -32,7 +32,7 @@ def claim(job_id: int, worker: str) -> Job | None:
 def run_job(job_id: int, worker: str, watcher: Watcher | None = None) -> None:
     """A handler ends by saving what it made inside `attempt.finishing()`.
 
-    If the database goes away, that error is raised and the job is left to lapse, for the sweep to send again.
+    If the database stays away, that error is raised and the job is left to lapse, for the sweep to send again.
     """
     if not (job := claim(job_id, worker)):
         return
@@ -41,7 +41,7 @@ def run_job(job_id: int, worker: str, watcher: Watcher | None = None) -> None:
         try:
             with attempt:
                 attempt.log(f"Attempt {job.attempt} started")
-                pkgutil.resolve_name(KINDS[job.kind].handler)(attempt)
+                attempt.patiently(lambda: pkgutil.resolve_name(KINDS[job.kind].handler)(attempt))
         except (Stopped, KeyboardInterrupt):
             attempt.end(Job.Status.CANCELLED)
         except Question as question:

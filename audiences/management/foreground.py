@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from audiences import storage
 from audiences.jobs.runner import run_job
+from audiences.jobs.tidy import tidy_this_machine
 from audiences.models import Job, Universe
 from audiences.privacy.models import audit
 from workers.errors import BadInput
@@ -60,6 +61,8 @@ def run_now(
             bar.update(progress - bar.n)
 
         run_job(job.pk, worker="command", watcher=watch)
+    if settings.STORAGE_URL:  # This machine may run nothing else that would.
+        tidy_this_machine()
     job.refresh_from_db()
     if job.status != Job.Status.DONE:
         raise BadInput(job.error + (f" See job {job.pk} on the site." if job.traceback else "") or "Cancelled.")

@@ -6,7 +6,11 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from audiences.exports.plan import Plan
+from audiences.models import Audience
+from audiences.privacy.models import audit
 from workers.errors import BadInput
+from workers.exports.formats import FORMATS
 
 
 def check_writable(out: Path, inputs: Iterable[Path | None]) -> None:
@@ -32,3 +36,20 @@ def write_whole(out: Path, chunks: Iterable[bytes]) -> None:
 
 def write_json(out: Path, content: object) -> None:
     write_whole(out, [json.dumps(content, indent=1, ensure_ascii=False).encode(), b"\n"])
+
+
+def write_audience(audience: Audience, out: Path, form: str, report: Path | None, with_seed: bool = False) -> None:
+    plan, account = Plan(audience, form, with_seed=with_seed), audience.report("ids")
+    export = plan.make(None)
+    people = export.current()
+    files = export.files(people, "ids")
+    names = [out, *(out.with_stem(f"{out.stem}-{number}") for number in range(2, len(files) + 1))]
+    for path, file in zip(names, files, strict=True):
+        write_whole(path, file)
+    audit(None, "exported", f"{export} {export.format}: {people.height:,} people", audience.universe)
+    if report:
+        write_json(report, account)
+    print(f"Verdict: {account['verdict']}. {account['explanation']}", *account["advice"], sep="\n  ")
+    if FORMATS[export.format].spell or plan.people.height < plan.chosen.height:
+        print(plan.preview()["text"])
+    print(f"Wrote {people.height:,} people to {', '.join(map(str, names))}")

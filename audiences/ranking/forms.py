@@ -8,7 +8,7 @@ from workers.rankers import AUTO, NEGATIVES, TITLES, Training
 
 class TrainForm(forms.Form):
     model = forms.ChoiceField(
-        choices=TITLES.items(), initial=AUTO, help_text="Automatic trains trees and a network, and blends them."
+        choices=TITLES.items(), initial=AUTO, help_text="Automatic trains trees and two networks, and blends them."
     )
     lag_minutes = forms.FloatField(
         label="Lag, in minutes",

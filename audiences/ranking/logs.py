@@ -1,6 +1,7 @@
 """Live events and served requests: written in batches, kept for a time, and erased with their person."""
 
 import atexit
+import copy
 import json
 import logging
 import threading
@@ -8,7 +9,7 @@ import time
 import zlib
 from collections import deque
 from collections.abc import Collection, Sequence
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from django.conf import settings
 from django.db import connection
 from django.db.models import Count, Max, Q, QuerySet
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from audiences.jobs.attempt import DATABASE_AWAY
 from audiences.models import LiveEvent, Ranker, Served, Trial, Universe
@@ -27,7 +29,7 @@ from workers.features.log import BLOCKS, Live
 from workers.features.schema import Schema
 from workers.tables.directory import directory
 
-LATEST_EVENTS = 300
+LATEST_EVENTS, OLDER_EVENTS = 400, 1000
 FLUSH_SECONDS = 1
 IS_BLOCK = Q(event__in=BLOCKS) | Q(event__startswith="block_")
 # While the database is away, the oldest give way: serving matters more than its log.
@@ -43,7 +45,6 @@ def write(rows: Sequence[Logged]) -> None:
 
 
 def log_served(served: Served) -> None:
-    served.features = zlib.compress(served.features, 1)
     _waiting.append(served)
     _start_flushing()
 
@@ -59,10 +60,16 @@ def flush() -> None:
         if kept := [
             s for s in batch if s.universe_id in universes and s.ranker_id in rankers and s.trial_id in {None, *trials}
         ]:
-            write(kept)
+            write([_packed(served) for served in kept])
     except DATABASE_AWAY:
         _waiting.extendleft(reversed(batch))
         connection.close()
+
+
+def _packed(served: Served) -> Served:
+    packed = copy.copy(served)
+    packed.features = zlib.compress(served.features, 1)
+    return packed
 
 
 @cache
@@ -79,19 +86,43 @@ def _start_flushing() -> None:
     atexit.register(flush)
 
 
-def events_of(universe: Universe, person: str, user: int, blocks_too: bool = False) -> list[Live]:
-    """Their latest, oldest first."""
-    own = LiveEvent.objects.filter(universe=universe, person=person).order_by("-at", "-pk")
-    columns = ("item_id", "at", "event", "request_id", "dwell_seconds", "context")
-    rows: list[Any] = list(own.values(*columns)[:LATEST_EVENTS])
-    if blocks_too and len(rows) == LATEST_EVENTS:
-        rows += own.filter(IS_BLOCK, at__lt=rows[-1]["at"]).values(*columns)[:5000]
-    for row in rows:
-        row.update(user=user, time=milliseconds(row.pop("at")))
-    return rows[::-1]
+def events_of(universe: Universe, person: str, user: int, before: datetime | None, older_too: bool) -> list[Live]:
+    """Their latest, oldest first. `older_too` adds those that still say what not to recommend."""
+    at = connection.ops.adapt_datetimefield_value(before or timezone.now() + timedelta(days=1))
+    rows = _own_events(universe, person, at, "true", LATEST_EVENTS)
+    if older_too and len(rows) == LATEST_EVENTS:
+        at, blocks = (
+            connection.ops.adapt_datetimefield_value(rows[-1][0]),
+            f"(event IN {BLOCKS} OR substr(event, 1, 6) = 'block_')",
+        )
+        for kind in (f"event <> 'impression' AND NOT {blocks}", blocks):
+            rows += _own_events(universe, person, at, kind, OLDER_EVENTS)
+    return [
+        Live(
+            user=user,
+            time=milliseconds(at),
+            item_id=item_id,
+            event=event,
+            request_id=request,
+            dwell_seconds=dwell,
+            context=json.loads(context),
+        )
+        for at, item_id, event, request, dwell, context in reversed(rows)
+    ]
 
 
-def milliseconds(moment: Any) -> int:
+def _own_events(universe: Universe, person: str, before: object, kind: str, most: int) -> list[Any]:
+    """In SQL for speed, as in state.py. `kind` is never a caller's text."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT at, item_id, event, request_id, dwell_seconds, context FROM audiences_liveevent "
+            f"WHERE universe_id = %s AND person = %s AND at < %s AND {kind} ORDER BY at DESC, id DESC LIMIT %s",
+            [universe.pk, person, before, most],
+        )
+        return [(at.replace(tzinfo=UTC), *rest) for at, *rest in cursor.fetchall()]
+
+
+def milliseconds(moment: datetime) -> int:
     return round(moment.timestamp() * 10**6) // 1000
 
 
@@ -129,7 +160,7 @@ def state(universe: Universe) -> list[Any]:
 
 def hand_over(universe: Universe, folder: Path, with_served: bool = False) -> Path:
     """The logs as files, for a stage."""
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     events = LiveEvent.objects.filter(universe=universe).order_by("at", "pk")
     rows = (
         (p, item, at.replace(tzinfo=None), *rest, json.dumps(context))

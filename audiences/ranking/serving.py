@@ -1,7 +1,6 @@
 """Answer a scoring request, and change which ranker does."""
 
 import base64
-import hashlib
 import uuid
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,6 +12,7 @@ from django.utils import timezone
 from audiences.models import Account, Promotion, Ranker, Served, Trial, Universe
 from audiences.privacy.models import audit
 from audiences.ranking import logs
+from audiences.ranking.state import Choice, latest_tables, ranker_for
 from audiences.ranking.trials import outcome_of
 from audiences.residents import Resident, resident
 from workers.errors import BadInput
@@ -31,29 +31,17 @@ class Visitor:
     may_log: bool
 
     @classmethod
-    def of(cls, universe: Universe, user_id: str, blocks_too: bool = False) -> "Visitor":
+    def of(cls, universe: Universe, user_id: str, before: datetime | None = None, older_too: bool = False) -> "Visitor":
         people = directory(universe.identity.path)
         person, key = people.person(user_id), people.key(user_id)
         if person in people.forgotten:
             return cls(person, NOBODY, [], may_log=False)
-        return cls(person, key, logs.events_of(universe, person, key, blocks_too), may_log=True)
+        return cls(person, key, logs.events_of(universe, person, key, before, older_too), may_log=True)
 
 
 def scorer(ranker: Ranker, universe: Universe) -> Resident:
-    folders = {"ranker": ranker.folder, "version": universe.latest_version.folder}
+    folders = {"ranker": ranker.folder, "version": latest_tables(universe)}
     return resident(ranker.folder.key, "workers.rankers.scoring:Scorer", **folders)
-
-
-def is_challenged(trial: Trial, person: str) -> bool:
-    """By a hash, so that a user keeps their side for the whole test."""
-    return int.from_bytes(hashlib.sha256(f"{trial.salt} {person}".encode()).digest()[:8]) < trial.share * 2**64
-
-
-def ranker_for(universe: Universe, person: str) -> tuple[Ranker | None, Trial | None]:
-    if trial := universe.trials.filter(ended_at=None).first():
-        chosen = trial.challenger_id if is_challenged(trial, person) else trial.champion_id
-        return Ranker.objects.select_related("folder").get(pk=chosen), trial
-    return Ranker.promoted(universe), None
 
 
 def score(
@@ -63,12 +51,12 @@ def score(
     context: dict[str, Any],
     at: datetime | None = None,
     mix: dict[str, float] | None = None,
-    ranker: Ranker | None = None,
+    ranker_id: int | None = None,
 ) -> Summary:
-    ranker, trial = (ranker, None) if ranker else ranker_for(universe, visitor.person)
-    if not ranker:
-        raise BadInput(f"{universe} has no ranker yet. Train one, and promote it.")
-    at, request_id = at or timezone.now(), uuid.uuid4().hex
+    choice = ranker_for(universe, visitor.person, ranker_id)
+    if not (ranker := choice.ranker):
+        raise BadInput(f"{universe} has no ranker {ranker_id or 'yet'}. Train one, and promote it.")
+    at = at or timezone.now()
     asked = {
         "user": visitor.key,
         "items": items,
@@ -77,24 +65,33 @@ def score(
         "live": visitor.events,
     }
     answer = scorer(ranker, universe).call("score", mix=mix, **asked)
-    if visitor.may_log:
-        about = {
-            "universe_id": universe.pk,
-            "person": visitor.person,
-            "at": at,
-            "request_id": request_id,
-            "context": context,
-        }
-        logs.log_served(
-            Served(
-                ranker=ranker,
-                trial=trial,
-                items=answer["logged"],
-                features=base64.b64decode(answer["features"]),
-                **about,
-            )
-        )
+    request_id = log_request(universe, visitor, choice, at, context, answer["logged"], answer["features"])
     return {"request_id": request_id, "ranker_id": ranker.pk, "scores": answer["scores"]}
+
+
+def log_request(
+    universe: Universe,
+    visitor: Visitor,
+    choice: Choice,
+    at: datetime,
+    context: dict[str, Any],
+    items: list[str],
+    features: str,
+) -> str:
+    """Returns the id by which its events name it."""
+    served = Served(
+        universe_id=universe.pk,
+        person=visitor.person,
+        ranker=choice.ranker,
+        trial_id=choice.trial_id,
+        at=at,
+        context=context,
+        items=items,
+    )
+    served.request_id, served.features = uuid.uuid4().hex, base64.b64decode(features)
+    if visitor.may_log:
+        logs.log_served(served)
+    return served.request_id
 
 
 @transaction.atomic

@@ -14,7 +14,7 @@ from audiences.pages import Request, submitted
 from audiences.ranking import serving
 from audiences.ranking.forms import TrainForm, TrialForm
 from audiences.ranking.trials import outcome_of
-from audiences.residents import warm_up
+from audiences.recommending.serving import warm_up_for
 from workers.errors import BadInput
 from workers.rankers import MODELS
 
@@ -73,7 +73,7 @@ def _telling(request: Request) -> Iterator[None]:
 
 
 def _now_serving(request: Request, ranker: Ranker, to: str = "now") -> None:
-    warm_up(serving.scorer(ranker, ranker.universe))
+    warm_up_for(ranker)
     messages.success(request, f"{ranker} serves {to}.")
 
 

@@ -10,7 +10,8 @@ from django.utils import timezone
 
 from audiences.accounts import access
 from audiences.jobs.submit import submit
-from audiences.models import Account, Audience, Job, Schedule, Universe
+from audiences.models import Account, Audience, Job, Recommender, Schedule, Universe
+from audiences.recommending.forms import start_preparing
 
 logger = logging.getLogger(__name__)
 
@@ -43,15 +44,17 @@ def _start(schedule: Schedule) -> None:
         submit("build", f"Build {universe}", account, universe, scheduled=True)
 
 
-def refresh_audiences(universe: Universe) -> None:
+def refresh_audiences(universe: Universe, account: Account | None) -> None:
+    """And its recommender."""
+    for recommender in Recommender.objects.filter(universe=universe):
+        start_preparing(universe, account, recommender.options, scheduled=True)
     for audience in Audience.objects.filter(universe=universe, refreshes=True):
         start_refresh(audience, audience.account, scheduled=True)
 
 
 def start_refresh(audience: Audience, account: Account | None, scheduled: bool = False) -> Job:
-    return submit(
-        "refresh", f"Refresh {audience}", account, audience.universe, audience=audience.pk, scheduled=scheduled
-    )
+    kind = "repredict" if audience.method == Audience.PREDICTED else "refresh"
+    return submit(kind, f"Refresh {audience}", account, audience.universe, audience=audience.pk, scheduled=scheduled)
 
 
 def mail_failures() -> None:
@@ -60,7 +63,9 @@ def mail_failures() -> None:
         if not stuck.filter(pk=job.pk).update(notify=False):
             continue
         # Whoever waits for an audience needs to know that its universe is stuck, too.
-        waiting = Audience.objects.filter(universe=job.universe, refreshes=True) if job.kind != "refresh" else []
+        waiting = (
+            Audience.objects.filter(universe=job.universe, refreshes=True) if job.kind in ("load", "build") else []
+        )
         scheduled = Schedule.objects.filter(universe=job.universe)
         accounts = [job.account, *(one.account for one in waiting), *(one.account for one in scheduled)]
         owners = {account for account in accounts if account and account.email}

@@ -31,7 +31,6 @@ def match_again(attempt: Attempt) -> None:
 def apply_rule(attempt: Attempt) -> None:
     rule = dict(attempt.job.arguments)
     people = run_rule(attempt, rule, until=1)
-    attempt.job.arguments["name"] = people.summary["rule"][:100]
     save_seed(attempt, people, rule=rule)
 
 
@@ -47,7 +46,9 @@ def save_seed(attempt: Attempt, people: Folder, **fields: Any) -> None:
 
 
 def find_people(attempt: Attempt, until: float) -> Folder:
-    """The site names a seed that is already matched; a command brings its file."""
+    """The site names a seed that is already matched, or a rule; a command brings its file."""
+    if rule := attempt.job.arguments.get("rule"):
+        return run_rule(attempt, rule, until)
     seed = Seed.objects.filter(pk=attempt.job.arguments.get("seed")).first()
     if people := seed.folder if seed else match_file(attempt, "seed", until):
         return people
@@ -56,11 +57,14 @@ def find_people(attempt: Attempt, until: float) -> Folder:
 
 def seed_of(job: Job, people: Folder) -> Seed | None:
     """A command's seed is saved only with its result, so that a refusal leaves nothing behind."""
-    return Seed.objects.filter(pk=job.arguments["seed"]).first() if "seed" in job.arguments else _new_seed(job, people)
+    if "seed" in job.arguments:
+        return Seed.objects.filter(pk=job.arguments["seed"]).first()
+    return _new_seed(job, people, rule=job.arguments.get("rule", {}))
 
 
 def _new_seed(job: Job, people: Folder, **fields: Any) -> Seed:
-    return Seed.objects.create(name=job.arguments["name"], folder=people, **fields, **made_by(job))
+    name = people.summary["rule"][:100] if fields.get("rule") else job.arguments["name"]
+    return Seed.objects.create(name=name, folder=people, **fields, **made_by(job))
 
 
 def match_file(attempt: Attempt, role: str, until: float) -> Folder | None:
@@ -77,6 +81,6 @@ def _match(attempt: Attempt, role: str, file: Path | None, until: float, roles: 
         light=True,
         file=file,
         identity=attempt.job.universe.identity.path,
-        at_least=0 if role == "exclude" else MIN_SEED,
+        at_least=0 if role in ("exclude", "users") else MIN_SEED,
         roles=roles,
     )

@@ -45,7 +45,7 @@ def build(attempt: Attempt) -> None:
         Universe.objects.filter(pk=universe.pk).exclude(build__in=newer).update(build=made)
         job.result_url = universe.get_absolute_url()
         if job.arguments.get("scheduled"):
-            refresh_audiences(universe)
+            refresh_audiences(universe, job.account)
 
 
 def make_vectors(

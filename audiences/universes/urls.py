@@ -1,5 +1,6 @@
-from django.urls import path
+from django.urls import include, path
 
+from audiences.predictions.views import new_prediction
 from audiences.schedules.views import edit_schedule
 from audiences.universes import views
 
@@ -9,6 +10,8 @@ urlpatterns = [
     path("demo/", views.load_demo, name="load-demo"),
     path("loads/<int:pk>/", views.answer_load, name="answer-load"),
     path("<int:pk>/schedule/", edit_schedule, name="schedule"),
+    path("<int:pk>/predict/", new_prediction, name="new-prediction"),
+    path("<int:pk>/recommender/", include("audiences.recommending.urls")),
     path("<int:pk>/events/", views.edit_events, name="universe-events"),
     path("<int:pk>/", views.show_universe, name="universe"),
     path("<int:pk>/load/", views.load_universe, name="load-universe"),

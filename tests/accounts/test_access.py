@@ -43,8 +43,8 @@ RULES = {
     "export": ("export", TEAM, None),
     **dict.fromkeys(["download-export", "download-removals"], ("export", TEAM, "export")),
     **dict.fromkeys(["experiment", "end-experiment"], ("experiment", TEAM, None)),
-    "rankers": ("universe", GRANTED, None),
-    **dict.fromkeys(["train-ranker", "roll-back", "end-trial"], ("universe", GRANTED, "load")),
+    **dict.fromkeys(["rankers", "new-prediction", "recommendations", "item-audience"], ("universe", GRANTED, None)),
+    **dict.fromkeys(["train-ranker", "roll-back", "end-trial", "prepare-recommender"], ("universe", GRANTED, "load")),
     "ranker": ("ranker", GRANTED, None),
     **dict.fromkeys(["promote-ranker", "start-trial", "delete-ranker"], ("ranker", GRANTED, "load")),
 }
@@ -73,17 +73,18 @@ API_RULES = {
     "download_export": ("export", TEAM, "export"),
     "get_test measure_test end_test": ("experiment", TEAM, None),
     "get_job cancel_job retry_job answer_job": ("job", TEAM, None),
-    "list_rankers list_trials": ("universe", GRANTED, None),
-    "train_ranker roll_back end_trial": ("universe", GRANTED, "load"),
+    "list_rankers list_trials predict_audience item_audience get_recommender": ("universe", GRANTED, None),
+    "train_ranker prepare_recommender roll_back end_trial": ("universe", GRANTED, "load"),
     "get_ranker": ("ranker", GRANTED, None),
     "delete_ranker promote_ranker start_trial": ("ranker", GRANTED, "load"),
-    "score_items add_events": ("universe", GRANTED, "serve"),
+    "score_items recommend_items add_events": ("universe", GRANTED, "serve"),
 }
 RULES |= {f"api:{name}": rule for names, rule in API_RULES.items() for name in names.split()}
 OTHER_PARTS = {"api:count_rule": ["trait"], "api:seed_by_rule": ["trait"], "api:seed_from_group": [0]}
 # These are checked before the view is asked.
 BODIES = {
     "score": {"user_id": "a", "items": ["i"]},
+    "recommend": {"user_id": "a"},
     "live-events": {"events": [{"user_id": "a", "item_id": "i", "event": "view"}]},
 }
 API_METHODS = {

@@ -31,6 +31,7 @@ def test_a_small_seed_is_refused(built_crowd):
         backtest(built_crowd, crowd.group(0, stop=12))
 
 
+@pytest.mark.release
 def test_a_date_hides_later_members_and_everything_that_they_did_later(tmp_path):
     """Tastes show only in June. Wound back to May, nothing can be found; wound back to July, it can."""
     june = made_up.events().with_columns(timestamp=datetime(2026, 6, 1))

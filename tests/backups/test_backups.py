@@ -50,3 +50,11 @@ def test_a_damaged_backup_is_refused_and_changes_nothing(shop, tmp_path):
     assert "gone or changed" in shop("restore", damaged, "--replace", check=False).stderr
     assert "there already" in shop("backup", damaged, check=False).stderr
     assert shop.python(DOWNLOAD) == shop.audience
+
+
+def test_a_first_load_that_a_backup_caught_unfinished_is_not_run_again(tmp_path):
+    site = Product(tmp_path)
+    site.python("Job.objects.create(kind='load', title='Load shop', arguments={'name': 'shop'})")
+    site("backup", "backup")
+    site("restore", "backup")
+    assert site.query("SELECT status FROM audiences_job") == [("failed",)]

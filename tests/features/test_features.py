@@ -121,3 +121,18 @@ def test_a_log_that_cannot_teach_says_what_is_missing(tmp_path, change, cause):
 def test_impressions_alone_are_enough(tmp_path):
     shown = clicks.tables()["impressions"].select("user_id", "item_id", "timestamp", "click")
     assert read_manifest(clicks.ranker(clicks.training_set(pipeline.load(tmp_path, impressions=shown)), "gbdt"))["auc"]
+
+
+def test_live_events_count_once_and_never_in_a_sensitive_category(tmp_path):
+    items = "item_id,category\ni,toys\nj,pregnancy\n"
+    history = History(
+        pipeline.load(tmp_path, events="user_id,item_id,timestamp,event\nu,i,2026-01-01 10:00:00,view\n", items=items),
+        Options(),
+        [],
+    )
+    same = {"user": 0, "time": int(history.log.time[0]) + 5000, "request_id": "", "dwell_seconds": None, "context": {}}
+
+    def added(item_id, event):
+        return len(history.with_live([{**same, "item_id": item_id, "event": event}])) - 1
+
+    assert [added("i", "view"), added("i", "purchase"), added("i", "skip"), added("j", "view")] == [0, 1, 1, 0]

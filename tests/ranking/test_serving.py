@@ -3,6 +3,7 @@ from datetime import UTC, timedelta
 
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 from django.urls import reverse
 from django.utils import timezone
@@ -18,8 +19,8 @@ from workers.manifest import read_manifest
 NOW = (clicks.START + timedelta(days=45)).replace(tzinfo=UTC)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def no_process_outlives_the_tests():
+@pytest.fixture(autouse=True)
+def no_process_outlives_a_test():
     yield
     residents.stop_all()
 
@@ -108,6 +109,9 @@ def test_forget_reaches_both_logs_and_nothing_more_is_kept(shop, people, univers
     people.owner.post(reverse("privacy", args=[universe.pk]), {"people": "u0007@example.com\nnewcomer"})
     assert work().status == "done"
     assert (LiveEvent.objects.count(), Served.objects.count()) == (1, 1)
+    [process] = [child for child in psutil.Process().children() if "workers.resident" in child.cmdline()]
+    residents.sweep()
+    assert not process.is_running()
     assert visit() == (2, 2)
 
 
@@ -138,7 +142,7 @@ def test_bad_requests_name_their_cause(shop, path, body, cause):
 
 
 def test_a_trial_keeps_each_user_on_one_side_and_ends_with_a_promotion(shop, people, universe, monkeypatch):
-    monkeypatch.setattr("audiences.ranking.views.warm_up", lambda resident: None)
+    monkeypatch.setattr("audiences.ranking.views.warm_up_for", lambda resident: None)
     old, new = shop.ranker, Ranker.objects.create(universe=universe, model="lr", folder=shop.ranker.folder)
     people.owner.post(reverse("start-trial", args=[new.pk]), {"percent": 50})
     sides, events = {}, []

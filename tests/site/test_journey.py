@@ -1,6 +1,7 @@
 import shutil
 import signal
 
+import pytest
 from playwright.sync_api import expect
 
 from tests import made_up
@@ -61,6 +62,7 @@ def test_from_a_zip_to_a_downloaded_audience(page, site, tmp_path):
     expect(page.get_by_text("Alive", exact=True)).to_have_count(2)
 
 
+@pytest.mark.release
 def test_a_build_outlives_sigkill_of_its_worker_and_of_everything(page, site, tmp_path):
     site("load", "shop", made_up.write(tmp_path / "shop", users=made_up.users(), events=made_up.events()))
     site.start()

@@ -8,10 +8,10 @@ from django.urls import reverse
 from audiences import crowding, storage
 
 
-def test_health_says_which_part_is_missing(stored, client, monkeypatch):
+def test_health_says_which_part_is_missing(universe, client):
     parts = {"database": True, "storage": True, "broker": True, "workers": False}
     assert client.get("/health").json() == {"status": "degraded", **parts}
-    monkeypatch.setattr(storage, "check", lambda: 1 / 0)
+    storage.delete(universe.identity.key)
     assert client.get("/health").status_code == 503
 
 

@@ -16,7 +16,7 @@ from tests.servers import addresses, new_installation, stack
 from tests.waiting import wait_for
 
 pytestmark = pytest.mark.release
-JOBS, BUILDS = 200, 4
+JOBS, BUILDS = 200, 2
 REQUESTS = [(seed, method) for seed in (1, 2, 3) for method in ("blend", "cosine")]
 
 
@@ -87,8 +87,10 @@ def test_every_job_ends_once_and_as_in_a_calm_run(site, tmp_path):
                 if made % (JOBS // BUILDS) == 0 and count("kind = 'build' AND status = 'queued'") == 0:
                     site.api("/api/universes/2/settings", {"behaviour_width": 8 + made, "hidden_width": 64})
                     site.api("/api/universes/2/build", {})
+                elif made % 2:
+                    expand(*REQUESTS[made // 2 % len(REQUESTS)])
                 else:
-                    expand(*REQUESTS[made % len(REQUESTS)])
+                    site.api("/api/seeds", {"universe": 1, "pasted": pasted})
             except HTTPError as refusal:
                 refusals.add(refusal.code)
         wait_for(lambda: count("status IN ('queued', 'running')") == 0, 900)
@@ -98,7 +100,8 @@ def test_every_job_ends_once_and_as_in_a_calm_run(site, tmp_path):
 
     ended = site.query(f"SELECT id, kind, status, log, attempt {jobs}")
     print(f"Killed: {dict(killed)}. Jobs that took several attempts: {sum(job[4] > 1 for job in ended)}.")
-    assert {(status, log.count("  Done")) for _, _, status, log, _ in ended} == {("done", 1)}
+    assert [job for job in ended if (job[2], job[3].count("  Done")) != ("done", 1)] == []
+    assert site.query("SELECT count(*) FROM audiences_seed") == [(3 + count("kind = 'match'"),)]
     assert min(killed[victim] for victim in ("postgres", "redis", "worker")) >= 3
     assert refusals <= {503}
     made = site.query(f"SELECT id, seed_id, method FROM audiences_audience WHERE job_id IN (SELECT id {jobs})")

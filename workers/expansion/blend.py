@@ -1,5 +1,6 @@
 """Many scorers summed, with non-negative weights fitted on held-out seeds and pulled toward a prior."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from workers.errors import BadInput
 from workers.expansion.computed import in_chunks
 from workers.expansion.descent import descend, sigmoid, softplus
 from workers.expansion.examples import FOLDS, Examples
-from workers.expansion.scorers import SCORERS, Model, centroid
+from workers.expansion.scorers import SCORERS, Linear, Model, centroid
 from workers.expansion.space import Space
 from workers.matrices import Array, spaced
 from workers.parallel import in_threads
@@ -63,7 +64,7 @@ def check_scorers(space: Space, examples: Examples) -> dict[str, Checked]:
 
 
 def combine(
-    scorers: dict[str, Checked], parts: dict[tuple[str, str], Checked], examples: Examples, users: int
+    scorers: dict[str, Checked], parts: dict[tuple[str, str], Checked], examples: Examples, eligible: Array
 ) -> Ranking:
     """Each part's own cosine joins the scorers, with a prior of zero."""
     members = {**scorers, **{" ".join(name): checked for name, checked in parts.items()}}
@@ -75,30 +76,38 @@ def combine(
     # The weights are cross-validated too, or the estimate would flatter them.
     by_fold = np.column_stack([fit_weights(held_out, examples, weights, prior) for weights in examples.training.T])
     weights = by_fold.mean(axis=1)
-    scores = score_everyone(list(members.values()), weights.astype(np.float32), users)
+    main = [number for number, scorer in enumerate(scorers.values()) if isinstance(scorer.model, Linear)]
+    scores = score_everyone(list(members.values()), weights.astype(np.float32), eligible, main)
     return Ranking(scores, examples.held_out(held_out @ by_fold), dict(zip(members, weights.tolist(), strict=True)))
 
 
-def score_everyone(members: list[Checked], weights: Array, users: int) -> Array:
-    """The cheap scorers read everyone, and foretell the dear ones, which then read only the front of the list."""
-    cheap, dear = {}, {}
-    for number, member in enumerate(members):
-        if (scores := member.model.everyone()) is not None:
-            cheap[number] = member.standard(scores)
-        elif weights[number]:
-            dear[number] = member
+def score_everyone(members: list[Checked], weights: Array, eligible: Array, main: Collection[int]) -> Array:
+    """The cheap scorers read everyone, and foretell the dear ones, which then read only the front of the list.
+
+    The `main` ones read everyone whatever it costs, as it does once give-aways have made their features dear.
+    """
+
+    def of_rows(chosen: list[int], rows: Array) -> Array:
+        found = [members[n].standard(members[n].model.by_fold(rows).mean(axis=1)) for n in chosen]
+        return np.array(found, np.float32).reshape(len(chosen), len(rows)).T
 
     def dear_sum(rows: Array) -> Array:
-        terms = (weights[n] * member.standard(member.model.by_fold(rows).mean(axis=1)) for n, member in dear.items())
-        return sum(terms, np.zeros(len(rows), np.float32))
+        return of_rows(dear, rows) @ weights[dear]
 
-    clues = np.vstack([*cheap.values(), np.ones(users, np.float32)])
-    known, front = weights[list(cheap)] @ clues[:-1], max(MIN_FRONT, int(FRONT_SHARE * users))
-    if users <= front or not cheap:
-        return known + in_chunks(dear_sum, np.arange(users))
-    sample = spaced(np.arange(users), 4000)
+    everyone, ready = np.arange(len(eligible)), [member.model.everyone() for member in members]
+    cheap = {n: members[n].standard(scores) for n, scores in enumerate(ready) if scores is not None}
+    front, candidates = max(MIN_FRONT, int(FRONT_SHARE * eligible.sum())), np.flatnonzero(eligible)
+    if len(eligible) > front and (costly := [n for n in main if n not in cheap]):
+        cheap |= zip(costly, in_chunks(lambda rows: of_rows(costly, rows), everyone).T, strict=True)
+    dear = [n for n, weight in enumerate(weights) if weight and n not in cheap]
+    clues = np.vstack([*cheap.values(), np.ones(len(eligible), np.float32)])
+    known = weights[list(cheap)] @ clues[:-1]
+    if len(eligible) <= front or not cheap:
+        return known + in_chunks(dear_sum, everyone)
+    sample = spaced(candidates, 4000)
     scores = known + np.linalg.lstsq(clues[:, sample].T, dear_sum(sample), rcond=1e-5)[0] @ clues
-    rows = np.flatnonzero(scores >= np.partition(scores, -front)[-front])
+    rest = max(0, len(candidates) - front)
+    rows = candidates[scores[candidates] >= np.partition(scores[candidates], rest)[rest]]
     scores[rows] = known[rows] + in_chunks(dear_sum, rows)
     return scores
 

@@ -45,7 +45,7 @@ class Expansion:
     def rank(self, method: str) -> Ranking:
         if method == "cosine":
             return self._cosine()
-        return combine(check_scorers(self.space, self.examples), self.parts, self.examples, self.space.users)
+        return combine(check_scorers(self.space, self.examples), self.parts, self.examples, self.request.eligible)
 
     def _cosine(self) -> Ranking:
         vectors, request, examples = self.space.vectors, self.request, self.examples

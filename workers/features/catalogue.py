@@ -25,6 +25,7 @@ class Catalogue:
     # Text columns, and numbers as bands of text.
     attributes: pl.DataFrame
     numbers: pl.DataFrame
+    allow_sensitive: str = ""
 
     @classmethod
     def read(cls, tables: Tables, allow_sensitive: str = "") -> "Catalogue":
@@ -49,7 +50,7 @@ class Catalogue:
             *(name for name, dtype in extras.schema.items() if dtype == pl.String),
         )
         numbers = pl.DataFrame([as_numbers(items[name]) for name in ("price", *numeric)])
-        return cls(items["item_id"], items["title"], attributes[:, :MAX_ATTRIBUTES], numbers)
+        return cls(items["item_id"], items["title"], attributes[:, :MAX_ATTRIBUTES], numbers, allow_sensitive)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -58,6 +59,13 @@ class Catalogue:
     def groups(self) -> Array:
         """(items, attributes): a number for each value, and 0 for none."""
         return self.attributes.select(pl.all().rank("dense").fill_null(0).cast(pl.Int32)).to_numpy(order="c")
+
+    @cached_property
+    def withheld(self) -> Array:
+        """For each item, whether its category looks sensitive."""
+        categories = self.attributes[:, CATEGORY]
+        names = [name for name in categories.drop_nulls().unique() if is_withheld(name, self.allow_sensitive)]
+        return categories.is_in(names).fill_null(False).to_numpy()
 
     @cached_property
     def _row_of(self) -> dict[str, int]:

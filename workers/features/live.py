@@ -11,6 +11,7 @@ import polars as pl
 
 from workers.features.log import OUTCOMES, Live
 from workers.matrices import Array
+from workers.tables.events import PURCHASES
 from workers.tables.identity import Identity
 
 TEXT, MOMENT = pl.String, pl.Datetime("us")
@@ -63,7 +64,8 @@ def served_impressions(live: Path, identity: Path, loaded: pl.DataFrame | None =
     events, pair = pl.read_parquet(live / "events.parquet"), ["person", "request_id", "item_id"]
     # A request that reports clicks and no impressions would look as if everything was clicked.
     reported = events.filter((pl.col("event") == "impression").any().over("person", "request_id"))
-    outcomes = reported.group_by(pair).agg((pl.col("event") == name).any().alias(name) for name in OUTCOMES)
+    event = pl.col("event").replace(dict.fromkeys(PURCHASES, "convert"))
+    outcomes = reported.group_by(pair).agg((event == name).any().alias(name) for name in OUTCOMES)
     shown = _with_keys(live, "served", identity).join(outcomes, on=pair).rename({"at": "timestamp"})
     contexts = [json.loads(text) for text in shown["context"]]
     for name in sorted({name for context in contexts for name in context}):

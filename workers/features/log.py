@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 import numpy as np
 import polars as pl
 
-from workers.features import MINUTE
+from workers.features import DAY, MINUTE
 from workers.features.catalogue import Catalogue
 from workers.features.tables import Tables, as_category
 from workers.matrices import Array
@@ -71,16 +71,26 @@ class Log:
         return both[np.lexsort((both.time, both.user))]
 
     def with_live(self, live: "Log") -> "Log":
-        return self.joined(live[self._lacks(live)])
+        return self.joined(live[self._lacks(live) & (live.flags | live.blocks != 0)])
 
     def _lacks(self, other: "Log") -> Array:
         """Which of the other's rows this has no twin of, as it would once live events are also loaded as a table."""
-        near = self[self.time >= other.time.min(initial=2**62) - MINUTE]
+        near, lacking = self[self.time >= other.time.min() - 2 * MINUTE], np.ones(len(other), bool)
 
         def names(log: Log, shift: int = 0) -> Array:
             return (log.user * 1_000_003 + log.item) * 100_000_007 + log.time // MINUTE + shift
 
-        return ~np.isin(names(other), np.concatenate([names(near, shift) for shift in (-1, 0, 1)])) | (other.blocks > 0)
+        kinds = other.flags & (255 - EVENT - BRIEF)
+        for kind in np.unique(kinds) if len(near) else ():
+            alike = near[near.flags & kind == kind]
+            lacking &= (kinds != kind) | ~np.isin(names(other), [names(alike, shift) for shift in (-1, 0, 1)])
+        return lacking | (other.blocks > 0)
+
+    @property
+    def end(self) -> int:
+        """Its last moment, unless that is a mistyped year."""
+        usual = np.quantile(self.time, 0.999, method="lower") if len(self) else 0
+        return int(self.time[self.time <= usual + 30 * DAY].max(initial=0))
 
 
 def context_code(value: object) -> int:
@@ -89,7 +99,8 @@ def context_code(value: object) -> int:
 
 def _blocks(event: str, catalogue: Catalogue) -> int:
     """`block` is of the item, and `block_artist` of all by its artist."""
-    attribute, known = event.removeprefix("block_"), catalogue.attributes.columns
+    attribute = event.removeprefix("block_").removesuffix("_band")
+    known = [name.removesuffix(" band") for name in catalogue.attributes.columns]
     if event.startswith("block_") and attribute in known:
         return 2 + known.index(attribute)
     return int(event in BLOCKS or event.startswith("block_"))
@@ -146,12 +157,13 @@ def live_log(
         brief = event["dwell_seconds"] is not None and event["dwell_seconds"] < BRIEF_SECONDS
         return 0 if not weight else EVENT | (LIKED | NAMED.get(name, 0) | BRIEF * brief if weight > 0 else SKIPPED)
 
+    items = catalogue.rows([event["item_id"] for event in events])
     context = [[context_code(event["context"].get(column)) for column in contexts] for event in events]
     return Log(
         np.array([event["user"] for event in events], np.int64),
         np.array([event["time"] for event in events], np.int64),
-        catalogue.rows([event["item_id"] for event in events]),
-        np.array(list(map(flags, events)), np.uint8),
+        items,
+        np.array(list(map(flags, events)), np.uint8) * ~catalogue.withheld[items],
         np.array([_blocks(event["event"], catalogue) for event in events], np.uint8),
         np.array(context, np.int32).reshape(len(events), len(contexts)),
     )

@@ -35,7 +35,7 @@ class Tallies:
             counts.with_columns(key=_key(column, np.array(kind)) | hours).filter(column != 0).group_by("key").sum()
             for kind, column in enumerate(codes.T)
         ).sort("key")
-        self.keys, self.end = grouped["key"].to_numpy(), int(hours.max(initial=0)) + 1
+        self.keys, self.end = grouped["key"].to_numpy(), log.end // HOUR + 1
         self.sums = np.zeros((grouped.height + 1, len(RATES), 2), np.uint32)
         # They may wrap around, and their differences are right all the same.
         np.cumsum(grouped.drop("key").to_numpy().reshape(-1, len(RATES), 2), axis=0, dtype=np.uint32, out=self.sums[1:])

@@ -13,6 +13,7 @@ from workers import progress
 from workers.array_files import load_array
 from workers.errors import BadInput
 from workers.features import DAY, HOUR, Options
+from workers.features.catalogue import Catalogue
 from workers.features.featurise import ITEM_VECTORS, LEARNT, USER_VECTORS, Featuriser, Queries
 from workers.features.history import History
 from workers.features.item_vectors import item_vectors
@@ -30,7 +31,7 @@ MAX_CONTEXTS, MAX_VOCABULARY, MIN_COUNT = 8, 200_000, 5
 SPLITS = (0.8, 0.9)
 # Vectors are learnt from what came before the first impression, or else from this share of the log.
 WARM_UP = 0.3
-USER_WIDTH = 12
+USER_WIDTH = 24
 
 
 @dataclass
@@ -55,7 +56,7 @@ class TrainingSet:
 def check_log(out: Path, version: Path, options: dict[str, Any], identity: Path, live: Path) -> Summary:
     """A light stage that refuses a log early, and says until when vectors may learn."""
     tables = open_tables(version, Options(**options).allow_sensitive)
-    shown = _impressions(tables, identity, live)
+    shown = _impressions(tables, Options(**options), identity, live)
     times = [
         shown["timestamp"],
         *([tables["events"].select("timestamp").collect().to_series()] if "events" in tables else []),
@@ -65,9 +66,15 @@ def check_log(out: Path, version: Path, options: dict[str, Any], identity: Path,
     return {"vectors_until": until.replace(minute=0, second=0, microsecond=0).isoformat()}
 
 
-def _impressions(tables: Tables, identity: Path, live: Path) -> pl.DataFrame:
+def _impressions(tables: Tables, options: Options, identity: Path, live: Path) -> pl.DataFrame:
     loaded = [tables["impressions"].collect()] if "impressions" in tables else []
-    shown = pl.concat([*loaded, served_impressions(live, identity, *loaded)], how="diagonal_relaxed")
+    served = served_impressions(live, identity, *loaded)
+    if served.height:
+        catalogue = Catalogue.read(tables, options.allow_sensitive)
+        served = served.filter(~catalogue.withheld[catalogue.rows(served["item_id"])])
+    # An outcome that the loaded rows do not record would pass for one that never happened there.
+    served = served.drop(name for name in OUTCOMES if loaded and name not in loaded[0].columns)
+    shown = pl.concat([*loaded, served], how="diagonal_relaxed")
     if shown.is_empty():
         raise BadInput("A ranker learns from an impressions table: user_id, item_id, timestamp and click. Load one.")
     shown = shown.sort("timestamp", maintain_order=True).tail(MAX_ROWS)
@@ -108,7 +115,7 @@ def make_training_set(
 ) -> Summary:
     """`build` is of the data before `vectors_until`."""
     chosen = Options(**options)
-    shown = _impressions(open_tables(version, chosen.allow_sensitive), identity, live)
+    shown = _impressions(open_tables(version, chosen.allow_sensitive), chosen, identity, live)
     schema = _schema(shown, options, int(datetime.fromisoformat(vectors_until).replace(tzinfo=UTC).timestamp() * 1000))
     history = History(version, chosen, schema.contexts)
     vectors = item_vectors(
@@ -131,7 +138,7 @@ def make_training_set(
     replace(features, dense=features.dense.take(kept, axis=1)).save(out)
     schema.save(out)
     labels = shown.select(pl.col(schema.tasks).fill_null(False)).to_numpy(order="c").astype(np.float32)
-    for name, array in {"labels": labels, "users": users, "seen": _seen(shown)}.items():
+    for name, array in {"labels": labels, "users": users, "items": queries.item, "seen": _seen(shown)}.items():
         np.save(out / f"{name}.npy", array)
     days = {
         name: f"{shown['timestamp'][row]:%Y-%m-%d %H:%M}"

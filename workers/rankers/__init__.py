@@ -15,7 +15,7 @@ MODELS = {
     "bst": "BST",
     "dsin": "DSIN",
 }
-AUTO, AUTO_MEMBERS = "auto", ("gbdt", "din")
+AUTO, AUTO_MEMBERS = "auto", ("gbdt", "dcn", "din")
 TITLES = {AUTO: "Automatic", **MODELS}
 NEGATIVES = {"all": "All", "random": "A random share", "seen": "Only those above a request's last click"}
 

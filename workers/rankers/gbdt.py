@@ -13,10 +13,10 @@ from workers.rankers import Training
 from workers.trees import tree_device
 
 PARAMETERS = {
-    **{"objective": "binary:logistic", "max_depth": 6, "eta": 0.06, "min_child_weight": 20, "lambda": 20},
-    **{"subsample": 0.8, "colsample_bytree": 0.3, "max_bin": 64},
+    **{"objective": "binary:logistic", "max_depth": 5, "eta": 0.1, "min_child_weight": 20, "lambda": 20},
+    **{"subsample": 0.8, "colsample_bytree": 0.3, "max_bin": 32},
 }
-MAX_ROUNDS, PATIENCE, MAX_CATEGORIES = 600, 30, 20
+MAX_ROUNDS, PATIENCE, MAX_CATEGORIES = 600, 20, 20
 
 
 class Watch(xgboost.callback.TrainingCallback):
@@ -54,6 +54,9 @@ class Model:
             parameters, early, MAX_ROUNDS, evals=watched, callbacks=stopping, verbose_eval=False
         )
         held_out = self.logits(data.features[data.tune :])
-        self.booster = xgboost.train(parameters, matrix(rows), round(1.1 * self.booster.num_boosted_rounds()))
+        self.booster.set_attr(best_iteration=None, best_score=None)
+        self.booster = xgboost.train(
+            parameters, matrix(rows), 1 + self.booster.num_boosted_rounds() // 5, xgb_model=self.booster
+        )
         self.booster.save_model(out / "gbdt.ubj")
         return held_out

@@ -36,7 +36,7 @@ def open_model(name: str, schema: Schema, folder: Path | None = None) -> Model:
 
 def blended(logits: Mapping[str, Array], weights: Mapping[str, float], offsets: list[float]) -> Array:
     """(rows, tasks). The other tasks come from the model that knows them."""
-    combined = max(logits.values(), key=lambda found: found.shape[1]).copy()
+    combined = logits[max(logits, key=lambda name: (logits[name].shape[1], weights[name]))].copy()
     combined[:, 0] = sum(weights[name] * found[:, 0] for name, found in logits.items())
     return combined + np.array(offsets, np.float32)
 

@@ -81,7 +81,7 @@ def rank_file(
     users = looked_up(typed["user_id"], people["user_id"], people["key"]).cast(pl.Int64)
     log = history.with_live(read_live(live, identity))
     # Without a time, as things stand at the end of the log.
-    times = typed["timestamp"].dt.epoch("ms").fill_null(int(log.time.max(initial=0)) + scorer.featuriser.lag + 1)
+    times = typed["timestamp"].dt.epoch("ms").fill_null(log.end + scorer.featuriser.lag + 1)
     context = typed.select("^context_.*$").to_dict(as_series=False)
     queries = scorer.featuriser.queries(users.fill_null(NOBODY).to_numpy(), typed["item_id"], times.to_numpy(), context)
     past, scores = history.past(log), list[Array]()

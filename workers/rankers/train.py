@@ -12,6 +12,7 @@ from workers import progress
 from workers.errors import BadInput
 from workers.features.featurise import ITEM_VECTORS, USER_VECTORS
 from workers.features.schema import SCHEMA, Features
+from workers.features.tallies import logit, smoothed
 from workers.features.training_set import TrainingSet
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array
@@ -21,7 +22,6 @@ from workers.rankers.metrics import auc, judge, sigmoid
 from workers.rankers.ranker import blended, open_model
 
 CANDIDATES = 120
-POPULARITY = "click rate: item"
 
 
 def kept_rows(data: TrainingSet, training: Training) -> Array:
@@ -52,6 +52,9 @@ def make_ranker(out: Path, source: Path, models: dict[str, Path], sampled: bool)
     tune, test = slice(data.test - data.tune), slice(data.test - data.tune, None)
     labels, users = data.labels[data.tune :], data.users[data.test :]
     weights = blend_weights({name: found[tune, 0] for name, found in logits.items()}, labels[tune, 0], sampled)
+    # A model that knows the other outcomes stays for those, whatever it adds to clicks.
+    if all(logits[name].shape[1] == 1 for name in weights):
+        weights |= {name: 0.0 for name, found in list(logits.items())[-1:] if found.shape[1] > 1}
     kept = {name: logits[name] for name in weights}
     raw = blended(kept, weights, [0.0])
     # Sampling makes every outcome look commoner than it is. The later rows were not sampled, so they say by how much.
@@ -75,7 +78,7 @@ def make_ranker(out: Path, source: Path, models: dict[str, Path], sampled: bool)
         "task_auc": {task: auc(labels[test, n], final[:, n]) for n, task in enumerate(tasks) if n},
         "milliseconds": sum(members[name]["milliseconds"] for name in weights),
         "curves": {name: member["curve"] for name, member in members.items()},
-        "popularity": judge(clicks, _popularity(data), users),
+        "popularity": judge(clicks, _popularity(np.load(source / "items.npy"), data.labels[:, 0], data.test), users),
         "data": {**split, "fields": list(data.schema.vocabularies), "dense": len(data.schema.dense)},
     }
 
@@ -85,10 +88,7 @@ def _offset(logits: Array, labels: Array) -> float:
     return float(brentq(lambda offset: sigmoid(logits + offset).mean() - rate, -60, 60))
 
 
-def _popularity(data: TrainingSet) -> Array:
-    """The logit of each item's own click rate until then."""
-    usual = data.labels[: data.test, 0].mean()
-    lift = (
-        data.features.dense[data.test :, data.schema.dense.index(POPULARITY)] if POPULARITY in data.schema.dense else 0
-    )
-    return np.full(len(data.labels) - data.test, np.log(usual / (1 - usual))) + lift
+def _popularity(items: Array, clicks: Array, test: int) -> Array:
+    """For the rows from `test` on, the logit of each item's own click rate before them."""
+    counts = np.column_stack([np.bincount(items[:test], weights, items.max() + 1) for weights in (None, clicks[:test])])
+    return logit(smoothed(counts, clicks[:test].mean(), 10))[items[test:]]

@@ -12,11 +12,13 @@ import polars as pl
 from workers.errors import BadInput
 from workers.manifest import Summary
 from workers.privacy.sensitive import is_withheld, withheld_columns
-from workers.tables.events import PURCHASES, REFUNDS
+from workers.seeds.alike import most_alike
+from workers.tables.events import PURCHASES, REFUNDS, event_weight
+from workers.tables.layout import counted
 from workers.tables.limits import MIN_SEED
 from workers.tables.version import earlier_rows
 
-MAX_CHOICES = 500
+MAX_CHOICES, ENOUGH_FANS = 500, 30
 
 
 @dataclass
@@ -101,6 +103,37 @@ def clickers(version: Path, item: str) -> Picked:
     return Picked(f"Clicked {item}", clicked, _fields("behaviour", items), passed)
 
 
+def fans(version: Path, item: str) -> Picked:
+    """Whoever showed interest in it. While those are few, the fans of the items most like it join them."""
+    items, logs = _items_called(version, item), []
+    if columns := _columns(version, "events"):
+        logs.append(earlier_rows(version, "events").filter(event_weight(columns, {}) > 0).select("user_id", "item_id"))
+    if _columns(version, "impressions"):
+        logs.append(earlier_rows(version, "impressions").filter("click").select("user_id", "item_id"))
+    order = (
+        pl.concat([items, most_alike(earlier_rows(version, "items").collect(), items)])
+        .to_frame("item_id")
+        .with_row_index("place")
+    )
+    liked = (
+        pl.concat(logs)
+        .join(order.lazy(), on="item_id")
+        .group_by(key="user_id")
+        .agg(pl.min("place"))
+        .sort("place")
+        .collect()
+    )
+    if liked.is_empty():
+        raise BadInput(f"Nobody has shown interest in “{item[:80]}” or in an item like it. Check its name or id.")
+    last = max(len(items) - 1, liked["place"][min(ENOUGH_FANS, liked.height) - 1])
+    others = f" or {counted(last + 1 - len(items), 'item')} like it" if last >= len(items) else ""
+    return Picked(
+        f"Liked {item}{others}",
+        liked.filter(pl.col("place") <= last).select("key"),
+        _fields("behaviour", order["item_id"][: last + 1]),
+    )
+
+
 def with_trait(version: Path, trait: str) -> Picked:
     """`trait` is "column = value"."""
     column, _, value = trait.partition(" = ")
@@ -125,6 +158,7 @@ RULES = {
         "Bought from a category", category_buyers, ("category", "days"), (("events", "item_id"), ("items", "category"))
     ),
     "item": Rule("Bought an item", item_buyers, ("item", "days"), (("events", "item_id"),)),
+    "fans": Rule("Liked an item", fans, ("item",), (("events", "item_id"),)),
     "clicks": Rule("Clicked an item", clickers, ("item",), (("impressions", "click"),)),
     "trait": Rule("Has a trait", with_trait, ("trait",), (("users", None),)),
 }

@@ -1,5 +1,6 @@
 """What each event name says about a user's interest in the item."""
 
+import re
 from collections.abc import Collection, Mapping
 
 import polars as pl
@@ -23,6 +24,11 @@ WEIGHTS = {
     for name in names.split()
 }
 UNKNOWN_WEIGHT = 1.0
+
+
+def event_name(text: str) -> str:
+    """As a table's are spelt once they are loaded."""
+    return re.sub(r"[\s-]+", "_", text.strip().lower())
 
 
 def weight_of(name: str, chosen: Mapping[str, float]) -> float:

@@ -2,16 +2,13 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from audiences.exports.plan import Plan
 from audiences.management.foreground import ForegroundCommand, run_now, universe_named
-from audiences.management.output import check_writable, write_json, write_whole
+from audiences.management.output import check_writable, write_audience
 from audiences.models import Audience
-from audiences.privacy.models import audit
 from workers.errors import BadInput
 from workers.expansion.methods import DEFAULT_METHOD, METHODS
 from workers.exports.formats import FORMATS
 from workers.exports.size import Size
-from workers.manifest import Summary
 
 
 class Command(ForegroundCommand):
@@ -47,24 +44,12 @@ class Command(ForegroundCommand):
         audience = Audience.objects.get(
             job=run_now("expand", f"Expand {seed}", universe_named(name), paths, **arguments)
         )
-        plan, account = Plan(audience, options["format"], with_seed=options["with_seed"]), audience.report("ids")
-        export = plan.make(None)
-        people = export.current()
-        files = export.files(people, "ids")
-        names = [out, *(out.with_stem(f"{out.stem}-{number}") for number in range(2, len(files) + 1))]
-        for path, file in zip(names, files, strict=True):
-            write_whole(path, file)
-        audit(None, "exported", f"{export} {export.format}: {people.height:,} people", audience.universe)
-        if report:
-            write_json(report, account)
-        tell(audience, account)
-        if FORMATS[export.format].spell or plan.people.height < plan.chosen.height:
-            print(plan.preview()["text"])
-        print(f"Wrote {people.height:,} people to {', '.join(map(str, names))}")
+        tell(audience)
+        write_audience(audience, out, options["format"], report, options["with_seed"])
 
 
-def tell(audience: Audience, report: Summary) -> None:
-    made = audience.folder.summary
+def tell(audience: Audience) -> None:
+    made, report = audience.folder.summary, audience.stored_report()
     for title, match in {
         "Seed": audience.seed_match,
         "Excluded": made["exclude_match"],
@@ -78,4 +63,3 @@ def tell(audience: Audience, report: Summary) -> None:
         print(f"Weighed by {audience.seed_match['value']}")
     if report["give_aways"]:
         print(f"Set aside as give-aways: {', '.join(one['name'] for one in report['give_aways'][:12])}")
-    print(f"Verdict: {report['verdict']}. {report['explanation']}", *report["advice"], sep="\n  ")

@@ -6,6 +6,7 @@ import polars as pl
 
 from audiences.management.foreground import ForegroundCommand, handed_back, universe_named
 from audiences.management.output import check_writable, write_whole
+from audiences.privacy.models import audit
 from workers.errors import BadInput
 from workers.exports.formats import render_csv
 from workers.manifest import read_manifest
@@ -37,6 +38,7 @@ class Command(ForegroundCommand):
         ) as result:
             write_whole(out, render_csv(pl.read_parquet(result / "scores.parquet")))
             done = read_manifest(result)
+        audit(None, "exported", f"scores for {counted(done['rows'], 'candidate')}", name)
         print(f"Wrote {counted(done['rows'], 'score')} to {out}")
         print(f"  {counted(done['unknown_users'], 'row')} of unknown users, {done['unknown_items']:,} of unknown items")
         if done["lacking"]:

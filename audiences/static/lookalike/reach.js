@@ -33,7 +33,7 @@ function show() {
   marker.querySelector("circle").setAttribute("cy", top + height * (1 - reached));
   reach.querySelector("[data-show=people]").textContent = people.toLocaleString("en");
   reach.querySelector("[data-show=finding]").textContent =
-    `They hold about ${percent(recall)} of the people like your seed${above ? "" : ` (${percent(low)} to ${percent(high)})`}: ` +
+    `They hold about ${percent(recall)} of ${reach.dataset.whom}${above ? "" : ` (${percent(low)} to ${percent(high)})`}: ` +
     `${((recall * available) / people).toFixed(1)} times chance.`;
   slider.ariaValueText = size.value;
   return share;

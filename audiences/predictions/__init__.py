@@ -1,0 +1,1 @@
+"""Audiences of those who are likely to act, which need no seed."""

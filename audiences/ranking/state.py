@@ -1,0 +1,55 @@
+"""What serves a universe just now.
+
+In SQL, since every request asks: through the ORM, these lookups would take longer than the model does.
+"""
+
+import hashlib
+from dataclasses import dataclass
+
+from django.db import connection
+
+from audiences.models import Folder, Ranker, Universe
+
+RANKERS = """
+    SELECT ranker.id, folder.id, folder.key, promotion.id, trial.id, trial.challenger_id, trial.share, trial.salt
+    FROM audiences_ranker ranker
+    JOIN audiences_folder folder ON folder.id = ranker.folder_id
+    LEFT JOIN audiences_trial trial ON trial.universe_id = ranker.universe_id AND trial.ended_at IS NULL
+    LEFT JOIN audiences_promotion promotion ON promotion.ranker_id = ranker.id
+        AND promotion.id = (SELECT max(id) FROM audiences_promotion WHERE universe_id = %(universe)s)
+    WHERE ranker.universe_id = %(universe)s
+        AND (promotion.id IS NOT NULL OR ranker.id IN (trial.challenger_id, %(asked)s))
+"""
+VERSION = """
+    SELECT folder.id, folder.key
+    FROM audiences_version version JOIN audiences_folder folder ON folder.id = version.folder_id
+    WHERE version.universe_id = %s ORDER BY version.number DESC LIMIT 1
+"""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The ranker has only its id and its folder's key."""
+
+    ranker: Ranker | None = None
+    trial_id: int | None = None
+
+
+def latest_tables(universe: Universe) -> Folder:
+    with connection.cursor() as cursor:
+        cursor.execute(VERSION, [universe.pk])
+        pk, key = cursor.fetchone()
+    return Folder(pk=pk, key=key)
+
+
+def ranker_for(universe: Universe, person: str, asked: int | None = None) -> Choice:
+    """The one asked for; or else the promoted one, or its challenger where a test gives them that."""
+    with connection.cursor() as cursor:
+        cursor.execute(RANKERS, {"universe": universe.pk, "asked": asked or 0})
+        rows = cursor.fetchall()
+    for pk, folder, key, promotion, trial, challenger, share, salt in rows:
+        # By a hash, so that a user keeps their side for the whole test.
+        challenged = trial and int.from_bytes(hashlib.sha256(f"{salt} {person}".encode()).digest()[:8]) < share * 2**64
+        if pk == asked if asked else pk == challenger if challenged else promotion:
+            return Choice(Ranker(pk=pk, folder=Folder(pk=folder, key=key)), None if asked else trial)
+    return Choice()

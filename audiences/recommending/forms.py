@@ -1,0 +1,61 @@
+from typing import Any
+
+from django import forms
+
+from audiences.expansions.forms import SizeField
+from audiences.jobs.submit import submit
+from audiences.models import Account, Job, Recommender, Universe
+from workers.expansion.methods import DEFAULT_METHOD
+from workers.recommend import SOURCES, TEACHERS
+
+
+class PrepareForm(forms.Form):
+    repeats = forms.BooleanField(label="Also recommend what a user has had before", initial=False, required=False)
+    click_ranker = forms.BooleanField(
+        label="Rank with the click ranker that serves, if there is one", initial=True, required=False
+    )
+    teacher = forms.ChoiceField(label="The pre-ranker learns from", choices=TEACHERS.items(), initial="outcomes")
+    without = forms.MultipleChoiceField(
+        label="Sources to switch off",
+        choices=[(name, source.title) for name, source in SOURCES.items()],
+        initial=[],
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+
+    def __init__(self, universe: Universe, **options: Any) -> None:
+        super().__init__(initial=current_options(universe), **options)
+        self.universe = universe
+
+    def clean_without(self) -> list[str]:
+        if set(self.cleaned_data["without"]) == set(SOURCES):
+            raise forms.ValidationError("Leave at least one source on.")
+        return self.cleaned_data["without"]
+
+    def start(self, account: Account) -> Job:
+        return start_preparing(self.universe, account, self.cleaned_data)
+
+
+def current_options(universe: Universe) -> dict[str, Any]:
+    saved = Recommender.objects.filter(universe=universe).values_list("options", flat=True).first()
+    return saved or {name: field.initial for name, field in PrepareForm.base_fields.items()}
+
+
+def start_preparing(
+    universe: Universe, account: Account | None, options: dict[str, Any], scheduled: bool = False
+) -> Job:
+    return submit(
+        "prepare", f"Prepare recommendations for {universe}", account, universe, options=options, scheduled=scheduled
+    )
+
+
+class ItemAudienceForm(forms.Form):
+    item = forms.CharField(label="The item's name or id", max_length=300)
+    size = SizeField(initial="5%")
+
+    def start(self, account: Account, universe: Universe) -> Job:
+        universe.serving_build()
+        item, size = self.cleaned_data["item"], str(self.cleaned_data["size"])
+        arguments = {"name": f"For {item}"[:100], "method": DEFAULT_METHOD, "size": size, "options": {}}
+        rule = {"rule": "fans", "answers": {"item": item}}
+        return submit("expand", f"Find the audience for {item}", account, universe, None, rule=rule, **arguments)

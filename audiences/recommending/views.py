@@ -1,0 +1,81 @@
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from audiences.accounts import access
+from audiences.forms import first_error
+from audiences.jobs.views import follow
+from audiences.models import Job, Ranker, Universe
+from audiences.pages import Request
+from audiences.recommending import serving
+from audiences.recommending.forms import ItemAudienceForm, PrepareForm
+from audiences.residents import warm_up
+from workers.errors import BadInput
+from workers.exports.members import named
+from workers.recommend.example import some_user
+
+TOP = 12
+
+
+def show_recommendations(request: Request, pk: int) -> HttpResponse:
+    universe = access.universe(request.user, pk, "view")
+    recommender, rights = serving.recommender_of(universe), access.rights(request.user, universe)
+    context: dict[str, Any] = {
+        "universe": universe,
+        "recommender": recommender,
+        "rights": rights,
+        "prepare": PrepareForm(universe),
+        "item": ItemAudienceForm(),
+        "under_way": access.jobs(request.user).filter(universe=universe, kind="prepare", status__in=Job.ACTIVE).first(),
+    }
+    if recommender and "serve" in rights:
+        context |= _one_user(request, universe)
+        if not context["user_id"]:
+            ranker = Ranker.promoted(universe) if recommender.options["click_ranker"] else None
+            warm_up(serving.process_of(universe, recommender, ranker))
+    return render(request, "recommending/recommendations.html", context)
+
+
+def _one_user(request: Request, universe: Universe) -> dict[str, Any]:
+    # By POST, so that no id is left in a browser's history or a proxy's log.
+    user_id = shown_as = request.POST.get("user_id", "").replace("\0", "").strip()[:200]
+    if "anyone" in request.POST:
+        access.require(request.user, "export", universe)
+        identity = universe.identity.path
+        person = some_user(universe.latest_version.folder.path, identity)
+        user_id, shown_as = (
+            "".join(named(person, identity, shown)["user_id"])
+            for shown in ("ids", access.shown(request.user, universe))
+        )
+    if not user_id:
+        return {"user_id": ""}
+    answer = serving.recommend(universe, user_id, TOP, {}, explain=True)
+    return {
+        "user_id": shown_as,
+        "typed": user_id * (user_id == shown_as),
+        "stages": answer["stages"],
+        "ranker": Ranker.objects.filter(pk=answer["ranker_id"]).first(),
+    }
+
+
+@require_POST
+def prepare_recommender(request: Request, pk: int) -> HttpResponse:
+    if (form := PrepareForm(access.universe(request.user, pk, "load"), data=request.POST)).is_valid():
+        return follow(form.start(request.user))
+    messages.error(request, first_error(form))
+    return redirect("recommendations", pk)
+
+
+@require_POST
+def item_audience(request: Request, pk: int) -> HttpResponse:
+    universe, form = access.universe(request.user, pk, "view"), ItemAudienceForm(request.POST)
+    try:
+        if not form.is_valid():
+            raise BadInput(first_error(form))
+        return follow(form.start(request.user, universe))
+    except BadInput as error:
+        messages.error(request, str(error))
+        return redirect("recommendations", pk)

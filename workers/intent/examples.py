@@ -1,0 +1,123 @@
+"""The stage that lays out what a prediction learns from: the same users at many earlier cut-off dates."""
+
+from dataclasses import dataclass
+from datetime import UTC, timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from workers import progress
+from workers.array_files import load_array
+from workers.errors import BadInput
+from workers.features import Options
+from workers.features.catalogue import Catalogue
+from workers.features.log import read_log
+from workers.features.tables import open_tables
+from workers.intent.diary import Diary, timed_events
+from workers.intent.features import Tastes, activity
+from workers.manifest import Summary, read_manifest
+from workers.matrices import Array, spaced
+from workers.parallel import spans
+
+MAX_CUT_OFFS, MAX_EXAMPLES, MAX_JUDGED = 24, 240_000, 100_000
+MIN_ACTORS, MIN_HOLDERS = 10, 20
+
+
+@dataclass
+class Examples:
+    """A row for each user and cut-off. `back` is how many days before the end that is; 0 is what must be foretold."""
+
+    dense: Array
+    codes: Array
+    daily: Array
+    user: Array
+    back: Array
+    acted: Array
+    days: int
+    sizes: list[int]
+
+    @classmethod
+    def load(cls, folder: Path) -> "Examples":
+        arrays, summary = [load_array(folder, name) for name in list(cls.__annotations__)[:-2]], read_manifest(folder)
+        return cls(*arrays, days=summary["days"], sizes=summary["sizes"])  # type: ignore[call-arg, misc]
+
+
+def _cut_offs(history: int, days: int) -> list[int]:
+    """The last period is held out. For that, the periods that are learnt from must end before it starts."""
+    if history <= 2 * days + days // 4:
+        raise BadInput(
+            f"The events cover {history:,} days, too few to look {days:,} ahead: it takes one such period to learn "
+            "from, a later one to check on, and some history before both. "
+            f"Choose {max(1, (history - 1) * 4 // 9)} or fewer, or load more."
+        )
+    step, earliest = max(1, days // 4), history - min(30, (history - 2 * days) // 2)
+    return sorted({*range(days, 2 * days, step), *range(2 * days, earliest + 1, step)[:MAX_CUT_OFFS]})
+
+
+def make_examples(out: Path, version: Path, options: dict[str, Any], event: str, days: int) -> Summary:
+    chosen, keys = Options(**options), pl.read_parquet(version / "members.parquet")["key"].to_numpy().astype(np.int64)
+    tables = open_tables(version, chosen.allow_sensitive)
+    diary = Diary.of(timed_events(tables), event, keys)
+    cut_offs, catalogue = _cut_offs(diary.days, days), Catalogue.read(tables, chosen.allow_sensitive)
+    end = round(diary.end.replace(tzinfo=UTC).timestamp() * 1000)
+    tastes = Tastes.learn(read_log(tables, catalogue, [], chosen.event_weights or {}), catalogue, end, days)
+    most = {0: len(keys), days: MAX_JUDGED}
+    parts: dict[str, list[Array]] = {name: [] for name in ("dense", "codes", "daily", "user", "back", "acted")}
+    for number, back in enumerate([*cut_offs, 0]):
+        known = spaced(diary.known_by(back), most.get(back, MAX_EXAMPLES // len(cut_offs)))
+        for users in (known[span] for span in spans(len(known), 100_000)):
+            (counts, daily), (vectors, codes) = activity(diary, users, back), tastes.of(keys[users], back)
+            found = (
+                np.hstack([counts, vectors]),
+                codes,
+                daily,
+                users,
+                np.full(len(users), back),
+                diary.acted(users, back, days),
+            )
+            for part, array in zip(parts.values(), found, strict=True):
+                part.append(array)
+        progress.report(number / len(cut_offs))
+    arrays = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+    for period, rows in {"last": arrays["back"] == days, "earlier": arrays["back"] >= 2 * days}.items():
+        if min(len(np.unique(arrays["user"][rows & (arrays["acted"] == did)])) for did in (True, False)) < MIN_ACTORS:
+            raise BadInput(
+                f"In the {period} periods of {days:,} days, fewer than {MIN_ACTORS} known users did “{event}”, or "
+                "too few did not. That is too little to learn from: choose another event or number of days."
+            )
+    arrays["codes"] = np.column_stack([_without_rare(column, arrays["user"]) for column in arrays["codes"].T])
+    for name, array in arrays.items():
+        np.save(out / f"{name}.npy", array)
+    _write_habits(out, diary, days)
+    moments = {"end": diary.end, "held_out_from": diary.end - timedelta(days=days)}
+    sizes = (arrays["codes"].max(axis=0) + 1).tolist()
+    return {
+        "event": event,
+        "days": days,
+        "sizes": sizes,
+        "cut_offs": len(cut_offs),
+        **{n: f"{at:%Y-%m-%d}" for n, at in moments.items()},
+    }
+
+
+def _without_rare(codes: Array, users: Array) -> Array:
+    """Numbered from 1. Those that few users have share 0."""
+    pairs = pl.DataFrame({"code": codes, "user": users})
+    common = pl.when(pl.col("user").n_unique().over("code") >= MIN_HOLDERS).then("code")
+    return pairs.select(common.rank("dense").fill_null(0).cast(pl.Int32)).to_series().to_numpy()
+
+
+def _write_habits(out: Path, diary: Diary, days: int) -> None:
+    """Recency and frequency of the event: the baselines at the held-out cut-off, and people's reasons at the end."""
+    done = pl.DataFrame({"user": diary.user, "day": diary.day}).filter(diary.kind == 0)
+    habits = [
+        done.filter(pl.col("day") >= back)
+        .group_by("user")
+        .agg(
+            back=pl.lit(back), recency=pl.min("day") - back, frequency=(pl.col("day") < back + max(120, 4 * days)).sum()
+        )
+        for back in (days, 0)
+    ]
+    pl.concat(habits).write_parquet(out / "habits.parquet")
