@@ -58,11 +58,12 @@ class Resident:
 
     def _exchange(self, line: str, seconds: float) -> dict[str, Any]:
         assert self.process
+        assert self.process.stdout
         try:
             print(line, end="", file=self.process.stdin, flush=True)
             if not select.select([self.process.stdout], [], [], seconds)[0]:
                 raise TimeoutError
-            return json.loads(self.process.stdout.readline())  # type: ignore[union-attr]
+            return json.loads(self.process.stdout.readline())
         except (OSError, ValueError) as error:
             self._end()
             raise NotReady("The model's process stopped, perhaps for want of memory. Try again.") from error

@@ -36,8 +36,10 @@ def appending(folder: Path, name: str, shape: tuple[int, ...], dtype: DTypeLike)
 
 def save_sparse(folder: Path, name: str, matrix: Sparse) -> None:
     matrix.sort_indices()
-    for piece in ("data", "indices", "indptr"):
-        np.save(folder / f"{name}.{piece}.npy", getattr(matrix, piece))
+    # scipy often widens indices when it need not, and every reader would pay for it.
+    index = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
+    for piece, dtype in {"data": matrix.dtype, "indices": index, "indptr": index}.items():
+        np.save(folder / f"{name}.{piece}.npy", getattr(matrix, piece).astype(dtype, copy=False))
     np.save(folder / f"{name}.shape.npy", matrix.shape)
 
 

@@ -51,7 +51,7 @@ def _pool(counts: Array, groups: Array) -> tuple[Array, Array]:
     """Words to draw negatives from, group by group, and for each word where its group starts and stops."""
     order, chances = np.argsort(groups, kind="stable").astype(np.int32), counts**0.75
     pool = np.repeat(order, np.ceil(chances[order] * POOL / chances.sum()).astype(int))
-    return pool, np.column_stack([np.searchsorted(groups[pool], groups, side) for side in ("left", "right")])  # type: ignore[call-overload]
+    return pool, np.column_stack([np.searchsorted(groups[pool], groups, side) for side in ("left", "right")])
 
 
 @numba.njit(nogil=True, fastmath=True, cache=True)

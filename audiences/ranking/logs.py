@@ -111,7 +111,7 @@ def events_of(universe: Universe, person: str, user: int, before: datetime | Non
     ]
 
 
-def _own_events(universe: Universe, person: str, before: object, kind: str, most: int) -> list[Any]:
+def _own_events(universe: Universe, person: str, before: str | None, kind: str, most: int) -> list[Any]:
     """In SQL for speed, as in state.py. `kind` is never a caller's text."""
     with connection.cursor() as cursor:
         cursor.execute(

@@ -118,7 +118,7 @@ def start_trial(challenger: Ranker, share: float, account: Account) -> Trial:
         raise BadInput("A test needs two rankers: one that serves, and another to challenge it.")
     try:
         with transaction.atomic():
-            trial = Trial.objects.create(universe=universe, champion=champion, challenger=challenger, share=share)  # type: ignore[misc]
+            trial = Trial.objects.create(universe=universe, champion=champion, challenger=challenger, share=share)
     except IntegrityError:
         raise BadInput("A test is running already. End it first.") from None
     audit(account, "tested", str(trial), universe)

@@ -15,8 +15,8 @@ def outcome_of(trial: Trial) -> Summary:
     for ranker in (trial.champion_id, trial.challenger_id):
         requests = Served.objects.filter(trial=trial, ranker=ranker).values("request_id")
         events = LiveEvent.objects.filter(universe=trial.universe_id, request_id__in=requests)
-        counts = {name: Count("item_id", distinct=True, filter=Q(event=name)) for name in ("impression", "click")}
-        rows = events.values_list("person", "request_id").annotate(**counts).filter(impression__gt=0)
+        shown, clicks = (Count("item_id", distinct=True, filter=Q(event=name)) for name in ("impression", "click"))
+        rows = events.values_list("person", "request_id").annotate(shown=shown, clicks=clicks).filter(shown__gt=0)
         schema = {"person": pl.String, "request": pl.String, "shown": pl.Int64, "clicks": pl.Int64}
         sides.append(pl.DataFrame(list(rows), schema, orient="row"))
     return compare(*sides)

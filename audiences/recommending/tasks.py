@@ -57,13 +57,11 @@ def recommend(attempt: Attempt) -> None:
     if chosen["keep"]:
         with attempt.fenced():
             _save(universe, folder, options, version.number)
-    inputs = {
+    inputs: dict[str, Any] = {
         "recommender": folder,
         "version": version.folder,
         "identity": universe.identity,
         "ranker": ranker and ranker.folder,
-    }
-    inputs |= {
         "people": people,
         "live": logs.hand_over(universe, attempt.scratch / "live"),
         "top": chosen["top"],

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from workers.matrices import Array
+from workers.matrices import Array, Sparse, product
 from workers.parallel import in_threads, spans
 
 CHUNK = 2048
@@ -13,7 +13,7 @@ CHUNK = 2048
 
 class Computed:
     def __init__(self, compute: Callable[[Array], Array], users: int) -> None:
-        self._compute, self._users = compute, users
+        self._compute, self.users = compute, users
         # Scorers ask for the very same rows, one after another.
         self._last = threading.local()
 
@@ -22,11 +22,8 @@ class Computed:
             self._last.features, self._last.rows = self._compute(rows), rows
         return self._last.features
 
-    def __matmul__(self, coefficients: Array) -> Array:
-        return in_chunks(lambda rows: self[rows] @ coefficients, np.arange(self._users))
-
     def then(self, change: Callable[[Array], Array]) -> "Computed":
-        return Computed(lambda rows: change(self[rows]), self._users)
+        return Computed(lambda rows: change(self[rows]), self.users)
 
     def columns(self, start: int, stop: int) -> "Computed":
         return self.then(lambda features: features[:, start:stop])
@@ -34,3 +31,12 @@ class Computed:
 
 def in_chunks(function: Callable[[Array], Array], rows: Array) -> Array:
     return np.concatenate(in_threads(lambda span: function(rows[span]), spans(len(rows), CHUNK)))
+
+
+def for_everyone(features: Array | Sparse | Computed, coefficients: Array) -> Array:
+    """`features @ coefficients`, on all cores."""
+    if isinstance(features, Computed):
+        return in_chunks(lambda rows: features[rows] @ coefficients, np.arange(features.users))
+    if isinstance(features, np.ndarray):
+        return np.concatenate(in_threads(lambda span: features[span] @ coefficients, spans(len(features), 16 * CHUNK)))
+    return product(features, coefficients)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from workers import progress
 from workers.expansion.filters import filtered_out
@@ -43,7 +44,8 @@ def expand(
     )
     request = replace(request, restricted=restricted)
     expansion = Expansion.prepare(space, request)
-    with ThreadPoolExecutor(1) as aside:
+    # These threads fill the cores already. BLAS's own would make each of them queue for the other's turn.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as aside:
         described = aside.submit(describe_seed, out, expansion, allow_sensitive)
         ranking = expansion.rank(method)
         rows, scores = expansion.in_order(ranking.scores)

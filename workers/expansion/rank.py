@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from workers.expansion.blend import Checked, Ranking, check_parts, check_scorers, combine
+from workers.expansion.computed import for_everyone
 from workers.expansion.examples import UNLIKE_SHARE, Examples, Request, draw_examples
 from workers.expansion.give_aways import describe, find_give_aways, known_give_aways, mask_of, protected_inputs
 from workers.expansion.space import Space
@@ -57,7 +58,8 @@ class Expansion:
         )[0]
         sides = np.where(examples.is_seed, 1, np.where(examples.is_background, 0, -1))
         by_fold = unit_rows((examples.training * sides[:, None]).T @ vectors[examples.rows])
-        return Ranking(vectors @ centre, examples.held_out(vectors[examples.rows] @ by_fold.T), {"cosine": 1.0})
+        held_out = examples.held_out(vectors[examples.rows] @ by_fold.T)
+        return Ranking(for_everyone(vectors, centre), held_out, {"cosine": 1.0})
 
     def in_order(self, scores: Array) -> tuple[Array, Array]:
         """The eligible rows, best first and those with no data last, and their scores."""

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from workers.expansion.computed import Computed
+from workers.expansion.computed import Computed, for_everyone
 from workers.expansion.descent import descend, sigmoid, softplus
 from workers.expansion.examples import FOLDS, Examples
 from workers.expansion.space import COLUMNAR, Space
-from workers.matrices import Array, Sparse, holders, product, tally
+from workers.matrices import Array, Sparse, holders, tally
 
 Features = Array | Sparse | Computed
 # The links that one round of PageRank may follow.
@@ -38,7 +38,7 @@ class Linear:
     def everyone(self) -> Array | None:
         if isinstance(self.features, Computed):
             return None
-        return product(self.features, self.coefficients @ np.full(FOLDS, 1 / FOLDS, np.float32))
+        return for_everyone(self.features, self.coefficients @ np.full(FOLDS, 1 / FOLDS, np.float32))
 
 
 @dataclass(frozen=True)

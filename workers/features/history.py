@@ -36,7 +36,7 @@ class History:
         self.catalogue = Catalogue.read(self.tables, options.allow_sensitive)
         self.contexts, self.weights = contexts, options.event_weights or {}
         self.log = read_log(self.tables, self.catalogue, contexts, self.weights)
-        filled = self.catalogue.groups.any(axis=0)
+        filled = np.count_nonzero(self.catalogue.groups, axis=0)
         self.attributes = [0, *np.flatnonzero(filled[1:])[: MAX_ATTRIBUTES - 1] + 1]
         named = [self.catalogue.attributes.columns[place] for place in self.attributes]
         # What a row can have in common with another. "all" and the category must come first.

@@ -14,7 +14,7 @@ from workers.matrices import Array
 from workers.tables.events import PURCHASES
 from workers.tables.identity import Identity
 
-TEXT, MOMENT = pl.String, pl.Datetime("us")
+TEXT, MOMENT = pl.String(), pl.Datetime("us")
 EVENTS = pl.Schema(
     {
         "person": TEXT,
@@ -22,7 +22,7 @@ EVENTS = pl.Schema(
         "at": MOMENT,
         "event": TEXT,
         "request_id": TEXT,
-        "dwell_seconds": pl.Float64,
+        "dwell_seconds": pl.Float64(),
         "context": TEXT,
     }
 )
@@ -35,7 +35,7 @@ SERVED = pl.Schema(
         "request_id": TEXT,
         "context": TEXT,
         "names": TEXT,
-        "features": pl.Binary,
+        "features": pl.Binary(),
     }
 )
 
@@ -76,13 +76,10 @@ def served_impressions(live: Path, identity: Path, loaded: pl.DataFrame | None =
         shown = shown.with_columns(values.cast(dtype, strict=False) if dtype.is_numeric() else values)
     if loaded is not None and shown.height:
         twins = loaded.select("user_id", "item_id", "timestamp", twin=True).sort("timestamp")
-        near = {"by": ["user_id", "item_id"], "strategy": "nearest", "tolerance": "1m", "check_sortedness": False}
-        shown = (
-            shown.sort("timestamp")
-            .join_asof(twins, on="timestamp", **near)
-            .filter(pl.col("twin").is_null())
-            .drop("twin")
-        )  # type: ignore[arg-type]
+        shown = shown.sort("timestamp").join_asof(
+            twins, on="timestamp", by=["user_id", "item_id"], strategy="nearest", tolerance="1m", check_sortedness=False
+        )
+        shown = shown.filter(pl.col("twin").is_null()).drop("twin")
     return shown.drop("person", "context")
 
 

@@ -129,7 +129,7 @@ def _flag_events(events: pl.DataFrame, catalogue: Catalogue, weights: Mapping[st
     name = pl.col("event") if "event" in events.columns else pl.lit("")
     brief = (pl.col("dwell_seconds") < BRIEF_SECONDS).fill_null(False) if "dwell_seconds" in events else pl.lit(False)
     liked = LIKED + name.replace_strict(NAMED, default=0).fill_null(0) + BRIEF * brief.cast(pl.Int64)
-    names = events["event"].drop_nulls().unique() if "event" in events.columns else []
+    names = events["event"].drop_nulls().unique().to_list() if "event" in events.columns else []
     blocking = {"": 0} | {event: kind for event in names if (kind := _blocks(event, catalogue))}
     return events.with_columns(
         flags=EVENT + pl.when(pl.col("weight") > 0).then(liked).otherwise(SKIPPED),

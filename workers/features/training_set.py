@@ -49,8 +49,9 @@ class TrainingSet:
 
     @classmethod
     def load(cls, folder: Path) -> "TrainingSet":
-        arrays, summary = (load_array(folder, name) for name in ("labels", "users", "seen")), read_manifest(folder)
-        return cls(Schema.load(folder), Features.load(folder), *arrays, summary["tune"], summary["test"])  # type: ignore[call-arg]
+        arrays = {name: load_array(folder, name) for name in ("labels", "users", "seen")}
+        summary = read_manifest(folder)
+        return cls(Schema.load(folder), Features.load(folder), **arrays, tune=summary["tune"], test=summary["test"])
 
 
 def check_log(out: Path, version: Path, options: dict[str, Any], identity: Path, live: Path) -> Summary:
@@ -61,8 +62,8 @@ def check_log(out: Path, version: Path, options: dict[str, Any], identity: Path,
         shown["timestamp"],
         *([tables["events"].select("timestamp").collect().to_series()] if "events" in tables else []),
     ]
-    until = max(shown["timestamp"][0], pl.concat(times).quantile(WARM_UP, "lower"))
-    until = min(until, shown["timestamp"][shown.height // 2])
+    first, middle = shown["timestamp"].gather([0, shown.height // 2])
+    until = pl.select(pl.lit(pl.concat(times)).quantile(WARM_UP, "lower").clip(first, middle)).item()
     return {"vectors_until": until.replace(minute=0, second=0, microsecond=0).isoformat()}
 
 

@@ -81,7 +81,7 @@ class Blocks:
     @property
     def parts(self) -> list[Summary]:
         """Which columns hold each part."""
-        named = [(block.name, *part) for block in self.encoded for part in block.summary["parts"].items()]
+        named = [(block.name, name, width) for block in self.encoded for name, width in block.summary["parts"].items()]
         stops = accumulate(width for _, _, width in named)
         return [
             {"block": block, "name": name, "start": stop - width, "stop": stop}

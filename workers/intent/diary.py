@@ -64,10 +64,11 @@ class Diary:
         )
         kind = pl.col("event").replace_strict(kinds, range(len(kinds)), default=None)
         days = events.group_by("user_id", day=(end - pl.col("timestamp")).dt.total_days(), kind=kind).agg(
-            pl.len(), pl.sum("value")
+            count=pl.len(), value=pl.sum("value")
         )
-        user, *rest = (column.to_numpy() for column in days.drop_nulls("kind").sort("user_id", "day", "kind"))
-        return cls(np.searchsorted(keys, user), *rest, kinds=kinds, end=end)  # type: ignore[misc]
+        days = days.drop_nulls("kind").sort("user_id", "day", "kind")
+        columns = {name: days[name].to_numpy() for name in ("day", "kind", "count", "value")}
+        return cls(np.searchsorted(keys, days["user_id"].to_numpy()), **columns, kinds=kinds, end=end)
 
     @property
     def days(self) -> int:

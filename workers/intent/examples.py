@@ -23,6 +23,7 @@ from workers.parallel import spans
 
 MAX_CUT_OFFS, MAX_EXAMPLES, MAX_JUDGED = 24, 240_000, 100_000
 MIN_ACTORS, MIN_HOLDERS = 10, 20
+ARRAYS = ("dense", "codes", "daily", "user", "back", "acted")
 
 
 @dataclass
@@ -40,8 +41,8 @@ class Examples:
 
     @classmethod
     def load(cls, folder: Path) -> "Examples":
-        arrays, summary = [load_array(folder, name) for name in list(cls.__annotations__)[:-2]], read_manifest(folder)
-        return cls(*arrays, days=summary["days"], sizes=summary["sizes"])  # type: ignore[call-arg, misc]
+        arrays, summary = {name: load_array(folder, name) for name in ARRAYS}, read_manifest(folder)
+        return cls(**arrays, days=summary["days"], sizes=summary["sizes"])
 
 
 def _cut_offs(history: int, days: int) -> list[int]:
@@ -64,7 +65,7 @@ def make_examples(out: Path, version: Path, options: dict[str, Any], event: str,
     end = round(diary.end.replace(tzinfo=UTC).timestamp() * 1000)
     tastes = Tastes.learn(read_log(tables, catalogue, [], chosen.event_weights or {}), catalogue, end, days)
     most = {0: len(keys), days: MAX_JUDGED}
-    parts: dict[str, list[Array]] = {name: [] for name in ("dense", "codes", "daily", "user", "back", "acted")}
+    parts: dict[str, list[Array]] = {name: [] for name in ARRAYS}
     for number, back in enumerate([*cut_offs, 0]):
         known = spaced(diary.known_by(back), most.get(back, MAX_EXAMPLES // len(cut_offs)))
         for users in (known[span] for span in spans(len(known), 100_000)):

@@ -22,7 +22,7 @@ def fit_and_predict(examples: Examples, learnt: Array, watched: Array, asked: Ar
         return xgboost.DMatrix(columns, examples.acted[rows], feature_types=types, enable_categorical=True)
 
     parameters, stopping = {**PARAMETERS, "device": tree_device()}, {"early_stopping_rounds": 25, "verbose_eval": False}
-    trial = xgboost.train(parameters, matrix(learnt), 500, evals=[(matrix(watched), "watched")], **stopping)  # type: ignore[arg-type]
+    trial = xgboost.train(parameters, matrix(learnt), 500, evals=[(matrix(watched), "watched")], **stopping)
     trees = xgboost.train(parameters, matrix(np.union1d(learnt, watched)), max(20, trial.best_iteration + 1))
     return np.concatenate(
         [trees.predict(matrix(asked[span]), output_margin=True) for span in spans(len(asked), 200_000)]

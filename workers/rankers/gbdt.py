@@ -20,7 +20,7 @@ MAX_ROUNDS, PATIENCE, MAX_CATEGORIES = 600, 20, 20
 
 
 class Watch(xgboost.callback.TrainingCallback):
-    def after_iteration(self, model: xgboost.Booster, epoch: int, evals_log: dict) -> bool:  # type: ignore[type-arg, override]
+    def after_iteration(self, model: xgboost.Booster, epoch: int, evals_log: dict) -> bool:
         if epoch % 10 == 0:
             progress.report({name: losses["logloss"][-1] for name, losses in evals_log.items()})
             progress.report(0.6 * epoch / MAX_ROUNDS)

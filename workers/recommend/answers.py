@@ -62,12 +62,12 @@ class Index:
 
     def __init__(self, vectors: Array, share: float = 0.1) -> None:
         self.vectors, self.rows = np.ascontiguousarray(vectors, np.float32), np.flatnonzero(vectors.any(axis=1))
-        self.index = faiss.IndexFlatIP(vectors.shape[1])
+        self.index: faiss.Index = faiss.IndexFlatIP(vectors.shape[1])
         if len(self.rows) > EXACT_BELOW:
             clusters = int(len(self.rows) ** 0.5)
             self.index = faiss.index_factory(vectors.shape[1], f"IVF{clusters},Flat", faiss.METRIC_INNER_PRODUCT)
             self.index.train(self.vectors[spaced(self.rows, 80 * clusters)])
-            self.index.nprobe = max(8, round(share * clusters))
+            faiss.extract_index_ivf(self.index).nprobe = max(8, round(share * clusters))
         self.index.add(self.vectors[self.rows])
 
     def search(self, queries: Array, count: int) -> Array:

@@ -36,7 +36,7 @@ def _neighbours(likes: Sparse) -> Sparse:
 
 
 def _regression(likes: Sparse) -> Sparse:
-    items = highest(holders(likes), min(MOST_LIKED, np.count_nonzero(holders(likes))))
+    items = highest(holders(likes), min(MOST_LIKED, int(np.count_nonzero(holders(likes)))))
     together = (likes[:, items].T @ likes[:, items]).toarray()
     # In step with the data: several times the users that a typical item has.
     inverse = np.linalg.inv(together + np.eye(len(items), dtype=np.float32) * (20 + 8 * np.diag(together).mean()))

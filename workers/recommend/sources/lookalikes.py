@@ -22,7 +22,7 @@ def fit(out: Path, ground: Ground) -> Summary:
         unit_rows(load_array(ground.build, "whitened")[:, :WIDTH]),
     )
     index = Index(vectors * np.isin(keys, ground.liked.user)[:, None], share=0.01)
-    found = np.where(vectors.any(axis=1)[:, None], np.append(keys, -1)[index.search(vectors, NEIGHBOURS + 1)], -1)
+    found = np.where(vectors.any(axis=1, keepdims=True), np.append(keys, -1)[index.search(vectors, NEIGHBOURS + 1)], -1)
     by_key = np.full((keys[-1] + 1, NEIGHBOURS + 1), -1, np.int32)
     by_key[keys] = found
     np.save(out / "lookalikes.npy", by_key)

@@ -67,8 +67,11 @@ def fit(out: Path, ground: Ground) -> Summary:
         # The other rows' targets are the negatives. They come as often as they are liked, so it learns taste, not fame.
         items = torch.tensor(liked.item[np.stack([later, targets, targets])], device=device)
         logits = network(torch.tensor(history, device=device)) @ network.items(items).mT  # (3, batch, batch)
+        right = np.tile(np.arange(BATCH), 3)
+        # Near the end of a history there is only the next item, which would make the long term short.
+        right[:BATCH][later < targets + SHORT] = -1
         network.zero_grad()
-        functional.cross_entropy(logits.flatten(0, 1), torch.arange(BATCH, device=device).repeat(3)).backward()
+        functional.cross_entropy(logits.flatten(0, 1), torch.tensor(right, device=device), ignore_index=-1).backward()
         for stepper in steppers:
             stepper.step()
     with torch.no_grad():
