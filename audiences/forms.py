@@ -25,6 +25,12 @@ class Renderer(DjangoTemplates):
     field_template_name = "forms/field.html"
 
 
+class Checkboxes(forms.CheckboxSelectMultiple):
+    """Django's own includes three templates for each box, which makes a page of a hundred slow."""
+
+    template_name = "forms/checkboxes.html"
+
+
 class DropInput(forms.FileInput):
     template_name = "forms/drop.html"
 

@@ -33,7 +33,7 @@ def main() -> None:
         print(USAGE, end="")
         return
     os.umask(0o077)
-    gc.set_threshold(50_000)  # By default, a fifth of the time that imports take goes on looking for garbage.
+    gc.disable()  # Or a fifth of the time that imports take goes on looking for garbage, of which they make none.
     atexit.register(gc.freeze)  # Nor need it be looked for on the way out.
     # Threads that spin while they wait make two jobs at once many times slower than one after the other.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -46,6 +46,9 @@ def main() -> None:
     from lookalike.schema import ensure_schema
 
     django.setup()
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
     try:
         if sys.argv[1] not in ("makemigrations", "migrate"):
             ensure_schema()

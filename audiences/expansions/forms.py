@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 
 from audiences.accounts import access
-from audiences.forms import DroppedFile, as_form_error
+from audiences.forms import Checkboxes, DroppedFile, as_form_error
 from audiences.jobs.submit import submit
 from audiences.models import Account, Audience, Job, Seed
 from workers.expansion.methods import DEFAULT_METHOD, METHODS
@@ -32,7 +32,7 @@ class AudienceForm(forms.Form):
     )
     weigh = forms.BooleanField(label="Count people for more when their value is higher", initial=True, required=False)
     excluded_seeds: forms.Field = forms.ModelMultipleChoiceField(
-        None, label="Other seeds to leave out", required=False, widget=forms.CheckboxSelectMultiple
+        None, label="Other seeds to leave out", required=False, widget=Checkboxes
     )
     countries = forms.CharField(
         label="Only in these countries", required=False, max_length=2000, help_text="Such as US, GB."

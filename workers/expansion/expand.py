@@ -49,9 +49,10 @@ def expand(
         described = aside.submit(describe_seed, out, expansion, allow_sensitive)
         ranking = expansion.rank(method)
         rows, scores = expansion.in_order(ranking.scores)
-        write_ranking(out, space.keys[rows], scores)
+        written = aside.submit(write_ranking, out, space.keys[rows], scores)
         progress.report(0.8)
-    report = make_report(expansion, ranking, rows, Size.parse(size).of(len(rows)), *described.result())
+        report = make_report(expansion, ranking, rows, Size.parse(size).of(len(rows)), *described.result())
+        written.result()
     (out / "report.json").write_text(json.dumps(report, allow_nan=False))
     return {
         "ranked": len(rows),

@@ -63,13 +63,15 @@ class Expansion:
 
     def in_order(self, scores: Array) -> tuple[Array, Array]:
         """The eligible rows, best first and those with no data last, and their scores."""
-        space, rows = self.space, np.flatnonzero(self.request.eligible)
+        space = self.space
         # Rounded, so that users with the same data tie whichever way the last bit fell.
         scores = np.where(space.has_data, scores, scores.min()).round(6).astype(np.float32)
         # Score and tiebreak as one integer, which sorts ten times faster. A float's bits sort like it, once flipped.
         bits = (np.float32(0) - np.where(space.has_data, scores, np.float32(-np.inf))).view(np.int32)
         places = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | space.tiebreak
-        rows = rows[np.argsort(places[rows])]
+        row_of = np.empty(space.users, np.int32)
+        row_of[space.tiebreak] = np.arange(space.users)
+        rows = row_of[np.sort(places[self.request.eligible]).astype(np.uint32)]
         return rows, scores[rows]
 
 
