@@ -45,6 +45,11 @@ PLANTED = {
 }
 
 
+def estimate(result):
+    """Recall around the top 10%. At one exact cut, a handful of the 200 seed members would move it by 5%."""
+    return np.mean([point["recall"] for point in result.report["curve"] if 0.05 <= point["share"] <= 0.15])
+
+
 @pytest.mark.parametrize("kind", PLANTED)
 def test_a_give_away_is_named_and_changes_neither_list_nor_estimate(tmp_path, clean, kind):
     tables, names = PLANTED[kind]
@@ -52,7 +57,7 @@ def test_a_give_away_is_named_and_changes_neither_list_nor_estimate(tmp_path, cl
     result = crowd.expand(planted)
     assert {one["name"] for one in result.report["give_aways"]} == names
     assert result.quality == pytest.approx(clean.quality, rel=0.05)
-    assert result.report["recall_at"]["10%"] == pytest.approx(clean.report["recall_at"]["10%"], rel=0.05)
+    assert estimate(result) == pytest.approx(estimate(clean), rel=0.05)
     assert not any(name in str([result.report[part] for part in ("traits", "reasons")]) for name in names)
     assert crowd.expand(planted, method="cosine").report["recall_at"]["1%"] < 0.5
 
