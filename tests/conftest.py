@@ -5,11 +5,26 @@ import pytest
 from django.test import Client
 from hypothesis import settings
 
-from audiences import storage
+from audiences import residents, storage
 from audiences.jobs.runner import run_job
-from audiences.models import Account, Audience, Build, Folder, Grant, Job, Seed, Team, Universe, Version
+from audiences.models import (
+    Account,
+    Audience,
+    Build,
+    Folder,
+    Grant,
+    Job,
+    Promotion,
+    Ranker,
+    Seed,
+    Team,
+    Universe,
+    Version,
+)
+from audiences.ranking import logs
 from lookalike.celery import declare_queues
 from tests import clicks, crowd, made_up, pipeline
+from tests.api.test_api import with_token
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -113,3 +128,24 @@ def audience(people, planted, stored, universe):
         size="10%",
         **owned,
     )
+
+
+@pytest.fixture
+def shop(people, universe, trained, stored, monkeypatch):
+    """The universe with the made-up clicks and a ranker, as an API client of its own team."""
+    monkeypatch.setattr(logs, "_start_flushing", lambda: None)
+    universe.identity = stored(trained.version / "identity")
+    universe.save()
+    Version.objects.create(universe=universe, number=2, folder=stored(trained.version))
+    ranker = Ranker.objects.create(universe=universe, model="lr", folder=stored(trained.ranker))
+    Promotion.objects.create(universe=universe, ranker=ranker)
+    api = with_token(people.owner)[0]
+
+    def post(path, **body):
+        answer = api.post(f"/api/universes/{universe.pk}/{path}", body, "application/json").json()
+        logs.flush()
+        return answer
+
+    post.ranker = ranker
+    yield post
+    residents.stop_all()

@@ -16,7 +16,7 @@ from audiences.ranking import logs, serving
 from audiences.recommending.serving import recommend
 from workers.recommend import MAX_TOP
 from workers.tables.directory import directory
-from workers.tables.events import event_name
+from workers.tables.events import event_name, is_known
 from workers.tables.layout import plain_name
 
 router = Router(tags=["Serving"], throttle=MinuteThrottle(settings.SERVING_RATE))
@@ -104,7 +104,7 @@ def recommend_items(request: Request, pk: int, asked: RecommendIn) -> Any:
 
 @router.post("/universes/{int:pk}/live-events")
 def add_events(request: Request, pk: int, sent: EventsIn) -> Any:
-    """All are stored, or none."""
+    """All are stored, or none. `unknown_events` are names with no meaning set, which count as interest."""
     universe = access.universe(request.user, pk, "serve")
     people, now = directory(universe.identity.path), timezone.now()
     rows = [
@@ -119,4 +119,5 @@ def add_events(request: Request, pk: int, sent: EventsIn) -> Any:
     ]
     if rows:
         logs.write(rows)
-    return {"received": len(sent.events)}
+    names = {event.event for event in sent.events} - universe.settings.get("event_weights", {}).keys()
+    return {"received": len(sent.events), "unknown_events": sorted(name for name in names if not is_known(name))}

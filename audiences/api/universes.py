@@ -107,7 +107,7 @@ def predict_audience(request: Request, pk: int) -> Any:
 @router.post("/{int:pk}/item-audiences", response=JobOut, openapi_extra=takes(ItemAudienceForm))
 def item_audience(request: Request, pk: int) -> Any:
     universe = access.universe(request.user, pk, "view")
-    return valid(ItemAudienceForm, request).start(request.user, universe)
+    return valid(ItemAudienceForm, request, universe).start(request.user)
 
 
 @router.get("/{int:pk}/recommender")

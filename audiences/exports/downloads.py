@@ -26,9 +26,10 @@ def download(account: Account, export: Export, removals: bool = False) -> Stream
     people = export.to_remove() if removals else export.current()
     files = export.files(people, access.shown(account, export.universe))
     name, suffix = f"{'Removals from ' * removals}{export.name} {export.format}", FORMATS[export.format].suffix
+    filename = name.removesuffix(f" {suffix}")
     if len(files) > 1:
         files, suffix = [render_zip({f"part-{n}.{suffix}": file for n, file in enumerate(files, 1)})], "zip"
-    response = attachment(files[0], name, suffix)
+    response = attachment(files[0], filename, suffix)
     audit(account, "exported", f"{name}: {people.height:,} people{' with contacts' * export.contacts}", export.universe)
     return response
 

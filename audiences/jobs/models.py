@@ -104,7 +104,8 @@ class Job(models.Model):
         if page := KINDS[self.kind].page or (
             "recommendations" if self.kind == "expand" and "rule" in self.arguments else ""
         ):
-            return reverse(page, args=[self.universe_id])
+            typed = {name: self.arguments[name] for name in KINDS[self.kind].retyped}
+            return reverse(page, args=[self.universe_id], query=typed)
         if subject := next(iter(self.arguments.keys() & {"experiment", "audience"}), None):
             return reverse(subject, args=[self.arguments[subject]])
         if seed := self.arguments.get("seed"):

@@ -16,6 +16,8 @@ from workers.exports.formats import FORMATS
 def check_writable(out: Path, inputs: Iterable[Path | None]) -> None:
     if out.resolve() in [path.resolve() for path in inputs if path]:
         raise BadInput(f"{out} is one of this command's other files. Choose another name.")
+    if out.suffix.lower() in (".xlsx", ".xls"):
+        raise BadInput(f"{out.name} would not be a workbook. Name it {out.stem}.csv, which Excel opens too.")
     if out.is_dir() or not out.parent.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK):
         raise BadInput(f"Cannot write {out}. Name a file in a folder that exists and that you may write to.")
 

@@ -66,7 +66,11 @@ def score(
     }
     answer = scorer(ranker, universe).call("score", mix=mix, **asked)
     request_id = log_request(universe, visitor, choice, at, context, answer["logged"], answer["features"])
-    return {"request_id": request_id, "ranker_id": ranker.pk, "scores": answer["scores"]}
+    return {
+        "request_id": request_id,
+        "ranker_id": ranker.pk,
+        **{name: answer[name] for name in ("scores", "unused_context")},
+    }
 
 
 def log_request(

@@ -51,7 +51,7 @@ def own_ranker(request: Request, pk: int, right: str = "load") -> Ranker:
 
 def show_ranker(request: Request, pk: int) -> HttpResponse:
     ranker = own_ranker(request, pk, "view")
-    judged = ranker.folder.summary
+    judged, running = ranker.folder.summary, ranker.universe.trials.filter(ended_at=None).first()
     context = {
         "ranker": ranker,
         "judged": judged,
@@ -59,6 +59,8 @@ def show_ranker(request: Request, pk: int) -> HttpResponse:
         "members": [(MODELS[name], weight) for name, weight in judged["weights"].items()],
         "is_promoted": Ranker.promoted(ranker.universe) == ranker,
         "trial": TrialForm(),
+        "running": running,
+        "so_far": running and outcome_of(running)["verdict"],
         "rights": access.rights(request.user, ranker.universe),
     }
     return render(request, "ranking/ranker.html", context)

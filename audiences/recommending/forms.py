@@ -3,10 +3,12 @@ from typing import Any
 from django import forms
 
 from audiences.expansions.forms import SizeField
+from audiences.forms import as_form_error
 from audiences.jobs.submit import submit
 from audiences.models import Account, Job, Recommender, Universe
 from workers.expansion.methods import DEFAULT_METHOD
 from workers.recommend import SOURCES, TEACHERS
+from workers.seeds.rules import check_item, choices
 
 
 class PrepareForm(forms.Form):
@@ -50,12 +52,24 @@ def start_preparing(
 
 
 class ItemAudienceForm(forms.Form):
-    item = forms.CharField(label="The item's name or id", max_length=300)
+    item = forms.CharField(label="The item's name or id", max_length=300, widget=forms.TextInput({"list": "items"}))
     size = SizeField(initial="5%")
 
-    def start(self, account: Account, universe: Universe) -> Job:
-        universe.serving_build()
+    def __init__(self, universe: Universe, **options: Any) -> None:
+        super().__init__(**options)
+        self.universe = universe
+
+    def titles(self) -> list[str]:
+        return choices(self.universe.latest_version.folder.path, "item", self.universe.allow_sensitive)
+
+    def clean_item(self) -> str:
+        with as_form_error():
+            version = self.universe.serving_build().version.folder.path
+            check_item(version, self.cleaned_data["item"], self.universe.allow_sensitive)
+        return self.cleaned_data["item"]
+
+    def start(self, account: Account) -> Job:
         item, size = self.cleaned_data["item"], str(self.cleaned_data["size"])
         arguments = {"name": f"For {item}"[:100], "method": DEFAULT_METHOD, "size": size, "options": {}}
         rule = {"rule": "fans", "answers": {"item": item}}
-        return submit("expand", f"Find the audience for {item}", account, universe, None, rule=rule, **arguments)
+        return submit("expand", f"Find the audience for {item}", account, self.universe, None, rule=rule, **arguments)

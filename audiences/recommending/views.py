@@ -13,14 +13,13 @@ from audiences.pages import Request
 from audiences.recommending import serving
 from audiences.recommending.forms import ItemAudienceForm, PrepareForm
 from audiences.residents import warm_up
-from workers.errors import BadInput
 from workers.exports.members import named
-from workers.recommend.example import some_user
+from workers.recommend.example import some_user, user_called
 
 TOP = 12
 
 
-def show_recommendations(request: Request, pk: int) -> HttpResponse:
+def show_recommendations(request: Request, pk: int, item: ItemAudienceForm | None = None) -> HttpResponse:
     universe = access.universe(request.user, pk, "view")
     recommender, rights = serving.recommender_of(universe), access.rights(request.user, universe)
     context: dict[str, Any] = {
@@ -28,7 +27,7 @@ def show_recommendations(request: Request, pk: int) -> HttpResponse:
         "recommender": recommender,
         "rights": rights,
         "prepare": PrepareForm(universe),
-        "item": ItemAudienceForm(),
+        "item": item or ItemAudienceForm(universe),
         "under_way": access.jobs(request.user).filter(universe=universe, kind="prepare", status__in=Job.ACTIVE).first(),
     }
     if recommender and "serve" in rights:
@@ -42,9 +41,9 @@ def show_recommendations(request: Request, pk: int) -> HttpResponse:
 def _one_user(request: Request, universe: Universe) -> dict[str, Any]:
     # By POST, so that no id is left in a browser's history or a proxy's log.
     user_id = shown_as = request.POST.get("user_id", "").replace("\0", "").strip()[:200]
+    identity = universe.identity.path
     if "anyone" in request.POST:
         access.require(request.user, "export", universe)
-        identity = universe.identity.path
         person = some_user(universe.latest_version.folder.path, identity)
         user_id, shown_as = (
             "".join(named(person, identity, shown)["user_id"])
@@ -52,10 +51,12 @@ def _one_user(request: Request, universe: Universe) -> dict[str, Any]:
         )
     if not user_id:
         return {"user_id": ""}
-    answer = serving.recommend(universe, user_id, TOP, {}, explain=True)
+    known = user_called(identity, user_id)
+    answer = serving.recommend(universe, known or user_id, TOP, {}, explain=True)
     return {
         "user_id": shown_as,
         "typed": user_id * (user_id == shown_as),
+        "is_user": bool(known),
         "stages": answer["stages"],
         "ranker": Ranker.objects.filter(pk=answer["ranker_id"]).first(),
     }
@@ -71,11 +72,5 @@ def prepare_recommender(request: Request, pk: int) -> HttpResponse:
 
 @require_POST
 def item_audience(request: Request, pk: int) -> HttpResponse:
-    universe, form = access.universe(request.user, pk, "view"), ItemAudienceForm(request.POST)
-    try:
-        if not form.is_valid():
-            raise BadInput(first_error(form))
-        return follow(form.start(request.user, universe))
-    except BadInput as error:
-        messages.error(request, str(error))
-        return redirect("recommendations", pk)
+    form = ItemAudienceForm(access.universe(request.user, pk, "view"), data=request.POST)
+    return follow(form.start(request.user)) if form.is_valid() else show_recommendations(request, pk, form)

@@ -133,3 +133,10 @@ def test_a_prediction_is_an_audience_like_any_other(shop, people, universe, stor
     assert 60 < audience.exports.first().current().height < 95
     people.owner.post(reverse("refresh-audience", args=[audience.pk]), {"now": 1})
     assert (work().status, bool(Audience.objects.get().refreshed_at)) == ("done", True)
+
+
+def test_a_refused_prediction_leads_back_to_what_was_typed(people, universe, work):
+    asked = {"event": "purchase", "days": 777, "size": "25%", "model": "gbdt"}
+    people.owner.post(reverse("new-prediction", args=[universe.pk]), asked)
+    assert (job := work()).status == "failed"
+    assert people.owner.get(job.start_again_url()).context["form"]["days"].value() == "777"

@@ -28,7 +28,7 @@ def test_a_model_learns_a_planted_rule_and_scores_a_row_the_same_however_it_is_a
     data = TrainingSet.load(trained.source)
     model, later = open_model(name, data.schema), data.features[data.test :]
     held_out = model.fit(tmp_path, data, np.ones(len(data.labels), bool), Training(), trained.source)
-    assert auc(data.labels[data.tune :, 0], held_out[:, 0]) > 0.76
+    assert auc(data.labels[data.tune :, 0], held_out[: -len(data.frozen), 0]) > 0.76
 
     together = pytest.approx(model.logits(later)[:40], abs=1e-4)
     assert np.vstack([model.logits(later[row : row + 1]) for row in range(40)]) == together
@@ -65,7 +65,7 @@ def only_order_tells(rows=8000):
     features = Features(codes, blank[:, :1].astype("f4"), sequences, blank.astype("f4"), blank.astype("i4"))
     schema = Schema(vocabularies={name: list("abcd") for name in ITEM_FIELDS}, dense=["nothing"])
     labels = (liked[:, :1] == target[:, None]).astype("f4")
-    return TrainingSet(schema, features, labels, np.arange(rows), np.ones(rows, bool), 7000, 7500)
+    return TrainingSet(schema, features, features[7500:], labels, np.arange(rows), np.ones(rows, bool), 7000, 7500)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_sequence_models_learn_a_rule_that_only_order_reveals(tmp_path, monkeypa
     monkeypatch.setattr(fitting, "MIN_STEPS", 240)
     data = only_order_tells()
     held_out = open_model(name, data.schema).fit(tmp_path, data, data.seen, Training(), tmp_path)
-    assert auc(data.labels[data.tune :, 0], held_out[:, 0]) == pytest.approx(1 if learns else 0.5, abs=0.06)
+    assert auc(data.labels[data.tune :, 0], held_out[:1000, 0]) == pytest.approx(1 if learns else 0.5, abs=0.06)
 
 
 @pytest.mark.parametrize("negatives", ["random", "seen"])
@@ -127,3 +127,14 @@ def test_auc_is_the_share_of_pairs_in_order_within_each_user():
 
     assert auc(labels, scores) == pytest.approx(pairs(users >= 0))
     assert auc(labels, scores, users) == pytest.approx((pairs(users == 0) + pairs(users == 1)) / 2)
+
+
+def test_a_users_items_are_compared_as_at_one_moment(trained):
+    data = TrainingSet.load(trained.source)
+    users, seen = data.users[data.test :], data.schema.dense.index("own click tries: all")
+
+    def moves(features):
+        return sum(np.ptp(features.dense[users == user, seen]) > 0 for user in set(users))
+
+    assert moves(data.features[data.test :]) > moves(data.frozen) == 0
+    assert read_manifest(trained.ranker)["user_auc"] > 0.75

@@ -9,40 +9,13 @@ from django.urls import reverse
 from django.utils import timezone
 
 from audiences import residents
-from audiences.models import LiveEvent, Promotion, Ranker, Served, Trial, Version
+from audiences.models import LiveEvent, Ranker, Served, Trial
 from audiences.ranking import logs, serving
 from tests import clicks, pipeline
-from tests.api.test_api import with_token
 from workers.features.training_set import TrainingSet
 from workers.manifest import read_manifest
 
 NOW = (clicks.START + timedelta(days=45)).replace(tzinfo=UTC)
-
-
-@pytest.fixture(autouse=True)
-def no_process_outlives_a_test():
-    yield
-    residents.stop_all()
-
-
-@pytest.fixture
-def shop(people, universe, trained, stored, monkeypatch):
-    """The universe with the made-up clicks and a ranker, as an API client of its own team."""
-    monkeypatch.setattr(logs, "_start_flushing", lambda: None)
-    universe.identity = stored(trained.version / "identity")
-    universe.save()
-    Version.objects.create(universe=universe, number=2, folder=stored(trained.version))
-    ranker = Ranker.objects.create(universe=universe, model="lr", folder=stored(trained.ranker))
-    Promotion.objects.create(universe=universe, ranker=ranker)
-    api = with_token(people.owner)[0]
-
-    def post(path, **body):
-        answer = api.post(f"/api/universes/{universe.pk}/{path}", body, "application/json").json()
-        logs.flush()
-        return answer
-
-    post.ranker = ranker
-    return post
 
 
 def logged(answer):
@@ -161,3 +134,10 @@ def test_a_trial_keeps_each_user_on_one_side_and_ends_with_a_promotion(shop, peo
     people.owner.post(reverse("promote-ranker", args=[new.pk]))
     assert (Ranker.promoted(universe), Trial.objects.get().result["lift"]) == (new, pytest.approx(1))
     assert serving.roll_back(universe, people.owner.account) == old == Ranker.promoted(universe)
+
+
+def test_answers_name_what_may_be_a_slip(shop):
+    events = [{"user_id": 7, "item_id": "i1", "event": name} for name in ("clik", "click", "block_brand")]
+    assert shop("live-events", events=events) == {"received": 3, "unknown_events": ["clik"]}
+    answer = shop("score", user_id=7, items=["i1"], context={"devise": "phone", "device": "phone"})
+    assert answer["unused_context"] == ["context_devise"]

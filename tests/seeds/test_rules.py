@@ -5,9 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests import crowd, pipeline
+from tests import crowd, made_up, pipeline
 from tests.made_up import ids
-from workers.seeds.rules import RULES, possible_rules
+from workers.errors import BadInput
+from workers.seeds.rules import RULES, check_item, possible_rules
 
 EVENTS = """user_id,item_id,timestamp,event,value
 a,hat,2026-01-01,purchase,100
@@ -89,3 +90,10 @@ def test_top_spenders_who_differ_only_in_how_often_they_buy_are_not_praised(tmp_
     assert {"total value", "events", "items"} <= {one["name"] for one in report["give_aways"]}
     assert report["recall_at"]["10%"] < 0.2
     assert report["traits"] == []
+
+
+@pytest.mark.parametrize("typed", ["trail shoes", "Pro trial shoes"])
+def test_a_near_miss_is_offered_the_items_name(tmp_path, typed):
+    items = "item_id,title\ni1,Pro trail shoes\ni2,Tent\n"
+    with pytest.raises(BadInput, match=r"Did you mean “Pro trail shoes”\?"):
+        check_item(pipeline.load(tmp_path, events=made_up.events(), items=items), typed, "")

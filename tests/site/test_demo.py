@@ -78,7 +78,7 @@ def test_recommendations_and_the_audience_for_an_item(page, demo):
     page.get_by_label("A user’s id").fill("C00007", timeout=LONG)
     press(page, "Recommend")
     expect(page.get_by_role("heading", name="1. Recall")).to_be_visible()
-    assert HOBBIES[hobbies()[7]] in page.locator("#final th small").all_inner_texts()[:3]
+    assert HOBBIES[hobbies()[7]] in page.locator("#final th small span").all_inner_texts()[:3]
     assert fits_a_phone(page)
 
     first = demo.api("/api/universes/1/recommend", {"user_id": "C00007"})["items"][0]

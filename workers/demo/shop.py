@@ -124,11 +124,13 @@ class Shop:
 
     def events(self, items: pl.DataFrame) -> pl.DataFrame:
         users = self.who(14 * USERS)
-        chosen = items[self.item_for(self.about(users, 0.25))]
+        chosen = items[self.item_for(self.about(users, 0.45))]
+        # People shop in spells, so what they did lately says something of what they will do next.
+        days = self.rng.uniform(0, DAYS, USERS)[users] + self.rng.normal(0, 25, len(users))
         events = chosen.select(
             "item_id",
             user_id=self.ids[users],
-            timestamp=self.when(len(users)),
+            timestamp=pl.Series([START + timedelta(minutes=int(m)) for m in days % DAYS * 1440]),
             event=self.rng.choice(
                 ["view", "add_to_cart", "purchase", "return"], len(users), p=[0.66, 0.14, 0.19, 0.01]
             ),
@@ -141,12 +143,13 @@ class Shop:
         shown = self.rng.integers(len(HOBBIES), size=len(users))
         appeal = -2.4 + 2 * (shown == self.hobby[users]) + (shown == self.second[users]) - 0.15 * position
         click = self.rng.random(len(users)) < 1 / (1 + np.exp(-appeal))
-        return items[self.item_for(shown)].select(
+        chosen = items[self.item_for(shown)]
+        return chosen.select(
             "item_id",
             user_id=self.ids[users],
             timestamp=self.when(requests)[np.arange(len(users)) // 5],
             click=click,
-            convert=click & (self.rng.random(len(users)) < 0.1),
+            convert=click & (self.rng.random(len(users)) < 3 / chosen["price"].to_numpy()),
             request_id=np.arange(len(users)) // 5,
             position=position,
             context_device=np.repeat(self.rng.choice(["phone", "desktop"], requests), 5),

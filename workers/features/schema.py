@@ -59,10 +59,10 @@ class Features:
     def stacked(cls, parts: list["Features"]) -> "Features":
         return cls(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)))
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, prefix: str = "") -> None:
         for name, array in vars(self).items():
-            np.save(folder / f"{name}.npy", array)
+            np.save(folder / f"{prefix}{name}.npy", array)
 
     @classmethod
-    def load(cls, folder: Path) -> "Features":
-        return cls(*(load_array(folder, f.name) for f in fields(cls)))
+    def load(cls, folder: Path, prefix: str = "") -> "Features":
+        return cls(*(load_array(folder, prefix + f.name) for f in fields(cls)))

@@ -32,6 +32,7 @@ SPLITS = (0.8, 0.9)
 # Vectors are learnt from what came before the first impression, or else from this share of the log.
 WARM_UP = 0.3
 USER_WIDTH = 24
+FROZEN = "frozen."
 
 
 @dataclass
@@ -40,6 +41,9 @@ class TrainingSet:
 
     schema: Schema
     features: Features
+    # The rows from `test` on again, all as at the first one's moment. Otherwise a user's click would raise the scores
+    # of their later passes, and a ranker would seem to order that user's items worse than it does.
+    frozen: Features
     labels: Array  # (rows, tasks)
     users: Array
     # Clicked, or shown above its request's last click and so surely seen.
@@ -50,8 +54,12 @@ class TrainingSet:
     @classmethod
     def load(cls, folder: Path) -> "TrainingSet":
         arrays = {name: load_array(folder, name) for name in ("labels", "users", "seen")}
-        summary = read_manifest(folder)
-        return cls(Schema.load(folder), Features.load(folder), **arrays, tune=summary["tune"], test=summary["test"])
+        features, summary = (Features.load(folder), Features.load(folder, FROZEN)), read_manifest(folder)
+        return cls(Schema.load(folder), *features, **arrays, tune=summary["tune"], test=summary["test"])
+
+    def held_out(self) -> Features:
+        """The rows from `tune` on, and then the frozen ones."""
+        return Features.stacked([self.features[self.tune :], self.frozen])
 
 
 def check_log(out: Path, version: Path, options: dict[str, Any], identity: Path, live: Path) -> Summary:
@@ -132,11 +140,12 @@ def make_training_set(
     users, context = shown["user_id"].cast(pl.Int64).to_numpy(), shown.select("^context_.*$").to_dict(as_series=False)
     queries = featuriser.queries(users, shown["item_id"], shown["timestamp"].dt.epoch("ms").to_numpy(), context)
     schema.vocabularies = _vocabularies(featuriser, queries[:tune])
-    features = featuriser(queries, history.past(history.with_live(read_live(live, identity))))
+    features = featuriser(queries, past := history.past(history.with_live(read_live(live, identity))))
     as_served = _as_served(features.dense, featuriser.names, shown)
     kept = _informative(features.dense[:tune])
     schema.dense = [featuriser.names[place] for place in kept]
     replace(features, dense=features.dense.take(kept, axis=1)).save(out)
+    featuriser(replace(queries, time=np.full(shown.height, queries.time[test]))[test:], past).save(out, FROZEN)
     schema.save(out)
     labels = shown.select(pl.col(schema.tasks).fill_null(False)).to_numpy(order="c").astype(np.float32)
     for name, array in {"labels": labels, "users": users, "items": queries.item, "seen": _seen(shown)}.items():

@@ -1,6 +1,7 @@
 """The stage that blends the models on held-out time, ranks everyone, and reports as for any audience."""
 
 import json
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from workers.rankers.blending import blend_weights
 from workers.rankers.metrics import sigmoid
 from workers.reports.reach import HEADLINES, beats_chance, point_at, reach_curve
 from workers.reports.report import EXPLAINED
+from workers.tables.layout import counted
 
 
 def predict(out: Path, version: Path, source: Path, models: dict[str, Path]) -> Summary:
@@ -63,10 +65,15 @@ def predict(out: Path, version: Path, source: Path, models: dict[str, Path]) -> 
 
 
 def _reasons(habit: Summary, about: Summary) -> list[str]:
+    event = about["event"].replace("_", " ")
     if habit["recency"] is None:
-        return [f"no {about['event']} yet"]
-    lately = f"on {habit['frequency']} of the last {max(120, 4 * about['days'])} days"
-    return [f"{about['event']} {lately}", f"the last {habit['recency']} days before the end"]
+        return [f"no {event} yet"]
+    last = date.fromisoformat(about["end"]) - timedelta(days=habit["recency"])
+    window = max(120, 4 * about["days"])
+    return [
+        f"last {event} around {last.day} {last:%b %Y}",
+        f"on {counted(habit['frequency'], 'day')} of the last {window}",
+    ]
 
 
 def _report(results: dict[str, Array], known_share: float, about: Summary) -> Summary:
@@ -87,16 +94,19 @@ def _report(results: dict[str, Array], known_share: float, about: Summary) -> Su
     curve = reach_curve(found_at * known_share)
     verdict = "none" if not beats_chance(found_at) else "strong" if top >= min(3 * usual, (1 + usual) / 2) else "weak"
     advice = []
-    if (rival := max(rows[-2:], key=lambda row: row["average_precision"]))["average_precision"] >= rows[0][
-        "average_precision"
-    ]:
+    rival = max(rows[-2:], key=lambda row: row["average_precision"])
+    if rival["average_precision"] >= rows[0]["average_precision"]:
         advice.append(f"{rival['title']} did as well as this prediction. More kinds of event, such as views, may help.")
+    if verdict == "weak":
+        advice.append(
+            "Keep the audience small: the lift is highest at the top. Fewer days are often easier to foretell."
+        )
     if verdict == "none":
         advice.append("It did no better than chance. Do not spend money on it; try another event or more days.")
     return {
         "verdict": verdict,
-        "explanation": f"Tried as of {about['held_out_from']}: {top:.0%} of its top 10% did “{about['event']}” within "
-        f"{about['days']:,} days, against {usual:.0%} of all who were known by then.",
+        "explanation": f"We made the same prediction as of {about['held_out_from']}. In the {about['days']:,} days "
+        f"that followed, {top:.0%} of its top 10% did “{about['event']}”, against {usual:.0%} of everyone.",
         "advice": advice,
         "held_out": len(found_at),
         "recall_at": {name: point_at(curve, share)["recall"] for name, share in HEADLINES.items()},

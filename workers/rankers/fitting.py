@@ -45,7 +45,6 @@ class Fitted:
         return torch.cat([self.network(batch) for batch in batches]).cpu().numpy()
 
     def fit(self, out: Path, data: TrainingSet, kept: Array, training: Training, source: Path) -> Array:
-        """Returns the logits of the later rows, from before it learnt those too."""
         with helped(self.name, source, training) as team:
             held_out = self.fit_among(team, data, kept, training)
         save_file(self.network.state_dict(), out / f"{self.name}.safetensors")
@@ -86,7 +85,7 @@ class Fitted:
                 break
         for network in (self.network, learner):
             network.load_state_dict(weights)
-        held_out, later = self.logits(data.features[data.tune :]), rows[rows >= data.tune]
+        held_out, later = self.logits(data.held_out()), rows[rows >= data.tune]
         learn(islice(_batches(later, size, rng), len(later) // size))
         return held_out
 

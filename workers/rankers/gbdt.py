@@ -53,7 +53,7 @@ class Model:
         self.booster = xgboost.train(
             parameters, early, MAX_ROUNDS, evals=watched, callbacks=stopping, verbose_eval=False
         )
-        held_out = self.logits(data.features[data.tune :])
+        held_out = self.logits(data.held_out())
         self.booster.set_attr(best_iteration=None, best_score=None)
         self.booster = xgboost.train(
             parameters, matrix(rows), 1 + self.booster.num_boosted_rounds() // 5, xgb_model=self.booster

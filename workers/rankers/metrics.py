@@ -24,12 +24,11 @@ def auc(labels: Array, scores: Array, groups: Array | int = 0) -> float | None:
     return float(np.average(each["auc"], weights=each["len"])) if each.height else None
 
 
-def judge(labels: Array, logits: Array, users: Array) -> Summary:
+def judge(labels: Array, logits: Array) -> Summary:
     chances = sigmoid(logits)
     tenths = np.array_split(np.argsort(chances, kind="stable"), 10)
     return {
         "auc": auc(labels, logits),
-        "user_auc": auc(labels, logits, users),
         "log_loss": log_loss(labels, logits),
         "calibration": float(chances.mean() / labels.mean()),
         "tenths": [[float(chances[rows].mean()), float(labels[rows].mean())] for rows in tenths],

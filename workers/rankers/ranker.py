@@ -17,7 +17,7 @@ from workers.rankers.metrics import sigmoid
 
 class Model(Protocol):
     def fit(self, out: Path, data: TrainingSet, kept: Array, training: Training, source: Path) -> Array:
-        """Learn the `kept` rows and save. Returns the logits of the later rows, from before it learnt those too."""
+        """Learn the `kept` rows and save. Returns the logits of `data.held_out()`, from before it learnt those."""
 
     def logits(self, features: Features) -> Array:
         """(rows, tasks), or (rows, 1) where it knows only clicks."""

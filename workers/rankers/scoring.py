@@ -58,9 +58,10 @@ class Scorer:
     ) -> Summary:
         features = self.features(user, items, time, context, live)
         scores = self.ranker.scores(features, mix)
-        logged = np.argsort(-scores, kind="stable")[:LOGGED]
+        logged, schema = np.argsort(-scores, kind="stable")[:LOGGED], self.ranker.schema
         return {
             "scores": scores.round(6).tolist(),
+            "unused_context": sorted(context.keys() - {*schema.contexts, *schema.context_numbers}),
             "logged": [items[row] for row in logged],
             "features": base64.b64encode(features.dense[logged].tobytes()).decode(),
         }

@@ -49,8 +49,8 @@ def train_model(out: Path, source: Path, model: str, training: dict[str, Any]) -
 def make_ranker(out: Path, source: Path, models: dict[str, Path], sampled: bool) -> Summary:
     data, split = TrainingSet.load(source), read_manifest(source)
     logits = {name: np.load(folder / "held_out.npy") for name, folder in models.items()}
-    tune, test = slice(data.test - data.tune), slice(data.test - data.tune, None)
     labels, users = data.labels[data.tune :], data.users[data.test :]
+    tune, test = slice(data.test - data.tune), slice(data.test - data.tune, len(labels))
     weights = blend_weights({name: found[tune, 0] for name, found in logits.items()}, labels[tune, 0], sampled)
     # A model that knows the other outcomes stays for those, whatever it adds to clicks.
     if all(logits[name].shape[1] == 1 for name in weights):
@@ -59,10 +59,8 @@ def make_ranker(out: Path, source: Path, models: dict[str, Path], sampled: bool)
     raw = blended(kept, weights, [0.0])
     # Sampling makes every outcome look commoner than it is. The later rows were not sampled, so they say by how much.
     offsets = [_offset(raw[tune, task], labels[tune, task]) if sampled else 0.0 for task in range(raw.shape[1])]
-    final, members = (
-        blended(kept, weights, offsets)[test],
-        {name: read_manifest(folder) for name, folder in models.items()},
-    )
+    final, frozen = np.split(blended(kept, weights, offsets)[test.start :], 2)
+    members = {name: read_manifest(folder) for name, folder in models.items()}
     for path in [
         *(source / name for name in (SCHEMA, ITEM_VECTORS, USER_VECTORS)),
         *(p for n in weights for p in models[n].glob(f"{n}.*")),
@@ -70,15 +68,17 @@ def make_ranker(out: Path, source: Path, models: dict[str, Path], sampled: bool)
         if path.exists():
             shutil.copyfile(path, out / path.name)
     tasks, clicks = data.schema.tasks[: raw.shape[1]], labels[test, 0]
+    popularity = _popularity(np.load(source / "items.npy"), data.labels[:, 0], data.test)
     return {
-        **judge(clicks, final[:, 0], users),
+        **judge(clicks, final[:, 0]),
+        "user_auc": auc(clicks, frozen[:, 0], users),
         "weights": weights,
         "offsets": offsets,
         "tasks": tasks,
         "task_auc": {task: auc(labels[test, n], final[:, n]) for n, task in enumerate(tasks) if n},
         "milliseconds": sum(members[name]["milliseconds"] for name in weights),
         "curves": {name: member["curve"] for name, member in members.items()},
-        "popularity": judge(clicks, _popularity(np.load(source / "items.npy"), data.labels[:, 0], data.test), users),
+        "popularity": {**judge(clicks, popularity), "user_auc": auc(clicks, popularity, users)},
         "data": {**split, "fields": list(data.schema.vocabularies), "dense": len(data.schema.dense)},
     }
 

@@ -13,11 +13,11 @@ class Source:
 SOURCES = {
     "items": Source("Item to item", "items"),
     "regression": Source("Item to item, by regression", "items"),
-    "live": Source("Live events", "items"),
+    "live": Source("Last visit and live events", "items"),
     "walks": Source("Walks on the item graph", "walks"),
     "attributes": Source("Shared attributes", "attributes"),
-    "long_term": Source("SDM, long-term", "sdm"),
-    "short_term": Source("SDM, short-term", "sdm"),
+    "long_term": Source("Lasting taste (SDM)", "sdm"),
+    "short_term": Source("Passing interest (SDM)", "sdm"),
     "lookalikes": Source("Liked by lookalikes", "lookalikes"),
     "popular": Source("Popular", "popular"),
 }

@@ -1,8 +1,12 @@
+"""Whom the page shows."""
+
 from pathlib import Path
 
 import polars as pl
 
 from workers.exports.members import contactable
+from workers.tables.directory import as_stored
+from workers.tables.identity import read_identity
 from workers.tables.version import earlier_rows
 
 
@@ -14,3 +18,9 @@ def some_user(version: Path, identity: Path) -> pl.DataFrame:
         .sample(fraction=1, shuffle=True)
         .head(1)
     )
+
+
+def user_called(identity: Path, typed: str) -> str | None:
+    """The id of the user who has this id, or else this e-mail."""
+    found = (read_identity(identity).filter(pl.col(column) == as_stored(typed)) for column in ("user_id", "email"))
+    return next((rows["user_id"][0] for rows in found if rows.height), None)

@@ -36,6 +36,11 @@ class Candidates:
     features: Array
     by_source: dict[str, Array]
 
+    def sources_of(self, item: int) -> list[str]:
+        """Those that brought it, from the one that put it highest."""
+        places = {name: found.tolist().index(item) for name, found in self.by_source.items() if item in found}
+        return sorted(places, key=places.__getitem__)
+
 
 class Recall:
     def __init__(self, folder: Path, ground: Ground, repeats: bool) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
+from workers.array_files import load_sparse
 from workers.features import Options
 from workers.features.catalogue import CATEGORY
 from workers.features.log import Live
@@ -16,6 +17,7 @@ from workers.manifest import Summary, read_manifest
 from workers.matrices import Array
 from workers.rankers.scoring import Scorer
 from workers.recommend import SOURCES
+from workers.recommend.answers import highest
 from workers.recommend.ground import Ground, Visitor, load_catalogue
 from workers.recommend.recall import PER_SOURCE, Candidates, Recall
 from workers.recommend.rerank import REFUSALS, refusals, spread_out
@@ -93,6 +95,7 @@ class Recommender:
             Scorer(ranker, version) if ranker else None,
         )
         self.stages = Stages(recall, PreRanker(recommender, recall), trees, scorer)
+        self.neighbours = load_sparse(recommender, "neighbours")
 
     def warm_up(self) -> None:
         self.recommend(int(self.stages.recall.ground.liked.user[0]), 10, [], [], 0, {})
@@ -127,14 +130,14 @@ class Recommender:
                     "title": self.catalogue.titles[item] or self.catalogue.ids[item],
                     "category": self.catalogue.attributes[item, CATEGORY],
                     "score": None if scores is None else float(scores[place]),
-                    "sources": [SOURCES[name].title for name, found in candidates.by_source.items() if item in found],
+                    "sources": [SOURCES[name].title for name in candidates.sources_of(item)],
                     "refused": REFUSALS[trace.refused[item]],
                 }
                 for place, item in enumerate(items[:most].tolist())
             ]
 
         by_score, refused = np.argsort(-trace.scores, kind="stable"), ranked[trace.refused[ranked] > 0]
-        places = np.argsort(by_score)[trace.chosen] + 1
+        places, final = np.argsort(by_score)[trace.chosen] + 1, shown(trace.items, trace.final_scores, len(trace.items))
         return {
             "history": {"count": len(trace.visitor.had), "items": shown(trace.visitor.items)},
             "recall": [
@@ -151,7 +154,13 @@ class Recommender:
             "rank": {"items": shown(ranked[by_score], trace.scores[by_score])},
             "dropped": {"count": len(refused), "items": shown(refused)},
             "final": [
-                {**item, "ranked": int(place)}
-                for item, place in zip(shown(trace.items, trace.final_scores, len(trace.items)), places, strict=True)
+                {**item, "ranked": int(place), "because": shown(because)[0]["title"] if len(because) else None}
+                for item, place, because in zip(final, places, self._most_like(trace), strict=True)
             ],
         }
+
+    def _most_like(self, trace: Trace) -> list[Array]:
+        """For each item of the list, the one in the user's past that is most often liked with it, if any is."""
+        past = trace.visitor.items
+        together = self.neighbours[past][:, trace.items].toarray().T * trace.visitor.weights
+        return [past[highest(row, 1)] if row.any() else past[:0] for row in together]

@@ -1,16 +1,18 @@
 """The verdict in plain words, and what to do about it."""
 
 from workers.manifest import Summary
+from workers.reports.reach import STRONG_LIFT, STRONG_LIFT_AT_LEAST
 
 
 def explain(report: Summary) -> str:
     found = report["recall_at"]["10%"]
     if report["verdict"] == "none":
         return "This list finds people like your seed no better than chance. Do not spend money on it."
+    near = report["verdict"] == "weak" and round(found / 0.1, 1) >= STRONG_LIFT
     return (
         f"The top 10% of this list holds {found:.0%} of the seed members that were held out to test it: "
         f"{found / 0.1:.1f} times what chance would find."
-    )
+    ) + near * f" To be strong, it must reach {STRONG_LIFT:g} times, with an interval above {STRONG_LIFT_AT_LEAST:g}."
 
 
 def advise(report: Summary) -> list[str]:
@@ -24,11 +26,11 @@ def advise(report: Summary) -> list[str]:
         return advice
     if report["held_out"] < 100:
         advice.append(f"Use a larger seed. {report['held_out']} people show little; 100 or more is better.")
-    advice.append("Choose a more specific seed, such as the buyers of one product or your top spenders.")
+    advice.append("Try a more specific seed, such as those who bought one product more than once, or top spenders.")
     if report["verdict"] == "weak" and report["groups"]:
         advice.append("The seed mixes kinds of people. Try one of its groups as a seed of its own.")
     if report["give_aways"]:
-        advice.append("Little but the give-aways set this seed apart, and those cannot find anyone new.")
+        advice.append("What picked this seed was set aside, since it finds nobody new, and little else sets it apart.")
     if "behaviour" not in {kind["block"] for kind in report["contributions"]}:
         advice.append("Load what people view and buy. Behaviour often says the most.")
     if report["verdict"] == "weak":

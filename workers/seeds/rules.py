@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -91,6 +92,20 @@ def _items_called(version: Path, item: str) -> pl.Series:
     return pl.Series([item])
 
 
+def check_item(version: Path, item: str, allowed: str) -> None:
+    """Refuses a name that no table has, with the titles that it may have meant."""
+    wanted = pl.col("item_id").is_in(_items_called(version, item).implode())
+    for table in ("items", "events", "impressions"):
+        if _columns(version, table) and earlier_rows(version, table).filter(wanted).head(1).collect().height:
+            return
+    titles = {title.lower(): title for title in choices(version, "item", allowed)}
+    near = [title for title in titles if item.lower() in title][:3] or get_close_matches(
+        item.lower(), titles, cutoff=0.7
+    )
+    guess = f" Did you mean {' or '.join(f'“{titles[title]}”' for title in near)}?" if near else ""
+    raise BadInput(f"No item has the name or id “{item[:80]}”.{guess}")
+
+
 def item_buyers(version: Path, item: str, days: int | None = None) -> Picked:
     return _buyers(version, item, _items_called(version, item), days)
 
@@ -124,7 +139,7 @@ def fans(version: Path, item: str) -> Picked:
         .collect()
     )
     if liked.is_empty():
-        raise BadInput(f"Nobody has shown interest in “{item[:80]}” or in an item like it. Check its name or id.")
+        raise BadInput(f"Nobody has shown interest in “{item[:80]}” or in an item like it.")
     last = max(len(items) - 1, liked["place"][min(ENOUGH_FANS, liked.height) - 1])
     others = f" or {counted(last + 1 - len(items), 'item')} like it" if last >= len(items) else ""
     return Picked(

@@ -31,6 +31,10 @@ def event_name(text: str) -> str:
     return re.sub(r"[\s-]+", "_", text.strip().lower())
 
 
+def is_known(name: str) -> bool:
+    return name in WEIGHTS or name.startswith("block_")
+
+
 def weight_of(name: str, chosen: Mapping[str, float]) -> float:
     """`block_artist` and its like block an attribute, and weigh as a block."""
     return chosen.get(name, WEIGHTS.get("block" if name.startswith("block_") else name, UNKNOWN_WEIGHT))
@@ -57,7 +61,7 @@ def describe_events(events: pl.DataFrame) -> list[Summary]:
             "name": name,
             "rows": rows,
             "weight": weight_of(name, {}),
-            "known": name in WEIGHTS or name.startswith("block_"),
+            "known": is_known(name),
         }
         for name, rows in counts.head(100).rows()
     ]

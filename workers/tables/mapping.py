@@ -91,7 +91,13 @@ def read_orders(parts: list[list[Sheet]], recipe: Recipe) -> Orders:
         saved = [header for header in recipe.mapping.values() if header and header in headers]
         return [] if len(saved) >= 2 or len(suggest_mapping(headers)) >= 2 else ["customer and product"]
 
-    lines = join_parts("orders", parts, recipe, missing, "Is it an orders export? A table is named as in users.csv.")
+    lines = join_parts(
+        "orders",
+        parts,
+        recipe,
+        missing,
+        "It was read as an orders export. If it is a list of users, name it users.csv.",
+    )
     headers = lines.rows.columns
     saved = {name: header for name, header in recipe.mapping.items() if not header or header in headers}
     is_suggested, lost = saved.keys() != FIELDS.keys(), [h for name, h in recipe.mapping.items() if name not in saved]

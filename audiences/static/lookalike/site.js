@@ -57,6 +57,8 @@ function countLive(form) {
     const output = form.querySelector("output");
     output.value = await response.text();
     output.classList.toggle("notice", /too few|is not a/.test(output.value));
+    // A test cannot be resized once it has started.
+    form.dataset.confirm = answers.get("control") && /too few/.test(output.value) ? `${output.value} Start it anyway?` : "";
   }
   form.addEventListener("input", () => {
     clearTimeout(timer);
