@@ -78,10 +78,8 @@ def alone(name, folder, peers_python):
 
 def over_http(site, path, body, count=REQUESTS):
     connection = http.client.HTTPConnection(site.url.removeprefix("http://"))
-    headers, bodies = (
-        {"Authorization": f"Bearer {site.token}"},
-        iter([json.dumps(body()).encode() for _ in range(count + 20)]),
-    )
+    headers = {"Authorization": f"Bearer {site.token}"}
+    bodies = iter([json.dumps(body()).encode() for _ in range(count + 20)])
 
     def ask():
         connection.request("POST", path, next(bodies), headers)
@@ -98,10 +96,8 @@ def main(folder, peers_python):
 
     site, rng = Product(folder, installation={}), np.random.default_rng(0)
     rankers, version, identity = json.loads(site.python(LOOK_UP))
-    users, items = (
-        pl.read_parquet(f"{identity}/identity.parquet")["user_id"],
-        pl.read_parquet(f"{version}/items.parquet")["item_id"],
-    )
+    users = pl.read_parquet(f"{identity}/identity.parquet")["user_id"]
+    items = pl.read_parquet(f"{version}/items.parquet")["item_id"]
     site.start()
     try:
         site.api("/api/universes")

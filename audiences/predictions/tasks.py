@@ -44,7 +44,5 @@ def rank_by_intent(attempt: Attempt, audience: Audience) -> None:
     models = dict(zip(stages, side_by_side(attempt, list(stages.values()), until=0.95), strict=True))
     inputs = {"version": version.folder, "source": source, "models": models}
     audience.folder = attempt.stage("Ranking everyone", "workers.intent.predict:predict", 1, light=True, **inputs)
-    audience.loaded_at, audience.seed_match = (
-        version.created_at,
-        dict.fromkeys(("rows", "matched"), audience.folder.summary["actors"]),
-    )
+    audience.loaded_at = version.created_at
+    audience.seed_match = dict.fromkeys(("rows", "matched"), audience.folder.summary["actors"])

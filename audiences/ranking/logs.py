@@ -91,10 +91,8 @@ def events_of(universe: Universe, person: str, user: int, before: datetime | Non
     at = connection.ops.adapt_datetimefield_value(before or timezone.now() + timedelta(days=1))
     rows = _own_events(universe, person, at, "true", LATEST_EVENTS)
     if older_too and len(rows) == LATEST_EVENTS:
-        at, blocks = (
-            connection.ops.adapt_datetimefield_value(rows[-1][0]),
-            f"(event IN {BLOCKS} OR substr(event, 1, 6) = 'block_')",
-        )
+        at = connection.ops.adapt_datetimefield_value(rows[-1][0])
+        blocks = f"(event IN {BLOCKS} OR substr(event, 1, 6) = 'block_')"
         for kind in (f"event <> 'impression' AND NOT {blocks}", blocks):
             rows += _own_events(universe, person, at, kind, OLDER_EVENTS)
     return [

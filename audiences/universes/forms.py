@@ -42,10 +42,8 @@ class LoadForm(forms.Form):
 
     def start(self, account: Account) -> Job:
         chosen = dict(self.cleaned_data)
-        uploads, recipe = (
-            {"tables": chosen.pop("tables")},
-            {name: chosen.pop(name) for name in ("dates", "decimal", "country")},
-        )
+        uploads = {"tables": chosen.pop("tables")}
+        recipe = {name: chosen.pop(name) for name in ("dates", "decimal", "country")}
         ask, title = "always" if chosen.pop("review", False) else "new", f"Load {self.universe or chosen['name']}"
         return submit("load", title, account, self.universe, uploads, ask=ask, recipe=recipe, **chosen)
 

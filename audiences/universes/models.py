@@ -77,10 +77,8 @@ class Universe(models.Model):
 
     def events(self) -> list[Summary]:
         """The latest version's event names, each with the weight that the next build will give it."""
-        loaded, own = (
-            self.latest_version.folder.summary["tables"].get("events", {}),
-            self.settings.get("event_weights", {}),
-        )
+        loaded = self.latest_version.folder.summary["tables"].get("events", {})
+        own = self.settings.get("event_weights", {})
         return [
             {
                 **event,

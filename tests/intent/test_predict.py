@@ -97,10 +97,8 @@ def test_the_gru_learns_a_rhythm_that_window_totals_hide(monkeypatch):
     )
     ones = np.ones(days.size, int)
     dense, daily = activity(Diary(np.repeat(users, 4), days.ravel(), 0 * ones, ones, ones, ["view"], END), users, 0)
-    data, parts = (
-        Examples(dense, np.zeros((len(users), 1), "i4"), daily, users, 0 * users, keen, 1, [1]),
-        np.split(users, [2200, 2500]),
-    )
+    data = Examples(dense, np.zeros((len(users), 1), "i4"), daily, users, 0 * users, keen, 1, [1])
+    parts = np.split(users, [2200, 2500])
     with_gru, without = (auc(keen[2500:], model.fit_and_predict(data, *parts)) for model in (gru_wide_deep, wide_deep))
     assert with_gru > 0.9 > 0.65 > without
 

@@ -42,10 +42,8 @@ def brought(tmp_path_factory):
     version = pipeline.load(folder := tmp_path_factory.mktemp("sources"), **tables())
     ground = replace(Ground.read(version, Options()), build=pipeline.build(version))
     fit_sources(folder, ground)
-    recall, keys = (
-        Recall(folder, ground, repeats=False),
-        dict(pipeline.identity(version).select("user_id", "key").rows()),
-    )
+    recall = Recall(folder, ground, repeats=False)
+    keys = dict(pipeline.identity(version).select("user_id", "key").rows())
 
     def brought(source, user_id, count=5, live=(), without=()):
         key = keys.get(user_id, -1)

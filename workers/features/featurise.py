@@ -63,10 +63,8 @@ class Featuriser:
         numbers = [as_numbers(column) for column in self.users.drop("user_id") if column.dtype != pl.String]
         self.user_numbers = {f"user {column.name}": column.to_numpy() for column in numbers}
         self.item_numbers = self.catalogue.numbers.to_numpy(order="c")
-        self.item_vectors, self.user_vectors = (
-            np.zeros((len(self.catalogue), 0), "f4"),
-            np.zeros((self.users.height, 0), "f4"),
-        )
+        self.item_vectors = np.zeros((len(self.catalogue), 0), "f4")
+        self.user_vectors = np.zeros((self.users.height, 0), "f4")
 
     def use_vectors(self, folder: Path) -> "Featuriser":
         items = pl.read_parquet(folder / ITEM_VECTORS)

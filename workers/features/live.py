@@ -42,10 +42,8 @@ SERVED = pl.Schema(
 
 def _with_keys(live: Path, name: str, identity: Path) -> pl.DataFrame:
     """Strangers get keys past the last, which hold for this job only."""
-    rows, people = (
-        pl.read_parquet(live / f"{name}.parquet"),
-        pl.read_parquet(live / "events.parquet")["person"].unique().sort(),
-    )
+    rows = pl.read_parquet(live / f"{name}.parquet")
+    people = pl.read_parquet(live / "events.parquet")["person"].unique().sort()
     if rows.is_empty():
         return rows.with_columns(user_id=pl.lit(None, pl.UInt32))
     known = Identity.read(identity)

@@ -75,10 +75,8 @@ def tastes(first: Array, stop: Array, times: Array, flags: Array, items: Array, 
     for query in range(len(first)):
         total = np.zeros(2, np.float32)
         for row in range(first[query], stop[query]):
-            side, weight = (
-                int(flags[row] & LIKED == 0),
-                np.float32(0.5 ** ((times[stop[query] - 1] - times[row]) / HALF_LIFE)),
-            )
+            side = int(flags[row] & LIKED == 0)
+            weight = np.float32(0.5 ** ((times[stop[query] - 1] - times[row]) / HALF_LIFE))
             weight *= (flags[row] != 0) * (1 + (flags[row] & COMPLETED != 0))
             total[side] += weight
             for axis in range(vectors.shape[1]):

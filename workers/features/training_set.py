@@ -195,10 +195,8 @@ def _informative(dense: Array) -> list[int]:
 
 def _as_served(dense: Array, names: list[str], shown: pl.DataFrame) -> int:
     """Put back what was logged when a row was served. Worked out now, it would see events that arrived late."""
-    places, logged = (
-        {name: place for place, name in enumerate(names)},
-        shown.with_row_index("row").drop_nulls("features"),
-    )
+    places = {name: place for place, name in enumerate(names)}
+    logged = shown.with_row_index("row").drop_nulls("features")
     for (listed,), rows in logged.group_by("names"):
         columns = [
             (n, places[name])

@@ -33,11 +33,9 @@ def timed_events(tables: Tables) -> pl.DataFrame:
         )
     events = events if "value" in events.columns else events.with_columns(value=pl.lit(None, pl.Float64))
     # One mistyped year must not become the present, or the start of history.
-    first, last, slack = (
-        pl.col("timestamp").quantile(0.001, "higher"),
-        pl.col("timestamp").quantile(0.999, "lower"),
-        timedelta(days=60),
-    )
+    first = pl.col("timestamp").quantile(0.001, "higher")
+    last = pl.col("timestamp").quantile(0.999, "lower")
+    slack = timedelta(days=60)
     return events.filter(pl.col("timestamp").is_between(first - slack, last + slack))
 
 
@@ -58,10 +56,8 @@ class Diary:
         names = events["event"].value_counts().sort("count", "event", descending=[True, False])["event"].to_list()
         if event not in names:
             raise BadInput(f"The event “{event}” never occurs. This universe has: {', '.join(names[:12])}.")
-        kinds, end = (
-            [event, *(name for name in names if name != event)][:MAX_KINDS],
-            events.select(pl.max("timestamp")).item(),
-        )
+        kinds = [event, *(name for name in names if name != event)][:MAX_KINDS]
+        end = events.select(pl.max("timestamp")).item()
         kind = pl.col("event").replace_strict(kinds, range(len(kinds)), default=None)
         days = events.group_by("user_id", day=(end - pl.col("timestamp")).dt.total_days(), kind=kind).agg(
             count=pl.len(), value=pl.sum("value")

@@ -89,10 +89,8 @@ class Tastes:
 
     def of(self, keys: Array, back: int) -> tuple[Array, Array]:
         """Each user's mean vectors; and their favourite category, region and price band, alone and in pairs."""
-        cut, liked = (
-            self.end - back * DAY,
-            self.liked[slice(*np.searchsorted(self.liked.user, [keys[0], keys[-1] + 1]))],
-        )
+        cut = self.end - back * DAY
+        liked = self.liked[slice(*np.searchsorted(self.liked.user, [keys[0], keys[-1] + 1]))]
         places = np.searchsorted(keys, liked.user)
         own = (keys[places] == liked.user) & (liked.time <= cut)
         weights = 0.5 ** np.minimum((cut - liked.time[own]) / (90 * DAY), 20)

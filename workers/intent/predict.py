@@ -21,11 +21,9 @@ from workers.tables.layout import counted
 
 
 def predict(out: Path, version: Path, source: Path, models: dict[str, Path]) -> Summary:
-    examples, about, members = (
-        Examples.load(source),
-        read_manifest(source),
-        pl.read_parquet(version / "members.parquet"),
-    )
+    examples = Examples.load(source)
+    about = read_manifest(source)
+    members = pl.read_parquet(version / "members.parquet")
     held_out, final = (
         {name: np.load(folder / f"{file}.npy") for name, folder in models.items()} for file in ("held_out", "final")
     )

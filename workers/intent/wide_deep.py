@@ -24,11 +24,9 @@ class WideDeep(nn.Module):
     def __init__(self, examples: Examples, more: int = 0) -> None:
         super().__init__()
         numbers = examples.dense.shape[1]
-        self.wide, self.dense, self.fields = (
-            Wide(examples.sizes, numbers, 1),
-            Standardised(numbers),
-            Fields(examples.sizes, DIM),
-        )
+        self.wide = Wide(examples.sizes, numbers, 1)
+        self.dense = Standardised(numbers)
+        self.fields = Fields(examples.sizes, DIM)
         self.deep = nn.Sequential(
             mlp(numbers + DIM * len(examples.sizes) + more, 128, 64, activation=nn.SELU), nn.Linear(64, 1)
         )
@@ -51,10 +49,8 @@ def fit_and_predict(
     network = kind(examples).to(device)
     for part in (network.wide, network.dense):
         part.look_at(examples.dense[spaced(learnt)])
-    steppers, average = (
-        optimisers(network, BATCH, RATE, DECAY),
-        AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.96)),
-    )
+    steppers = optimisers(network, BATCH, RATE, DECAY)
+    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.96))
 
     def inputs(rows: Array) -> list[Tensor]:
         arrays = (examples.dense[rows], examples.codes[rows], examples.daily[rows].astype(np.float32))

@@ -12,10 +12,8 @@ from workers.tables.identity import Identity, extend_identity
 
 def apply_opt_outs(out: Path, file: Path, identity: Path, reverse: bool) -> Summary:
     match = match_list(out, file, identity, at_least=None)
-    known, listed = (
-        Identity.read(identity),
-        pl.col("key").is_in(pl.read_parquet(out / "people.parquet")["key"].implode()),
-    )
+    known = Identity.read(identity)
+    listed = pl.col("key").is_in(pl.read_parquet(out / "people.parquet")["key"].implode())
     people, strangers = known.people, pl.Series(dtype=pl.String)
     if not reverse:
         # Someone who is not a user yet must not arrive as a contactable one.

@@ -120,10 +120,8 @@ class SelfAttention(nn.Module):
     def __init__(self, heads: int = 2) -> None:
         super().__init__()
         self.heads, self.project, self.merge = heads, nn.Linear(TOKEN, 3 * TOKEN), nn.Linear(TOKEN, TOKEN)
-        self.feed, self.norms = (
-            nn.Sequential(mlp(TOKEN, TOKEN), nn.Linear(TOKEN, TOKEN)),
-            nn.ModuleList(nn.LayerNorm(TOKEN) for _ in range(2)),
-        )
+        self.feed = nn.Sequential(mlp(TOKEN, TOKEN), nn.Linear(TOKEN, TOKEN))
+        self.norms = nn.ModuleList(nn.LayerNorm(TOKEN) for _ in range(2))
 
     def forward(self, tokens: Tensor, allowed: Tensor) -> Tensor:
         """`allowed` is (rows, length or 1, length): what each token may look at."""

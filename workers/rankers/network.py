@@ -56,10 +56,8 @@ class Network(nn.Module):
             batch.codes = batch.codes * (torch.rand(batch.codes.shape, device=batch.codes.device) > self.hidden)
         sequences = batch.sequences if self.reads_sequences or triangle else batch.sequences[:, :, :0]
         fields, filled = self.fields(batch.codes), sequences[..., 0] >= 0
-        flat, target = (
-            torch.cat([fields.flatten(1), self.dense(batch.dense)], dim=1),
-            fields[:, : len(ITEM_FIELDS)].flatten(1),
-        )
+        flat = torch.cat([fields.flatten(1), self.dense(batch.dense)], dim=1)
+        target = fields[:, : len(ITEM_FIELDS)].flatten(1)
         inputs = Embedded(fields, flat, target, self.fields(sequences).flatten(3), filled, batch)
         logits = self.logits(inputs)
         if labels is None:

@@ -57,10 +57,8 @@ class Recall:
         self, visitor: Visitor, without: Collection[str] = (), count: int = PER_SOURCE, barred: Array | None = None
     ) -> Candidates:
         """A source that is switched off brings no items, and still scores those of the others."""
-        answers, allowed = (
-            {name: answer for one in self.sources for name, answer in one.ask(visitor).items()},
-            self.allowed(visitor),
-        )
+        answers = {name: answer for one in self.sources for name, answer in one.ask(visitor).items()}
+        allowed = self.allowed(visitor)
         allowed = allowed if barred is None else allowed & ~barred
         by_source = {name: answers[name].best(count, allowed) for name in SOURCES if name not in without}
         items = np.unique(np.concatenate([np.zeros(0, int), *by_source.values()]))
@@ -89,10 +87,8 @@ def _about_items(ground: Ground) -> Array:
     # As times the mean item's, so that they mean the same when the log is longer.
     lately = [np.log(0.01 + ground.size * faded_likes(ground, days * DAY)) for days in (3, 14, 60, 10_000)]
     age, idle = (np.log1p((ground.end - moments).clip(0) / DAY).clip(max=np.log(120)) for moments in (first, last))
-    price, again = (
-        ground.catalogue.numbers[:, 0].fill_null(0).to_numpy(),
-        (np.bincount(liked.item, minlength=ground.size) + 1) / (fans + 1),
-    )
+    price = ground.catalogue.numbers[:, 0].fill_null(0).to_numpy()
+    again = (np.bincount(liked.item, minlength=ground.size) + 1) / (fans + 1)
     return np.column_stack([lately[-1], age, price, *lately[:-1], *-np.diff(lately, axis=0), idle, again]).astype(
         np.float32
     )

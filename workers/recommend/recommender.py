@@ -90,10 +90,8 @@ class Recommender:
         made = read_manifest(recommender)
         self.catalogue = load_catalogue(recommender, made["options"].get("allow_sensitive", ""))
         recall = Recall(recommender, Ground.read(version, Options(**made["options"]), self.catalogue), made["repeats"])
-        trees, scorer = (
-            xgboost.Booster(model_file=recommender / "trees.ubj"),
-            Scorer(ranker, version) if ranker else None,
-        )
+        trees = xgboost.Booster(model_file=recommender / "trees.ubj")
+        scorer = Scorer(ranker, version) if ranker else None
         self.stages = Stages(recall, PreRanker(recommender, recall), trees, scorer)
         self.neighbours = load_sparse(recommender, "neighbours")
 

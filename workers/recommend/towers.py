@@ -50,10 +50,8 @@ def _history(visitor: Visitor) -> Array:
 class Towers(nn.Module):
     def __init__(self, recall: Recall) -> None:
         super().__init__()
-        self.about, self.categories = (
-            torch.tensor(recall.about_items) / 3,
-            torch.tensor(recall.ground.catalogue.groups[:, CATEGORY]),
-        )
+        self.about = torch.tensor(recall.about_items) / 3
+        self.categories = torch.tensor(recall.ground.catalogue.groups[:, CATEGORY])
         self.ids, self.kinds = nn.Embedding(len(self.about), DIM), nn.Embedding(int(self.categories.max()) + 1, DIM)
         for table in (self.ids, self.kinds):
             nn.init.normal_(table.weight, std=0.01)

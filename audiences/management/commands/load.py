@@ -45,10 +45,8 @@ class Command(ForegroundCommand):
             "mapping": mapping,
             "consent": {plain_name(column): meaning for column, meaning in consent.items()},
         }
-        recipe, existing = (
-            {key: value for key, value in answers.items() if value},
-            Universe.objects.filter(name=name).first(),
-        )
+        recipe = {key: value for key, value in answers.items() if value}
+        existing = Universe.objects.filter(name=name).first()
         run_now(
             "load",
             f"Load {name}",

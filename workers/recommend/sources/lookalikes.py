@@ -17,10 +17,8 @@ def fit(out: Path, ground: Ground) -> Summary:
     if not ground.build:
         np.save(out / "lookalikes.npy", np.zeros((0, 0), np.int32))
         return {}
-    keys, vectors = (
-        load_array(ground.build, "keys").astype(np.int32),
-        unit_rows(load_array(ground.build, "whitened")[:, :WIDTH]),
-    )
+    keys = load_array(ground.build, "keys").astype(np.int32)
+    vectors = unit_rows(load_array(ground.build, "whitened")[:, :WIDTH])
     index = Index(vectors * np.isin(keys, ground.liked.user)[:, None], share=0.01)
     found = np.where(vectors.any(axis=1, keepdims=True), np.append(keys, -1)[index.search(vectors, NEIGHBOURS + 1)], -1)
     by_key = np.full((keys[-1] + 1, NEIGHBOURS + 1), -1, np.int32)

@@ -29,11 +29,9 @@ class Sdm(nn.Module):
         self.items = nn.Embedding(items, TOKEN, padding_idx=0, sparse=True)
         nn.init.normal_(self.items.weight[1:], std=0.05)
         self.lstm, self.attention = nn.LSTM(TOKEN, TOKEN, batch_first=True), SelfAttention()
-        self.queries, self.long, self.gate = (
-            nn.Linear(TOKEN, 2 * TOKEN),
-            nn.Linear(TOKEN, TOKEN),
-            nn.Linear(2 * TOKEN, TOKEN),
-        )
+        self.queries = nn.Linear(TOKEN, 2 * TOKEN)
+        self.long = nn.Linear(TOKEN, TOKEN)
+        self.gate = nn.Linear(2 * TOKEN, TOKEN)
         self.short = nn.Linear(TOKEN, TOKEN)
 
     def forward(self, history: Tensor) -> Tensor:
