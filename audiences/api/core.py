@@ -14,7 +14,7 @@ from ninja.errors import ValidationError
 from ninja.security import HttpBearer
 from ninja.throttling import BaseThrottle, UserRateThrottle
 
-from audiences.api.models import Token, digest_of
+from audiences.api.models import digest_of
 from audiences.crowding import Crowded
 from audiences.forms import first_error
 from audiences.models import Account
@@ -23,15 +23,19 @@ from workers.errors import BadInput
 Form = TypeVar("Form", bound=forms.BaseForm)
 FLAGS = {**dict.fromkeys(("true", "1", "yes", "on"), True), **dict.fromkeys(("false", "0", "no", "off", ""), False)}
 TYPES = {forms.BooleanField: "boolean", forms.FloatField: "number", forms.IntegerField: "integer"}
+# In SQL, since the ORM would take a tenth of a scoring request to write it.
+HOLDER = """
+    SELECT account.* FROM audiences_account account JOIN audiences_token token ON token.account_id = account.id
+    WHERE token.digest = %s AND account.is_active
+"""
 
 
 class TokenAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Account | None:
-        found = Token.objects.filter(digest=digest_of(token), account__is_active=True).select_related("account").first()
-        if not found:
-            return None
-        request.user = found.account
-        return found.account
+        for account in Account.objects.raw(HOLDER, [digest_of(token)]):
+            request.user = account
+            return account
+        return None
 
 
 class MinuteThrottle(BaseThrottle):

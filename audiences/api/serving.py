@@ -8,11 +8,11 @@ from django.utils import timezone
 from ninja import Router
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, StringConstraints
 
-from audiences.accounts import access
 from audiences.api.core import MinuteThrottle
 from audiences.models import LiveEvent
 from audiences.pages import Request
 from audiences.ranking import logs, serving
+from audiences.ranking.state import served_universe
 from audiences.recommending.serving import recommend
 from workers.recommend import MAX_TOP
 from workers.tables.directory import directory
@@ -91,7 +91,7 @@ class EventsIn(Body):
 @router.post("/universes/{int:pk}/score")
 def score_items(request: Request, pk: int, asked: ScoreIn) -> Any:
     """`scores` are in the order of `items`."""
-    universe = access.universe(request.user, pk, "serve")
+    universe = served_universe(request.user, pk)
     visitor = serving.Visitor.of(universe, asked.user_id, asked.timestamp)
     return serving.score(universe, visitor, asked.items, asked.context, asked.timestamp, asked.mix, asked.ranker_id)
 
@@ -99,13 +99,13 @@ def score_items(request: Request, pk: int, asked: ScoreIn) -> Any:
 @router.post("/universes/{int:pk}/recommend")
 def recommend_items(request: Request, pk: int, asked: RecommendIn) -> Any:
     """`items` come best first. There is a `request_id` when a click ranker ranked them."""
-    return recommend(access.universe(request.user, pk, "serve"), asked.user_id, asked.top, asked.context, asked.explain)
+    return recommend(served_universe(request.user, pk), asked.user_id, asked.top, asked.context, asked.explain)
 
 
 @router.post("/universes/{int:pk}/live-events")
 def add_events(request: Request, pk: int, sent: EventsIn) -> Any:
     """All are stored, or none. `unknown_events` are names with no meaning set, which count as interest."""
-    universe = access.universe(request.user, pk, "serve")
+    universe = served_universe(request.user, pk)
     people, now = directory(universe.identity.path), timezone.now()
     rows = [
         LiveEvent(

@@ -8,8 +8,14 @@ from dataclasses import dataclass
 
 from django.db import connection
 
-from audiences.models import Folder, Ranker, Universe
+from audiences.accounts import access
+from audiences.models import Account, Folder, Ranker, Universe
 
+UNIVERSE = """
+    SELECT universe.*, folder.key AS identity_key
+    FROM audiences_universe universe JOIN audiences_folder folder ON folder.id = universe.identity_id
+    WHERE universe.id = %s
+"""
 RANKERS = """
     SELECT ranker.id, folder.id, folder.key, promotion.id, trial.id, trial.challenger_id, trial.share, trial.salt
     FROM audiences_ranker ranker
@@ -53,3 +59,12 @@ def ranker_for(universe: Universe, person: str, asked: int | None = None) -> Cho
         if pk == asked if asked else pk == challenger if challenged else promotion:
             return Choice(Ranker(pk=pk, folder=Folder(pk=folder, key=key)), None if asked else trial)
     return Choice()
+
+
+def served_universe(account: Account, pk: int) -> Universe:
+    """As `access.universe`. Its identity has only an id and a key."""
+    for universe in Universe.objects.raw(UNIVERSE, [pk]) if pk < 2**63 else ():
+        if "serve" in access.rights(account, universe):
+            universe.identity = Folder(pk=universe.identity_id, key=vars(universe)["identity_key"])
+            return universe
+    return access.universe(account, pk, "serve")

@@ -183,7 +183,8 @@ class Featuriser:
             [f"{rate} rate: {thing}" for thing in things for rate in RATES],
             logit(smoothed(counts[:, 1:], usual, 10)) - logit(usual),
         )
-        dense.add([f"expected {rate}" for rate in RATES], logit(history.expected(cut, codes).clip(1e-4, 1 - 1e-4)))
+        anyones = history.expected(counts[:, history.telling]).clip(1e-4, 1 - 1e-4)
+        dense.add([f"expected {rate}" for rate in RATES], logit(anyones))
         return dense
 
     def _columns(self, dense: Dense, queries: Queries, items: Array, filled: Array) -> None:

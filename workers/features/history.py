@@ -41,6 +41,7 @@ class History:
         named = [self.catalogue.attributes.columns[place] for place in self.attributes]
         # What a row can have in common with another. "all" and the category must come first.
         self.matches = ["all", *named, "item", *contexts]
+        self.telling = np.array([0, *range(self.matches.index("item"), len(self.matches))])
         self.crosses = [f"{name} and {context}" for context in contexts[:1] for name in (*named, "item")]
 
     @cached_property
@@ -57,10 +58,8 @@ class History:
             )
         return np.hstack(columns)
 
-    def expected(self, time: Array, codes: Array) -> Array:
-        """(rows, rates): anyone's chance with that item, in that context, as far as was known then."""
-        kinds = np.array([0, *range(self.matches.index("item"), len(self.matches))])
-        counts = self.tallies.before(time, codes[:, kinds], kinds)
+    def expected(self, counts: Array) -> Array:
+        """(rows, rates): anyone's chance with that item, in that context, from the tallies of the `telling` codes."""
         usual = smoothed(counts[:, :1], 0.5, 1)
         odds = logit(usual[:, 0]) + (logit(smoothed(counts[:, 1:], usual, 10)) - logit(usual)).sum(axis=1)
         return 1 / (1 + np.exp(-odds))
@@ -69,7 +68,8 @@ class History:
         codes, sums = self.codes(log.item, log.context), np.empty((len(log), len(RATES), 3), np.float32)
         sums[..., :2] = tries_and_hits(log)
         for span in spans(len(log), 200_000):
-            sums[span, :, 2] = sums[span, :, 0] * self.expected(log.time[span], codes[span])
+            known_then = self.tallies.before(log.time[span], codes[span][:, self.telling], self.telling)
+            sums[span, :, 2] = sums[span, :, 0] * self.expected(known_then)
         return Past(log, codes, sums.reshape(len(log), 3 * len(RATES)))
 
     def with_live(self, events: Sequence[Live], loaded: Log | None = None) -> Log:

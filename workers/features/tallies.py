@@ -1,5 +1,6 @@
 """How often everyone saw, clicked, liked and completed each thing, up to any whole hour."""
 
+import numba
 import numpy as np
 import polars as pl
 
@@ -46,8 +47,22 @@ class Tallies:
         Past the log's end, windows stop there, or every item would look forgotten a day after each load.
         """
         keys, stop = _key(codes, kinds), np.minimum(_hour(time), self.end)[:, None]
-        first, last = (np.searchsorted(self.keys, keys | hour) for hour in (np.maximum(stop - hours, 0), stop))
-        return (self.sums[last] - self.sums[first]).astype(np.float32)
+        return _between(self.keys, self.sums, keys | np.maximum(stop - hours, 0), keys | stop)
+
+
+@numba.njit(nogil=True, cache=True)
+def _between(keys: Array, sums: Array, low: Array, high: Array) -> Array:
+    """The counts of the keys from each `low` up to its `high`. A request's rows often ask as the one before did."""
+    counts = np.empty((*low.shape, len(RATES), 2), np.float32)
+    for thing in range(low.shape[1]):
+        first = last = 0
+        for row in range(len(low)):
+            if not row or low[row, thing] != low[row - 1, thing] or high[row, thing] != high[row - 1, thing]:
+                first, last = np.searchsorted(keys, low[row, thing]), np.searchsorted(keys, high[row, thing])
+            for rate in range(len(RATES)):
+                for side in range(2):
+                    counts[row, thing, rate, side] = np.uint32(sums[last, rate, side] - sums[first, rate, side])
+    return counts
 
 
 def smoothed(counts: Array, prior: Array | float, weight: float) -> Array:

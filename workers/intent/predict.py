@@ -104,7 +104,7 @@ def _report(results: dict[str, Array], known_share: float, about: Summary) -> Su
     return {
         "verdict": verdict,
         "explanation": f"We made the same prediction as of {about['held_out_from']}. In the {about['days']:,} days "
-        f"that followed, {top:.0%} of its top 10% did “{about['event']}”, against {usual:.0%} of everyone.",
+        f"that followed, {top:.0%} of its top 10% did “{about['event']}”, against {usual:.0%} of all known users.",
         "advice": advice,
         "held_out": len(found_at),
         "recall_at": {name: point_at(curve, share)["recall"] for name, share in HEADLINES.items()},

@@ -1,6 +1,7 @@
 """One id at a time, quickly, as serving needs."""
 
 import hmac
+from bisect import bisect_left
 from functools import lru_cache
 from pathlib import Path
 
@@ -20,7 +21,7 @@ class Directory:
         self.forgotten = frozenset(identity.forgotten.bin.encode("hex"))
 
     def key(self, user_id: str) -> int:
-        place = self._ids.search_sorted(wanted := as_stored(user_id))
+        place = bisect_left(self._ids, wanted := as_stored(user_id))  # Polars would start a query.
         return self._keys[place] if place < len(self._ids) and self._ids[place] == wanted else NOBODY
 
     def person(self, user_id: str) -> str:

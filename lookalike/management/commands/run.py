@@ -49,6 +49,8 @@ class Command(BaseCommand):
         declare_queues()
         reverse("audiences")  # Loads every view now, and not while the first visitor waits.
         gc.freeze()
+        gc.set_threshold(700)  # Little and often: a command's setting would now and then stall a request for 0.1 s.
+        sys.setswitchinterval(0.001)  # A short request must not wait 5 ms at each step for a thread that is busy.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, signal.default_int_handler)
         threading.Thread(target=server.run, daemon=True).start()
