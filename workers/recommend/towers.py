@@ -5,6 +5,7 @@ A weighted sum of the sources' scores is added to their dot product, or it would
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +21,7 @@ from workers.recommend.ground import Visitor
 from workers.recommend.recall import Candidates, Recall
 
 DIM, HISTORY, BATCH, STEPS = 24, 30, 64, 400
+KEPT_BACK = 4
 # Of a ranker's order, distilling sets the first three against five from the middle and five from the end.
 TOP, MIDDLE, END = 3, 5, 5
 
@@ -59,6 +61,7 @@ class Towers(nn.Module):
             nn.Sequential(mlp(DIM + self.about.shape[1], 2 * DIM), nn.Linear(2 * DIM, DIM)) for _ in range(2)
         )
         self.sources = nn.Parameter(torch.full((len(SOURCES),), 0.5))
+        self.trust = nn.Parameter(torch.ones(()))
 
     def _described(self, items: Tensor) -> Tensor:
         ids = functional.dropout(self.ids(items), 0.5, self.training)
@@ -71,28 +74,33 @@ class Towers(nn.Module):
         """(users, history), (users, items, dim) and (users, items, sources) to (users, items)."""
         filled = (history > 0)[..., None]
         user = self.user((self._described(history) * filled).sum(dim=1) / filled.sum(dim=1).clamp(min=1))
-        return (item_vectors @ user[..., None])[..., 0] + shares @ self.sources
+        return self.trust * (item_vectors @ user[..., None])[..., 0] + shares @ self.sources
 
 
 def fit_towers(out: Path, recall: Recall, lessons: list[Lesson]) -> None:
+    """Towers soon know their users by heart, so how far to trust them is learnt from other users."""
     torch.manual_seed(0)
     towers = Towers(recall)
-    if lessons:
-        histories = torch.tensor(np.stack([_history(lesson.visitor) for lesson in lessons]))
-        items = torch.tensor(np.stack([lesson.candidates.items[lesson.places] for lesson in lessons]))
-        shares = torch.tensor(
-            np.stack([lesson.candidates.features[lesson.places, : len(SOURCES)] for lesson in lessons])
-        )
-        rest = [weights for weights in towers.parameters() if weights is not towers.sources]
-        stepper = torch.optim.AdamW(
-            [{"params": rest, "lr": 1e-3}, {"params": [towers.sources], "lr": 2e-2}], fused=True
-        )
-        for rows in torch.randint(len(lessons), (STEPS, BATCH)):
-            scores = towers(histories[rows], towers.item_vectors(items[rows]), shares[rows])
-            stepper.zero_grad()
-            functional.softplus(scores[:, None, TOP:] - scores[:, :TOP, None]).mean().backward()
-            stepper.step()
+    rest = [weights for name, weights in towers.named_parameters() if name not in ("sources", "trust")]
+    learnt = [{"params": rest, "lr": 1e-3}, {"params": [towers.sources], "lr": 2e-2}]
+    _learn(towers, [lesson for lesson in lessons if lesson.visitor.key % KEPT_BACK], learnt)
+    weighed = [{"params": [towers.sources, towers.trust], "lr": 2e-2}]
+    _learn(towers.eval(), [lesson for lesson in lessons if not lesson.visitor.key % KEPT_BACK], weighed)
     save_file(towers.state_dict(), out / "towers.safetensors")
+
+
+def _learn(towers: Towers, lessons: list[Lesson], groups: list[dict[str, Any]]) -> None:
+    if not lessons:
+        return
+    histories = torch.tensor(np.stack([_history(lesson.visitor) for lesson in lessons]))
+    items = torch.tensor(np.stack([lesson.candidates.items[lesson.places] for lesson in lessons]))
+    shares = torch.tensor(np.stack([lesson.candidates.features[lesson.places, : len(SOURCES)] for lesson in lessons]))
+    stepper = torch.optim.AdamW(groups, fused=True)
+    for rows in torch.randint(len(lessons), (STEPS, BATCH)):
+        scores = towers(histories[rows], towers.item_vectors(items[rows]), shares[rows])
+        towers.zero_grad()
+        functional.softplus(scores[:, None, TOP:] - scores[:, :TOP, None]).mean().backward()
+        stepper.step()
 
 
 class PreRanker:
