@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from audiences.models import (
     Audience,
     Backtest,
+    Backup,
     Build,
     Experiment,
     Export,
@@ -30,7 +31,7 @@ EDITABLE: dict[type[Model], tuple[str, ...]] = {
     Export: ("name", "team"),
     Seed: ("name", "team"),
     Universe: ("name",),
-    **dict.fromkeys((Build, Job, Version, Worker), ()),
+    **dict.fromkeys((Backup, Build, Job, Version, Worker), ()),
 }
 
 

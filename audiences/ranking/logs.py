@@ -88,13 +88,11 @@ def _start_flushing() -> None:
 
 def events_of(universe: Universe, person: str, user: int, before: datetime | None, older_too: bool) -> list[Live]:
     """Their latest, oldest first. `older_too` adds those that still say what not to recommend."""
-    at = connection.ops.adapt_datetimefield_value(before or timezone.now() + timedelta(days=1))
-    rows = _own_events(universe, person, at, "true", LATEST_EVENTS)
+    rows = _own_events(universe, person, (before or timezone.now() + timedelta(days=1), 0), "true", LATEST_EVENTS)
     if older_too and len(rows) == LATEST_EVENTS:
-        at = connection.ops.adapt_datetimefield_value(rows[-1][0])
-        blocks = f"(event IN {BLOCKS} OR substr(event, 1, 6) = 'block_')"
+        oldest, blocks = rows[-1][:2], f"(event IN {BLOCKS} OR substr(event, 1, 6) = 'block_')"
         for kind in (f"event <> 'impression' AND NOT {blocks}", blocks):
-            rows += _own_events(universe, person, at, kind, OLDER_EVENTS)
+            rows += _own_events(universe, person, oldest, kind, OLDER_EVENTS)
     return [
         Live(
             user=user,
@@ -105,17 +103,18 @@ def events_of(universe: Universe, person: str, user: int, before: datetime | Non
             dwell_seconds=dwell,
             context=json.loads(context),
         )
-        for at, item_id, event, request, dwell, context in reversed(rows)
+        for at, _, item_id, event, request, dwell, context in reversed(rows)
     ]
 
 
-def _own_events(universe: Universe, person: str, before: str | None, kind: str, most: int) -> list[Any]:
-    """In SQL for speed, as in state.py. `kind` is never a caller's text."""
+def _own_events(universe: Universe, person: str, before: tuple[datetime, int], kind: str, most: int) -> list[Any]:
+    """In SQL for speed, as in state.py. `before` is a time and an id, and `kind` is never a caller's text."""
     with connection.cursor() as cursor:
         cursor.execute(
-            "SELECT at, item_id, event, request_id, dwell_seconds, context FROM audiences_liveevent "
-            f"WHERE universe_id = %s AND person = %s AND at < %s AND {kind} ORDER BY at DESC, id DESC LIMIT %s",
-            [universe.pk, person, before, most],
+            "SELECT at, id, item_id, event, request_id, dwell_seconds, context FROM audiences_liveevent "
+            f"WHERE universe_id = %s AND person = %s AND (at, id) < (%s, %s) AND {kind} "
+            "ORDER BY at DESC, id DESC LIMIT %s",
+            [universe.pk, person, connection.ops.adapt_datetimefield_value(before[0]), before[1], most],
         )
         return [(at.replace(tzinfo=UTC), *rest) for at, *rest in cursor.fetchall()]
 

@@ -60,12 +60,11 @@ class ItemAudienceForm(forms.Form):
         self.universe = universe
 
     def titles(self) -> list[str]:
-        return choices(self.universe.latest_version.folder.path, "item", self.universe.allow_sensitive)
+        return choices(self.universe.records(self.universe.latest_version), "item")
 
     def clean_item(self) -> str:
         with as_form_error():
-            version = self.universe.serving_build().version.folder.path
-            check_item(version, self.cleaned_data["item"], self.universe.allow_sensitive)
+            check_item(self.universe.records(self.universe.serving_build().version), self.cleaned_data["item"])
         return self.cleaned_data["item"]
 
     def start(self, account: Account) -> Job:

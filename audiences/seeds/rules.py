@@ -32,8 +32,8 @@ class RuleForm(forms.Form):
 
     def __init__(self, universe: Universe, rule: str, **options: Any) -> None:
         super().__init__(**options)
-        self.universe, self.rule, self.version = universe, rule, universe.serving_build().version.folder.path
-        if rule not in (possible := possible_rules(self.version)):
+        self.universe, self.rule, self.records = universe, rule, universe.records(universe.serving_build().version)
+        if rule not in (possible := possible_rules(self.records)):
             raise BadInput(f"The rules that {universe} has the data for are: {', '.join(possible) or 'none'}.")
         self.fields = {name: self.fields[name] for name in RULES[rule].asks}
         for name, field in self.fields.items():
@@ -41,10 +41,10 @@ class RuleForm(forms.Form):
                 field.choices = [(answer, answer) for answer in self.choices(name)]
 
     def choices(self, ask: str) -> list[str]:
-        return choices(self.version, ask, self.universe.allow_sensitive)
+        return choices(self.records, ask)
 
     def count(self) -> Summary:
-        picked = RULES[self.rule].pick(self.version, **self.cleaned_data)
+        picked = RULES[self.rule].pick(self.records, **self.cleaned_data)
         if (count := picked.people.height) < MIN_SEED:
             return {"people": None, "text": f"Fewer than {MIN_SEED} people, which is too few for a seed."}
         said = f"{count:,} people, {count / self.universe.serving_build().users:.1%} of {self.universe}."
@@ -58,7 +58,7 @@ class RuleForm(forms.Form):
 
 def new_rule(request: Request, pk: int) -> HttpResponse:
     universe = get_object_or_404(access.universes(request.user).exclude(build=None), pk=pk)
-    possible = possible_rules(universe.serving_build().version.folder.path)
+    possible = possible_rules(universe.records(universe.serving_build().version))
     rule = next((name for name in (request.GET.get("rule", ""), *possible) if name in possible), "")
     form = RuleForm(universe, rule, **submitted(request)) if rule else None
     if form and form.is_valid():

@@ -36,8 +36,8 @@ def apply_rule(attempt: Attempt) -> None:
 
 def run_rule(attempt: Attempt, rule: dict[str, Any], until: float) -> Folder:
     assert attempt.job.universe
-    version = attempt.job.universe.serving_build().version.folder.path
-    return attempt.stage("Applying a rule", "workers.seeds.rules:apply_rule", until, version=version, **rule)
+    records = attempt.job.universe.records(attempt.job.universe.serving_build().version)
+    return attempt.stage("Applying a rule", "workers.seeds.rules:apply_rule", until, **vars(records), **rule)
 
 
 def save_seed(attempt: Attempt, people: Folder, **fields: Any) -> None:

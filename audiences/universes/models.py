@@ -10,6 +10,7 @@ from audiences.jobs.models import Folder, Job
 from workers.errors import BadInput
 from workers.exports.members import count_opted_out
 from workers.manifest import Summary
+from workers.seeds.records import Records
 from workers.settings import Settings
 from workers.tables.contacts import country_code
 
@@ -57,6 +58,9 @@ class Universe(models.Model):
     @property
     def allow_sensitive(self) -> str:
         return self.settings.get("allow_sensitive", "")
+
+    def records(self, version: "Version") -> Records:
+        return Records(version.folder.path, self.allow_sensitive, self.settings.get("event_weights", {}))
 
     def opted_out(self) -> int:
         return count_opted_out(self.latest_version.folder.path / "members.parquet", self.identity.path)

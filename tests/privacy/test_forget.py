@@ -1,5 +1,6 @@
 import gzip
 import io
+import shutil
 import zipfile
 
 import polars as pl
@@ -99,3 +100,10 @@ def test_a_forgotten_address_does_not_return_on_another_user_or_in_a_post(tmp_pa
     )
     assert pipeline.identity(reloaded)["email"].count() == 0
     assert pl.read_parquet(reloaded / "posts.parquet")["text"].item() == "ask ."
+
+
+def test_a_build_of_those_who_are_left_expands(planted, tmp_path):
+    shutil.copytree(planted.version, version := tmp_path / "version")
+    [left] = (path.parent for path in erase(version, "u0084").rglob("members.parquet"))
+    ranked = pipeline.ranked_ids(version, pipeline.expand(version, pipeline.build(left), range(0, 80, 4)))
+    assert (len(ranked), "u0084" in ranked) == (made_up.USERS - 20, False)

@@ -141,3 +141,10 @@ def test_answers_name_what_may_be_a_slip(shop):
     assert shop("live-events", events=events) == {"received": 3, "unknown_events": ["clik"]}
     answer = shop("score", user_id=7, items=["i1"], context={"devise": "phone", "device": "phone"})
     assert answer["unused_context"] == ["context_devise"]
+
+
+def test_a_block_is_found_behind_a_long_batch_of_the_same_moment(shop, universe):
+    names = ["block", *["impression"] * (logs.LATEST_EVENTS + 5)]
+    shop("live-events", events=[{"user_id": "u0007", "item_id": "i1", "event": name} for name in names])
+    universe.refresh_from_db()
+    assert serving.Visitor.of(universe, "u0007", older_too=True).events[0]["event"] == "block"

@@ -8,7 +8,8 @@ import pytest
 from tests import crowd, made_up, pipeline
 from tests.made_up import ids
 from workers.errors import BadInput
-from workers.seeds.rules import RULES, check_item, possible_rules
+from workers.seeds.records import Records
+from workers.seeds.rules import RULES, check_item, choices, possible_rules
 
 EVENTS = """user_id,item_id,timestamp,event,value
 a,hat,2026-01-01,purchase,100
@@ -46,8 +47,8 @@ def version(tmp_path_factory):
     ],
 )
 def test_a_rule_picks_its_people_net_of_refunds(version, rule, answers, people):
-    assert rule in possible_rules(version)
-    assert sorted(pipeline.user_ids(version, RULES[rule].pick(version, **answers).people["key"])) == list(people)
+    assert rule in possible_rules(records := Records(version))
+    assert sorted(pipeline.user_ids(version, RULES[rule].pick(records, **answers).people["key"])) == list(people)
 
 
 def expand_rule(built, rule, **answers):
@@ -96,4 +97,24 @@ def test_top_spenders_who_differ_only_in_how_often_they_buy_are_not_praised(tmp_
 def test_a_near_miss_is_offered_the_items_name(tmp_path, typed):
     items = "item_id,title\ni1,Pro trail shoes\ni2,Tent\n"
     with pytest.raises(BadInput, match=r"Did you mean “Pro trail shoes”\?"):
-        check_item(pipeline.load(tmp_path, events=made_up.events(), items=items), typed, "")
+        check_item(Records(pipeline.load(tmp_path, events=made_up.events(), items=items)), typed)
+
+
+def test_rules_follow_the_universes_meanings_and_leave_sensitive_categories_alone(tmp_path):
+    items = "item_id,title,category\nkit,Blue kit,Toys\nstrips,Blue strips,Diabetes\n"
+    events = "user_id,item_id,event\na,strips,purchase\nb,kit,complaint\nc,kit,view\n"
+    version = pipeline.load(tmp_path, events=events, items=items)
+
+    def picked(rule, item, **settings):
+        keys = RULES[rule].pick(Records(version, **settings), item).people["key"]
+        return "".join(sorted(pipeline.user_ids(version, keys)))
+
+    assert (picked("fans", "kit"), picked("fans", "kit", allow_sensitive="Diabetes")) == ("bc", "abc")
+    assert picked("fans", "kit", event_weights={"complaint": 0}) == "c"
+    assert (picked("item", "strips"), picked("item", "strips", allow_sensitive="all")) == ("", "a")
+    assert choices(Records(version), "item") == ["Blue kit"]
+
+
+def test_an_item_has_no_fans_without_a_log(tmp_path):
+    with pytest.raises(BadInput, match="no events or impressions"):
+        RULES["fans"].pick(Records(pipeline.load(tmp_path, users="user_id\na\n", items="item_id\nkit\n")), "kit")

@@ -69,7 +69,7 @@ class Expansion:
         # Score and tiebreak as one integer, which sorts ten times faster. A float's bits sort like it, once flipped.
         bits = (np.float32(0) - np.where(space.has_data, scores, np.float32(-np.inf))).view(np.int32)
         places = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | space.tiebreak
-        row_of = np.empty(space.users, np.int32)
+        row_of = np.empty(space.tiebreak.max() + 1, np.int32)  # Forgetting leaves gaps.
         row_of[space.tiebreak] = np.arange(space.users)
         rows = row_of[np.sort(places[self.request.eligible]).astype(np.uint32)]
         return rows, scores[rows]

@@ -10,6 +10,7 @@ from workers.errors import BadInput
 from workers.features.log import OUTCOMES
 from workers.features.tables import Tables
 from workers.matrices import Array
+from workers.tables.events import REFUNDS
 
 MAX_KINDS = 6
 
@@ -21,7 +22,7 @@ def timed_events(tables: Tables) -> pl.DataFrame:
         columns = tables["events"].collect_schema()
         value = pl.col("value") if "value" in columns else pl.lit(None, pl.Float64)
         name = pl.col("event").fill_null("purchase") if "event" in columns else pl.lit("purchase")
-        name = pl.when(value < 0).then(pl.lit("refund")).otherwise(name)
+        name = pl.when((value < 0) & ~name.is_in(REFUNDS)).then(pl.lit("refund")).otherwise(name)
         logs.append(tables["events"].select("user_id", "timestamp", event=name, value=value.abs()))
     if "impressions" in tables:
         for outcome in OUTCOMES.keys() & tables["impressions"].collect_schema():

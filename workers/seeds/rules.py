@@ -12,12 +12,12 @@ import polars as pl
 
 from workers.errors import BadInput
 from workers.manifest import Summary
-from workers.privacy.sensitive import is_withheld, withheld_columns
+from workers.privacy.sensitive import is_withheld
 from workers.seeds.alike import most_alike
+from workers.seeds.records import Records
 from workers.tables.events import PURCHASES, REFUNDS, event_weight
 from workers.tables.layout import counted
 from workers.tables.limits import MIN_SEED
-from workers.tables.version import earlier_rows
 
 MAX_CHOICES, ENOUGH_FANS = 500, 30
 
@@ -40,13 +40,9 @@ def _fields(block: str, fields: Sequence[str] | pl.Series) -> pl.DataFrame:
     )
 
 
-def _columns(version: Path, table: str) -> pl.Schema:
-    return earlier_rows(version, table).collect_schema()
-
-
-def _purchases(version: Path, days: int | None) -> pl.LazyFrame:
+def _purchases(records: Records, days: int | None) -> pl.LazyFrame:
     """Purchases with a `sign` of one and refunds with minus one. Days count back from the universe's last event."""
-    events, columns = earlier_rows(version, "events"), _columns(version, "events")
+    events, columns = records["events"], records.columns("events")
     if days:
         if "timestamp" not in columns:
             raise BadInput("These events have no times, so a rule cannot count days.")
@@ -61,8 +57,8 @@ def _lately(days: int | None) -> str:
     return f" in the last {days} days" if days else ""
 
 
-def top_spenders(version: Path, percent: float, days: int | None = None) -> Picked:
-    spend = _purchases(version, days).group_by("key").agg(value=(pl.col("sign") * pl.col("value")).sum().round(6))
+def top_spenders(records: Records, percent: float, days: int | None = None) -> Picked:
+    spend = _purchases(records, days).group_by("key").agg(value=(pl.col("sign") * pl.col("value")).sum().round(6))
     spenders = spend.filter(pl.col("value") > 0).collect().sort("value", "key", descending=[True, False])
     best = spenders.head(round(spenders.height * percent / 100))
     return Picked(
@@ -72,33 +68,33 @@ def top_spenders(version: Path, percent: float, days: int | None = None) -> Pick
     )
 
 
-def _buyers(version: Path, what: str, items: pl.Series, days: int | None) -> Picked:
-    bought = _purchases(version, days).filter(pl.col("item_id").is_in(items.implode()))
+def _buyers(records: Records, what: str, items: pl.Series, days: int | None) -> Picked:
+    bought = _purchases(records, days).filter(pl.col("item_id").is_in(items.implode()))
     kept = bought.group_by("key").agg(pl.sum("sign")).filter(pl.col("sign") > 0).select("key").collect()
     return Picked(f"Bought {what}{_lately(days)}", kept, _fields("behaviour", items))
 
 
-def category_buyers(version: Path, category: str, days: int | None = None) -> Picked:
-    items = earlier_rows(version, "items").filter(pl.col("category") == category).collect()["item_id"]
-    return _buyers(version, f"from {category}", items, days)
+def category_buyers(records: Records, category: str, days: int | None = None) -> Picked:
+    items = records["items"].filter(pl.col("category") == category).collect()["item_id"]
+    return _buyers(records, f"from {category}", items, days)
 
 
-def _items_called(version: Path, item: str) -> pl.Series:
+def _items_called(records: Records, item: str) -> pl.Series:
     """By its id, or else by its title."""
-    if "title" in _columns(version, "items"):
-        titled = earlier_rows(version, "items").filter(pl.col("title").str.to_lowercase() == item.lower()).collect()
+    if "title" in records.columns("items"):
+        titled = records["items"].filter(pl.col("title").str.to_lowercase() == item.lower()).collect()
         if not titled.is_empty():
             return titled["item_id"]
     return pl.Series([item])
 
 
-def check_item(version: Path, item: str, allowed: str) -> None:
+def check_item(records: Records, item: str) -> None:
     """Refuses a name that no table has, with the titles that it may have meant."""
-    wanted = pl.col("item_id").is_in(_items_called(version, item).implode())
+    wanted = pl.col("item_id").is_in(_items_called(records, item).implode())
     for table in ("items", "events", "impressions"):
-        if _columns(version, table) and earlier_rows(version, table).filter(wanted).head(1).collect().height:
+        if records.columns(table) and records[table].filter(wanted).head(1).collect().height:
             return
-    titles = {title.lower(): title for title in choices(version, "item", allowed)}
+    titles = {title.lower(): title for title in choices(records, "item")}
     near = [title for title in titles if item.lower() in title][:3] or get_close_matches(
         item.lower(), titles, cutoff=0.7
     )
@@ -106,29 +102,31 @@ def check_item(version: Path, item: str, allowed: str) -> None:
     raise BadInput(f"No item has the name or id “{item[:80]}”.{guess}")
 
 
-def item_buyers(version: Path, item: str, days: int | None = None) -> Picked:
-    return _buyers(version, item, _items_called(version, item), days)
+def item_buyers(records: Records, item: str, days: int | None = None) -> Picked:
+    return _buyers(records, item, _items_called(records, item), days)
 
 
-def clickers(version: Path, item: str) -> Picked:
-    items = _items_called(version, item)
-    shown = earlier_rows(version, "impressions").filter(pl.col("item_id").is_in(items.implode()))
+def clickers(records: Records, item: str) -> Picked:
+    items = _items_called(records, item)
+    shown = records["impressions"].filter(pl.col("item_id").is_in(items.implode()))
     saw = shown.group_by(key="user_id").agg(pl.any("click")).collect()
     clicked, passed = (saw.filter(pl.col("click") == did).select("key") for did in (True, False))
     return Picked(f"Clicked {item}", clicked, _fields("behaviour", items), passed)
 
 
-def fans(version: Path, item: str) -> Picked:
+def fans(records: Records, item: str) -> Picked:
     """Whoever showed interest in it. While those are few, the fans of the items most like it join them."""
-    items, logs = _items_called(version, item), []
-    if columns := _columns(version, "events"):
-        logs.append(earlier_rows(version, "events").filter(event_weight(columns, {}) > 0).select("user_id", "item_id"))
-    if _columns(version, "impressions"):
-        logs.append(earlier_rows(version, "impressions").filter("click").select("user_id", "item_id"))
+    items, logs = _items_called(records, item), []
+    if columns := records.columns("events"):
+        logs.append(
+            records["events"].filter(event_weight(columns, records.event_weights) > 0).select("user_id", "item_id")
+        )
+    if records.columns("impressions"):
+        logs.append(records["impressions"].filter("click").select("user_id", "item_id"))
+    if not logs:
+        raise BadInput("This universe has no events or impressions, so nobody is known to like anything. Load some.")
     order = (
-        pl.concat([items, most_alike(earlier_rows(version, "items").collect(), items)])
-        .to_frame("item_id")
-        .with_row_index("place")
+        pl.concat([items, most_alike(records["items"].collect(), items)]).to_frame("item_id").with_row_index("place")
     )
     liked = (
         pl.concat(logs)
@@ -149,12 +147,12 @@ def fans(version: Path, item: str) -> Picked:
     )
 
 
-def with_trait(version: Path, trait: str) -> Picked:
+def with_trait(records: Records, trait: str) -> Picked:
     """`trait` is "column = value"."""
     column, _, value = trait.partition(" = ")
-    if _columns(version, "users").get(column) != pl.String:
+    if records["users"].collect_schema().get(column) != pl.String:
         raise BadInput(f"The users have no category “{column}”.")
-    people = earlier_rows(version, "users").filter(pl.col(column) == value).select(key="user_id").collect()
+    people = records["users"].filter(pl.col(column) == value).select(key="user_id").collect()
     return Picked(trait, people, _fields("profile", [column]))
 
 
@@ -179,33 +177,31 @@ RULES = {
 }
 
 
-def possible_rules(version: Path) -> list[str]:
+def possible_rules(records: Records) -> list[str]:
     def has(table: str, column: str | None) -> bool:
-        return column in _columns(version, table) if column else pl.String in _columns(version, table).dtypes()
+        return column in records.columns(table) if column else pl.String in records.columns(table).dtypes()
 
     return [name for name, rule in RULES.items() if all(has(*need) for need in rule.needs)]
 
 
 @lru_cache(maxsize=64)
-def choices(version: Path, ask: str, allowed: str) -> list[str]:
+def choices(records: Records, ask: str) -> list[str]:
     """The commonest answers that a rule's question may have, less those that look sensitive."""
 
     def commonest(table: str, column: str, at_least: int = 1) -> list[str]:
-        counts = earlier_rows(version, table).drop_nulls(column).group_by(answer=column).len()
+        counts = records[table].drop_nulls(column).group_by(answer=column).len()
         top = counts.filter(pl.col("len") >= at_least).sort("len", "answer", descending=[True, False]).head(MAX_CHOICES)
-        return sorted(answer for answer in top.collect()["answer"] if not is_withheld(answer, allowed))
+        return sorted(answer for answer in top.collect()["answer"] if not is_withheld(answer, records.allow_sensitive))
 
     if ask == "trait":
-        columns = [name for name, dtype in _columns(version, "users").items() if dtype == pl.String]
-        withheld = withheld_columns(earlier_rows(version, "users"), allowed)
-        columns = [name for name in columns if name not in withheld]
+        columns = [name for name, dtype in records["users"].collect_schema().items() if dtype == pl.String]
         return [f"{column} = {value}" for column in columns for value in commonest("users", column, MIN_SEED)]
     column = "category" if ask == "category" else "title"
-    return commonest("items", column) if column in _columns(version, "items") else []
+    return commonest("items", column) if column in records.columns("items") else []
 
 
-def apply_rule(out: Path, version: Path, rule: str, answers: dict[str, Any]) -> Summary:
-    picked = RULES[rule].pick(version, **answers)
+def apply_rule(out: Path, version: Path, rule: str, answers: dict[str, Any], **settings: Any) -> Summary:
+    picked = RULES[rule].pick(Records(version, **settings), **answers)
     count = picked.people.height
     if count < MIN_SEED:
         raise BadInput(f"“{picked.name}” picks fewer than {MIN_SEED} people, the least that a seed needs.")
