@@ -1,6 +1,6 @@
 """A file of candidates, read as an impressions table is."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,11 @@ from workers.tables.values import as_text, parse_ids, refuse_rounded, unguarded
 SPEC = TABLES["impressions"]
 
 
-def read_candidates(file: Path, recipe: dict[str, Any]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows as they are to be written again, and typed. None is dropped: each must get its score."""
+def read_candidates(file: Path, recipe: dict[str, Any], numeric: Collection[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows as they are to be written again, and typed. None is dropped: each must get its score.
+
+    `numeric` are the context columns that the ranker reads as numbers.
+    """
 
     def missing(headers: Sequence[str | None]) -> list[str]:
         return [name for name in ("user_id", "item_id") if name not in map(SPEC.column_for, headers)]
@@ -39,7 +42,10 @@ def read_candidates(file: Path, recipe: dict[str, Any]) -> tuple[pl.DataFrame, p
         typed["timestamp"] = parse_timestamps(times, table.recipe.dates)
         check_readable(table, times, typed["timestamp"])
     for name, cells in named.items():
-        if name.startswith("context_"):
+        if name in numeric:
+            typed[name] = parse_numbers(cells, table.recipe.decimal)
+            check_readable(table, cells, typed[name])
+        elif name.startswith("context_"):
             numbers = (
                 parse_numbers(cells, table.recipe.decimal)
                 if cells.dtype == pl.String and table.recipe.decimal != "."

@@ -77,7 +77,8 @@ def rank_file(
     recipe: dict[str, Any],
     mix: dict[str, float],
 ) -> Summary:
-    scorer, (given, typed) = Scorer(ranker, version), read_candidates(file, recipe)
+    scorer = Scorer(ranker, version)
+    given, typed = read_candidates(file, recipe, scorer.ranker.schema.context_numbers)
     history, people = scorer.history, read_identity(identity)
     users = looked_up(typed["user_id"], people["user_id"], people["key"]).cast(pl.Int64)
     log = history.with_live(read_live(live, identity))
