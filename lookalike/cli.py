@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import shutil
 import sys
 
 USAGE = """\
@@ -40,6 +41,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     os.environ["DJANGO_SETTINGS_MODULE"] = "lookalike.settings"
     import django
+    from django.conf import settings
     from django.core.management import execute_from_command_line
     from django.db import InterfaceError, OperationalError
 
@@ -54,4 +56,6 @@ def main() -> None:
             ensure_schema()
         execute_from_command_line(["lookalike", *sys.argv[1:]])
     except (OperationalError, InterfaceError) as error:
+        if shutil.disk_usage(settings.HOME).free < 2**20:  # SQLite calls that an I/O error.
+            sys.exit(f"The disk under {settings.HOME} is full. Make room, and try again.")
         sys.exit(f"The database cannot be used: {' '.join(str(error).split())}")
