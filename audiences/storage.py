@@ -52,6 +52,18 @@ def _save(key: str, folder: Path, wrapper: type[File]) -> None:
                     continue
                 default_storage.delete(name)
             default_storage.save(name, wrapper(file))
+    if not settings.STORAGE_URL:
+        _flush(fetch(key))
+
+
+def _flush(folder: Path) -> None:
+    """A record of it is about to be committed, which a power cut must not leave pointing at torn files."""
+    for path in [*folder.iterdir(), folder, folder.parent]:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def store_uploads(key: str, files: Iterable[File]) -> None:

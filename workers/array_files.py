@@ -9,6 +9,9 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from workers.matrices import Array, Sparse
+from workers.parallel import in_threads, spans
+
+SCANNED_ROWS = 1024
 
 
 def load_array(folder: Path, name: str) -> Array:
@@ -46,3 +49,21 @@ def save_sparse(folder: Path, name: str, matrix: Sparse) -> None:
 def load_sparse(folder: Path, name: str) -> Sparse:
     *pieces, shape = (load_array(folder, f"{name}.{piece}") for piece in ("data", "indices", "indptr", "shape"))
     return sp.csr_array(tuple(pieces), shape=tuple(shape.tolist()), copy=False)
+
+
+def scanned(array: Array, coefficients: Array) -> Array:
+    """`array @ coefficients` on all cores. A mapped file is read: mapping gigabytes for one look is dear."""
+    mapped, result = array.base, np.empty(len(array), np.float32)
+    if not isinstance(mapped, np.memmap) or mapped.shape != array.shape or not array.flags.c_contiguous:
+        return array @ coefficients
+
+    def scan(part: slice) -> None:
+        rows = np.empty((SCANNED_ROWS, array.shape[1]), array.dtype)
+        with open(str(mapped.filename), "rb") as file:
+            file.seek(mapped.offset + part.start * array.strides[0])
+            for span in spans(part.stop - part.start, SCANNED_ROWS):
+                file.readinto(piece := rows[: span.stop - span.start])  # type: ignore[arg-type]
+                result[part][span] = piece @ coefficients
+
+    in_threads(scan, spans(len(array), 64 * SCANNED_ROWS))
+    return result

@@ -9,6 +9,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand
+from django.db import connection
 from tqdm import tqdm
 
 from audiences import storage
@@ -77,3 +78,18 @@ def handed_back(
     with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as result:
         run_now(kind, title, universe, paths, result=result, **arguments)
         yield Path(result)
+
+
+@contextmanager
+def flushed_later() -> Iterator[None]:
+    """SQLite's commits inside reach the disk, in order, with the first one after. Not for work that deletes files."""
+
+    def flush(level: str) -> None:
+        if connection.vendor == "sqlite":
+            connection.cursor().execute(f"PRAGMA synchronous={level}")
+
+    flush("NORMAL")
+    try:
+        yield
+    finally:
+        flush("FULL")

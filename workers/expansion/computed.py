@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from workers.array_files import scanned
 from workers.matrices import Array, Sparse, product
 from workers.parallel import in_threads, spans
 
@@ -38,5 +39,5 @@ def for_everyone(features: Array | Sparse | Computed, coefficients: Array) -> Ar
     if isinstance(features, Computed):
         return in_chunks(lambda rows: features[rows] @ coefficients, np.arange(features.users))
     if isinstance(features, np.ndarray):
-        return np.concatenate(in_threads(lambda span: features[span] @ coefficients, spans(len(features), 16 * CHUNK)))
+        return scanned(features, coefficients)
     return product(features, coefficients)

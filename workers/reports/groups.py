@@ -3,7 +3,7 @@
 import numpy as np
 
 from workers.expansion.space import Space
-from workers.matrices import Array, Sparse, spaced, unit_rows
+from workers.matrices import Array, Sparse, factors, spaced, unit_rows
 from workers.reports.traits import MIN_GROUP
 
 MAX_GROUPS = 6
@@ -17,8 +17,10 @@ def sub_groups(space: Space, rows: Array) -> list[Array]:
     vectors = space.vectors[rows]
     sample = spaced(vectors, 600)
     distances, best, split = 1 - sample @ sample.T, MIN_SILHOUETTE, None
+    # A few clusters differ in a few directions, and are found in those many times faster.
+    directions = factors(sample, 4 * MAX_GROUPS, rounds=2)[0]
     for count in range(2, min(MAX_GROUPS, len(sample) // MIN_GROUP) + 1):
-        centres = _cluster(sample, count)
+        centres = _cluster(sample @ directions, count) @ directions.T
         labels = (sample @ centres.T).argmax(axis=1)
         if np.bincount(labels, minlength=count).min() >= MIN_GROUP and (fit := _silhouette(distances, labels)) > best:
             best, split = fit, centres

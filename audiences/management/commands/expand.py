@@ -1,8 +1,10 @@
+import threading
 from argparse import ArgumentParser
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from audiences.management.foreground import ForegroundCommand, run_now, universe_named
+from audiences.management.foreground import ForegroundCommand, flushed_later, run_now, universe_named
 from audiences.management.output import check_writable, write_audience
 from audiences.models import Audience
 from workers.errors import BadInput
@@ -31,6 +33,8 @@ class Command(ForegroundCommand):
         parser.add_argument("--report", type=Path, help="also write the audience's report as JSON")
 
     def handle(self, *, name: str, size: str, out: Path, report: Path | None, method: str, **options: Any) -> None:
+        # Loaded while the seed is matched, which mostly waits for the identity table.
+        threading.Thread(target=import_module, args=["workers.expansion.expand"]).start()
         wanted, paths = Size.parse(size), {role: options[role] for role in ("seed", "exclude", "unlike")}
         check_writable(out, inputs=paths.values())
         if report:
@@ -41,9 +45,9 @@ class Command(ForegroundCommand):
         chosen = {name: options[name] for name in ("restricted", "active_days")}
         chosen |= {"weigh": not options["unweighted"], "countries": options["country"]}
         arguments = {"name": seed, "size": str(wanted), "method": method, "options": chosen}
-        audience = Audience.objects.get(
-            job=run_now("expand", f"Expand {seed}", universe_named(name), paths, **arguments)
-        )
+        with flushed_later():
+            job = run_now("expand", f"Expand {seed}", universe_named(name), paths, **arguments)
+        audience = Audience.objects.get(job=job)
         tell(audience)
         write_audience(audience, out, options["format"], report, options["with_seed"])
 
