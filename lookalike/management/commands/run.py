@@ -10,7 +10,6 @@ from argparse import ArgumentParser
 from contextlib import suppress
 from typing import Any
 
-import waitress
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 from django.db import connection
@@ -18,14 +17,13 @@ from django.urls import reverse
 
 from audiences.accounts.models import create_first_admin
 from audiences.backups.ledger import tell_backups
-from audiences.crowding import THREADS
 from audiences.jobs.attempt import DATABASE_AWAY
 from audiences.jobs.kinds import QUEUES
 from audiences.jobs.process import child_environment
 from audiences.jobs.sweep import CHORE_SECONDS, do_chores, release_worker, worker_name
 from audiences.jobs.tidy import tidy_this_machine
 from lookalike.celery import declare_queues
-from lookalike.wsgi import application
+from lookalike.server import create_server
 
 
 class Command(BaseCommand):
@@ -39,11 +37,8 @@ class Command(BaseCommand):
     def handle(self, *, host: str, port: int, no_workers: bool, **options: Any) -> None:
         # The server spools large uploads to temporary files, which belong in the private home.
         tempfile.tempdir = str(settings.SCRATCH)
-        limits = {"threads": THREADS, "connection_limit": 500}
         try:
-            server = waitress.create_server(
-                application, host=host, port=port, max_request_body_size=settings.MAX_UPLOAD_BYTES, **limits
-            )
+            server = create_server(host, port)
         except (OSError, ValueError, OverflowError) as error:
             raise CommandError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from None
         declare_queues()
