@@ -9,7 +9,7 @@ from audiences.predictions.forms import PredictForm
 
 def new_prediction(request: Request, pk: int) -> HttpResponse:
     form = PredictForm(access.universe(request.user, pk, "view"), **submitted(request))
-    form.initial |= request.GET.dict()
+    form.initial.update(request.GET.dict())
     return (
         follow(form.start(request.user)) if form.is_valid() else render(request, "predictions/new.html", {"form": form})
     )

@@ -54,8 +54,8 @@ class TrainingSet:
     @classmethod
     def load(cls, folder: Path) -> "TrainingSet":
         arrays = {name: load_array(folder, name) for name in ("labels", "users", "seen")}
-        features, summary = (Features.load(folder), Features.load(folder, FROZEN)), read_manifest(folder)
-        return cls(Schema.load(folder), *features, **arrays, tune=summary["tune"], test=summary["test"])
+        features, frozen, summary = Features.load(folder), Features.load(folder, FROZEN), read_manifest(folder)
+        return cls(Schema.load(folder), features, frozen, **arrays, tune=summary["tune"], test=summary["test"])
 
     def held_out(self) -> Features:
         """The rows from `tune` on, and then the frozen ones."""
