@@ -137,4 +137,4 @@ def test_a_refused_prediction_leads_back_to_what_was_typed(people, universe, wor
     asked = {"event": "purchase", "days": 777, "size": "25%", "model": "gbdt"}
     people.owner.post(reverse("new-prediction", args=[universe.pk]), asked)
     assert (job := work()).status == "failed"
-    assert people.owner.get(job.start_again_url()).context["form"]["days"].value() == "777"
+    assert people.owner.get(job.start_again_url).context["form"]["days"].value() == "777"

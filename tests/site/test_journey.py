@@ -88,6 +88,7 @@ def test_a_build_outlives_sigkill_of_its_worker_and_of_everything(page, site, tm
     assert "password" not in site.log.read_text()
 
 
+@pytest.mark.release
 def test_from_a_shops_orders_alone_by_a_top_spenders_rule_to_an_audience(page, site, tmp_path):
     site.start()
     sign_in(page, site)
