@@ -9,7 +9,7 @@ import polars as pl
 
 from workers.features.tables import Tables, as_numbers
 from workers.matrices import Array
-from workers.privacy.sensitive import is_withheld
+from workers.privacy.sensitive import is_withheld, withheld_values
 from workers.tables.values import looked_up
 
 PRICE_BANDS, BANDS = 5, 10
@@ -63,9 +63,8 @@ class Catalogue:
     @cached_property
     def withheld(self) -> Array:
         """For each item, whether its category looks sensitive."""
-        categories = self.attributes[:, CATEGORY]
-        names = [name for name in categories.drop_nulls().unique() if is_withheld(name, self.allow_sensitive)]
-        return categories.is_in(names).fill_null(False).to_numpy()
+        names = withheld_values(self.attributes.lazy(), "category", self.allow_sensitive)
+        return self.attributes[:, CATEGORY].is_in(names).fill_null(False).to_numpy()
 
     @cached_property
     def _row_of(self) -> dict[str, int]:

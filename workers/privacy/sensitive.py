@@ -47,15 +47,19 @@ def withheld_columns(users: pl.LazyFrame, allowed: str) -> list[str]:
     return found
 
 
+def withheld_values(rows: pl.LazyFrame, column: str, allowed: str) -> list[str]:
+    if column not in rows.collect_schema():
+        return []
+    values = rows.select(column).drop_nulls().unique().collect()[column]
+    return sorted(value for value in values if is_withheld(value, allowed))
+
+
 def withhold(tables: dict[str, pl.LazyFrame], allowed: str) -> tuple[dict[str, pl.LazyFrame], list[str]]:
     """The tables without what looks sensitive, and its names."""
     tables, names = dict(tables), []
 
     def among(table: str, column: str) -> list[str]:
-        if table not in tables or column not in tables[table].collect_schema():
-            return []
-        values = tables[table].select(column).drop_nulls().unique().collect()[column]
-        return sorted(value for value in values if is_withheld(value, allowed))
+        return withheld_values(tables.get(table, pl.LazyFrame()), column, allowed)
 
     if "users" in tables:
         columns = withheld_columns(tables["users"], allowed)

@@ -69,11 +69,12 @@ class Index:
             self.index.train(self.vectors[spaced(self.rows, 80 * clusters)])
             faiss.extract_index_ivf(self.index).nprobe = max(8, round(share * clusters))
         self.index.add(self.vectors[self.rows])
+        self._row_or_none = np.append(self.rows, -1)
 
     def search(self, queries: Array, count: int) -> Array:
         """(queries, count) rows, and -1 where it finds too few."""
         found = self.index.search(np.ascontiguousarray(queries, np.float32), count)[1]
-        return np.append(self.rows, -1)[found]
+        return self._row_or_none[found]
 
     def recall(self, count: int = 50) -> float:
         """The share of the true nearest that it finds, for some of its own vectors."""

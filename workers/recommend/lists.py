@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from workers import progress
+from workers.features import DAY
 from workers.features.live import read_live
 from workers.features.log import Live
 from workers.manifest import Summary, read_manifest
@@ -31,7 +32,7 @@ def recommend_to_file(
     for event in read_live(live, identity):
         events[event["user"]].append(event)
     # As things stand a day after the last event that is known.
-    time = max([model.stages.recall.ground.end, *(own[-1]["time"] for own in events.values())]) + 86_400_000
+    time = max([model.stages.recall.ground.end, *(own[-1]["time"] for own in events.values())]) + DAY
     users, rows = listed.filter(~pl.col("opt_out")).select("key", "user_id").rows(), []
     for number, (key, user_id) in enumerate(users):
         answer = model.recommend(key, top, events[key], without, time, {})

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from workers.privacy.sensitive import is_withheld, withhold
+from workers.privacy.sensitive import withheld_values, withhold
 from workers.tables.version import earlier_rows
 
 
@@ -24,6 +24,5 @@ class Records:
         rows = withhold(loaded, self.allow_sensitive)[0].get(table, pl.LazyFrame())
         if table != "items" or "category" not in self.columns(table):
             return rows
-        categories = rows.select(pl.col("category").drop_nulls().unique()).collect().to_series()
-        withheld = [name for name in categories if is_withheld(name, self.allow_sensitive)]
+        withheld = withheld_values(rows, "category", self.allow_sensitive)
         return rows.filter(~pl.col("category").is_in(withheld).fill_null(False))

@@ -188,16 +188,17 @@ def possible_rules(records: Records) -> list[str]:
 def choices(records: Records, ask: str) -> list[str]:
     """The commonest answers that a rule's question may have, less those that look sensitive."""
 
-    def commonest(table: str, column: str, at_least: int = 1) -> list[str]:
-        counts = records[table].drop_nulls(column).group_by(answer=column).len()
+    def commonest(rows: pl.LazyFrame, column: str, at_least: int = 1) -> list[str]:
+        counts = rows.drop_nulls(column).group_by(answer=column).len()
         top = counts.filter(pl.col("len") >= at_least).sort("len", "answer", descending=[True, False]).head(MAX_CHOICES)
         return sorted(answer for answer in top.collect()["answer"] if not is_withheld(answer, records.allow_sensitive))
 
     if ask == "trait":
-        columns = [name for name, dtype in records["users"].collect_schema().items() if dtype == pl.String]
-        return [f"{column} = {value}" for column in columns for value in commonest("users", column, MIN_SEED)]
+        users = records["users"]
+        columns = [name for name, dtype in users.collect_schema().items() if dtype == pl.String]
+        return [f"{column} = {value}" for column in columns for value in commonest(users, column, MIN_SEED)]
     column = "category" if ask == "category" else "title"
-    return commonest("items", column) if column in records.columns("items") else []
+    return commonest(records["items"], column) if column in records.columns("items") else []
 
 
 def apply_rule(out: Path, version: Path, rule: str, answers: dict[str, Any], **settings: Any) -> Summary:
