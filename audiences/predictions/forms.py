@@ -16,7 +16,7 @@ class PredictForm(forms.Form):
         min_value=1,
         max_value=3650,
         initial=30,
-        help_text="Counted from the universe's last event.",
+        help_text="Counted from the universe's last day.",
     )
     size = SizeField(
         initial="10%", help_text="A share of the universe, or a number of people. You can download other sizes later."

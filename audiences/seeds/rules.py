@@ -27,7 +27,7 @@ class RuleForm(forms.Form):
         min_value=1,
         max_value=36_500,
         required=False,
-        help_text="Counted back from the universe's last event. Empty means ever.",
+        help_text="Counted back from the universe's last day. Empty means ever.",
     )
 
     def __init__(self, universe: Universe, rule: str, **options: Any) -> None:

@@ -17,9 +17,9 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
         "events": liked.sum(),
         "items": pl.col("item_id").filter(liked).n_unique(),
         "returns and skips": (~liked).sum(),
-        "active days": pl.col("age").floor().n_unique(),
-        "days since last event": pl.min("age").floor(),
-        "days since first event": pl.max("age").floor(),
+        "active days": pl.col("age").n_unique(),
+        "days since last event": pl.min("age"),
+        "days since first event": pl.max("age"),
     }
     if "value" in events.columns:
         measures["total value"] = pl.col("value").filter(liked).sum().round(2)

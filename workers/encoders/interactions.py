@@ -5,6 +5,7 @@ import polars as pl
 from workers.encoders.block import Tables
 from workers.settings import Settings
 from workers.tables.events import event_weight
+from workers.tables.period import LOGS, period_of
 
 OUTCOMES = ("click", "like", "complete", "convert", "skip")
 
@@ -19,10 +20,8 @@ def weighted_events(tables: Tables, settings: Settings) -> pl.DataFrame:
     events = pl.concat(logs, how="diagonal")
     events = events.with_columns(event_weight(events.columns, settings.event_weights)).filter(pl.col("weight") != 0)
     age = pl.lit(0.0)
-    if "timestamp" in events.columns:
-        # Not the very last event: one mistyped year would make all the others ancient.
-        latest = pl.col("timestamp").quantile(0.999, "lower")
-        age = ((latest - pl.col("timestamp")).dt.total_seconds() / 86_400).clip(0)
+    if period := period_of(tables[name] for name in LOGS if name in tables):
+        age = pl.when(period.holds()).then(period.days_back().cast(pl.Float64))
         age = age.fill_null(age.median()).fill_null(0.0)
     weight = pl.col("weight") * (0.5 ** (pl.col("age") / settings.half_life_days)).clip(0.01)
     for amount in {"value", "dwell_seconds"} & set(events.columns):

@@ -1,13 +1,13 @@
 """Who may be in an audience at all, decided before it is sized."""
 
 import re
-from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
 
 from workers.errors import BadInput
 from workers.tables.contacts import COUNTRY_HEADER, country_code
+from workers.tables.period import period_of_version
 from workers.tables.version import MEMBERS, earlier_rows
 
 
@@ -41,7 +41,7 @@ def _as_one(country: str) -> str:
 
 def _active(version: Path, days: int) -> pl.DataFrame:
     events = earlier_rows(version, "events")
-    if "timestamp" not in events.collect_schema():
+    period = period_of_version(version)
+    if not period or "timestamp" not in events.collect_schema():
         raise BadInput("This universe has no events with times, so recent activity cannot be told.")
-    lately = events.filter(pl.col("timestamp") > pl.max("timestamp") - timedelta(days=days))
-    return lately.select(key="user_id").unique().collect()
+    return events.filter(period.in_last(days)).select(key="user_id").unique().collect()

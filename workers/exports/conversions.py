@@ -10,6 +10,7 @@ from workers.exports.lift import measure_lift
 from workers.manifest import Summary
 from workers.seeds.matching import match_list
 from workers.tables.events import REFUNDS
+from workers.tables.period import period_of_version
 from workers.tables.version import earlier_rows
 
 
@@ -43,9 +44,9 @@ def _from_events(version: Path, event: str, window: tuple[datetime, datetime]) -
     events = earlier_rows(version, "events")
     if not {"timestamp", "event"} <= set(columns := events.collect_schema()):
         raise BadInput("This universe has no named events with times. Upload who converted instead.")
-    latest = events.select(pl.max("timestamp")).collect().item()
-    if not latest or latest < window[0]:
-        ending = f"on {latest:%Y-%m-%d}, " if latest else ""
+    period = period_of_version(version)
+    if not period or period.last < window[0].date():
+        ending = f"on {period.last}, " if period else ""
         raise BadInput(f"The events end {ending}before this window starts. Load newer ones, or upload who converted.")
     events = events.filter(
         pl.col("timestamp").is_between(*window, closed="left"), pl.col("event").is_in([event, *REFUNDS])

@@ -13,6 +13,7 @@ from workers.features.catalogue import Catalogue
 from workers.features.tables import Tables, as_category
 from workers.matrices import Array
 from workers.tables.events import PURCHASES, event_weight, weight_of
+from workers.tables.period import usual_days
 from workers.tables.values import looked_up
 
 # A row's flags. One is SHOWN if it is an impression, and an EVENT if it has nothing to do with any.
@@ -88,9 +89,12 @@ class Log:
 
     @property
     def end(self) -> int:
-        """Its last moment, unless that is a mistyped year."""
-        usual = np.quantile(self.time, 0.999, method="lower") if len(self) else 0
-        return int(self.time[self.time <= usual + 30 * DAY].max(initial=0))
+        """The last moment of its last day."""
+        if not len(self):
+            return 0
+        days = self.time // DAY
+        last_day = usual_days(*np.unique(days, return_counts=True))[1]
+        return int(self.time[days <= last_day].max())
 
 
 def context_code(value: object) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +17,7 @@ from workers.seeds.records import Records
 from workers.tables.events import PURCHASES, REFUNDS, event_weight
 from workers.tables.layout import counted
 from workers.tables.limits import MIN_SEED
+from workers.tables.period import period_of_version
 
 MAX_CHOICES, ENOUGH_FANS = 500, 30
 
@@ -41,12 +41,13 @@ def _fields(block: str, fields: Sequence[str] | pl.Series) -> pl.DataFrame:
 
 
 def _purchases(records: Records, days: int | None) -> pl.LazyFrame:
-    """Purchases with a `sign` of one and refunds with minus one. Days count back from the universe's last event."""
+    """Purchases with a `sign` of one and refunds with minus one. Days count back from the universe's last day."""
     events, columns = records["events"], records.columns("events")
     if days:
-        if "timestamp" not in columns:
+        period = period_of_version(records.version)
+        if not period or "timestamp" not in columns:
             raise BadInput("These events have no times, so a rule cannot count days.")
-        events = events.filter(pl.col("timestamp") > pl.max("timestamp") - timedelta(days=days))
+        events = events.filter(period.in_last(days))
     name = pl.col("event").fill_null("purchase") if "event" in columns else pl.lit("purchase")
     value = pl.col("value") if "value" in columns else pl.lit(None, pl.Float64)
     sign = pl.when(name.is_in(REFUNDS) | (value < 0)).then(-1).when(name.is_in(PURCHASES)).then(1)

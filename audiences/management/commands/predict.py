@@ -18,7 +18,7 @@ class Command(ForegroundCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("universe", metavar="name")
         parser.add_argument("--event", required=True, help="such as purchase")
-        parser.add_argument("--days", required=True, help="from the universe's last event")
+        parser.add_argument("--days", required=True, help="from the universe's last day")
         parser.add_argument("--size", required=True, help="a number of people, a share (5%%) or a tier (1-3%%)")
         parser.add_argument("--out", type=Path, required=True)
         parser.add_argument("--model", choices=TITLES, default=AUTO)
