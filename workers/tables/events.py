@@ -52,6 +52,21 @@ def event_weight(columns: Collection[str], chosen: Mapping[str, float]) -> pl.Ex
     return weight.alias("weight")
 
 
+def purchase_sign(columns: Collection[str]) -> pl.Expr:
+    """One for a purchase, minus one for a refund, and otherwise null. An event with no name is a purchase."""
+    name = pl.col("event").fill_null("purchase") if "event" in columns else pl.lit("purchase")
+    is_negative = pl.col("value") < 0 if "value" in columns else pl.lit(False)
+    return pl.when(name.is_in(REFUNDS) | is_negative).then(-1).when(name.is_in(PURCHASES)).then(1).alias("sign")
+
+
+def order_of(columns: Collection[str]) -> pl.Expr:
+    """A number that the lines of one user's order share: from its id, or else from its time."""
+    order = pl.col("timestamp").hash() if "timestamp" in columns else pl.int_range(pl.len(), dtype=pl.UInt64)
+    if "order_id" in columns:
+        order = pl.when(pl.col("order_id").is_not_null()).then(pl.col("order_id").hash()).otherwise(order)
+    return order.alias("order")
+
+
 def describe_events(events: pl.DataFrame) -> list[Summary]:
     if "event" not in events.columns:
         return []

@@ -1,0 +1,101 @@
+"""A table of what users did by day, in a form that is quick to sum and to wind back."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from workers.array_files import load_array
+from workers.matrices import Array
+
+
+@dataclass(frozen=True)
+class Daily:
+    """Rows are in order of user, and each user's latest comes first. Day 0 is the last day, and day 1 the one before.
+
+    As in a sparse matrix, user `n` has the rows from `starts[n]` to `starts[n + 1]`.
+    """
+
+    starts: Array
+    day: Array
+    columns: dict[str, Array]
+
+    @classmethod
+    def from_rows(cls, rows: pl.DataFrame, users: int) -> "Daily":
+        """`rows` have a `user` and a `day`, and are in order."""
+        starts = np.searchsorted(rows["user"].to_numpy(), np.arange(users + 1))
+        columns = {column.name: column.to_numpy() for column in rows.drop("user", "day")}
+        return cls(starts, rows["day"].to_numpy(), columns)
+
+    @classmethod
+    def load(cls, folder: Path, name: str) -> "Daily":
+        arrays = {path.stem.split(".")[1]: load_array(folder, path.stem) for path in folder.glob(f"{name}.*.npy")}
+        return cls(arrays.pop("starts"), arrays.pop("day"), arrays)
+
+    def save(self, folder: Path, name: str) -> None:
+        for piece, array in {"starts": self.starts, "day": self.day, **self.columns}.items():
+            np.save(folder / f"{name}.{piece}.npy", array)
+
+    def __getitem__(self, column: str) -> Array:
+        return self.columns[column]
+
+    @property
+    def users(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def count(self) -> Array:
+        """How many rows each user has."""
+        return np.diff(self.starts)
+
+    @cached_property
+    def user(self) -> Array:
+        return np.repeat(np.arange(self.users), self.count)
+
+    def of(self, users: Array) -> "Daily":
+        """These users alone, numbered afresh."""
+        count = self.starts[users + 1] - self.starts[users]
+        starts = np.concatenate([[0], np.cumsum(count)])
+        rows = np.arange(starts[-1]) + np.repeat(self.starts[users] - starts[:-1], count)
+        return self._take(rows, starts)
+
+    def where(self, kept: Array) -> "Daily":
+        rows = np.flatnonzero(kept)
+        return self._take(rows, np.searchsorted(rows, self.starts))
+
+    def as_of(self, back: int | Array) -> "Daily":
+        """As it stood so many days before the last, which becomes day 0. Each user may have a day of their own."""
+        day = self.day - (back[self.user] if isinstance(back, np.ndarray) else back)
+        return Daily(self.starts, day, self.columns).where(day >= 0)
+
+    def with_amount(self, amount: Array | int) -> "Daily":
+        return Daily(self.starts, self.day, {"amount": np.broadcast_to(amount, self.day.shape)})
+
+    def _take(self, rows: Array, starts: Array) -> "Daily":
+        return Daily(starts, self.day[rows], {name: column[rows] for name, column in self.columns.items()})
+
+    def total(self, amounts: Array | int = 1, days: int | None = None, back: int = 0) -> Array:
+        """Each user's sum of an amount for each row, up to day `back`: in all, or over so many days."""
+        counted = np.broadcast_to(amounts, self.day.shape)
+        if days is not None:
+            counted = counted * ((self.day >= back) & (self.day < back + days))
+        elif back:
+            counted = counted * (self.day >= back)
+        return np.bincount(self.user, counted, self.users)
+
+    def faded(self, amounts: Array | int, half_life: float) -> Array:
+        return self.total(amounts * np.exp2(self.day * np.float32(-1 / half_life)))
+
+    def latest(self, values: Array) -> Array:
+        """The value in each user's latest row, and NaN for a user with none."""
+        return self._at(self.starts[:-1], values)
+
+    def earliest(self, values: Array) -> Array:
+        return self._at(self.starts[1:] - 1, values)
+
+    def _at(self, rows: Array, values: Array) -> Array:
+        found = np.full(self.users, np.nan)
+        found[self.count > 0] = values[rows[self.count > 0]]
+        return found

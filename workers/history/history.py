@@ -1,0 +1,120 @@
+"""A universe's timed events, summed by user and day."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from workers.array_files import load_array
+from workers.history.daily import Daily
+from workers.manifest import Summary, read_manifest
+from workers.matrices import Array
+from workers.tables.layout import counted, spelt_date
+from workers.tables.period import Period
+
+TABLES = ("purchases", "events", "items")
+
+
+@dataclass(frozen=True)
+class History:
+    keys: Array
+    period: Period
+    # A row for each day with a purchase or a refund: `orders`, `lines`, and `spend` net of refunds.
+    purchases: Daily
+    # A row for each day and `kind` of event, with their `count` and `value`.
+    events: Daily
+    # A row for each day and `item` in which the user showed interest, and whether they `bought` it.
+    items: Daily
+    # The name of each kind of event, the commonest first.
+    kinds: list[str]
+    # For each item: `item_id`, `title` and `category`.
+    catalogue: pl.DataFrame
+    # Whether the universe has any purchases, and whether they have amounts.
+    sells: bool
+    priced: bool
+
+    @classmethod
+    def load(cls, folder: Path) -> "History":
+        summary = read_manifest(folder)
+        return cls(
+            keys=load_array(folder, "keys"),
+            period=Period(*map(date.fromisoformat, summary["period"])),
+            kinds=summary["kinds"],
+            catalogue=pl.read_parquet(folder / "catalogue.parquet"),
+            sells=summary["sells"],
+            priced=summary["priced"],
+            **{name: Daily.load(folder, name) for name in TABLES},
+        )
+
+    def save(self, folder: Path) -> Summary:
+        np.save(folder / "keys.npy", self.keys)
+        self.catalogue.write_parquet(folder / "catalogue.parquet")
+        for name in TABLES:
+            getattr(self, name).save(folder, name)
+        period = [self.period.first.isoformat(), self.period.last.isoformat()]
+        return {"period": period, "kinds": self.kinds, "sells": self.sells, "priced": self.priced}
+
+    @property
+    def users(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def purchase_days(self) -> Daily:
+        """Without the days that have only a refund."""
+        return self.purchases.where(self.purchases["orders"] > 0)
+
+    @cached_property
+    def active_days(self) -> Daily:
+        """A row for each day with any event."""
+        events = self.events
+        is_first = (np.diff(events.day, prepend=-1) != 0) | (np.diff(events.user, prepend=-1) != 0)
+        return events.where(is_first)
+
+    @cached_property
+    def first_day(self) -> Array:
+        """Of each user's first event, and NaN for a user with none."""
+        return self.events.earliest(self.events.day)
+
+    @cached_property
+    def first_purchase_day(self) -> Array:
+        return self.purchase_days.earliest(self.purchase_days.day)
+
+    def known(self, back: int = 0) -> Array:
+        """For each user, whether they had done anything by that day."""
+        return self.first_day >= back
+
+    def of_kind(self, name: str) -> Daily:
+        return self.events.where(self.events["kind"] == self.kinds.index(name))
+
+    def latest_doings(self) -> list[str | None]:
+        """For each user, a phrase on their purchases or else on their activity."""
+        phrases: list[str | None] = [None] * self.users
+        for did, days in (("active", self.active_days), ("bought", self.purchase_days)):
+            for user in np.flatnonzero(days.count):
+                last = self.period.date_at(int(days.day[days.starts[user]]))
+                phrases[user] = f"{did} on {counted(int(days.count[user]), 'day')}, last on {spelt_date(last)}"
+        return phrases
+
+    def of(self, users: Array) -> "History":
+        """These users alone, numbered afresh."""
+        return replace(self._changed(lambda table: table.of(users)), keys=self.keys[users])
+
+    def as_of(self, back: int | Array) -> "History":
+        """As it stood so many days before the last. Later rows are gone, so nothing made from it can see them."""
+        period = replace(self.period, last=self.period.date_at(int(np.min(back, initial=self.period.days))))
+        return replace(self._changed(lambda table: table.as_of(back)), period=period)
+
+    def _changed(self, change: Callable[[Daily], Daily]) -> "History":
+        return replace(self, purchases=change(self.purchases), events=change(self.events), items=change(self.items))
+
+
+def moved(values: Array, keys: Array, new_keys: Array, missing: object) -> Array:
+    """From a row per key to a row per new key. `keys` are in order."""
+    if np.array_equal(keys, new_keys):
+        return values.copy()
+    rows = np.searchsorted(keys, new_keys).clip(max=len(keys) - 1)
+    return np.where(keys[rows] == new_keys, values[rows], np.array(missing, values.dtype))

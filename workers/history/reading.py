@@ -1,0 +1,103 @@
+"""From a version's tables to its history."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from workers.features.log import OUTCOMES
+from workers.features.tables import Tables
+from workers.history.daily import Daily
+from workers.history.history import History
+from workers.matrices import Array
+from workers.tables.events import REFUNDS, event_weight, order_of, purchase_sign
+from workers.tables.period import Period
+from workers.tables.values import looked_up
+
+COLUMNS = pl.Schema(
+    {
+        "user_id": pl.UInt32(),
+        "item_id": pl.String(),
+        "timestamp": pl.Datetime("us"),
+        "event": pl.String(),
+        "value": pl.Float64(),
+        "order_id": pl.String(),
+    }
+)
+
+
+def read_history(tables: Tables, keys: Array, period: Period, event_weights: Mapping[str, float]) -> History:
+    timed = _one_log(tables, event_weights).filter(period.holds())
+    log = timed.with_columns(day=period.days_back().cast(pl.Int32)).collect()
+    counts = log["event"].value_counts().sort("count", "event", descending=[True, False])
+    catalogue = _catalogue(tables, log["item_id"])
+    log = log.with_columns(
+        user=_numbered(log["user_id"], pl.Series(keys)),
+        item=_numbered(log["item_id"], catalogue["item_id"]),
+        kind=_numbered(log["event"], counts["event"]),
+    ).drop("user_id", "item_id", "event")
+    return History(
+        keys=keys,
+        period=period,
+        purchases=Daily.from_rows(_purchases(log), len(keys)),
+        events=Daily.from_rows(_events(log), len(keys)),
+        items=Daily.from_rows(_items(log), len(keys)),
+        kinds=counts["event"].to_list(),
+        catalogue=catalogue,
+        sells=log.select((pl.col("sign") > 0).any()).item(),
+        priced=log.select(((pl.col("sign") > 0) & (pl.col("value") > 0)).any()).item(),
+    )
+
+
+def _one_log(tables: Tables, event_weights: Mapping[str, float]) -> pl.LazyFrame:
+    """Events and the outcomes of impressions. Events with no name are purchases, as they are to a rule."""
+    logs = [pl.LazyFrame(schema=COLUMNS)]
+    if "events" in tables:
+        logs.append(tables["events"])
+    if "impressions" in tables:
+        shown = tables["impressions"]
+        for outcome in OUTCOMES.keys() & shown.collect_schema():
+            logs.append(shown.filter(outcome).select("user_id", "item_id", "timestamp", event=pl.lit(outcome)))
+    log = pl.concat(logs, how="diagonal_relaxed").select(COLUMNS.names())
+    name = pl.col("event").fill_null("purchase")
+    is_unnamed_refund = (pl.col("value") < 0) & ~name.is_in(REFUNDS)
+    return log.with_columns(
+        event=pl.when(is_unnamed_refund).then(pl.lit("refund")).otherwise(name),
+        value=pl.col("value").abs(),
+        sign=purchase_sign(COLUMNS),
+        liked=event_weight(COLUMNS, event_weights) > 0,
+    )
+
+
+def _catalogue(tables: Tables, item_ids: pl.Series) -> pl.DataFrame:
+    catalogue = item_ids.unique().sort().to_frame()
+    if "items" in tables:
+        described = tables["items"].select("^(item_id|title|category)$").collect()
+        catalogue = catalogue.join(described, on="item_id", how="left", maintain_order="left")
+    columns = pl.DataFrame(schema=dict.fromkeys(("item_id", "title", "category"), pl.String))
+    return pl.concat([columns, catalogue], how="diagonal")
+
+
+def _numbered(values: pl.Series, distinct: pl.Series) -> pl.Series:
+    return looked_up(values, distinct, pl.int_range(len(distinct), dtype=pl.Int32, eager=True))
+
+
+def _purchases(log: pl.DataFrame) -> pl.DataFrame:
+    is_bought = pl.col("sign") > 0
+    orders = log.drop_nulls("sign").group_by("user", "day", order_of(COLUMNS))
+    by_order = orders.agg(lines=is_bought.sum(), spend=(pl.col("sign") * pl.col("value")).sum())
+    by_day = by_order.group_by("user", "day").agg(
+        orders=(pl.col("lines") > 0).sum().cast(pl.Int32),
+        lines=pl.sum("lines").cast(pl.Int32),
+        spend=pl.sum("spend").round(6),
+    )
+    return by_day.sort("user", "day")
+
+
+def _events(log: pl.DataFrame) -> pl.DataFrame:
+    by_day = log.group_by("user", "day", "kind")
+    return by_day.agg(count=pl.len(), value=pl.sum("value").cast(pl.Float32)).sort("user", "day", "kind")
+
+
+def _items(log: pl.DataFrame) -> pl.DataFrame:
+    by_day = log.filter("liked").group_by("user", "day", "item")
+    return by_day.agg(bought=(pl.col("sign") > 0).any()).sort("user", "day", "item")
