@@ -65,8 +65,8 @@ def timed(name, scratch):
 def compare(folder, peers_python, scratch):
     import polars as pl
 
-    from workers.expansion.backtest import average_precision
     from workers.matrices import unit_rows
+    from workers.reach import average_precision
 
     links = pl.read_parquet(folder / "universe/edges.parquet").select(pl.col("source", "target").cast(pl.String))
     ids, edges = np.unique(links.to_numpy().astype(str), return_inverse=True)

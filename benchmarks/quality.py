@@ -27,12 +27,13 @@ import polars as pl
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from workers.expansion.backtest import average_precision  # noqa: E402
 from workers.expansion.blend import check_scorers, combine  # noqa: E402
-from workers.expansion.rank import Expansion, make_request  # noqa: E402
+from workers.expansion.rank import Expansion  # noqa: E402
+from workers.expansion.request import make_request  # noqa: E402
 from workers.expansion.scorers import SCORERS, centroid  # noqa: E402
 from workers.expansion.space import WHITENING, Space  # noqa: E402
 from workers.matrices import whiten  # noqa: E402
+from workers.reach import average_precision  # noqa: E402
 from workers.tables.identity import read_identity  # noqa: E402
 
 
@@ -86,7 +87,7 @@ def measure(folder):
         return identity.filter(pl.col("user_id").is_in(ids)).select("key")
 
     for task in spec["tasks"]:
-        request = make_request(space, people(task["seed"]), people(task.get("exclude", [])), people([]))
+        request = make_request(space.keys, people(task["seed"]), people(task.get("exclude", [])))
         wanted = np.isin(space.keys, people(spec["audiences"][task["audience"]])["key"])
         expansion = Expansion.prepare(space, request)
         figures["chance"].append(wanted[request.eligible].mean())

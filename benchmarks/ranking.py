@@ -21,8 +21,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from tests.running import Product
 from workers import intent, rankers
-from workers.expansion.backtest import average_precision
 from workers.rankers import metrics
+from workers.reach import average_precision
 
 TOP = 20
 

@@ -69,6 +69,11 @@ def build(version, **settings):
     return stage("fusion.fuse:fuse", version.parent, version=version, blocks=blocks, settings={**SMALL, **settings})
 
 
+def history(version, allow_sensitive=""):
+    settings = {"allow_sensitive": allow_sensitive, "event_weights": {}}
+    return stage("replay.prepared:prepare", version.parent, version=version, **settings)
+
+
 def match(version, file, at_least=10):
     return stage(
         "seeds.matching:match_list", version.parent, file=file, identity=version / "identity", at_least=at_least

@@ -6,7 +6,7 @@ from typing import Any
 
 from workers.errors import BadInput
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 
 Summary = dict[str, Any]

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any
 
+import pycountry
+
 from workers.errors import BadInput
 
 
@@ -13,6 +15,7 @@ def setting(default: Any, stage: str, about: str, **rules: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
+    currency: str = setting("", "money", "The currency of its amounts, such as USD or EUR. It needs no new build.")
     allow_sensitive: str = setting(
         "",
         "privacy",
@@ -69,6 +72,8 @@ def _checked(spec: Field[Any], value: object) -> Any:
         if value not in choices:
             raise BadInput(f"{spec.name} must be one of: {', '.join(choices)}.")
         return value
+    if spec.name == "currency":
+        return _checked_currency(str(value).strip().upper())
     if "within" not in spec.metadata:
         return str(value)
     low, high = spec.metadata["within"]
@@ -80,3 +85,9 @@ def _checked(spec: Field[Any], value: object) -> Any:
         kind = "a whole number" if spec.type is int else "a number"
         raise BadInput(f"{spec.name} must be {kind} from {low} to {high}.")
     return number
+
+
+def _checked_currency(code: str) -> str:
+    if code and not pycountry.currencies.get(alpha_3=code):
+        raise BadInput(f"“{code[:20]}” is not a currency. Give its three letters, such as USD or EUR.")
+    return code

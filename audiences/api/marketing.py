@@ -9,6 +9,7 @@ from audiences.api.core import takes, valid
 from audiences.api.schemas import AudienceOut, ExportNow, ExportOut, JobOut, Summarised, TestOut
 from audiences.backtests.views import BacktestForm
 from audiences.expansions.forms import AudienceForm, RefreshForm
+from audiences.expansions.money import MoneyForm
 from audiences.expansions.overlap import OverlapForm
 from audiences.expansions.views import start_group_seed
 from audiences.exports.downloads import download
@@ -120,6 +121,14 @@ def delete_audience(request: Request, pk: int) -> Any:
 def get_report(request: Request, pk: int) -> Any:
     audience = _audience(request, pk)
     return audience.report(access.shown(request.user, audience.universe))
+
+
+@audiences.get("/{int:pk}/money", openapi_extra=takes(MoneyForm, in_query=True))
+def get_money(request: Request, pk: int) -> Any:
+    """Past and expected spend at a size. With `margin`, `cost` and `lift`, also the profit and the best size."""
+    if figures := valid(MoneyForm, request, _audience(request, pk)).figures():
+        return figures
+    raise BadInput("This audience was made without purchases. If the universe has them now, refresh it.")
 
 
 @audiences.post("/{int:pk}/refresh", response=JobOut)

@@ -100,8 +100,8 @@ def seed_by_rule(request: Request, pk: int, rule: str) -> Any:
 
 @router.post("/{int:pk}/predictions", response=JobOut, openapi_extra=takes(PredictForm))
 def predict_audience(request: Request, pk: int) -> Any:
-    """An audience of those who are likely to do `event` within `days`."""
-    return valid(PredictForm, request, access.universe(request.user, pk, "view")).start(request.user)
+    """An audience of those who are likely to do `event` within `days`; or with `value`, to spend most."""
+    return valid(PredictForm, request, access.universe(request.user, pk, "view"), request.user).start()
 
 
 @router.post("/{int:pk}/item-audiences", response=JobOut, openapi_extra=takes(ItemAudienceForm))

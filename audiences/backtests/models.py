@@ -21,6 +21,6 @@ class Backtest(TeamWork):
         said += f" {test['unknown']:,} of the hidden have no data, and rank last." if test["unknown"] else ""
         if test["after"]:
             said += f" The vectors were built without events, posts and impressions from {test['after']} on;"
-            said += " tables without times could not be wound back."
+            said += " profiles and labels came only from a version that was loaded by then."
             said += "" if test["by_date"] else " The seed's file has no clear date column to split it by."
         return said

@@ -5,6 +5,7 @@ from audiences.models import Backtest
 from audiences.seeds.models import made_by
 from audiences.seeds.tasks import find_people, seed_of
 from audiences.universes.building import make_vectors
+from audiences.universes.history import history_of
 from workers.errors import BadInput
 from workers.settings import Settings
 
@@ -14,16 +15,18 @@ def backtest(attempt: Attempt) -> None:
     assert universe
     build, people = universe.serving_build(), find_people(attempt, until=0.05)
     vectors = build.folder
+    history = None
     if after:
         tables = [
             table for name, table in build.version.folder.summary["tables"].items() if name not in ("users", "items")
         ]
         if not any(column["name"] == "timestamp" for table in tables for column in table["columns"]):
             raise BadInput(f"No table of {universe} has timestamps, so it cannot be wound back. Leave the date out.")
-        vectors = make_vectors(attempt, build.version, Settings(**build.settings), until=0.9, before=after).fused
+        vectors = make_vectors(attempt, build.version, Settings(**build.settings), until=0.85, before=after).fused
+        history = history_of(attempt, build.version, until=0.9)
     function = "workers.expansion.backtest:backtest"
     result = attempt.stage(
-        "Comparing methods", function, 1, light=True, build=vectors.path, seed=people.path, after=after
+        "Comparing methods", function, 1, light=True, build=vectors.path, seed=people.path, after=after, history=history
     )
     with attempt.finishing() as job:
         made = Backtest.objects.create(name=job.title[:120], seed=seed_of(job, people), folder=result, **made_by(job))

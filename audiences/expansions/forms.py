@@ -1,6 +1,7 @@
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 
 from audiences.accounts import access
 from audiences.forms import Checkboxes, DroppedFile, as_form_error
@@ -17,20 +18,10 @@ class SizeField(forms.CharField):
             return Size.parse(text) if (text := super().clean(value)) else None
 
 
-class AudienceForm(forms.Form):
-    name = forms.CharField(max_length=120)
-    size = SizeField(
-        initial="5%", help_text="A share of the universe, or a number of people. You can download other sizes later."
-    )
-    method = forms.ChoiceField(choices=METHODS.items(), initial=DEFAULT_METHOD)
-    exclude = DroppedFile(
-        SEED, label="People to leave out", required=False, help_text="The seed and opted-out users always are."
-    )
+class FiltersForm(forms.Form):
+    """Who may be in an audience of any kind."""
 
-    unlike = DroppedFile(
-        SEED, label="People to be unlike", required=False, help_text="Such as those who churned, or returned a lot."
-    )
-    weigh = forms.BooleanField(label="Count people for more when their value is higher", initial=True, required=False)
+    exclude = DroppedFile(SEED, label="People to leave out", required=False, help_text="Opted-out users always are.")
     excluded_seeds: forms.Field = forms.ModelMultipleChoiceField(
         None, label="Other seeds to leave out", required=False, widget=Checkboxes
     )
@@ -40,6 +31,31 @@ class AudienceForm(forms.Form):
     active_days = forms.IntegerField(
         label="Only those active in the last … days", required=False, min_value=1, max_value=36_500
     )
+
+    def __init__(self, other_seeds: QuerySet[Seed], **options: Any) -> None:
+        super().__init__(**options)
+        self.other_seeds = other_seeds
+        self.fields["excluded_seeds"].queryset = other_seeds  # type: ignore[attr-defined]
+
+    def filters(self) -> dict[str, Any]:
+        chosen = self.cleaned_data
+        return {
+            "active_days": chosen["active_days"],
+            "countries": [country.strip() for country in chosen["countries"].split(",") if country.strip()],
+            "excluded_seeds": [other.pk for other in chosen["excluded_seeds"]],
+        }
+
+
+class AudienceForm(FiltersForm):
+    name = forms.CharField(max_length=120)
+    size = SizeField(
+        initial="5%", help_text="A share of the universe, or a number of people. You can download other sizes later."
+    )
+    method = forms.ChoiceField(choices=METHODS.items(), initial=DEFAULT_METHOD)
+    unlike = DroppedFile(
+        SEED, label="People to be unlike", required=False, help_text="Such as those who churned, or returned a lot."
+    )
+    weigh = forms.BooleanField(label="Give more weight to members of higher value", initial=True, required=False)
     restricted = forms.BooleanField(
         label="This is for housing, employment or credit",
         required=False,
@@ -47,24 +63,20 @@ class AudienceForm(forms.Form):
     )
 
     def __init__(self, account: Account, seed: Seed, **options: Any) -> None:
-        super().__init__(initial={"name": f"Like {seed.name}"[:120]}, **options)
-        self.account, self.seed = account, seed
-        self.other_seeds = access.seeds(account).filter(universe=seed.universe, team=seed.team).exclude(pk=seed.pk)
-        self.fields["excluded_seeds"].queryset = self.other_seeds  # type: ignore[attr-defined]
+        others = access.seeds(account).filter(universe=seed.universe, team=seed.team).exclude(pk=seed.pk)
+        super().__init__(others, initial={"name": f"Like {seed.name}"[:120]}, **options)
+        self.account = account
+        self.seed = seed
 
     def start(self) -> Job:
-        chosen, seed = self.cleaned_data, self.seed
-        options = {
-            **{name: chosen[name] for name in ("weigh", "restricted", "active_days")},
-            "countries": [country.strip() for country in chosen["countries"].split(",") if country.strip()],
-            "excluded_seeds": [other.pk for other in chosen["excluded_seeds"]],
-        }
+        chosen = self.cleaned_data
+        seed = self.seed
         uploads = {role: [chosen[role]] for role in ("exclude", "unlike")}
         arguments = {
             "name": chosen["name"],
             "method": chosen["method"],
             "size": str(chosen["size"]),
-            "options": options,
+            "options": {"weigh": chosen["weigh"], "restricted": chosen["restricted"], **self.filters()},
         }
         return submit("expand", f"Expand {seed}", self.account, seed.universe, uploads, seed=seed.pk, **arguments)
 

@@ -1,4 +1,5 @@
 import json
+from typing import Any
 
 import polars as pl
 from django.db import models
@@ -7,7 +8,8 @@ from django.utils import timezone
 
 from audiences.jobs.models import Folder
 from audiences.seeds.models import Seed, TeamWork
-from audiences.universes.models import Build
+from audiences.universes.models import Build, Version
+from workers.errors import BadInput
 from workers.exports import members
 from workers.exports.members import Shown
 from workers.exports.size import Size
@@ -17,7 +19,7 @@ from workers.manifest import Summary
 class Audience(TeamWork):
     """Its folder ranks everyone, so `size` is only where the list is cut unless someone asks for another."""
 
-    # The `method` of one that has no seed. Its `options` are then `event`, `days` and `model`.
+    # The `method` of one that has no seed. Its `options` then also have `event`, `days`, `model` and `value`.
     PREDICTED = "predict"
 
     seed = models.ForeignKey(Seed, models.SET_NULL, null=True, blank=True, related_name="audiences")
@@ -28,7 +30,7 @@ class Audience(TeamWork):
     loaded_at = models.DateTimeField(default=timezone.now)
     method = models.CharField(max_length=20)
     size = models.CharField(max_length=20)
-    # What a refresh needs to make it again: `weigh`, `restricted`, `countries`, `active_days`, `excluded_seeds`.
+    # What a refresh needs: `weigh`, `restricted`, `countries`, `active_days`, `excluded_seeds`, and its `item`.
     options = models.JSONField(default=dict, blank=True)
     exclude = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="excluded_from")
     unlike = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="unlike_for")
@@ -41,12 +43,28 @@ class Audience(TeamWork):
         # By these URLs alone: loading the whole site's would add half a second to `expand`.
         return reverse("audience", "audiences.expansions.urls", [self.pk])
 
+    def excluded_seeds(self) -> list[Seed]:
+        wanted = self.options.get("excluded_seeds", [])
+        if len(seeds := list(Seed.objects.filter(pk__in=wanted))) < len(wanted):
+            raise BadInput("A seed that this audience must leave out has been deleted. Make the audience again.")
+        return seeds
+
+    def who_is_listed(self, version: Version, excluded: list[Seed]) -> dict[str, Any]:
+        """Its size, exclusions and filters, as the stages that rank take them."""
+        filters = {name: self.options.get(name) for name in ("countries", "active_days")}
+        return {
+            "size": self.size,
+            "exclude": self.exclude,
+            "excluded_seeds": [seed.folder for seed in excluded],
+            "filters": {"version": version.folder, **filters} if any(filters.values()) else None,
+        }
+
     @property
     def ranking(self) -> pl.DataFrame:
         return members.ranked(self.folder.path, self.universe.identity.path)
 
     def glance(self) -> tuple[int, pl.DataFrame]:
-        return members.glance(self.folder.path, self.universe.identity.path)
+        return members.glance(self.folder.path, self.universe.identity.path, Size.parse(self.size))
 
     def people(self) -> pl.DataFrame:
         return members.cut(self.ranking, Size.parse(self.size))
@@ -71,4 +89,5 @@ class Audience(TeamWork):
         reasons, first = report.pop("reasons"), self.named(self.glance()[1], shown).to_dicts()
         for person in first:
             person["reasons"] = reasons.get(str(person.pop("key")), [])
-        return {"rows": self.seed_match["rows"], "matched": self.seed_match["matched"], **report, "preview": first}
+        matched = {name: self.seed_match[name] for name in ("rows", "matched")}
+        return {**matched, "forecast": None, **report, "preview": first}

@@ -1,22 +1,29 @@
 """The jobs that expand a seed into an audience, refresh it, and make a new seed of one of its groups."""
 
+from typing import Any
+
+from django.db.models import Q
 from django.utils import timezone
 
 from audiences.jobs.attempt import Attempt
-from audiences.models import Audience, Folder, Seed
+from audiences.models import Audience, Folder, LiveEvent, Seed, Universe
 from audiences.seeds.models import made_by
 from audiences.seeds.tasks import find_people, match_file, run_rule, save_seed, seed_of
+from audiences.universes.history import history_of
 from workers.errors import BadInput
+from workers.seeds.item_exclusions import HAS_OR_BLOCKS
+from workers.seeds.rules import items_called
 
 
 def expand(attempt: Attempt) -> None:
-    chosen, people = attempt.job.arguments, find_people(attempt, until=0.1)
+    chosen = attempt.job.arguments
+    people = find_people(attempt, until=0.1)
     audience = Audience(
         **made_by(attempt.job),
         **{name: chosen[name] for name in ("name", "method", "size", "options")},
         **{role: match_file(attempt, role, until=0.15) for role in ("exclude", "unlike")},
     )
-    _rank(attempt, audience, people, [seed.folder for seed in _excluded_seeds(audience)])
+    _rank(attempt, audience, people, audience.excluded_seeds())
     with attempt.finishing() as job:
         audience.seed = seed_of(job, people)
         audience.save()
@@ -27,49 +34,65 @@ def refresh(attempt: Attempt) -> None:
     audiences = Audience.objects.filter(pk=attempt.job.arguments["audience"])
     if not (audience := audiences.first()) or not (audience.seed or audience.method == Audience.PREDICTED):
         raise BadInput("The audience or its seed has been deleted, so it cannot be refreshed.")
-    seeds, before = [audience.seed, *_excluded_seeds(audience)] if audience.seed else [], audience.folder
-    for seed in seeds:
-        seed.folder = run_rule(attempt, seed.rule, until=0.15) if seed.rule else seed.folder
-    if seeds:
-        _rank(attempt, audience, seeds[0].folder, [seed.folder for seed in seeds[1:]])
+    before = audience.folder
+    excluded = audience.excluded_seeds()
+    by_rule = [seed for seed in (audience.seed, *excluded) if seed and seed.rule]
+    for seed in by_rule:
+        seed.folder = run_rule(attempt, seed.rule, until=0.15)
+    if audience.seed:
+        _rank(attempt, audience, audience.seed.folder, excluded)
     else:
-        from audiences.predictions.tasks import rank_by_intent  # Not at the top, where it would slow every `expand`.
+        from audiences.predictions.tasks import rank_by_prediction  # At the top, it would slow every `expand`.
 
-        rank_by_intent(attempt, audience)
+        rank_by_prediction(attempt, audience, excluded)
     with attempt.finishing() as job:
-        Seed.objects.bulk_update([seed for seed in seeds if seed.rule], ["folder"])
+        Seed.objects.bulk_update(by_rule, ["folder"])
         fresh = {name: getattr(audience, name) for name in ("folder", "build", "loaded_at", "seed_match")}
         audiences.update(previous=before, refreshed_at=timezone.now(), **fresh)
         job.result_url = audience.get_absolute_url()
 
 
-def _excluded_seeds(audience: Audience) -> list[Seed]:
-    wanted = audience.options.get("excluded_seeds", [])
-    if len(seeds := list(Seed.objects.filter(pk__in=wanted))) < len(wanted):
-        raise BadInput("A seed that this audience must leave out has been deleted. Make the audience again.")
-    return seeds
-
-
-def _rank(attempt: Attempt, audience: Audience, people: Folder, excluded: list[Folder]) -> None:
-    build, options = audience.universe.serving_build(), audience.options
-    filters = {name: options.get(name) for name in ("countries", "active_days")}
-    audience.build, audience.loaded_at, audience.seed_match = build, build.version.created_at, people.summary
+def _rank(attempt: Attempt, audience: Audience, people: Folder, excluded: list[Seed]) -> None:
+    build = audience.universe.serving_build()
+    options = audience.options
+    audience.build = build
+    audience.loaded_at = build.version.created_at
+    audience.seed_match = people.summary
+    chosen = audience.who_is_listed(build.version, excluded)
+    if item := options.get("item"):
+        chosen["excluded_seeds"].append(_buyers_and_blockers(attempt, audience.universe, item))
     audience.folder = attempt.stage(
         "Ranking everyone",
         "workers.expansion.expand:expand",
         until=1,
         light=True,
         build=build.folder,
+        history=history_of(attempt, build.version, until=0.2),
         seed=people.path,
         method=audience.method,
-        size=audience.size,
-        exclude=audience.exclude and audience.exclude.path,
-        unlike=audience.unlike and audience.unlike.path,
+        unlike=audience.unlike,
         weigh=options.get("weigh", True),
         restricted=options.get("restricted", False),
         allow_sensitive=audience.universe.allow_sensitive,
-        excluded_seeds=[folder.path for folder in excluded],
-        filters={"version": build.version.folder.path, **filters} if any(filters.values()) else None,
+        list_seed=bool(item),
+        **chosen,
+    )
+
+
+def _buyers_and_blockers(attempt: Attempt, universe: Universe, item: str) -> Folder:
+    """By the latest tables, built or not, and by the live events."""
+    records = universe.records(universe.latest_version)
+    of_item = Q(item_id__in=items_called(records, item).to_list(), event__in=HAS_OR_BLOCKS)
+    live = LiveEvent.objects.filter(of_item | Q(event__startswith="block_"), universe=universe)
+    return attempt.stage(
+        "Finding who has the item, or blocked it",
+        "workers.seeds.item_exclusions:find_buyers_and_blockers",
+        until=0.15,
+        light=True,
+        identity=universe.identity,
+        item=item,
+        live=[list(event) for event in live.values_list("person", "item_id", "event").distinct()],
+        **vars(records),
     )
 
 
@@ -78,7 +101,5 @@ def seed_from_group(attempt: Attempt) -> None:
     if not (audience := Audience.objects.filter(pk=arguments["audience"]).first()):
         raise BadInput("That audience has been deleted.")
     function = "workers.reports.report:extract_group"
-    save_seed(
-        attempt,
-        attempt.stage("Taking the group", function, 1, expansion=audience.folder.path, group=arguments["group"]),
-    )
+    sources: dict[str, Any] = {"expansion": audience.folder, "seed": audience.seed and audience.seed.folder}
+    save_seed(attempt, attempt.stage("Taking the group", function, 1, group=arguments["group"], **sources))

@@ -5,6 +5,7 @@ from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
 from audiences.expansions.forms import RefreshForm
+from audiences.expansions.money import MoneyForm
 from audiences.exports.forms import ExportForm
 from audiences.jobs.submit import submit
 from audiences.jobs.views import follow
@@ -13,6 +14,7 @@ from audiences.pages import Request, page_of
 from audiences.schedules.tasks import start_refresh
 from workers.errors import BadInput
 from workers.exports.size import Size
+from workers.manifest import Summary
 
 
 def list_audiences(request: Request) -> HttpResponse:
@@ -36,12 +38,18 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
     )
     rights, available = access.rights(request.user, audience.universe), audience.glance()[0]
     shown = access.shown(request.user, audience.universe)
+    size = Size.parse(audience.size)
+    report = audience.report(shown)
     context = {
         "audience": audience,
         "made": audience.folder.summary,
         "available": available,
-        "people": Size.parse(audience.size).of(available),
-        "report": audience.report(shown),
+        "people": size.of(available) - size.start_of(available),
+        "is_tier": bool(size.start),
+        "money": MoneyForm(audience, data={}).figures(),
+        "campaign": MoneyForm(audience),
+        "report": report,
+        "reach": _reach_words(report),
         "rights": rights,
         "export": ExportForm(request.user, audience),
         "test": Experiment.running().filter(audience=audience).first(),
@@ -56,6 +64,18 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
         ],
     }
     return render(request, "expansions/audience.html", context)
+
+
+def _reach_words(report: Summary) -> dict[str, str]:
+    """What the curve counts, for its title, its legend and the slider's sentence."""
+    if forecast := report["forecast"]:
+        title = f"People found who went on to {forecast['outcome']}"
+        return {"title": title, "checked_on": "such people", "whom": f"those who will {forecast['outcome']}"}
+    if "prediction" not in report:
+        return {"title": "Seed members found", "checked_on": "held-out members", "whom": "the people like your seed"}
+    if report["prediction"].get("value"):
+        return {"title": "Share of spend found", "checked_on": "later buyers", "whom": "what will be spent"}
+    return {"title": "People found who went on to act", "checked_on": "held-out people", "whom": "those who will act"}
 
 
 @require_POST

@@ -21,7 +21,7 @@ POLL_SECONDS = 0.3
 class Stage:
     title: str
     function: str
-    reuse: object
+    reuse: list[Any]
     arguments: dict[str, Any] = field(default_factory=dict)
 
     def run(self, attempt: Attempt, until: float) -> Folder:

@@ -45,7 +45,7 @@ KINDS = {
         "audiences.predictions.tasks:predict",
         right="view",
         page="new-prediction",
-        retyped=("event", "days", "size"),
+        retyped=("event", "days", "size", "value"),
     ),
     "repredict": Kind("builds", "audiences.expansions.tasks:refresh", right="view"),
     "prepare": Kind("builds", "audiences.recommending.tasks:prepare", right="load", page="recommendations"),

@@ -104,7 +104,7 @@ class Job(models.Model):
         if page := KINDS[self.kind].page or (
             "recommendations" if self.kind == "expand" and "rule" in self.arguments else ""
         ):
-            typed = {name: self.arguments[name] for name in KINDS[self.kind].retyped}
+            typed = {name: self.arguments[name] for name in KINDS[self.kind].retyped if name in self.arguments}
             return reverse(page, args=[self.universe_id], query=typed)
         if subject := next(iter(self.arguments.keys() & {"experiment", "audience"}), None):
             return reverse(subject, args=[self.arguments[subject]])

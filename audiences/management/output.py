@@ -11,6 +11,7 @@ from audiences.models import Audience
 from audiences.privacy.models import audit
 from workers.errors import BadInput
 from workers.exports.formats import FORMATS
+from workers.manifest import Summary
 
 
 def check_writable(out: Path, inputs: Iterable[Path | None]) -> None:
@@ -37,7 +38,15 @@ def write_whole(out: Path, chunks: Iterable[bytes]) -> None:
 
 
 def write_json(out: Path, content: object) -> None:
-    write_whole(out, [json.dumps(content, indent=1, ensure_ascii=False).encode(), b"\n"])
+    write_whole(out, [json.dumps(content, indent=1, ensure_ascii=False, default=str).encode(), b"\n"])
+
+
+def tell_matches(lists: dict[str, Summary | None]) -> None:
+    for title, match in lists.items():
+        if match:
+            print(
+                f"{title}: {match['matched']:,} people from {match['rows']:,} rows ({match['unmatched']:,} unmatched)"
+            )
 
 
 def write_audience(audience: Audience, out: Path, form: str, report: Path | None, with_seed: bool = False) -> None:

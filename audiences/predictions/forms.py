@@ -2,15 +2,17 @@ from typing import Any
 
 from django import forms
 
-from audiences.expansions.forms import SizeField
+from audiences.accounts import access
+from audiences.expansions.forms import FiltersForm, SizeField
 from audiences.jobs.submit import submit
-from audiences.models import Account, Job, Universe
+from audiences.models import Account, Job, Seed, Universe
 from workers.intent import AUTO, TITLES
 from workers.tables.events import PURCHASES, event_name
 
 
-class PredictForm(forms.Form):
-    event = forms.CharField(label="Who will", max_length=60)
+class PredictForm(FiltersForm):
+    event = forms.CharField(label="Who will", max_length=60, required=False)
+    value = forms.BooleanField(label="Rank by how much they will spend", required=False)
     days = forms.IntegerField(
         label="Within … days",
         min_value=1,
@@ -24,24 +26,39 @@ class PredictForm(forms.Form):
     name = forms.CharField(max_length=120, required=False, help_text="By default, the event and the days.")
     model = forms.ChoiceField(choices=TITLES.items(), initial=AUTO, help_text="Automatic blends the others.")
 
-    def __init__(self, universe: Universe, **options: Any) -> None:
-        self.universe, self.events = universe, _timed_events(universe)
-        super().__init__(initial={"event": next((name for name in self.events if name in PURCHASES), None)}, **options)
+    def __init__(self, universe: Universe, account: Account | None = None, **options: Any) -> None:
+        self.universe = universe
+        self.account = account
+        self.events = _timed_events(universe)
+        seeds = access.seeds(account).filter(universe=universe, team=account.team) if account else Seed.objects.none()
+        purchase = next((name for name in self.events if name in PURCHASES), None)
+        super().__init__(seeds, initial={"event": purchase}, **options)
         self.fields["event"].widget = forms.Select(choices=[(name, name.replace("_", " ")) for name in self.events])
 
-    def arguments(self) -> dict[str, Any]:
-        chosen = {
-            **self.cleaned_data,
-            "size": str(self.cleaned_data["size"]),
-            "event": event_name(self.cleaned_data["event"]),
-        }
-        return {
-            **chosen,
-            "name": chosen["name"] or f"Likely to {chosen['event'].replace('_', ' ')} within {chosen['days']} days",
-        }
+    def clean(self) -> None:
+        event = self.cleaned_data["event"] = event_name(self.cleaned_data.get("event") or "")
+        if not self.cleaned_data.get("value"):
+            if not event and "event" not in self.errors:
+                self.add_error("event", "Name the event to predict, such as purchase.")
+        elif not event:
+            self.cleaned_data["event"] = "purchase"
+        elif event not in PURCHASES:
+            self.add_error("event", f"Spend comes from purchases, and “{event}” is not one.")
 
-    def start(self, account: Account) -> Job:
-        return submit("predict", f"Predict {self.cleaned_data['event']}", account, self.universe, **self.arguments())
+    def arguments(self) -> dict[str, Any]:
+        chosen = {name: self.cleaned_data[name] for name in ("event", "days", "model", "value")}
+        what = "spend most" if chosen["value"] else chosen["event"].replace("_", " ")
+        name = self.cleaned_data["name"] or f"Likely to {what} within {chosen['days']} days"
+        return {**chosen, "name": name, "size": str(self.cleaned_data["size"]), "filters": self.filters()}
+
+    @property
+    def title(self) -> str:
+        return f"Predict {'spend' if self.cleaned_data['value'] else self.cleaned_data['event']}"
+
+    def start(self) -> Job:
+        assert self.account
+        uploads = {"exclude": [self.cleaned_data["exclude"]]}
+        return submit("predict", self.title, self.account, self.universe, uploads, **self.arguments())
 
 
 def _timed_events(universe: Universe) -> list[str]:

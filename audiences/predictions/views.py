@@ -8,8 +8,6 @@ from audiences.predictions.forms import PredictForm
 
 
 def new_prediction(request: Request, pk: int) -> HttpResponse:
-    form = PredictForm(access.universe(request.user, pk, "view"), **submitted(request))
-    form.initial.update(request.GET.dict())
-    return (
-        follow(form.start(request.user)) if form.is_valid() else render(request, "predictions/new.html", {"form": form})
-    )
+    form = PredictForm(access.universe(request.user, pk, "view"), request.user, **submitted(request))
+    form.initial.update(request.GET.dict(), value=request.GET.get("value") == "True")
+    return follow(form.start()) if form.is_valid() else render(request, "predictions/new.html", {"form": form})

@@ -69,6 +69,6 @@ class ItemAudienceForm(forms.Form):
 
     def start(self, account: Account) -> Job:
         item, size = self.cleaned_data["item"], str(self.cleaned_data["size"])
-        arguments = {"name": f"For {item}"[:100], "method": DEFAULT_METHOD, "size": size, "options": {}}
+        arguments = {"name": f"For {item}"[:100], "method": DEFAULT_METHOD, "size": size, "options": {"item": item}}
         rule = {"rule": "fans", "answers": {"item": item}}
         return submit("expand", f"Find the audience for {item}", account, self.universe, None, rule=rule, **arguments)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from django import template
 from django.utils.safestring import mark_safe
 
+from audiences.templatetags.lookalike import money
 from workers.manifest import Summary
 
 register = template.Library()
@@ -20,6 +21,8 @@ def reach_chart(series: list[Summary] | Summary) -> Summary:
     """One report's curve with its interval and a marker, or the curves of several named results."""
     alone = series if isinstance(series, dict) else None
     curves = [("blend", series["curve"])] if isinstance(series, dict) else [(s["name"], s.get("curve")) for s in series]
+    if alone and alone.get("forecast"):
+        curves.insert(0, ("sort", alone["forecast"]["best_sort"]["curve"]))
     band = alone["curve"] if alone else []
     return {
         "frame": {"left": LEFT, "top": TOP, "width": WIDTH, "height": HEIGHT},
@@ -28,9 +31,40 @@ def reach_chart(series: list[Summary] | Summary) -> Summary:
         },
         "band": _path([*((p["share"], p["high"]) for p in band), *((p["share"], p["low"]) for p in reversed(band))]),
         "chance": _path(((step / 30) ** 2,) * 2 for step in range(31)),
-        "across": {f"{share:.0%}": round(LEFT + WIDTH * share**0.5) for share in (0.01, 0.05, 0.1, 0.25, 0.5, 1)},
+        "across": _across(),
         "upward": {f"{found:.0%}": round(TOP + HEIGHT * (1 - found)) for found in (0, 0.25, 0.5, 0.75, 1)},
     }
+
+
+@register.inclusion_tag("parts/profit_chart.html")
+def profit_chart(profit: Summary, currency: str | None) -> Summary:
+    """Deep losses far down the list are cut off, or they would flatten the part that matters."""
+    profits = [point["profit"] for point in profit["curve"]]
+    high = max(*profits, 1e-9)
+    low = max(min(profits), min(-high, profit["expected"] * 1.2)) if profit["best_size"] else min(*profits, -1e-9)
+
+    def height(amount: float) -> float:
+        return (amount - low) / (high - low)
+
+    def dot(share: float, amount: float) -> list[str]:
+        return _path([(share, height(amount))]).split(",")
+
+    shown = [(point["share"], height(point["profit"])) for point in profit["curve"] if point["profit"] >= low]
+    return {
+        "line": _path(shown),
+        "best": dot(profit["best_share"], profit["at_best_size"]) if profit["best_size"] else None,
+        "chosen": dot(profit["share"], 0)[0],
+        "across": _across(),
+        "upward": {
+            money(amount, currency): round(TOP + HEIGHT * (1 - height(amount)))
+            for amount in (low, 0, high)
+            if not amount or abs(height(amount) - height(0)) > 0.1
+        },
+    }
+
+
+def _across() -> dict[str, int]:
+    return {f"{share:.0%}": round(LEFT + WIDTH * share**0.5) for share in (0.01, 0.05, 0.1, 0.25, 0.5, 1)}
 
 
 @register.inclusion_tag("parts/map.html")

@@ -1,3 +1,4 @@
+from babel.numbers import format_currency
 from django import template
 from django.urls import reverse
 from django.utils.html import format_html
@@ -42,3 +43,13 @@ def nav_link(context: template.RequestContext, name: str, label: str) -> str:
 @register.filter
 def people_count(count: int | None) -> str:
     return f"{count:,}" if count and count >= 10 else "fewer than 10"
+
+
+@register.filter
+def money(amount: float, currency: str | None) -> str:
+    """Large amounts lose their cents. With no currency set, it is a plain number."""
+    is_large = abs(amount) >= 1000
+    if not currency:
+        return f"{amount:,.{0 if is_large else 2}f}"
+    pattern = "¤#,##0" if is_large else None
+    return format_currency(amount, currency, pattern, locale="en", currency_digits=not is_large)

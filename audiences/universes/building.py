@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from datetime import date
 
 from django.db.models import Q
 
@@ -9,6 +10,7 @@ from audiences.jobs.attempt import Attempt
 from audiences.jobs.fan_out import Stage, builders, side_by_side
 from audiences.models import Build, Folder, Universe, Version
 from audiences.schedules.tasks import refresh_audiences
+from audiences.universes.history import history_of
 from workers.encoders import ENCODERS
 from workers.settings import Settings
 from workers.tables.schema import TABLES
@@ -16,6 +18,7 @@ from workers.tables.schema import TABLES
 # Each shard costs a process, so it must hold work enough to be worth one.
 POSTS_PER_SHARD, IMAGES_PER_SHARD, USERS_PER_SHARD = 500_000, 2000, 100_000
 MAX_SHARDS = 64
+PROFILES = {"users", "labels"}
 
 
 @dataclass
@@ -30,7 +33,8 @@ def build(attempt: Attempt) -> None:
     universe = attempt.job.universe
     assert universe
     version, settings = universe.latest_version, Settings(**universe.settings)
-    vectors = make_vectors(attempt, version, settings, until=1)
+    vectors = make_vectors(attempt, version, settings, until=0.95)
+    history = history_of(attempt, version, until=1)
     encoders = [
         {"name": name, "title": ENCODERS[name].title, "seconds": block.seconds, **block.summary}
         for name, block in vectors.blocks.items()
@@ -39,7 +43,7 @@ def build(attempt: Attempt) -> None:
         made = Build.objects.create(
             version=version, job=job, settings=universe.settings, folder=vectors.fused, encoders=encoders
         )
-        made.blocks.set([*vectors.blocks.values(), *vectors.seen])
+        made.blocks.set([*vectors.blocks.values(), *vectors.seen, *filter(None, [history])])
         # A slow build of an older version must not replace a newer one.
         newer = universe.builds().filter(version__number__gt=version.number)
         Universe.objects.filter(pk=universe.pk).exclude(build__in=newer).update(build=made)
@@ -67,7 +71,9 @@ def make_vectors(
 
 
 def _encoding(version: Version, settings: Settings, before: str | None) -> dict[str, Stage]:
-    loaded, stages = version.folder.summary["tables"], {}
+    sources = _sources(version, before)
+    loaded = {table: source.folder.summary["tables"][table] for table, source in sources.items()}
+    stages = {}
     # A users table of ids alone describes nobody.
     digests = {name: table["digest"] for name, table in loaded.items() if name != "users" or len(table["columns"]) > 1}
     for name, encoder in ENCODERS.items():
@@ -82,7 +88,27 @@ def _encoding(version: Version, settings: Settings, before: str | None) -> dict[
                 [name, [digests[table] for table in tables], chosen, cut],
                 {"name": name, "version": version.folder, "tables": tables, "settings": chosen, "before": cut},
             )
+            if earlier := {table: sources[table].folder for table in tables if sources[table] != version}:
+                stages[name].arguments["earlier"] = earlier
+                stages[name].reuse.append(version.folder.summary["members_digest"])
     return stages
+
+
+def _sources(version: Version, before: str | None) -> dict[str, Version]:
+    """The version that each table is read from.
+
+    A profile has no past of its own, so before a date it comes from a version that was loaded by then, or not at all.
+    """
+    tables = version.folder.summary["tables"]
+    sources = dict.fromkeys(tables, version)
+    if before:
+        earlier = version.universe.version_before(date.fromisoformat(before))
+        for name in tables.keys() & PROFILES:
+            if not any(column["name"] == "timestamp" for column in tables[name]["columns"]):
+                del sources[name]
+                if earlier and name in earlier.folder.summary["tables"]:
+                    sources[name] = earlier
+    return sources
 
 
 def _shards(title: str, function: str, version: Version, table: str, rows: int, **settings: int) -> list[Stage]:

@@ -8,7 +8,7 @@ from audiences.forms import DroppedFiles, as_form_error
 from audiences.jobs.submit import submit
 from audiences.models import Account, Job, Universe
 from audiences.universes.models import check_name, checked_country
-from workers.settings import tunable
+from workers.settings import Settings, tunable
 from workers.tables.limits import TABLE, Limits
 
 DATE_ORDERS = [("", "Tell from the file"), ("day-first", "1 February"), ("month-first", "2 January")]
@@ -67,6 +67,10 @@ class SettingsForm(forms.Form):
         super().__init__(initial=universe.settings, **options)
         self.specs = [spec for spec in tunable() if is_admin or not spec.metadata.get("admin_only")]
         self.fields.update({spec.name: _field_for(spec) for spec in self.specs})
+
+    def clean_currency(self) -> str:
+        with as_form_error():
+            return Settings.parse({"currency": self.cleaned_data["currency"]}).currency
 
     def by_stage(self) -> dict[str, list[forms.BoundField]]:
         stages: dict[str, list[forms.BoundField]] = {}

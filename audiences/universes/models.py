@@ -1,6 +1,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import asdict
+from datetime import date
 
 from django.db import models
 from django.urls import reverse
@@ -59,8 +60,15 @@ class Universe(models.Model):
     def allow_sensitive(self) -> str:
         return self.settings.get("allow_sensitive", "")
 
+    @property
+    def currency(self) -> str:
+        return self.settings.get("currency", "")
+
     def records(self, version: "Version") -> Records:
         return Records(version.folder.path, self.allow_sensitive, self.settings.get("event_weights", {}))
+
+    def version_before(self, day: date) -> "Version | None":
+        return self.versions.filter(created_at__date__lt=day).order_by("number").last()
 
     def opted_out(self) -> int:
         return count_opted_out(self.latest_version.folder.path / "members.parquet", self.identity.path)
@@ -132,6 +140,11 @@ class Build(models.Model):
     @property
     def users(self) -> int:
         return self.folder.summary["users"]
+
+    def is_stale(self, universe: Universe) -> bool:
+        """Whether there are newer tables, or settings that a build reads."""
+        then, now = ({**settings, "currency": ""} for settings in (self.settings, universe.settings))
+        return self.version != universe.latest_version or then != now
 
     def withheld(self) -> list[str]:
         """What looked sensitive, and was left out."""

@@ -31,7 +31,7 @@ def show_universe(request: Request, pk: int) -> HttpResponse:
         # JSON keeps no order in PostgreSQL.
         "tables": [(name, table) for name in TABLES if (table := version.folder.summary["tables"].get(name))],
         "build": build,
-        "is_stale": build and (build.version != version or build.settings != universe.settings),
+        "is_stale": build and build.is_stale(universe),
         "job": last_job if last_job and last_job.status != Job.Status.DONE else None,
         "may_open_job": last_job and access.jobs(request.user).filter(pk=last_job.pk).exists(),
         "waiting": access.jobs(request.user).filter(universe=universe, status=Job.Status.WAITING).first(),

@@ -38,6 +38,7 @@ RULES = {
     "revoke-token": ("token", {"owner"}, None),
     **dict.fromkeys(["privacy", "schedule"], ("universe", GRANTED, "load")),
     **dict.fromkeys(["download-seed", "preview-seed-export"], ("seed", TEAM, "export")),
+    "audience-money": ("audience", TEAM, None),
     "preview-export": ("audience", TEAM, "export"),
     "refresh-audience": ("audience", TEAM, None),
     "export": ("export", TEAM, None),
@@ -63,7 +64,7 @@ API_RULES = {
     "get_seed delete_seed correct_seed download_unmatched expand_seed backtest_seed": ("seed", TEAM, None),
     "export_seed preview_seed_export": ("seed", TEAM, "export"),
     "get_backtest": ("backtest", TEAM, None),
-    "get_audience change_audience delete_audience get_report refresh_audience seed_from_group": (
+    "get_audience change_audience delete_audience get_report get_money refresh_audience seed_from_group": (
         "audience",
         TEAM,
         None,

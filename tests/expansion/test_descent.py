@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import minimize
 
 from workers.array_files import widened
-from workers.expansion.descent import descend, sigmoid, softplus
+from workers.descent import descend, sigmoid, softplus
 
 
 @pytest.mark.parametrize("lowest", [None, np.zeros(12)])

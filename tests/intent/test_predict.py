@@ -10,8 +10,8 @@ from audiences.models import Audience, Version
 from tests import made_up, pipeline
 from tests.exports.test_export import download
 from workers.errors import BadInput
+from workers.history.history import History
 from workers.intent import MODELS, gru_wide_deep, wide_deep
-from workers.intent.diary import Diary
 from workers.intent.examples import Examples
 from workers.intent.features import activity
 from workers.rankers.metrics import auc
@@ -42,9 +42,8 @@ def browsing():
 
 
 def examples(version, event="purchase", days=5):
-    return pipeline.stage(
-        "intent.examples:make_examples", version.parent, version=version, options={}, event=event, days=days
-    )
+    inputs = {"version": version, "history": pipeline.history(version)}
+    return pipeline.stage("intent.examples:make_examples", version.parent, options={}, event=event, days=days, **inputs)
 
 
 def trained(source, name):
@@ -62,9 +61,8 @@ def shop(tmp_path_factory):
 def test_each_model_foretells_buyers_that_recency_and_frequency_miss(shop, monkeypatch, name):
     monkeypatch.setattr(wide_deep, "MAX_CHECKS", 3)
     version, source = shop
-    made = pipeline.stage(
-        "intent.predict:predict", version.parent, version=version, source=source, models={name: trained(source, name)}
-    )
+    inputs = {"version": version, "history": pipeline.history(version), "source": source}
+    made = pipeline.stage("intent.predict:predict", version.parent, models={name: trained(source, name)}, **inputs)
     report, ranked = json.loads((made / "report.json").read_text()), pipeline.ranked_ids(version, made)
     ours, *rivals = (row["precision_at"]["10%"] for row in report["prediction"]["results"])
     assert (report["verdict"], ranked[-1]) == ("strong", "silent")
@@ -82,7 +80,7 @@ def test_features_see_nothing_after_their_cut_off(shop, tmp_path):
     assert (before.acted[before.back == 5] != after.acted[after.back == 5]).any()
 
 
-def test_the_gru_learns_a_rhythm_that_window_totals_hide(monkeypatch):
+def test_the_gru_learns_a_rhythm_that_window_totals_hide(monkeypatch, tmp_path):
     """Everyone came on four days, two of them between 30 and 60 days ago. Those who act came two days running."""
     monkeypatch.setattr(wide_deep, "MAX_CHECKS", 8)
     rng, users = np.random.default_rng(0), np.arange(3000)
@@ -95,8 +93,10 @@ def test_the_gru_learns_a_rhythm_that_window_totals_hide(monkeypatch):
             rng.integers(61, 99, len(users)),
         ]
     )
-    ones = np.ones(days.size, int)
-    dense, daily = activity(Diary(np.repeat(users, 4), days.ravel(), 0 * ones, ones, ones, ["view"], END), users, 0)
+    version = pipeline.load(tmp_path, events=events(np.repeat(users, 4), days.ravel(), "view"))
+    history = History.load(pipeline.history(version))
+    keen = keen[[made_up.number(user_id) for user_id in pipeline.user_ids(version, history.keys)]]
+    dense, daily = activity(history, ["view"])
     data = Examples(dense, np.zeros((len(users), 1), "i4"), daily, users, 0 * users, keen, 1, [1])
     parts = np.split(users, [2200, 2500])
     with_gru, without = (auc(keen[2500:], model.fit_and_predict(data, *parts)) for model in (gru_wide_deep, wide_deep))

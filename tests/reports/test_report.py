@@ -5,7 +5,7 @@ import pytest
 from tests import crowd, pipeline
 from tests.crowd import GROUPS, USERS, group
 from tests.made_up import ids, number
-from workers.reports.reach import judge, point_at, reach_curve
+from workers.reach import Reach, point_at
 
 
 def members(built, result, which):
@@ -23,13 +23,13 @@ def test_the_estimate_brackets_what_the_list_really_finds(clean):
 
 def test_the_interval_covers_the_truth_95_times_in_100():
     rng = np.random.default_rng(0)
-    points = [point_at(reach_curve(rng.random(150) ** 2), 0.09) for _ in range(600)]
+    points = [point_at(Reach.at(rng.random(150) ** 2).curve(), 0.09) for _ in range(600)]
     assert 0.92 < np.mean([point["low"] <= 0.3 <= point["high"] for point in points]) < 0.98
 
 
 def test_a_slight_lift_is_weak():
     found_at = np.linspace(0.001, 1, 400) ** 1.4
-    assert judge(found_at, reach_curve(found_at)) == "weak"
+    assert Reach.at(found_at).verdict() == "weak"
 
 
 @pytest.mark.parametrize("size", [12, 40, 300])

@@ -14,6 +14,7 @@ from workers.manifest import Summary
 from workers.privacy.sensitive import withhold
 from workers.settings import Settings
 from workers.tables.schema import TABLES
+from workers.tables.version import MEMBERS, earlier_rows
 
 
 def run_encoder(
@@ -24,12 +25,16 @@ def run_encoder(
     settings: dict[str, Any],
     before: str | None = None,
     shards: Sequence[Path] = (),
+    earlier: dict[str, Path] | None = None,
 ) -> Summary:
     """With `before`, a date, rows from that day on are hidden, and so are those whose time is unknown.
 
-    `shards` stand in for the first of its tables.
+    `shards` stand in for the first of its tables. `earlier` names the tables to take from an earlier version.
     """
     scans = {table: pl.scan_parquet(version / f"{table}.parquet", glob=False) for table in tables}
+    members = pl.scan_parquet(version / MEMBERS, glob=False).select(user_id="key")
+    for table, source in (earlier or {}).items():
+        scans[table] = earlier_rows(source, table).join(members, on="user_id", how="semi", maintain_order="left")
     if shards:
         scans[tables[0]] = pl.scan_parquet([shard / ROWS for shard in shards], glob=False)
     for table, scan in scans.items():

@@ -1,24 +1,27 @@
 """Hide part of a real seed, and see how well each way of ranking finds it again."""
 
-from datetime import datetime
+from dataclasses import replace
+from datetime import date, datetime
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from workers.errors import BadInput
-from workers.expansion.rank import Expansion, make_request, read_people, read_reads
+from workers.expansion.rank import Expansion
+from workers.expansion.request import make_request, read_people, read_reads
 from workers.expansion.space import Space
 from workers.manifest import Summary
 from workers.matrices import Array
-from workers.reports.reach import HEADLINES, reach_curve
+from workers.reach import HEADLINES, Reach, average_precision
+from workers.replay.prepared import Prepared
 from workers.tables.limits import MIN_SEED
 
 HIDDEN_SHARE = 0.3
 MIN_HIDDEN = 5
 
 
-def backtest(out: Path, build: Path, seed: Path, after: str | None = None) -> Summary:
+def backtest(out: Path, build: Path, seed: Path, after: str | None = None, history: Path | None = None) -> Summary:
     """With `after`, a date, the build must have been made without anything from that day on."""
     space, people = Space.open(build), read_people(seed)
     people = people.filter(np.isin(people["key"].to_numpy(), space.keys))
@@ -33,7 +36,7 @@ def backtest(out: Path, build: Path, seed: Path, after: str | None = None) -> Su
             f"{(~hide).sum()} and {hide.sum()}. Use a larger seed{' or another date' if by_date else ''}."
         )
     # Values may have been earned after the date, so they are not used then.
-    kept, nobody = people.filter(~hide).select(pl.exclude("value") if after else pl.all()), read_people(None)
+    kept = people.filter(~hide).select(pl.exclude("value") if after else pl.all())
     hidden = np.isin(space.keys, people.filter(hide)["key"].to_numpy())
     if (hidden & space.has_data).sum() < MIN_HIDDEN:
         raise BadInput(
@@ -41,9 +44,13 @@ def backtest(out: Path, build: Path, seed: Path, after: str | None = None) -> Su
         )
     unlike = read_people(seed, "unlike")
     # What defines the whole seed defines its hidden part too, so give-aways are looked for in the whole.
-    whole = Expansion.prepare(space, make_request(space, people.select("key"), nobody, unlike, read_reads(seed)))
-    expansion = Expansion.prepare(whole.space, make_request(space, kept, nobody, unlike))
-    rankings = {method: expansion.rank(method).scores for method in ("blend", "cosine")}
+    whole_seed = make_request(space.keys, people.select("key"), unlike=unlike)
+    whole = Expansion.prepare(space, replace(whole_seed, reads=read_reads(seed)))
+    request = make_request(space.keys, kept, unlike=unlike)
+    expansion = Expansion.prepare(whole.space, request)
+    past = _before(history, after) if after and by_date else None
+    default = Expansion.prepare(whole.space, request, past) if past else expansion
+    rankings = {"blend": default.rank("blend").scores, "cosine": expansion.rank("cosine").scores}
     rankings["active"] = space.breadth
     results = {name: _result(hidden[expansion.in_order(scores)[0]]) for name, scores in rankings.items()}
     if np.ptp(space.breadth) == 0:
@@ -62,16 +69,13 @@ def backtest(out: Path, build: Path, seed: Path, after: str | None = None) -> Su
     }
 
 
-def average_precision(is_wanted: Array) -> float:
-    """Of a ranking, given for each place in it whether that user was wanted."""
-    places = np.flatnonzero(is_wanted) + 1
-    return float((np.arange(1, len(places) + 1) / places).mean())
+def _before(history: Path | None, after: str) -> Prepared | None:
+    if not (prepared := Prepared.load(history)):
+        return None
+    back = max(0, (prepared.history.period.last - date.fromisoformat(after)).days + 1)
+    return Prepared.of(prepared.history.as_of(back)) if back < prepared.history.period.days else None
 
 
 def _result(is_hidden: Array) -> Summary:
-    places = (np.flatnonzero(is_hidden) + 0.5) / len(is_hidden)
-    return {
-        "average_precision": average_precision(is_hidden),
-        "recall_at": {name: float((places <= share).mean()) for name, share in HEADLINES.items()},
-        "curve": reach_curve(places),
-    }
+    reach = Reach.in_list(is_hidden)
+    return {"average_precision": average_precision(is_hidden), "recall_at": reach.recall_at(), "curve": reach.curve()}

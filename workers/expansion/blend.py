@@ -7,15 +7,13 @@ import numpy as np
 
 from workers.errors import BadInput
 from workers.expansion.computed import in_chunks
-from workers.expansion.descent import descend, sigmoid, softplus
 from workers.expansion.examples import FOLDS, Examples
 from workers.expansion.scorers import SCORERS, Linear, Model, centroid
 from workers.expansion.space import Space
 from workers.matrices import Array, spaced
 from workers.parallel import in_threads
+from workers.stacking import fit_weights
 
-# How many seed members' evidence it takes to move a weight by about the whole of the prior.
-PULL = 40.0
 # The dear scorers read this share of a large universe, and all of a small one.
 FRONT_SHARE, MIN_FRONT = 0.08, 60_000
 
@@ -74,7 +72,7 @@ def combine(
     prior = np.array([SCORERS[name].prior if name in scorers else 0 for name in members])
     prior = prior / prior.sum() if prior.any() else np.full(len(prior), 1 / len(prior))
     # The weights are cross-validated too, or the estimate would flatter them.
-    by_fold = np.column_stack([fit_weights(held_out, examples, weights, prior) for weights in examples.training.T])
+    by_fold = np.column_stack([fit_weights(held_out, examples.is_seed, fold, prior) for fold in examples.training.T])
     weights = by_fold.mean(axis=1)
     main = [number for number, scorer in enumerate(scorers.values()) if isinstance(scorer.model, Linear)]
     scores = score_everyone(list(members.values()), weights.astype(np.float32), eligible, main)
@@ -110,22 +108,3 @@ def score_everyone(members: list[Checked], weights: Array, eligible: Array, main
     rows = candidates[scores[candidates] >= np.partition(scores[candidates], rest)[rest]]
     scores[rows] = known[rows] + in_chunks(dear_sum, rows)
     return scores
-
-
-def fit_weights(scores: Array, examples: Examples, training: Array, prior: Array, pull: float | None = None) -> Array:
-    """Weights that sum to one, by a logistic regression of the seed against the others."""
-    sign = np.where(examples.is_seed, 1.0, -1.0)
-    evidence = 1 / np.square(training[examples.is_seed]).sum()
-    stiffness = (PULL if pull is None else pull) / evidence
-
-    def loss(fitted: Array) -> tuple[float, Array]:
-        intercept, scale, weights = fitted[0], fitted[1], fitted[2:]
-        summed = scores @ weights
-        margins = sign * (intercept + scale * summed)
-        errors = -training * sign * sigmoid(-margins)
-        total = training @ softplus(-margins) + stiffness * np.square(weights - prior).sum() / 2
-        slopes = scale * (errors @ scores) + stiffness * (weights - prior)
-        return total, np.concatenate([[errors.sum(), errors @ summed], slopes])
-
-    weights = descend(loss, np.r_[0, 1, prior], 60, lowest=np.r_[-np.inf, 0.1, 0 * prior])[2:]
-    return weights / weights.sum() if weights.any() else prior

@@ -4,31 +4,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from workers.errors import BadInput
+from workers.expansion.request import Request
 from workers.expansion.space import Space
 from workers.matrices import Array
+from workers.reach import Reach
 from workers.tables.limits import MIN_SEED
 
 FOLDS = 5
 MAX_SEEDS, MAX_BACKGROUND = 2000, 4000
 # Of all that pulls away from the seed, the share that an "unlike" list has.
 UNLIKE_SHARE = 0.5
-
-
-@dataclass(frozen=True)
-class Request:
-    """Who is who in one expansion. Each array has a row per user; `worth` weighs the seed's members."""
-
-    seed: Array
-    worth: Array
-    unlike: Array
-    eligible: Array
-    # Inputs that are known to have defined the seed: `block`, `field`, and `value` or null for any.
-    reads: pl.DataFrame | None = None
-    # For housing, employment or credit, which may not go by age, gender or postcode.
-    restricted: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +40,9 @@ class Examples:
         """From (examples, folds) scores, each example's by the model that never saw it."""
         return scores[np.arange(len(self.rows)), self.fold]
 
+    def reach(self, held_out: Array) -> Reach:
+        return Reach.of(held_out[self.is_seed], held_out[self.is_background])
+
 
 def draw_examples(space: Space, request: Request) -> Examples:
     def draw(among: Array, most: int) -> Array:
@@ -67,9 +57,7 @@ def draw_examples(space: Space, request: Request) -> Examples:
             f"The build has data on only {len(seeds)} of this seed's people, and needs at least {MIN_SEED}. "
             "If they were loaded since, build the universe again."
         )
-    background = draw(request.eligible, MAX_BACKGROUND)
-    if len(background) < 100:
-        background = draw(~request.seed & ~request.unlike, MAX_BACKGROUND)
+    background = draw(request.others, MAX_BACKGROUND)
     if len(background) < MIN_SEED or not request.eligible.any():
         raise BadInput(
             "The seed, exclusions and filters cover nearly everyone in the universe, so there is nobody left to find."

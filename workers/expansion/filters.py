@@ -1,14 +1,23 @@
 """Who may be in an audience at all, decided before it is sized."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from workers.errors import BadInput
+from workers.expansion.request import NOBODY, read_people
 from workers.tables.contacts import COUNTRY_HEADER, country_code
 from workers.tables.period import period_of_version
 from workers.tables.version import MEMBERS, earlier_rows
+
+
+def left_out(excluded: Sequence[Path | None], filters: dict[str, Any] | None) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Those who are on one of these lists, and those who fail a filter."""
+    named = pl.concat([NOBODY, *(read_people(folder).select("key") for folder in excluded)])
+    return named, filtered_out(**filters) if filters else NOBODY
 
 
 def filtered_out(version: Path, countries: list[str], active_days: int | None) -> pl.DataFrame:

@@ -5,6 +5,7 @@ leans on it scores 100% on held-out seeds and learns nothing about who else is l
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -17,8 +18,12 @@ from workers.tables.limits import MIN_SEED
 
 # A condition gives the seed away when it covers this much of it, and the seed is this much of those who meet it.
 COVERS, OWNS = 0.9, 0.6
-# Parts of a definition ("gold and in Lyon", "bought X or Y") must fit more tightly.
+# Parts of a definition, such as "gold and in Lyon", must fit more tightly.
 OWNS_JOINTLY = 0.9
+# Inputs that few others hold define the seed ("bought X or Y"), or follow from joining it (a welcome page).
+OWNS_EXCLUSIVELY = 0.75
+# The share of the seed that such inputs must cover between them.
+EXCLUSIVE_COVERS = 0.2
 MAX_CONDITIONS = 3
 # A condition that a random seed would meet by chance more often than this is no evidence.
 CHANCE = 1e-8
@@ -31,46 +36,85 @@ class Condition:
     met: Array
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """A seed, and the others whose inputs say whether one is the seed's own. Those who are excluded are neither."""
+
+    seed: Array
+    others: Array
+    everyone: Array
+
+    @cached_property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.seed))
+
+    def ownership(self, in_seed: Array | np.integer, in_others: Array | np.integer) -> Array:
+        """The seed's share of a group: from 0, for its share of everyone, to 1 for all of it."""
+        usual = self.size / (self.size + np.count_nonzero(self.others))
+        return (in_seed / np.maximum(in_seed + in_others, 1) - usual) / (1 - usual)
+
+    def owns(self, met: Array) -> float:
+        return float(self.ownership(np.count_nonzero(met & self.seed), np.count_nonzero(met & self.others)))
+
+    def covers(self, met: Array) -> float:
+        return np.count_nonzero(met & self.seed) / self.size
+
+    def log_chance(self, in_seed: Array | np.integer, in_all: Array | np.integer) -> Array:
+        """Chernoff's bound on so much of a random seed being in a group.
+
+        A random seed is drawn from everyone, so an exclusion must have no part in this.
+        """
+        share = np.clip(in_seed / self.size, 1e-12, 1 - 1e-12)
+        usual = np.clip(in_all / np.count_nonzero(self.everyone), 1e-12, 1 - 1e-12)
+        divergence = share * np.log(share / usual) + (1 - share) * np.log((1 - share) / (1 - usual))
+        return np.where(share > usual, -self.size * divergence, 0)
+
+    def is_evidence(self, met: Array) -> bool:
+        chance = self.log_chance(np.count_nonzero(met & self.seed), np.count_nonzero(met & self.everyone))
+        return bool(chance < np.log(CHANCE))
+
+
 def find_give_aways(space: Space, seed: Array, others: Array) -> dict[int, str]:
     """Columns of the inputs, and why each is set aside. `seed` and `others` say who is compared."""
-    seed, others = seed & space.has_data, others & space.has_data
-    if (size := int(np.count_nonzero(seed))) < MIN_SEED or not others.any():
+    compared = Comparison(seed & space.has_data, others & space.has_data, space.has_data)
+    if compared.size < MIN_SEED or not compared.others.any():
         return {}
-    held = holders(space.inputs[np.flatnonzero(seed)])
-    # "The seed's share of a group", from 0 for its share of everyone to 1 for all of it.
-    base = size / (size + np.count_nonzero(others))
+    held = holders(space.inputs[np.flatnonzero(compared.seed)])
+    conditions = [one for one in _conditions(space, compared.seed, held) if compared.is_evidence(one.met)]
+    defining = _single(conditions, compared) or _joint(conditions, compared)
+    found = _exclusive(space, held, compared) | defining
+    return _correlated(space, list(found), compared.others) | found
 
-    def ownership(in_seed: Array | np.integer, in_others: Array | np.integer) -> Array:
-        return (in_seed / np.maximum(in_seed + in_others, 1) - base) / (1 - base)
 
-    def owned(met: Array) -> float:
-        return float(ownership(np.count_nonzero(met & seed), np.count_nonzero(met & others)))
+def _single(conditions: list[Condition], compared: Comparison) -> dict[int, str]:
+    columns = [condition.column for condition in conditions if compared.owns(condition.met) >= OWNS]
+    return dict.fromkeys(columns, "nearly all of the seed has it, and few others do")
 
-    def share(met: Array, among: Array) -> float:
-        return np.count_nonzero(met & among) / np.count_nonzero(among)
 
-    conditions = [
-        condition
-        for condition in _conditions(space, seed, held)
-        if _chance(share(condition.met, seed), share(condition.met, seed | others), size) < CHANCE
-    ]
-    found = {c.column: "nearly all of the seed has it, and few others do" for c in conditions if owned(c.met) >= OWNS}
+def _joint(conditions: list[Condition], compared: Comparison) -> dict[int, str]:
+    columns = []
+    met = np.ones(len(compared.seed), bool)
+    for _ in range(min(MAX_CONDITIONS, len(conditions))):
+        best = max(conditions, key=lambda condition: compared.owns(met & condition.met))
+        columns.append(best.column)
+        met &= best.met
+        if compared.owns(met) >= OWNS_JOINTLY and compared.covers(met) >= COVERS:
+            return dict.fromkeys(columns, "it is one of a few conditions that together pick out the seed")
+    return {}
 
-    joint: list[Condition] = []
-    met = np.ones(space.users, bool)
-    while not found and conditions and len(joint) < MAX_CONDITIONS:
-        joint.append(max(conditions, key=lambda condition: owned(met & condition.met)))
-        met &= joint[-1].met
-        if owned(met) >= OWNS_JOINTLY and share(met, seed) >= COVERS:
-            found = {c.column: "it is one of a few conditions that together pick out the seed" for c in joint}
 
-    common = np.flatnonzero((held >= MIN_SEED) & (held * np.log(base) < np.log(CHANCE) / 2))
-    left_out = holders(space.inputs[np.flatnonzero(space.has_data & ~seed & ~others)])[common]
-    exclusive = common[ownership(held[common], space.holders[common] - held[common] - left_out) >= OWNS_JOINTLY]
-    exclusive = exclusive[(space.names["kind"].gather(exclusive) != "level").to_numpy()]
-    if len(exclusive) and (np.diff(space.inputs[np.flatnonzero(seed)][:, exclusive].indptr) > 0).mean() >= 0.2:
-        found = {**dict.fromkeys(exclusive.tolist(), "hardly anyone outside the seed has it"), **found}
-    return {**_correlated(space, list(found), others), **found}
+def _exclusive(space: Space, held: Array, compared: Comparison) -> dict[int, str]:
+    columns = np.flatnonzero((held >= MIN_SEED) & space.where(pl.col("kind") != "level"))
+    columns = columns[compared.log_chance(held[columns], space.holders[columns]) < np.log(CHANCE) / 2]
+    if not len(columns):
+        return {}
+    neither = np.flatnonzero(compared.everyone & ~compared.seed & ~compared.others)
+    in_others = space.holders[columns] - held[columns] - holders(space.inputs[neither])[columns]
+    columns = columns[compared.ownership(held[columns], in_others) >= OWNS_EXCLUSIVELY]
+    has_any = np.diff(space.inputs[np.flatnonzero(compared.seed)][:, columns].indptr) > 0
+    if has_any.mean() < EXCLUSIVE_COVERS:
+        return {}
+    return dict.fromkeys(columns.tolist(), "hardly anyone outside the seed has it")
 
 
 def known_give_aways(space: Space, reads: pl.DataFrame, others: Array) -> dict[int, str]:
@@ -102,14 +146,6 @@ def _conditions(space: Space, seed: Array, held: Array) -> list[Condition]:
             high = np.quantile(values[members], 1 - stray, method="higher")
             conditions.append(Condition(column, (values >= low) & (values <= high)))
     return sorted(conditions, key=lambda condition: condition.column)
-
-
-def _chance(in_seed: float, in_all: float, size: int) -> float:
-    """Chernoff's bound on so much of a random seed meeting a condition."""
-    if in_seed <= in_all:
-        return 1.0
-    rest = (1 - in_seed) * np.log((1 - in_seed) / (1 - in_all)) if in_seed < 1 else 0
-    return float(np.exp(-size * (in_seed * np.log(in_seed / in_all) + rest)))
 
 
 def _correlated(space: Space, found: list[int], others: Array) -> dict[int, str]:
@@ -154,6 +190,6 @@ def describe(space: Space, found: dict[int, str]) -> list[Summary]:
         label = {"link": "a link to one user"}.get(name["kind"]) or name[
             "field" if name["block"] in COLUMNAR else "value"
         ]
-        kind = "column" if name["block"] in COLUMNAR else name["kind"]
+        kind = "column" if name["block"] in COLUMNAR and name["kind"] != "event" else name["kind"]
         named[kind, label] = {"name": label, "kind": kind, "why": why}
     return [named[key] for key in sorted(named)]

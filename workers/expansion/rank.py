@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from workers.expansion.blend import Checked, Ranking, check_parts, check_scorers, combine
 from workers.expansion.computed import for_everyone
-from workers.expansion.examples import UNLIKE_SHARE, Examples, Request, draw_examples
+from workers.expansion.examples import UNLIKE_SHARE, Examples, draw_examples
 from workers.expansion.give_aways import describe, find_give_aways, known_give_aways, mask_of, protected_inputs
-from workers.expansion.space import Space
+from workers.expansion.joining import Replayed, replay_seed, with_blend, with_untimed_likeness
+from workers.expansion.request import Request
+from workers.expansion.space import TIMED, Space
 from workers.manifest import Summary
 from workers.matrices import CHUNK, Array, unit_rows
 from workers.parallel import spans
+from workers.replay.prepared import Prepared
 
 
 @dataclass(frozen=True)
@@ -25,19 +27,21 @@ class Expansion:
     request: Request
     examples: Examples
     give_aways: list[Summary]
+    # The names of all inputs that give the seed away, even those that a replay may use.
     masked: pl.DataFrame
+    replayed: Replayed | None
 
     @classmethod
-    def prepare(cls, space: Space, request: Request) -> "Expansion":
+    def prepare(cls, space: Space, request: Request, prepared: Prepared | None = None) -> "Expansion":
+        """With a `prepared` history, the seed is replayed if it can be."""
         examples = draw_examples(space, request)
-        found = find_give_aways(space, request.unlike, request.eligible)
-        found |= find_give_aways(space, request.seed, request.eligible)
-        if request.reads is not None:
-            found |= known_give_aways(space, request.reads, request.eligible)
-        if request.restricted:
-            found |= protected_inputs(space, request.eligible)
-        mask = mask_of(space, found)
-        return cls(space.without(mask), request, examples, describe(space, found), space.names.filter(mask))
+        replayed = replay_seed(prepared, space, request) if prepared else None
+        found = _give_aways(space, request)
+        masked = space.names.filter(mask_of(space, found))
+        if replayed and not replayed.needs_blend:
+            is_timed = space.where(pl.col("block").is_in(TIMED))
+            found = {column: why for column, why in found.items() if not is_timed[column]}
+        return cls(space.without(mask_of(space, found)), request, examples, describe(space, found), masked, replayed)
 
     @cached_property
     def parts(self) -> dict[tuple[str, str], Checked]:
@@ -46,6 +50,13 @@ class Expansion:
     def rank(self, method: str) -> Ranking:
         if method == "cosine":
             return self._cosine()
+        if not self.replayed:
+            return self._blend()
+        if self.replayed.needs_blend and self.parts:
+            return with_blend(self.replayed, self._blend(), self.request)
+        return with_untimed_likeness(self.replayed, self.space, self.examples, self.request)
+
+    def _blend(self) -> Ranking:
         return combine(check_scorers(self.space, self.examples), self.parts, self.examples, self.request.eligible)
 
     def _cosine(self) -> Ranking:
@@ -61,8 +72,8 @@ class Expansion:
         held_out = examples.held_out(vectors[examples.rows] @ by_fold.T)
         return Ranking(for_everyone(vectors, centre), held_out, {"cosine": 1.0})
 
-    def in_order(self, scores: Array) -> tuple[Array, Array]:
-        """The eligible rows, best first and those with no data last, and their scores."""
+    def in_order(self, scores: Array, among: Array | None = None) -> tuple[Array, Array]:
+        """The eligible rows or those `among`, best first and those with no data last, and their scores."""
         space = self.space
         # Rounded, so that users with the same data tie whichever way the last bit fell.
         scores = np.where(space.has_data, scores, scores.min()).round(6).astype(np.float32)
@@ -71,34 +82,16 @@ class Expansion:
         places = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | space.tiebreak
         row_of = np.empty(space.tiebreak.max() + 1, np.int32)  # Forgetting leaves gaps.
         row_of[space.tiebreak] = np.arange(space.users)
-        rows = row_of[np.sort(places[self.request.eligible]).astype(np.uint32)]
+        rows = row_of[np.sort(places[self.request.eligible if among is None else among]).astype(np.uint32)]
         return rows, scores[rows]
 
 
-def read_people(folder: Path | None, name: str = "people") -> pl.DataFrame:
-    path = folder and folder / f"{name}.parquet"
-    return pl.read_parquet(path) if path and path.exists() else pl.DataFrame(schema={"key": pl.UInt32})
-
-
-def read_reads(seed: Path) -> pl.DataFrame | None:
-    return pl.read_parquet(path) if (path := seed / "reads.parquet").exists() else None
-
-
-def make_request(
-    space: Space, seed: pl.DataFrame, exclude: pl.DataFrame, unlike: pl.DataFrame, reads: pl.DataFrame | None = None
-) -> Request:
-    in_seed, excluded, is_unlike = (np.isin(space.keys, people["key"].to_numpy()) for people in (seed, exclude, unlike))
-    worth = np.ones(space.users)
-    if "value" in seed.columns:
-        values = pl.DataFrame({"key": space.keys[in_seed]}).join(seed, on="key", maintain_order="left")["value"]
-        worth[in_seed] = _worth(values)
-    return Request(in_seed, worth, is_unlike & ~in_seed, ~in_seed & ~excluded & ~is_unlike, reads)
-
-
-def _worth(values: pl.Series) -> Array:
-    """In proportion to value, within bounds: one whale must not become the whole seed."""
-    positive = values.filter(values > 0).to_numpy()
-    if not len(positive):
-        return np.ones(len(values))
-    ceiling = np.quantile(positive, 0.95, method="lower")
-    return values.fill_null(float(np.median(positive))).to_numpy().clip(ceiling / 100, ceiling)
+def _give_aways(space: Space, request: Request) -> dict[int, str]:
+    # Those who are excluded often share what defines the seed, as the rest of a plan's customers do.
+    others = request.others & ~request.excluded
+    found = find_give_aways(space, request.unlike, others) | find_give_aways(space, request.seed, others)
+    if request.reads is not None:
+        found |= known_give_aways(space, request.reads, others)
+    if request.restricted:
+        found |= protected_inputs(space, request.others)
+    return found

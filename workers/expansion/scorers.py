@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from workers.descent import descend, sigmoid, softplus
 from workers.expansion.computed import Computed, for_everyone
-from workers.expansion.descent import descend, sigmoid, softplus
 from workers.expansion.examples import FOLDS, Examples
 from workers.expansion.space import COLUMNAR, Space
 from workers.matrices import Array, Sparse, holders, tally
@@ -58,11 +58,11 @@ def centroid(features: Features, examples: Examples) -> Linear:
     return Linear(features, features[examples.rows].T @ (examples.training * pull[:, None]))
 
 
-def logistic(features: Features, examples: Examples, freedom: float) -> Linear:
+def logistic(features: Features, examples: Examples, inverse_l2: float, usable: Array | bool = True) -> Linear:
     """L2 logistic regression of the seed against the others, all folds in one optimisation."""
     known = features[examples.rows]
     width = known.shape[1]
-    used = np.flatnonzero(holders(known) > 1) if sp.issparse(known) else np.arange(width)
+    used = np.flatnonzero(usable & (holders(known) > 1)) if sp.issparse(known) else np.arange(width)
     known, sign = known[:, used], np.where(examples.is_seed, 1, -1).astype(np.float32)[:, None]
     weights = examples.training / 2
 
@@ -71,8 +71,8 @@ def logistic(features: Features, examples: Examples, freedom: float) -> Linear:
         intercepts, slopes = fitted[0], fitted[1:]
         margins = sign * (known @ slopes + intercepts)
         errors = -weights * sign * sigmoid(-margins)
-        total = (weights * softplus(-margins)).sum() + np.square(slopes).sum() / (2 * freedom)
-        return float(total), np.vstack([errors.sum(axis=0), known.T @ errors + slopes / freedom]).ravel()
+        total = (weights * softplus(-margins)).sum() + np.square(slopes).sum() / (2 * inverse_l2)
+        return float(total), np.vstack([errors.sum(axis=0), known.T @ errors + slopes / inverse_l2]).ravel()
 
     found = descend(loss, np.zeros((len(used) + 1) * FOLDS, np.float32), 25)
     coefficients = np.zeros((width, FOLDS), np.float32)

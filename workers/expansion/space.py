@@ -30,6 +30,8 @@ WHITENING = 0.02
 FEEDS = {"profile": {"labels"}, "behaviour": {"activity"}}
 # Blocks whose inputs are columns of a table, rather than a bag of things at unit length.
 COLUMNAR = {"profile", "activity"}
+# Blocks that come from events and impressions.
+TIMED = {"behaviour", "activity"}
 # Each takes a pass over all inputs, so a build works them out once. Builds of format 1 lack them.
 TOTALS = ("holders", "breadth", "levels", "degree")
 
@@ -112,7 +114,7 @@ class Space:
         if not masked.any():
             return self
         touched = set(self.names.filter(masked)["block"])
-        if "behaviour" in touched:  # Its counts include the masked events.
+        if "behaviour" in touched or "event" in self.names.filter(masked)["kind"]:  # The counts include those events.
             masked = masked | self.where(pl.col("block") == "activity")
         may_count = self.may_count_items and "activity" not in touched
         touched |= set() if may_count else {"behaviour"}

@@ -3,6 +3,7 @@
 Stored folders never change, so what is worked out from them can be remembered by their paths.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -19,6 +20,7 @@ from workers.tables.identity import read_identity
 # Ids with e-mails and phones; ids alone; or ids with those that are themselves an e-mail or phone hashed.
 Shown = Literal["contacts", "ids", "hashes"]
 PREVIEW = 20
+FIGURES = ("rank", "score", "value", "lapse_chance", "next_order_due")
 
 
 @lru_cache(maxsize=32)
@@ -60,9 +62,14 @@ def count_opted_out(members: Path, identity: Path) -> int:
     return opted_out(sent, identity).height
 
 
-def write_ranking(out: Path, keys: NDArray[np.uint32], scores: NDArray[np.float32]) -> None:
+def write_ranking(
+    out: Path, keys: NDArray[np.uint32], scores: NDArray[np.float32], more: Iterable[pl.Series] = ()
+) -> None:
+    """`more` are further columns, of those in `FIGURES`."""
     # Keys in no order hardly compress, and trying is slow.
-    pl.DataFrame({"key": keys, "score": scores}).write_parquet(out / "ranking.parquet", compression="uncompressed")
+    pl.DataFrame({"key": keys, "score": scores}).with_columns(*more).write_parquet(
+        out / "ranking.parquet", compression="uncompressed"
+    )
 
 
 @lru_cache(maxsize=4)
@@ -71,10 +78,11 @@ def ranked(expansion: Path, identity: Path) -> pl.DataFrame:
 
 
 @lru_cache(maxsize=4096)
-def glance(expansion: Path, identity: Path) -> tuple[int, pl.DataFrame]:
-    """All that a page needs of a ranking: its length, and a copy of its first rows."""
+def glance(expansion: Path, identity: Path, size: Size) -> tuple[int, pl.DataFrame]:
+    """All that a page needs of a ranking: its length, and a copy of its first rows. A tier's are its own."""
     ranking = ranked(expansion, identity)
-    return ranking.height, pl.DataFrame(ranking.head(PREVIEW).rows(), ranking.schema, orient="row")
+    first = ranking.slice(size.start_of(ranking.height), PREVIEW)
+    return ranking.height, pl.DataFrame(first.rows(), ranking.schema, orient="row")
 
 
 def cut(ranking: pl.DataFrame, size: Size) -> pl.DataFrame:
@@ -91,5 +99,5 @@ def named(people: pl.DataFrame, identity: Path, shown: Shown) -> pl.DataFrame:
         is_contact = pl.col("user_id").str.contains(EMAIL) | is_phone
         contact_ids = rows.select(pl.when(is_contact).then("user_id")).to_series()
         rows = rows.with_columns(sha256(contact_ids).fill_null(rows["user_id"]))
-    figures = [name for name in ("rank", "score", "value") if name in people.columns]
+    figures = [name for name in FIGURES if name in people.columns]
     return rows.select("key", "user_id", *figures, *(["email", "phone"] if shown == "contacts" else []))

@@ -1,7 +1,7 @@
 """The stage that lays out what a prediction learns from: the same users at many earlier cut-off dates."""
 
 from dataclasses import dataclass
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,16 @@ from workers.features import Options
 from workers.features.catalogue import Catalogue
 from workers.features.log import read_log
 from workers.features.tables import open_tables
-from workers.intent.diary import Diary, timed_events
+from workers.history.daily import Daily
+from workers.history.history import History
 from workers.intent.features import Tastes, activity
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array, spaced
 from workers.parallel import spans
+from workers.replay.prepared import timed_history
 
 MAX_CUT_OFFS, MAX_EXAMPLES, MAX_JUDGED = 24, 240_000, 100_000
-MIN_ACTORS, MIN_HOLDERS = 10, 20
+MIN_ACTORS, MIN_HOLDERS, MAX_KINDS = 10, 20, 6
 ARRAYS = ("dense", "codes", "daily", "user", "back", "acted")
 
 
@@ -57,26 +59,32 @@ def _cut_offs(history: int, days: int) -> list[int]:
     return sorted({*range(days, 2 * days, step), *range(2 * days, earliest + 1, step)[:MAX_CUT_OFFS]})
 
 
-def make_examples(out: Path, version: Path, options: dict[str, Any], event: str, days: int) -> Summary:
-    chosen, keys = Options(**options), pl.read_parquet(version / "members.parquet")["key"].to_numpy().astype(np.int64)
-    tables = open_tables(version, chosen.allow_sensitive)
-    diary = Diary.of(timed_events(tables), event, keys)
-    cut_offs, catalogue = _cut_offs(diary.days, days), Catalogue.read(tables, chosen.allow_sensitive)
-    end = round(diary.end.replace(tzinfo=UTC).timestamp() * 1000)
-    tastes = Tastes.learn(read_log(tables, catalogue, [], chosen.event_weights or {}), catalogue, end, days)
+def make_examples(
+    out: Path, version: Path, history: Path | None, options: dict[str, Any], event: str, days: int
+) -> Summary:
+    past = timed_history(history).history
+    if event not in past.kinds:
+        raise BadInput(f"The event “{event}” never occurs. This universe has: {', '.join(past.kinds[:12])}.")
+    kinds = [event, *(kind for kind in past.kinds if kind != event)][:MAX_KINDS]
+    done = past.of_kind(event)
+    keys = past.keys.astype(np.int64)
+    cut_offs = _cut_offs(past.period.days, days)
+    tastes = _tastes(version, Options(**options), past, days)
     most = {0: len(keys), days: MAX_JUDGED}
     parts: dict[str, list[Array]] = {name: [] for name in ARRAYS}
     for number, back in enumerate([*cut_offs, 0]):
-        known = spaced(diary.known_by(back), most.get(back, MAX_EXAMPLES // len(cut_offs)))
+        known = spaced(np.flatnonzero(past.known(back)), most.get(back, MAX_EXAMPLES // len(cut_offs)))
+        acted = done.total(1, days, back - days) > 0 if back else np.zeros(past.users, bool)
         for users in (known[span] for span in spans(len(known), 100_000)):
-            (counts, daily), (vectors, codes) = activity(diary, users, back), tastes.of(keys[users], back)
+            counts, daily = activity(past.of(users).as_of(back), kinds)
+            vectors, codes = tastes.of(keys[users], back)
             found = (
                 np.hstack([counts, vectors]),
                 codes,
                 daily,
                 users,
                 np.full(len(users), back),
-                diary.acted(users, back, days),
+                acted[users],
             )
             for part, array in zip(parts.values(), found, strict=True):
                 part.append(array)
@@ -91,16 +99,23 @@ def make_examples(out: Path, version: Path, options: dict[str, Any], event: str,
     arrays["codes"] = np.column_stack([_without_rare(column, arrays["user"]) for column in arrays["codes"].T])
     for name, array in arrays.items():
         np.save(out / f"{name}.npy", array)
-    _write_habits(out, diary, days)
-    moments = {"end": diary.end, "held_out_from": diary.end - timedelta(days=days)}
+    _write_habits(out, done, days)
     sizes = (arrays["codes"].max(axis=0) + 1).tolist()
     return {
         "event": event,
         "days": days,
         "sizes": sizes,
         "cut_offs": len(cut_offs),
-        **{n: f"{at:%Y-%m-%d}" for n, at in moments.items()},
+        "end": past.period.last.isoformat(),
+        "held_out_from": past.period.date_at(days).isoformat(),
     }
+
+
+def _tastes(version: Path, options: Options, past: History, days: int) -> Tastes:
+    tables = open_tables(version, options.allow_sensitive)
+    catalogue = Catalogue.read(tables, options.allow_sensitive)
+    end = int(datetime.combine(past.period.last, time.max, UTC).timestamp() * 1000)
+    return Tastes.learn(read_log(tables, catalogue, [], options.event_weights or {}), catalogue, end, days)
 
 
 def _without_rare(codes: Array, users: Array) -> Array:
@@ -110,9 +125,9 @@ def _without_rare(codes: Array, users: Array) -> Array:
     return pairs.select(common.rank("dense").fill_null(0).cast(pl.Int32)).to_series().to_numpy()
 
 
-def _write_habits(out: Path, diary: Diary, days: int) -> None:
+def _write_habits(out: Path, rows: Daily, days: int) -> None:
     """Recency and frequency of the event: the baselines at the held-out cut-off, and people's reasons at the end."""
-    done = pl.DataFrame({"user": diary.user, "day": diary.day}).filter(diary.kind == 0)
+    done = pl.DataFrame({"user": rows.user, "day": rows.day})
     habits = [
         done.filter(pl.col("day") >= back)
         .group_by("user")

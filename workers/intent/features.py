@@ -9,7 +9,7 @@ from workers.features import DAY, HOUR
 from workers.features.catalogue import CATEGORY, PRICE_BAND, REGION, Catalogue
 from workers.features.item_vectors import WINDOW, epochs_for, item_vectors, sessions
 from workers.features.log import LIKED, Log
-from workers.intent.diary import Diary
+from workers.history.history import History
 from workers.matrices import Array, factors, row_means, tally
 from workers.skipgram import skip_gram
 
@@ -20,19 +20,22 @@ HALF_LIVES, SEQUENCE_DAYS = (15, 60, 180), 60
 PREFERENCES, VECTOR_WIDTH, SESSION_GAP = [CATEGORY, REGION, PRICE_BAND], 6, 3 * HOUR
 
 
-def activity(diary: Diary, users: Array, back: int) -> tuple[Array, Array]:
-    """Dense features, and (users, days, kinds) daily counts with the latest day last."""
-    rows, place = diary.rows_of(users)
-    rows, place = rows[diary.day[rows] >= back], place[diary.day[rows] >= back]
-    age, kind, shape = diary.day[rows] - back, diary.kind[rows], (len(users), len(diary.kinds))
-    cell, windows = place * shape[1] + kind, np.searchsorted(EDGES, WINDOWS)
+def activity(then: History, kinds: list[str]) -> tuple[Array, Array]:
+    """Dense features, and (users, days, kinds) daily counts with the latest day last. The first kind is asked about."""
+    place_of = np.array([kinds.index(kind) if kind in kinds else -1 for kind in then.kinds])
+    events = then.events.where(place_of[then.events["kind"]] >= 0)
+    age = events.day
+    kind = place_of[events["kind"]]
+    shape = (then.users, len(kinds))
+    cell = events.user * len(kinds) + kind
+    windows = np.searchsorted(EDGES, WINDOWS)
 
     def summed(weights: Array | None) -> Array:
         """(users, kinds, edges), from the cut-off back to each edge."""
         bands = cell * len(EDGES) + np.searchsorted(EDGES, age, "right")
         return np.bincount(bands, weights, np.prod(shape) * len(EDGES)).reshape(*shape, -1).cumsum(axis=2)
 
-    counts, days, values = summed(diary.count[rows]), summed(None), summed(diary.value[rows])
+    counts, days, values = summed(events["count"]), summed(None), summed(events["value"])
     before = counts[..., np.searchsorted(EDGES, 2 * np.array(WINDOWS))] - counts[..., windows]
     last, first = np.full((2, np.prod(shape)), np.nan)
     np.fmin.at(last, cell, age)
@@ -53,13 +56,14 @@ def activity(diary: Diary, users: Array, back: int) -> tuple[Array, Array]:
     ratios = [
         (last + 1) / gap,
         30 * ever / (first + 30),
-        30 * ever / (diary.days - back),
+        30 * ever / then.period.days,
         (counts + values)[:, 0, -1] / (ever[:, 0] + 1),
     ]
     blocks = [*map(np.log1p, sizes + ratios), np.log1p(counts[..., windows]) - np.log1p(before)]
-    daily, recent = np.zeros((len(users), SEQUENCE_DAYS, shape[1]), np.float16), age < SEQUENCE_DAYS
-    daily[place[recent], SEQUENCE_DAYS - 1 - age[recent], kind[recent]] = np.log1p(diary.count[rows[recent]])
-    return np.hstack([block.reshape(len(users), -1) for block in blocks], dtype=np.float32, casting="same_kind"), daily
+    daily = np.zeros((then.users, SEQUENCE_DAYS, len(kinds)), np.float16)
+    recent = age < SEQUENCE_DAYS
+    daily[events.user[recent], SEQUENCE_DAYS - 1 - age[recent], kind[recent]] = np.log1p(events["count"][recent])
+    return np.hstack([block.reshape(then.users, -1) for block in blocks], dtype=np.float32, casting="same_kind"), daily
 
 
 @dataclass

@@ -1,10 +1,15 @@
 """The verdict in plain words, and what to do about it."""
 
+from datetime import date
+
 from workers.manifest import Summary
-from workers.reports.reach import STRONG_LIFT, STRONG_LIFT_AT_LEAST
+from workers.reach import STRONG_LIFT, STRONG_LIFT_AT_LEAST
+from workers.tables.layout import counted, spelt_date
 
 
 def explain(report: Summary) -> str:
+    if report["forecast"]:
+        return _explain_forecast(report["forecast"], report["verdict"])
     found = report["recall_at"]["10%"]
     if report["verdict"] == "none":
         return "This list finds people like your seed no better than chance. Do not spend money on it."
@@ -15,6 +20,40 @@ def explain(report: Summary) -> str:
     ) + near * f" To be strong, it must reach {STRONG_LIFT:g} times, with an interval above {STRONG_LIFT_AT_LEAST:g}."
 
 
+def _explain_forecast(forecast: Summary, verdict: str) -> str:
+    sort = forecast["best_sort"]
+    horizon = counted(forecast["days"], "day")
+    when = (
+        f"Made on {spelt_date(date.fromisoformat(forecast['made']))}" if forecast["made"] else "Made on earlier dates"
+    )
+    if verdict == "none":
+        return (
+            f"{when}, this list would have found those who went on to {forecast['outcome']} no better than chance. "
+            "Do not spend money on it."
+        )
+    return (
+        f"{when}, the top 10% of this list would have held {forecast['recall_at']['10%']:.0%} of those who went on to "
+        f"{forecast['outcome']} in the next {horizon}. Sorting by {sort['name']} would have held "
+        f"{sort['recall_at']['10%']:.0%}."
+    )
+
+
+def _advise_on_forecast(report: Summary) -> list[str]:
+    forecast = report["forecast"]
+    advice = []
+    if report["verdict"] == "none":
+        advice.append(
+            "Nothing that these people did beforehand set them apart. What they did afterwards is no evidence."
+        )
+    if report["verdict"] == "none" and not forecast["definition"]:
+        advice.append("To rank by likeness to the members as they are today, upload the list without its dates.")
+    if report["verdict"] == "weak":
+        advice.append("Keep the audience small: the lift is highest at the top.")
+    if report["held_out"] < 50:
+        advice.append(f"Only {report['held_out']} people could be checked, so the forecast is rough.")
+    return advice
+
+
 def advise(report: Summary) -> list[str]:
     advice = []
     if report["seed_share"] > 0.5:
@@ -22,6 +61,8 @@ def advise(report: Summary) -> list[str]:
             f"The seed is {report['seed_share']:.0%} of the universe, and audiences come only from the rest. "
             "Narrow it to your very best customers, or load people who are not customers yet."
         )
+    if report["forecast"]:
+        return advice + _advise_on_forecast(report)
     if report["verdict"] == "strong":
         return advice
     if report["held_out"] < 100:

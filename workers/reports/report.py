@@ -7,14 +7,18 @@ import numpy as np
 import polars as pl
 
 from workers.encoders import ENCODERS
-from workers.expansion.blend import Ranking, fit_weights
+from workers.expansion.blend import Ranking
+from workers.expansion.listing import Listing
 from workers.expansion.rank import Expansion
+from workers.expansion.request import read_people
 from workers.manifest import Summary
 from workers.matrices import Array, factors
+from workers.reach import Reach
 from workers.reports.advice import advise, explain
+from workers.reports.forecast import describe_forecast, recent_doings, with_strangers
 from workers.reports.groups import communities, sub_groups
-from workers.reports.reach import HEADLINES, beats_chance, judge, places, point_at, reach_curve
-from workers.reports.traits import describe_traits, reasons, standing_out, summary_of
+from workers.reports.traits import REASONS, describe_traits, reasons, standing_out, summary_of
+from workers.stacking import fit_weights
 
 # More than a page previews, since some of them may opt out.
 EXPLAINED = 60
@@ -34,36 +38,60 @@ def describe_seed(out: Path, expansion: Expansion, allowed: str) -> tuple[pl.Dat
 
 
 def make_report(
-    expansion: Expansion, ranking: Ranking, ranked: Array, people: int, traits: pl.DataFrame, described: Summary
+    expansion: Expansion, ranking: Ranking, listing: Listing, traits: pl.DataFrame, described: Summary, allowed: str
 ) -> Summary:
-    """`ranked` are the eligible rows in order, and the audience is the first `people` of them."""
-    space, request, explained = expansion.space, expansion.request, ranked[:EXPLAINED]
-    found_at = places(ranking.held_out, expansion.examples)
-    curve = reach_curve(_among_everyone(found_at, expansion))
+    space = expansion.space
+    reach, verdict = _judged(expansion, ranking, listing)
     report = {
-        "verdict": judge(found_at, curve),
-        "held_out": len(found_at),
-        "recall_at": {name: point_at(curve, share)["recall"] for name, share in HEADLINES.items()},
-        "curve": curve,
-        "seed_share": float(request.seed.mean()),
+        "verdict": verdict,
+        "held_out": len(expansion.replayed.replay.reach.places) if expansion.replayed else _held_out(expansion),
+        "recall_at": reach.recall_at(),
+        "curve": reach.curve(),
+        "forecast": expansion.replayed and describe_forecast(expansion, expansion.replayed, reach, allowed),
+        "seed_share": float(expansion.request.seed.mean()),
         "give_aways": expansion.give_aways,
         "scorers": {name: round(weight, 4) for name, weight in ranking.weights.items()},
-        "traits": describe_traits(space, traits, ranked[:people]),
-        "reasons": dict(
-            zip(space.keys[explained].tolist(), reasons(space, traits, explained, request.seed), strict=True)
-        ),
-        "map": _map(expansion, ranking, ranked, people),
+        "traits": describe_traits(space, traits, listing.audience),
+        "reasons": _reasons(expansion, traits, listing.audience[:EXPLAINED]),
+        "map": _map(expansion, ranking, listing),
         **described,
     }
     return {**report, "explanation": explain(report), "advice": advise(report)}
 
 
-def _among_everyone(found_at: Array, expansion: Expansion) -> Array:
-    """Users with no data rank last, and so would the seed's members who have none."""
-    has_data, request = expansion.space.has_data, expansion.request
-    ranked_first = has_data[request.eligible].mean()
-    unknown = round(len(found_at) * (1 / has_data[request.seed].mean() - 1))
-    return np.concatenate([found_at * ranked_first, np.linspace(1, ranked_first, unknown, endpoint=False)])
+def _held_out(expansion: Expansion) -> int:
+    return int(expansion.examples.is_seed.sum())
+
+
+def _judged(expansion: Expansion, ranking: Ranking, listing: Listing) -> tuple[Reach, str]:
+    """The reach of the list as it is given, and the verdict.
+
+    It must beat chance before anything is done to it: neither a filter, nor having people with no data to put
+    last, is a signal.
+    """
+    request = expansion.request
+    if replayed := expansion.replayed:
+        plain = replayed.replay.reach
+        whole = with_strangers(plain, replayed, request.others)
+        wanted_share = replayed.replay.known_rate
+    else:
+        has_data = expansion.space.has_data
+        plain = expansion.examples.reach(ranking.held_out)
+        whole = plain.with_unranked(1 - has_data[request.others].mean(), 1 - has_data[request.seed].mean())
+        wanted_share = 0
+    reach = whole.among(listing.is_eligible)
+    return reach, reach.verdict(wanted_share) if plain.beats_chance() else "none"
+
+
+def _reasons(expansion: Expansion, traits: pl.DataFrame, rows: Array) -> dict[int, list[str]]:
+    keys = expansion.space.keys[rows]
+    found = reasons(expansion.space, traits, rows, expansion.request.seed)
+    if expansion.replayed:
+        found = [
+            own + shared[: REASONS - 1]
+            for own, shared in zip(recent_doings(expansion.replayed, keys), found, strict=True)
+        ]
+    return {key: own or ["close to the seed overall"] for key, own in zip(keys.tolist(), found, strict=True)}
 
 
 def _contributions(expansion: Expansion) -> list[Summary]:
@@ -72,25 +100,25 @@ def _contributions(expansion: Expansion) -> list[Summary]:
     by_block: dict[str, Array] = {}
     for (block, _), part in expansion.parts.items():
         by_block[block] = by_block.get(block, 0) + part.held_out
-    found_at = {block: places(scores, examples) for block, scores in by_block.items()}
-    useful = [block for block in by_block if beats_chance(found_at[block])]
+    reaches = {block: examples.reach(scores) for block, scores in by_block.items()}
+    useful = [block for block in by_block if reaches[block].beats_chance()]
     shares = dict.fromkeys(by_block, 0.0)
     if useful:
         scores = np.column_stack([by_block[block] / np.std(by_block[block]) for block in useful])
-        weights = fit_weights(scores, examples, examples.weight, np.full(len(useful), 1 / len(useful)), pull=3)
+        weights = fit_weights(scores, examples.is_seed, examples.weight, np.full(len(useful), 1 / len(useful)), pull=3)
         shares |= zip(useful, weights.tolist(), strict=True)
     return [
         {
             "block": block,
             "title": ENCODERS[block].title if block in ENCODERS else "Their contacts' data",
             "share": shares[block],
-            "recall_alone": float((found_at[block] <= 0.1).mean()),
+            "recall_alone": reaches[block].recall(0.1),
         }
         for block in sorted(shares, key=lambda block: -shares[block])
     ]
 
 
-def _map(expansion: Expansion, ranking: Ranking, ranked: Array, people: int) -> dict[str, list[list[float]]]:
+def _map(expansion: Expansion, ranking: Ranking, listing: Listing) -> dict[str, list[list[float]]]:
     """Unnamed dots: likeness to the seed across, and the main way in which its members differ upward."""
     space, examples = expansion.space, expansion.examples
 
@@ -100,15 +128,15 @@ def _map(expansion: Expansion, ranking: Ranking, ranked: Array, people: int) -> 
 
     dots = {
         "seed": examples.rows[examples.is_seed][:DOTS],
-        "audience": some(ranked[:people]),
-        "rest": some(ranked[people:]),
+        "audience": some(listing.audience),
+        "rest": some(listing.rest),
     }
     members = space.vectors[dots["seed"]]
     difference = factors(members - members.mean(axis=0), 1)[0][:, 0]
     across = {name: ranking.scores[rows] for name, rows in dots.items()}
     # Scored by models that never saw them, or the seed would look far tighter than it is.
     ordinary = ranking.scores[examples.rows[examples.is_background]]
-    across["seed"] = np.quantile(ordinary, 1 - places(ranking.held_out, examples)[:DOTS])
+    across["seed"] = np.quantile(ordinary, 1 - examples.reach(ranking.held_out).places[:DOTS])
     points = {name: np.column_stack([across[name], space.vectors[rows] @ difference]) for name, rows in dots.items()}
     everything = np.vstack(list(points.values()))
     low, span = everything.min(axis=0), np.maximum(np.ptp(everything, axis=0), 1e-9)
@@ -137,9 +165,12 @@ def _write_groups(
     return described
 
 
-def extract_group(out: Path, expansion: Path, group: int) -> Summary:
-    """The stage that makes a seed of one of a report's groups."""
-    people = pl.read_parquet(expansion / "groups.parquet").filter(group=group).select("key")
+def extract_group(out: Path, expansion: Path, group: int, seed: Path | None = None) -> Summary:
+    """The stage that makes a seed of one of a report's groups. Its audiences leave out the `rest` of the whole seed."""
+    groups = pl.read_parquet(expansion / "groups.parquet")
+    people = groups.filter(group=group).select("key")
     people.write_parquet(out / "people.parquet")
+    whole = pl.concat([part.select("key") for part in (groups, read_people(seed), read_people(seed, "rest"))])
+    whole.unique().join(people, on="key", how="anti").sort("key").write_parquet(out / "rest.parquet")
     shutil.copyfile(expansion / "reads.parquet", out / "reads.parquet")
     return {"rows": people.height, "matched": people.height, "unmatched": 0, "columns": []}

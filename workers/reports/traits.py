@@ -10,8 +10,8 @@ from workers.expansion.space import Space
 from workers.manifest import Summary
 from workers.matrices import Array, holders, spaced
 from workers.privacy.sensitive import is_withheld
+from workers.tables.limits import MIN_GROUP
 
-MIN_GROUP = 10
 MIN_LIFT, MIN_SURPRISE = 1.25, 3.5
 SECTIONS = {"category": "traits", "band": "traits", "label": "labels", "word": "words", "item": "items"}
 PER_SECTION, REASONS = 6, 3
@@ -27,19 +27,19 @@ def standing_out(space: Space, rows: Array, allowed: str, among: Array | None = 
     )
     share, usual = pl.col("count") / len(rows), pl.col("everyone") / population
     counts = holders(space.inputs[rows])
-    if not space.may_count_items:  # Those who buy the most have more of every item, which is the give-away again.
-        items = space.where(pl.col("kind") == "item")
-        busier = counts[items].sum() / len(rows) / max(everyone[items].sum() / population, 1e-9)
-        usual = pl.when(pl.col("kind") == "item").then(1 - (1 - usual) ** busier).otherwise(usual)
+    # Those who buy the most have more of every item, so an item is worth naming only beyond that.
+    items = space.where(pl.col("kind") == "item")
+    busier = max(1, counts[items].sum() / len(rows) / max(everyone[items].sum() / population, 1e-9))
+    expected = pl.when(pl.col("kind") == "item").then(1 - (1 - usual) ** busier).otherwise(usual)
     # The signed root of the likelihood ratio: like a z score, but fair to rare inputs.
-    divergence = share * (share / usual).log() + ((1 - share) * ((1 - share) / (1 - usual)).log()).fill_nan(0)
+    divergence = share * (share / expected).log() + ((1 - share) * ((1 - share) / (1 - expected)).log()).fill_nan(0)
     columns = np.flatnonzero(counts >= MIN_GROUP)
     traits = (
         space.names[columns]
         .with_columns(column=columns, count=counts[columns], everyone=everyone[columns])
         .filter(pl.col("kind").is_in(SECTIONS), pl.col("value") != "(other)")
         .with_columns(share=share, usual=usual, lift=share / usual, surprise=(2 * len(rows) * divergence).sqrt())
-        .filter(pl.col("lift") >= MIN_LIFT, pl.col("surprise").fill_nan(0) >= MIN_SURPRISE)
+        .filter(share / expected >= MIN_LIFT, pl.col("surprise").fill_nan(0) >= MIN_SURPRISE)
         .with_columns(section=pl.col("kind").replace_strict(SECTIONS), name=_name())
         .sort("surprise", "column", descending=[True, False])
     )
@@ -82,7 +82,7 @@ def reasons(space: Space, traits: pl.DataFrame, rows: Array, in_seed: Array) -> 
         said = [_reason(*trait) for trait in sorted(own, key=lambda trait: next(turns[trait[0]]))[:REASONS]]
         if space.graph is not None and in_seed[space.graph[[row]].indices].any():
             said = [*said[: REASONS - 1], "linked to the seed"]
-        found.append(said or ["close to the seed overall"])
+        found.append(said)
     return found
 
 

@@ -12,9 +12,10 @@ import polars as pl
 from workers.errors import BadInput
 from workers.manifest import Summary
 from workers.privacy.sensitive import is_withheld
+from workers.replay.definition import Condition, Definition, Quantity
 from workers.seeds.alike import most_alike
 from workers.seeds.records import Records
-from workers.tables.events import PURCHASES, REFUNDS, event_weight
+from workers.tables.events import event_weight, purchase_sign
 from workers.tables.layout import counted
 from workers.tables.limits import MIN_SEED
 from workers.tables.period import period_of_version
@@ -30,6 +31,8 @@ class Picked:
     people: pl.DataFrame
     reads: pl.DataFrame
     unlike: pl.DataFrame = field(default_factory=pl.DataFrame)
+    # What picked them, where it can be applied on an earlier date.
+    condition: Condition | None = None
 
 
 def _fields(block: str, fields: Sequence[str] | pl.Series) -> pl.DataFrame:
@@ -48,10 +51,8 @@ def _purchases(records: Records, days: int | None) -> pl.LazyFrame:
         if not period or "timestamp" not in columns:
             raise BadInput("These events have no times, so a rule cannot count days.")
         events = events.filter(period.in_last(days))
-    name = pl.col("event").fill_null("purchase") if "event" in columns else pl.lit("purchase")
     value = pl.col("value") if "value" in columns else pl.lit(None, pl.Float64)
-    sign = pl.when(name.is_in(REFUNDS) | (value < 0)).then(-1).when(name.is_in(PURCHASES)).then(1)
-    return events.with_columns(sign=sign, value=value.abs(), key="user_id").drop_nulls("sign")
+    return events.with_columns(purchase_sign(columns), value=value.abs(), key="user_id").drop_nulls("sign")
 
 
 def _lately(days: int | None) -> str:
@@ -66,21 +67,23 @@ def top_spenders(records: Records, percent: float, days: int | None = None) -> P
         f"Top {percent:g}% by spend{_lately(days)}",
         best,
         _fields("activity", ["total value", *(["days since last event"] if days else [])]),
+        condition=Condition(Quantity("spend"), best.select(pl.min("value")).item(), days),
     )
 
 
-def _buyers(records: Records, what: str, items: pl.Series, days: int | None) -> Picked:
+def _buyers(records: Records, what: str, title: str, items: pl.Series, days: int | None) -> Picked:
     bought = _purchases(records, days).filter(pl.col("item_id").is_in(items.implode()))
     kept = bought.group_by("key").agg(pl.sum("sign")).filter(pl.col("sign") > 0).select("key").collect()
-    return Picked(f"Bought {what}{_lately(days)}", kept, _fields("behaviour", items))
+    condition = Condition(Quantity("bought", tuple(items), title), 1, days)
+    return Picked(f"Bought {what}{_lately(days)}", kept, _fields("behaviour", items), condition=condition)
 
 
 def category_buyers(records: Records, category: str, days: int | None = None) -> Picked:
     items = records["items"].filter(pl.col("category") == category).collect()["item_id"]
-    return _buyers(records, f"from {category}", items, days)
+    return _buyers(records, f"from {category}", f"something from {category}", items, days)
 
 
-def _items_called(records: Records, item: str) -> pl.Series:
+def items_called(records: Records, item: str) -> pl.Series:
     """By its id, or else by its title."""
     if "title" in records.columns("items"):
         titled = records["items"].filter(pl.col("title").str.to_lowercase() == item.lower()).collect()
@@ -91,7 +94,7 @@ def _items_called(records: Records, item: str) -> pl.Series:
 
 def check_item(records: Records, item: str) -> None:
     """Refuses a name that no table has, with the titles that it may have meant."""
-    wanted = pl.col("item_id").is_in(_items_called(records, item).implode())
+    wanted = pl.col("item_id").is_in(items_called(records, item).implode())
     for table in ("items", "events", "impressions"):
         if records.columns(table) and records[table].filter(wanted).head(1).collect().height:
             return
@@ -104,11 +107,11 @@ def check_item(records: Records, item: str) -> None:
 
 
 def item_buyers(records: Records, item: str, days: int | None = None) -> Picked:
-    return _buyers(records, item, _items_called(records, item), days)
+    return _buyers(records, item, item, items_called(records, item), days)
 
 
 def clickers(records: Records, item: str) -> Picked:
-    items = _items_called(records, item)
+    items = items_called(records, item)
     shown = records["impressions"].filter(pl.col("item_id").is_in(items.implode()))
     saw = shown.group_by(key="user_id").agg(pl.any("click")).collect()
     clicked, passed = (saw.filter(pl.col("click") == did).select("key") for did in (True, False))
@@ -117,7 +120,7 @@ def clickers(records: Records, item: str) -> Picked:
 
 def fans(records: Records, item: str) -> Picked:
     """Whoever showed interest in it. While those are few, the fans of the items most like it join them."""
-    items, logs = _items_called(records, item), []
+    items, logs = items_called(records, item), []
     if columns := records.columns("events"):
         logs.append(
             records["events"].filter(event_weight(columns, records.event_weights) > 0).select("user_id", "item_id")
@@ -209,6 +212,8 @@ def apply_rule(out: Path, version: Path, rule: str, answers: dict[str, Any], **s
         raise BadInput(f"“{picked.name}” picks fewer than {MIN_SEED} people, the least that a seed needs.")
     picked.people.sort("key").write_parquet(out / "people.parquet")
     picked.reads.write_parquet(out / "reads.parquet")
+    if picked.condition:
+        Definition((picked.condition,)).save(out)
     if picked.unlike.height:
         picked.unlike.sort("key").write_parquet(out / "unlike.parquet")
     counts = {"rows": count, "matched": count, "unmatched": 0, "unlike": picked.unlike.height, "columns": []}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 
 import polars as pl
 
@@ -84,3 +85,7 @@ def _footer_start(rows: pl.DataFrame, filled: pl.Series) -> int:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def spelt_date(day: date) -> str:
+    return f"{day.day} {day:%b %Y}"

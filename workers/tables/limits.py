@@ -10,6 +10,8 @@ MAX_CELL_CHARACTERS = 10 * MB
 MAX_FILES_IN_ZIP = 2_000_000
 MAX_PIXELS = 120_000_000
 MIN_SEED = 10
+# No figure describes fewer people than this.
+MIN_GROUP = 10
 # Honest tables shrink up to about a hundredfold in a zip; bombs shrink a thousandfold.
 MAX_ZIP_RATIO = 250
 

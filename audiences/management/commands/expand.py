@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from audiences.management.foreground import ForegroundCommand, flushed_later, run_now, universe_named
-from audiences.management.output import check_writable, write_audience
+from audiences.management.output import check_writable, tell_matches, write_audience
 from audiences.models import Audience
 from workers.errors import BadInput
 from workers.expansion.methods import DEFAULT_METHOD, METHODS
@@ -54,15 +54,9 @@ class Command(ForegroundCommand):
 
 def tell(audience: Audience) -> None:
     made, report = audience.folder.summary, audience.stored_report()
-    for title, match in {
-        "Seed": audience.seed_match,
-        "Excluded": made["exclude_match"],
-        "Unlike": made["unlike_match"],
-    }.items():
-        if match:
-            print(
-                f"{title}: {match['matched']:,} people from {match['rows']:,} rows ({match['unmatched']:,} unmatched)"
-            )
+    tell_matches({"Seed": audience.seed_match, "Excluded": made["exclude_match"], "Unlike": made["unlike_match"]})
+    if report["forecast"]:
+        print(f"Replayed: its members {report['forecast']['definition'] or 'joined on the dates in the file'}")
     if made["weighed"]:
         print(f"Weighed by {audience.seed_match['value']}")
     if report["give_aways"]:

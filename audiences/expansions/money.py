@@ -1,0 +1,55 @@
+"""What an audience is worth at a chosen size, and what a campaign to it would earn."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from audiences.accounts import access
+from audiences.expansions.forms import SizeField
+from audiences.forms import first_error
+from audiences.models import Audience
+from audiences.pages import Request
+from workers.exports.size import Size
+from workers.exports.worth import Campaign, read_worth
+from workers.manifest import Summary
+
+
+class MoneyForm(forms.Form):
+    size = SizeField(required=False, help_text="By default, the audience's own.")
+    margin = forms.FloatField(label="Margin, %", required=False, min_value=0, max_value=100)
+    cost = forms.FloatField(label="Cost per contact", required=False, min_value=0, max_value=10**9)
+    lift = forms.FloatField(label="Lift to assume, %", required=False, min_value=0, max_value=10_000)
+
+    def __init__(self, audience: Audience, **options: Any) -> None:
+        super().__init__(auto_id="money_%s", **options)
+        self.audience = audience
+
+    def figures(self) -> Summary | None:
+        """None for bad input, or for an audience that was made without purchases to go by."""
+        audience = self.audience
+        if not self.is_valid() or not (about := audience.folder.summary.get("worth")):
+            return None
+        worth = read_worth(audience.folder.path, audience.universe.identity.path)
+        size = self.cleaned_data["size"] or Size.parse(audience.size)
+        totals = worth.at(size, about["priced"], dated=bool(about["days"]))
+        campaign = self._campaign()
+        return {
+            "currency": audience.universe.currency or None,
+            "days": about["days"],
+            "priced": about["priced"],
+            "totals": totals,
+            "profit": worth.profit(size, campaign) if campaign and totals and totals["expected_revenue"] else None,
+        }
+
+    def _campaign(self) -> Campaign | None:
+        margin, cost, lift = (self.cleaned_data[name] for name in ("margin", "cost", "lift"))
+        return None if None in (margin, cost, lift) else Campaign(margin / 100, cost, lift / 100)
+
+
+def show_money(request: Request, pk: int) -> HttpResponse:
+    """The part of an audience's page that follows the slider."""
+    form = MoneyForm(get_object_or_404(access.audiences(request.user), pk=pk), data=request.GET)
+    context = {"money": form.figures(), "error": not form.is_valid() and first_error(form)}
+    return render(request, "expansions/figures.html", context)

@@ -1,0 +1,40 @@
+"""A ranking as a list: who is on it, in what order, and which part of it is the audience."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from workers.expansion.rank import Expansion
+from workers.exports.size import Size
+from workers.matrices import Array
+
+
+@dataclass(frozen=True)
+class Listing:
+    """`rows` are the eligible users, best first, and the audience is those from `start` to `stop`."""
+
+    rows: Array
+    scores: Array
+    start: int
+    stop: int
+    # For everyone outside the seed, best first: whether exclusions and filters leave them in.
+    is_eligible: Array
+
+    @classmethod
+    def of(cls, expansion: Expansion, scores: Array, size: Size) -> "Listing":
+        request = expansion.request
+        # Members are eligible only in an item's audience, where they are the best prospects of all.
+        if (members := request.seed & request.eligible).any():
+            scores = scores + members * (scores.max() - scores[members].min() + 0.01)
+        rows, scores = expansion.in_order(scores, request.others | request.eligible)
+        kept = request.eligible[rows]
+        count = int(kept.sum())
+        return cls(rows[kept], scores[kept], size.start_of(count), size.of(count), kept[request.others[rows]])
+
+    @property
+    def audience(self) -> Array:
+        return self.rows[self.start : self.stop]
+
+    @property
+    def rest(self) -> Array:
+        return np.concatenate([self.rows[: self.start], self.rows[self.stop :]])

@@ -1,0 +1,102 @@
+"""What the people of an audience have spent and are expected to, at any size, and what reaching them would earn."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from workers.exports.members import contactable
+from workers.exports.size import Size
+from workers.manifest import Summary, read_manifest
+from workers.matrices import Array
+from workers.tables.limits import MIN_GROUP
+
+# For each `key`: net `spend` and `orders` so far, the `chance` of buying, and the `expected` net spend.
+WORTH = "worth.parquet"
+CHART_POINTS = 120
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """`margin` and `lift` are shares, and `cost` is for each person reached."""
+
+    margin: float
+    cost: float
+    lift: float
+
+    def profit(self, revenue: Array, people: Array) -> Array:
+        """Only the extra sales are the campaign's doing."""
+        return revenue * self.lift * self.margin - people * self.cost
+
+
+@dataclass(frozen=True)
+class Worth:
+    """Each array is a running total down a ranking, from nobody to everyone."""
+
+    spend: Array
+    orders: Array
+    buyers: Array
+    revenue: Array
+
+    @property
+    def available(self) -> int:
+        return len(self.spend) - 1
+
+    def at(self, size: Size, priced: bool, dated: bool) -> Summary | None:
+        """None for so few people that it would tell of each."""
+        start = size.start_of(self.available)
+        stop = size.of(self.available)
+        if stop - start < MIN_GROUP:
+            return None
+        spend, orders, buyers, revenue = (float(totals[stop] - totals[start]) for totals in vars(self).values())
+        return {
+            "people": stop - start,
+            "past_spend": round(spend, 2) if priced else None,
+            "average_order": round(spend / orders, 2) if priced and orders else None,
+            "expected_buyers": round(buyers, 1) if dated else None,
+            "expected_revenue": round(revenue, 2) if priced and dated else None,
+        }
+
+    def profit(self, size: Size, campaign: Campaign) -> Summary:
+        """At this size, at the best one (of no people, where none pays), and all along the list."""
+        profits = campaign.profit(self.revenue, np.arange(len(self.revenue)))
+        profits[1:MIN_GROUP] = 0
+        best = int(profits.argmax())
+        # Closer together at the top, as on the reach chart.
+        people = np.unique(np.r_[best, (np.linspace(0, 1, CHART_POINTS) ** 2 * self.available).round().astype(int)])
+        return {
+            "expected": round(float(profits[size.of(self.available)] - profits[size.start_of(self.available)]), 2),
+            "share": size.of(self.available) / self.available,
+            "best_size": best,
+            "best_share": best / self.available,
+            "at_best_size": round(float(profits[best]), 2),
+            "curve": [
+                {"share": count / self.available, "profit": round(float(profits[count]), 2)}
+                for count in people.tolist()
+            ],
+        }
+
+
+@lru_cache(maxsize=4)
+def read_worth(audience: Path, identity: Path) -> Worth:
+    people = contactable(pl.read_parquet(audience / WORTH), identity).drop("key")
+    return Worth(*(np.r_[0, column.to_numpy().cumsum(dtype=np.float64)] for column in people))
+
+
+def write_worth(out: Path, everyone: pl.DataFrame, keys: Array) -> None:
+    """In the order of a ranking's `keys`. Whoever was forgotten since the build has no row."""
+    known = everyone["key"].to_numpy()
+    row_of = np.full(max(known.max(), keys.max(initial=0)) + 1, -1, np.int32)
+    row_of[known] = np.arange(len(known))
+    rows = row_of[keys]
+    everyone[rows[rows >= 0]].write_parquet(out / WORTH, compression="uncompressed")
+
+
+def copy_worth(out: Path, history: Path | None, keys: Array) -> Summary | None:
+    """From a prepared history. Returns its `days` and whether it is `priced`, or None if it has no purchases."""
+    if not history or not (about := read_manifest(history).get("worth")):
+        return None
+    write_worth(out, pl.read_parquet(history / WORTH), keys)
+    return about

@@ -1,0 +1,76 @@
+"""What both kinds of prediction do with their scores: put everyone in order, and leave out whom they must."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from workers.errors import BadInput
+from workers.expansion.filters import left_out
+from workers.expansion.request import among
+from workers.exports.size import Size
+from workers.manifest import Summary, read_manifest
+from workers.matrices import Array
+from workers.reach import Reach
+from workers.reports.report import EXPLAINED
+from workers.tables.version import MEMBERS
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """A version's users. Exclusions and filters say who is `eligible`."""
+
+    keys: Array
+    tiebreak: Array
+    eligible: Array
+    size: Size
+    exclude_match: Summary | None
+
+    @classmethod
+    def read(
+        cls,
+        version: Path,
+        size: str = "100%",
+        exclude: Path | None = None,
+        excluded_seeds: Sequence[Path] = (),
+        filters: dict[str, Any] | None = None,
+    ) -> "Candidates":
+        members = pl.read_parquet(version / MEMBERS)
+        keys = members["key"].to_numpy()
+        eligible = ~among(keys, *left_out([exclude, *excluded_seeds], filters))
+        if not eligible.any():
+            raise BadInput(
+                "The exclusions and filters cover everyone in the universe, so there is nobody left to find."
+            )
+        match = read_manifest(exclude) if exclude else None
+        return cls(keys, members["tiebreak"].to_numpy(), eligible, Size.parse(size), match)
+
+    def order(self, scores: Array, users: Array | slice = slice(None)) -> Array:
+        """Places among these users, the best first."""
+        return np.lexsort((self.tiebreak[users], -scores))
+
+    def explained(self, listed: Array) -> Array:
+        """The first rows of the audience."""
+        return listed[self.size.start_of(len(listed)) :][:EXPLAINED]
+
+    def finish(self, out: Path, report: Summary, worth: Summary | None) -> Summary:
+        """Write the report with every field that an audience's has, and return the stage's summary."""
+        no_seed: Summary = {"forecast": None, "give_aways": [], "contributions": [], "traits": [], "groups": []}
+        (out / "report.json").write_text(json.dumps(report | no_seed, allow_nan=False))
+        return {
+            "verdict": report["verdict"],
+            "actors": report["held_out"],
+            "excluded": int((~self.eligible).sum()),
+            "exclude_match": self.exclude_match,
+            "worth": worth,
+        }
+
+
+def verdict_of(among_known: Reach, as_listed: Reach, wanted_share: float) -> str:
+    """The lower of the two: putting those with no events last earns nothing, and a filter may take the best away."""
+    verdicts = (reach.verdict(wanted_share) for reach in (among_known, as_listed))
+    return min(verdicts, key=["none", "weak", "strong"].index)

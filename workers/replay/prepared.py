@@ -1,0 +1,105 @@
+"""The stage that reads a version's history, and works out beforehand what every replay needs of today."""
+
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from workers import progress
+from workers.array_files import appending, load_array, load_sparse, save_sparse
+from workers.errors import BadInput
+from workers.exports.worth import WORTH
+from workers.features.tables import open_tables
+from workers.history.btyd import BuyTillYouDie
+from workers.history.features import Features, describe
+from workers.history.history import History
+from workers.history.reading import read_history
+from workers.history.tastes import taste_matrix
+from workers.manifest import Summary, read_manifest
+from workers.matrices import Array, Sparse
+from workers.replay.value import Outlook, forecast_value, round_horizon
+from workers.seeds.records import Records
+from workers.tables.events import order_of, purchase_sign
+from workers.tables.period import period_of_version
+from workers.tables.version import MEMBERS
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A history, with every user's features and tastes on its last day."""
+
+    history: History
+    model: BuyTillYouDie
+    features: Features
+    tastes: Sparse
+
+    @classmethod
+    def of(cls, history: History) -> "Prepared":
+        model = BuyTillYouDie.as_of(history, 0)
+        return cls(history, model, describe(history, model), taste_matrix(history))
+
+    @classmethod
+    def load(cls, folder: Path | None) -> "Prepared | None":
+        """None for a universe in which nothing has a time."""
+        if not folder or not (summary := read_manifest(folder))["period"]:
+            return None
+        features = dict(zip(summary["features"], load_array(folder, "features"), strict=True))
+        return cls(History.load(folder), BuyTillYouDie(*summary["model"]), features, load_sparse(folder, "tastes"))
+
+    def outlook(self, days: int) -> Outlook:
+        return forecast_value(self.history, self.model, self.features, days)
+
+    def save(self, folder: Path) -> Summary:
+        with appending(folder, "features", (len(self.features), self.history.users), np.float32) as append:
+            for values in self.features.values():
+                append(values)
+        save_sparse(folder, "tastes", self.tastes)
+        return {**self.history.save(folder), "features": list(self.features), "model": astuple(self.model)}
+
+
+def timed_history(folder: Path | None) -> Prepared:
+    if not (prepared := Prepared.load(folder)):
+        raise BadInput(
+            "This universe has no events with times, so nothing can be foretold. Load events with a timestamp."
+        )
+    return prepared
+
+
+def prepare(out: Path, version: Path, allow_sensitive: str, event_weights: dict[str, float]) -> Summary:
+    keys = pl.read_parquet(version / MEMBERS)["key"].to_numpy()
+    summary: Summary = {"period": None, "worth": None}
+    outlook = None
+    if period := period_of_version(version):
+        history = read_history(open_tables(version, allow_sensitive), keys, period, event_weights)
+        progress.report(0.4)
+        if history.known().any():
+            prepared = Prepared.of(history)
+            summary |= prepared.save(out)
+            progress.report(0.7)
+            outlook = prepared.outlook(round_horizon(history)) if history.sells else None
+    spent = spent_so_far(Records(version, allow_sensitive), keys)
+    priced = bool((spent["spend"] > 0).any())
+    if outlook or priced:
+        with_outlook(spent, outlook).write_parquet(out / WORTH, compression="uncompressed")
+        summary["worth"] = {"days": outlook and outlook.days, "priced": priced}
+    return summary
+
+
+def spent_so_far(records: Records, keys: Array) -> pl.DataFrame:
+    """Each user's net `spend` and `orders`. Unlike the history, this counts purchases that have no time."""
+    everyone = pl.DataFrame({"key": keys})
+    if not (columns := records.columns("events")):
+        return everyone.with_columns(spend=0.0, orders=pl.lit(0, pl.UInt32))
+    value = pl.col("value").abs() if "value" in columns else pl.lit(0.0)
+    purchases = records["events"].select(purchase_sign(columns), order_of(columns), key="user_id", value=value)
+    totals = purchases.group_by("key").agg(
+        spend=(pl.col("sign") * pl.col("value")).sum(),
+        orders=pl.col("order").filter(pl.col("sign") > 0).n_unique(),
+    )
+    return everyone.join(totals.collect(), on="key", how="left", maintain_order="left").fill_null(0)
+
+
+def with_outlook(spent: pl.DataFrame, outlook: Outlook | None) -> pl.DataFrame:
+    chance, spend = (outlook.chance, outlook.spend) if outlook else np.zeros((2, spent.height))
+    return spent.with_columns(chance=chance.astype(np.float32), expected=spend.astype(np.float32))

@@ -1,0 +1,233 @@
+"""What a replay learns to foresee: who was in the seed on an earlier date, and who was wanted a horizon later."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from workers.history.btyd import BuyTillYouDie, Habits
+from workers.history.features import Features, days_since, log_of
+from workers.history.history import History
+from workers.matrices import Array
+from workers.replay.dates import cut_offs, usual_horizon
+from workers.replay.definition import OF_ITEMS, Condition, Definition
+
+
+class Target(ABC):
+    """Dates are days `back` from the history's last, and arrays have a row per user."""
+
+    history: History
+    horizon: int
+    # As in "those who went on to …".
+    outcome_name = "join the seed"
+    has_seed = True
+    # Whether members must earn the outcome like anyone else, and so are examples too.
+    learns_from_members = False
+    # The scorers' weights, before the judged period has had its say.
+    prior = {"logistic": 0.5, "xgboost": 0.5}
+
+    @abstractmethod
+    def members(self, back: int) -> Array: ...
+
+    @abstractmethod
+    def outcome(self, back: int) -> Array: ...
+
+    def cut_offs(self) -> list[int]:
+        return cut_offs(self.history.period.days, self.horizon)
+
+    def spend(self, back: int) -> Array:
+        """Over the horizon that followed, net of refunds."""
+        purchases = self.history.purchases
+        return purchases.total(purchases["spend"], self.horizon, back - self.horizon)
+
+    def evidence(self, then: History, model: BuyTillYouDie, back: int) -> Features:
+        """Features of this target's own, for some users as they were then."""
+        return {}
+
+    def tastes_of(self, members: Array, back: int) -> History:
+        """What may be used of these members to tell who is like them."""
+        return self.history.of(members).as_of(back)
+
+
+class Meeting(Target):
+    """Wanted are those who come to meet the seed's definition."""
+
+    def __init__(self, history: History, definition: Definition) -> None:
+        self.history = history
+        self.definition = definition
+        self._rows = [condition.quantity.rows(history) for condition in definition.conditions]
+        windows = [condition.days for condition in definition.conditions]
+        self.horizon = self._horizon(min(filter(None, windows), default=None))
+        self.learns_from_members = all(days and days <= self.horizon for days in windows)
+        if definition.is_about_items:
+            self.prior = {"logistic": 0.35, "xgboost": 0.15, "likeness": 0.5}
+
+    def _horizon(self, window: int | None) -> int:
+        days = self.history.period.days
+        if window and window <= days * 0.3:
+            return window
+        # Items come and go: a whole horizon ago, many had too few buyers to say who is like them.
+        usual = max(1, usual_horizon(days) // 2) if self.definition.is_about_items else usual_horizon(days)
+        return min(window or usual, usual)
+
+    def members(self, back: int) -> Array:
+        return self._met(back, self._conditions(back))
+
+    def outcome(self, back: int) -> Array:
+        return self._met(back - self.horizon, self._conditions(back))
+
+    def _met(self, back: int, conditions: list[Condition]) -> Array:
+        met = self.history.known(back)
+        for condition, rows in zip(conditions, self._rows, strict=True):
+            met &= condition.holds(rows.total(rows["amount"], condition.days, back))
+        return met
+
+    def _conditions(self, back: int) -> list[Condition]:
+        """A window that would span most of the history of an earlier date is shortened, or it would hold everyone."""
+        whole = self.history.period.days
+
+        def fitting(days: int) -> int:
+            return min(days, max(1, round((whole - back) * max(0.7, days / whole))))
+
+        return [replace(one, days=fitting(one.days)) if one.days else one for one in self.definition.conditions]
+
+    def evidence(self, then: History, model: BuyTillYouDie, back: int) -> Features:
+        features: Features = {}
+        for number, condition in enumerate(self._conditions(back)):
+            found = _progress(condition, then, model, self.horizon)
+            features |= {f"{name} {number}": values for name, values in found.items()}
+        return features
+
+    @cached_property
+    def _is_defining(self) -> Array:
+        return self.definition.items(self.history)
+
+    def tastes_of(self, members: Array, back: int) -> History:
+        """Without the items that define the seed, which nobody outside it has."""
+        then = super().tastes_of(members, back)
+        return replace(then, items=then.items.where(~self._is_defining[then.items["item"]]))
+
+
+class Spending(Meeting):
+    """Barely crossing a threshold of money is worth little, so wanted are those who spend most in the horizon."""
+
+    outcome_name = "spend most"
+
+    def __init__(self, history: History, definition: Definition) -> None:
+        super().__init__(history, definition)
+        self.learns_from_members = True
+        self._share = super().members(0).sum() / history.known().sum()
+        self._members: dict[int, Array] = {}
+
+    def _horizon(self, window: int | None) -> int:
+        usual = usual_horizon(self.history.period.days)
+        return min(window or usual, usual)
+
+    def members(self, back: int) -> Array:
+        """Spend piles up, so an earlier date has a lower threshold: the one that takes the same share of users."""
+        if back not in self._members:
+            known = self.history.known(back)
+            eligible = known.copy()
+            for condition, rows in zip(self._conditions(back), self._rows, strict=True):
+                totals = rows.total(rows["amount"], condition.days, back)
+                if condition.quantity.measure == "spend":
+                    spend = totals
+                else:
+                    eligible &= condition.holds(totals)
+            self._members[back] = eligible & (spend >= _least_of_top(spend[eligible], self._share * known.sum()))
+        return self._members[back]
+
+    def outcome(self, back: int) -> Array:
+        spend = self.spend(back)
+        others = self.history.known(back) & ~self.members(back)
+        return spend >= _least_of_top(spend[others], min(self._share, 0.5) * others.sum())
+
+    def evidence(self, then: History, model: BuyTillYouDie, back: int) -> Features:
+        """Spend is among everyone's features already, though not over the seed's own window."""
+        for condition in self._conditions(back):
+            if condition.days and condition.quantity.measure == "spend":
+                return {"defining amount 0": log_of(then.purchases.total(then.purchases["spend"], condition.days))}
+        return {}
+
+
+class Dated(Target):
+    """Wanted are those whose own date falls in the horizon."""
+
+    def __init__(self, history: History, seed: Array, joined: Array) -> None:
+        self.history = history
+        days_back = np.divide(np.datetime64(history.period.last) - joined, np.timedelta64(1, "D"))
+        # A member with no date always was one. One who joined after the last day is the same to us as on the next.
+        self.joined = np.where(seed, np.nan_to_num(days_back, nan=np.inf).clip(-1), -np.inf)
+        self._dates = self.joined[seed & (self.joined < history.period.days - 1)].astype(int)
+        span = np.quantile(self._dates, 0.95) - self._dates.min() + 1 if len(self._dates) else 1
+        self.horizon = int(np.clip(span // 4, 1, usual_horizon(history.period.days)))
+
+    def has_history(self) -> bool:
+        """Most of those who joined must have been known before. A date of signing up, for one, is no use."""
+        joined_within = np.isfinite(self.joined) & (self.joined < self.history.period.days - 1)
+        was_known = self.history.first_day > self.joined
+        return bool(joined_within.any() and was_known[joined_within].mean() >= 0.5)
+
+    def members(self, back: int) -> Array:
+        return self.joined >= back if back else self.joined > -np.inf
+
+    def outcome(self, back: int) -> Array:
+        return (self.joined < back) & (self.joined >= back - self.horizon)
+
+    def cut_offs(self) -> list[int]:
+        """Periods without a gap or an overlap, back from the last date on which anyone joined."""
+        periods = np.unique((self._dates - self._dates.min()) // self.horizon)[:12]
+        backs = self._dates.min() + (periods + 1) * self.horizon
+        return [back for back in backs.tolist() if back < self.history.period.days]
+
+    def tastes_of(self, members: Array, back: int) -> History:
+        """As they were before they joined."""
+        day_before = self.joined[members].clip(back - 1, self.history.period.days) + 1
+        return self.history.of(members).as_of(day_before.astype(int))
+
+
+class Buying(Target):
+    """There is no seed, and wanted is whoever buys."""
+
+    has_seed = False
+
+    def __init__(self, history: History, horizon: int) -> None:
+        self.history = history
+        self.horizon = horizon
+
+    def members(self, back: int) -> Array:
+        return np.zeros(self.history.users, bool)
+
+    def outcome(self, back: int) -> Array:
+        return self.history.purchase_days.total(1, self.horizon, back - self.horizon) > 0
+
+
+def _least_of_top(amounts: Array, count: float) -> float:
+    """The least that one of the top so many has. It is above zero."""
+    positive = amounts[amounts > 0]
+    if not len(positive):
+        return np.inf
+    place = max(0, len(positive) - max(1, round(count)))
+    return float(np.partition(positive, place)[place])
+
+
+def _progress(condition: Condition, then: History, model: BuyTillYouDie, horizon: int) -> Features:
+    """How much of the defining quantity users have, and how far they are from the threshold."""
+    rows = condition.quantity.rows(then)
+    features = {"defining amount": log_of(rows.total(rows["amount"], condition.days))}
+    if condition.days:
+        features["defining amount ever"] = log_of(rows.total(rows["amount"]))
+        features["defining recency"] = -log_of(days_since(rows), 3)
+    if (condition.days and condition.days <= horizon) or condition.quantity.measure in OF_ITEMS:
+        return features
+    # What will still be inside the window at the horizon.
+    kept = rows.total(rows["amount"], condition.days and condition.days - horizon)
+    missing = condition.threshold - kept
+    features["missing"] = log_of(missing)
+    features["beyond"] = log_of(-missing)
+    if condition.quantity.measure in ("purchase days", "orders", "lines") and not condition.at_most:
+        per_day = (rows.total(rows["amount"]) + 1) / (then.purchase_days.count + 1)
+        chance = model.chance_of_days(Habits.of(then), (missing / per_day).clip(0.01), horizon)
+        features["modelled chance"] = log_of(chance, 1e-4) - log_of(1 - np.nan_to_num(chance), 1e-2)
+    return features

@@ -1,0 +1,65 @@
+"""What a replay says of today's list: how one that was made in the same way fared."""
+
+import numpy as np
+
+from workers.expansion.joining import Replayed
+from workers.expansion.rank import Expansion
+from workers.history.history import moved
+from workers.manifest import Summary
+from workers.matrices import Array
+from workers.privacy.sensitive import is_withheld
+from workers.reach import Reach
+from workers.replay.targets import Meeting
+
+
+def with_strangers(reach: Reach, replayed: Replayed, others: Array) -> Reach:
+    """Today's list ends with those who have no history, and some of them will be wanted too.
+
+    How many is hard to tell, since on an earlier date they cannot be told from people who had not signed up yet.
+    So they are taken to do no better than the lower half of the list.
+    """
+    replay = replayed.replay
+    unknown = 1 - replayed.known[others].mean()
+    rate = min(replay.unknown_rate, 2 * replay.known_rate * (1 - reach.recall(0.5)))
+    wanted = unknown * rate / (unknown * rate + (1 - unknown) * replay.known_rate)
+    return reach.with_unranked(unknown, wanted)
+
+
+def describe_forecast(expansion: Expansion, replayed: Replayed, reach: Reach, allowed: str) -> Summary:
+    """`reach` is the list's own, after exclusions and filters."""
+    replay = replayed.replay
+    target = replay.target
+    definition = str(target.definition) if isinstance(target, Meeting) else None
+    sorted_reach = _sorted_reach(expansion, replayed)
+    return {
+        "days": target.horizon,
+        "made": replay.made and replay.made.isoformat(),
+        "definition": "met a condition that looks sensitive" if is_withheld(definition or "", allowed) else definition,
+        "outcome": target.outcome_name,
+        "recall_at": reach.recall_at(),
+        "best_sort": {
+            "name": replay.best_sort.name,
+            "days": target.horizon,
+            "recall_at": sorted_reach.recall_at(),
+            "curve": sorted_reach.curve(),
+        },
+    }
+
+
+def _sorted_reach(expansion: Expansion, replayed: Replayed) -> Reach:
+    request = expansion.request
+    sort = replayed.replay.best_sort
+    reach = with_strangers(sort.reach, replayed, request.others)
+    if request.eligible[request.others].all():
+        return reach
+    scores = moved(sort.scores, replayed.replay.target.history.keys, expansion.space.keys, 0)
+    scores[~replayed.known] = scores.min() - 1
+    return reach.among(request.eligible[expansion.in_order(scores, request.others)[0]])
+
+
+def recent_doings(replayed: Replayed, keys: Array) -> list[list[str]]:
+    """For each of these users, the reasons that their history gives."""
+    history = replayed.replay.target.history
+    rows = moved(np.arange(history.users), history.keys, keys, -1)
+    doings = history.of(rows.clip(0)).latest_doings()
+    return [[doing] if doing and row >= 0 else [] for doing, row in zip(doings, rows.tolist(), strict=True)]
