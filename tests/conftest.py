@@ -23,7 +23,7 @@ from audiences.models import (
 )
 from audiences.ranking import logs
 from lookalike.celery import declare_queues
-from tests import clicks, crowd, made_up, pipeline
+from tests import buyers, clicks, crowd, made_up, pipeline
 from tests.api.test_api import with_token
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
@@ -49,6 +49,28 @@ def built_crowd(tmp_path_factory):
 def clean(built_crowd):
     """The crowd's own seed, expanded."""
     return crowd.expand(built_crowd)
+
+
+@pytest.fixture(scope="session")
+def regulars(tmp_path_factory):
+    """The made-up buyers, built, with their `shop`, which knows the future."""
+    shop = buyers.Shop.draw()
+    built = buyers.build(tmp_path_factory.mktemp("buyers"), shop.tables())
+    built.shop = shop
+    return built
+
+
+@pytest.fixture
+def serve(universe, stored):
+    """Make the universe serve another build."""
+
+    def serve(built):
+        universe.identity = stored(built.version / "identity")
+        version = Version.objects.create(universe=universe, number=2, folder=stored(built.version))
+        universe.build = Build.objects.create(version=version, folder=stored(built.build))
+        universe.save()
+
+    return serve
 
 
 @pytest.fixture(scope="session")

@@ -73,7 +73,7 @@ def _checked(spec: Field[Any], value: object) -> Any:
             raise BadInput(f"{spec.name} must be one of: {', '.join(choices)}.")
         return value
     if spec.name == "currency":
-        return _checked_currency(str(value).strip().upper())
+        return _checked_currency(str(value).strip())
     if "within" not in spec.metadata:
         return str(value)
     low, high = spec.metadata["within"]
@@ -90,4 +90,4 @@ def _checked(spec: Field[Any], value: object) -> Any:
 def _checked_currency(code: str) -> str:
     if code and not pycountry.currencies.get(alpha_3=code):
         raise BadInput(f"“{code[:20]}” is not a currency. Give its three letters, such as USD or EUR.")
-    return code
+    return code.upper()

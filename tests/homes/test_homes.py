@@ -82,3 +82,14 @@ def test_migrating_gives_an_audience_its_builds_load_time(audience):
     executor.migrate(executor.loader.graph.leaf_nodes())
     audience.refresh_from_db()
     assert audience.loaded_at == audience.build.version.created_at
+
+
+def test_an_earlier_audience_refreshes_and_one_for_an_item_stays_one(tmp_path):
+    product, _ = opened(tmp_path, "format-2-in-use")
+    code = """
+from audiences.management.foreground import run_now
+for audience in Audience.objects.filter(method="blend").order_by("pk"):
+    run_now("refresh", "Refresh", audience.universe, audience=audience.pk)
+print(*(sorted(one.options.keys() & {"item"}) for one in Audience.objects.exclude(refreshed_at=None).order_by("pk")))
+"""
+    assert product.python(code).splitlines()[-1] == "[] ['item']"

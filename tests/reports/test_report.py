@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests import crowd, pipeline
+from tests import buyers, crowd, pipeline
 from tests.crowd import GROUPS, USERS, group
 from tests.made_up import ids, number
 from workers.reach import Reach, point_at
@@ -95,3 +95,35 @@ def test_communities_are_the_planted_circles(tmp_path):
     found = [members(built, result, n) for n, g in enumerate(result.report["groups"]) if g["kind"] == "community"]
     assert [sorted(circle) for circle in found] == [list(range(16)), list(range(60, 74))]
     assert result.report["scorers"]["pagerank"] > 0
+
+
+def test_an_items_lift_is_its_two_shares_even_for_a_busy_seed(regulars):
+    is_busy_fan = (regulars.shop.total(pl.len()) >= 10) & (np.arange(regulars.shop.users) % 6 == 0)
+    seed = np.flatnonzero(is_busy_fan)
+    traits = [trait for trait in buyers.expand(regulars, seed).report["traits"] if trait["section"] == "items"]
+    assert traits
+    for trait in traits:
+        has_it = regulars.shop.total((pl.col("item") == int(trait["name"][1:])).sum()) > 0
+        shares = (has_it[seed].mean(), has_it.mean(), has_it[seed].mean() / has_it.mean())
+        assert (trait["seed_share"], trait["universe_share"], trait["lift"]) == pytest.approx(shares)
+
+
+def test_a_tiers_figures_are_its_own(built_crowd):
+    result = crowd.expand(built_crowd, size="50-60%")
+    tier = result.ranked[1400:1680]
+    lives_there = (crowd.tables()["users"]["city"] == "0-0").to_numpy()
+    [city] = [trait for trait in result.report["traits"] if trait["name"] == "city: 0-0"]
+    assert city["audience_share"] == pytest.approx(lives_there[tier].mean())
+    explained = pipeline.user_ids(built_crowd.version, list(map(int, result.report["reasons"])))
+    assert explained == ids(tier[:60])
+
+
+def test_the_audience_of_a_group_leaves_out_the_rest_of_its_seed(built_crowd, tmp_path):
+    seed = [*group(0, stop=90), *group(3, stop=60)]
+    part = pipeline.stage(
+        "reports.report:extract_group", tmp_path, expansion=crowd.expand(built_crowd, seed).folder, group=0
+    )
+    out = pipeline.stage(
+        "expansion.expand:expand", tmp_path, build=built_crowd.build, seed=part, method="cosine", size="5%"
+    )
+    assert sorted(pipeline.ranked_ids(built_crowd.version, out)) == ids(np.setdiff1d(np.arange(USERS), seed))

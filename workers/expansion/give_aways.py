@@ -12,7 +12,7 @@ import polars as pl
 
 from workers.expansion.space import COLUMNAR, Space
 from workers.manifest import Summary
-from workers.matrices import Array, holders
+from workers.matrices import Array, holders, spaced
 from workers.privacy.sensitive import is_protected
 from workers.tables.limits import MIN_SEED
 
@@ -83,7 +83,7 @@ def find_give_aways(space: Space, seed: Array, others: Array) -> dict[int, str]:
     conditions = [one for one in _conditions(space, compared.seed, held) if compared.is_evidence(one.met)]
     defining = _single(conditions, compared) or _joint(conditions, compared)
     found = _exclusive(space, held, compared) | defining
-    return _correlated(space, list(found), compared.others) | found
+    return _items_of_events(space, list(found)) | _correlated(space, list(found), compared.others) | found
 
 
 def _single(conditions: list[Condition], compared: Comparison) -> dict[int, str]:
@@ -115,6 +115,19 @@ def _exclusive(space: Space, held: Array, compared: Comparison) -> dict[int, str
     if has_any.mean() < EXCLUSIVE_COVERS:
         return {}
     return dict.fromkeys(columns.tolist(), "hardly anyone outside the seed has it")
+
+
+def _items_of_events(space: Space, found: list[int]) -> dict[int, str]:
+    """An event that gives the seed away leaves its item behind among the inputs, where it looks like interest."""
+    carried: dict[int, str] = {}
+    for column in found:
+        name = space.names.row(column, named=True)
+        if name["kind"] == "event":
+            had_it = spaced(space.inputs[:, [column]].nonzero()[0])
+            is_carried = holders(space.inputs[had_it]) >= COVERS * len(had_it)
+            is_carried &= space.where(pl.col("block") == "behaviour")
+            carried |= dict.fromkeys(np.flatnonzero(is_carried).tolist(), f"it comes with the event {name['value']}")
+    return carried
 
 
 def known_give_aways(space: Space, reads: pl.DataFrame, others: Array) -> dict[int, str]:

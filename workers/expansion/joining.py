@@ -51,7 +51,10 @@ def replay_seed(prepared: Prepared, space: Space, request: Request) -> Replayed 
 
 
 def _target(history: History, space: Space, request: Request) -> Target | None:
-    """A definition comes before the members' dates, which may be those of something else, such as a first order."""
+    """A definition by purchases comes before the members' dates, which may only be those of their first orders.
+
+    Any other comes after them: what all members did, such as see the prices, may have led to joining.
+    """
 
     def in_history(users: Array) -> Array:
         return moved(users, space.keys, history.keys, False)
@@ -61,12 +64,13 @@ def _target(history: History, space: Space, request: Request) -> Target | None:
     definition = request.definition or find_definition(history, seed, others)
     if not definition and (scope := _scope(space, request)) is not None:
         definition = find_definition(history, seed, others & in_history(scope))
-    if definition:
-        return (Spending if definition.is_about_money else Meeting)(history, definition)
-    if request.joined is not None:
+    if request.joined is not None and not (definition and definition.is_about_purchases):
         dated = Dated(history, seed, moved(request.joined, space.keys, history.keys, "NaT"))
-        return dated if dated.has_history() else None
-    return None
+        if dated.has_history():
+            return dated
+    if not definition:
+        return None
+    return (Spending if definition.is_about_money else Meeting)(history, definition)
 
 
 def _scope(space: Space, request: Request) -> Array | None:

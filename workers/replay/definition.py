@@ -13,6 +13,7 @@ from workers.matrices import Array
 from workers.tables.layout import counted
 
 Measure = Literal["spend", "orders", "lines", "purchase days", "active days", "events", "bought", "liked"]
+OF_PURCHASES: tuple[Measure, ...] = ("spend", "orders", "lines", "purchase days", "bought")
 OF_ITEMS: tuple[Measure, ...] = ("bought", "liked")
 FILE = "definition.json"
 
@@ -103,9 +104,13 @@ class Definition:
 
     @property
     def is_about_money(self) -> bool:
-        """ "Spent much" is. "Spent much, and then stopped" is not."""
+        """True of those who spent much, but not of those who spent much and then stopped."""
         has_spend = any(condition.quantity.measure == "spend" for condition in self.conditions)
         return has_spend and not self.is_about_items and not any(condition.at_most for condition in self.conditions)
+
+    @property
+    def is_about_purchases(self) -> bool:
+        return all(condition.quantity.measure in OF_PURCHASES for condition in self.conditions)
 
     @property
     def is_about_items(self) -> bool:

@@ -69,19 +69,19 @@ class Replay:
 
 def replay(prepared: Prepared, target: Target) -> Replay | None:
     """None where too few people ever joined."""
-    moments = in_threads(lambda back: Moment(target, back), target.cut_offs())
-    moments = [moment for moment in moments if moment.outcome.any() and (moment.known & ~moment.members).any()]
-    if not moments:
-        return None
-    training = Examples.joined(in_threads(Moment.training_examples, moments))
-    if training.joiners < MIN_LEARNT:
-        return None
-    today = _features_today(prepared, target)
-    names = list(today)
     with ThreadPoolExecutor(1) as aside:
-        final = aside.submit(fit_scorers, training, names)
-        trial = _try_out(moments, training, names)
-        scorers = final.result()
+        describing = aside.submit(_features_today, prepared, target)
+        moments = in_threads(lambda back: Moment(target, back), target.cut_offs())
+        moments = [moment for moment in moments if moment.outcome.any() and (moment.known & ~moment.members).any()]
+        if not moments:
+            return None
+        training = Examples.joined(in_threads(Moment.training_examples, moments))
+        if training.joiners < MIN_LEARNT:
+            return None
+        today = describing.result()
+        fitting = aside.submit(fit_scorers, training, list(today))
+        trial = _try_out(moments, training, list(today))
+        scorers = fitting.result()
     if trial is None:
         return None
     weights, held_out = _blend(trial, {name: target.prior.get(name, 0) for name in scorers})

@@ -117,7 +117,7 @@ class Spending(Meeting):
     def __init__(self, history: History, definition: Definition) -> None:
         super().__init__(history, definition)
         self.learns_from_members = True
-        self._share = super().members(0).sum() / history.known().sum()
+        self.share = super().members(0).sum() / history.known().sum()
         self._members: dict[int, Array] = {}
 
     def _horizon(self, window: int | None) -> int:
@@ -135,13 +135,13 @@ class Spending(Meeting):
                     spend = totals
                 else:
                     eligible &= condition.holds(totals)
-            self._members[back] = eligible & (spend >= _least_of_top(spend[eligible], self._share * known.sum()))
+            self._members[back] = eligible & (spend >= _least_of_top(spend[eligible], self.share * known.sum()))
         return self._members[back]
 
     def outcome(self, back: int) -> Array:
         spend = self.spend(back)
         others = self.history.known(back) & ~self.members(back)
-        return spend >= _least_of_top(spend[others], min(self._share, 0.5) * others.sum())
+        return spend >= _least_of_top(spend[others], min(self.share, 0.5) * others.sum())
 
     def evidence(self, then: History, model: BuyTillYouDie, back: int) -> Features:
         """Spend is among everyone's features already, though not over the seed's own window."""

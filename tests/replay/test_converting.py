@@ -1,0 +1,118 @@
+"""What follows from converting is not evidence."""
+
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from django.urls import reverse
+from django.utils import timezone
+
+from audiences.models import Backtest, Seed, Version
+from tests import buyers, pipeline
+from tests.made_up import ids
+
+RANDOM = np.random.default_rng(5)
+SHOP = buyers.Shop.draw(1500)
+EARLY = np.flatnonzero(SHOP.total(until=200) > 0)
+MEMBERS = RANDOM.choice(EARLY, 200, replace=False)
+JOINED = RANDOM.integers(5, 190, 200)
+
+
+def afterwards(share):
+    """That share of the members each saw a welcome page, got an invoice, and installed the app."""
+    tables = SHOP.tables()
+    rng = np.random.default_rng(6)
+    logs = [tables["events"]]
+    for item, event in (("welcome page", "view"), ("i3", "invoice")):
+        did = rng.random(200) < share
+        logs.append(buyers.events(MEMBERS[did], JOINED[did] - 1, item, event))
+    has_app = np.isin(np.arange(SHOP.users), MEMBERS[rng.random(200) < share]) | (rng.random(SHOP.users) < 0.01)
+    users = tables["users"].with_columns(app=np.where(has_app, "installed", "none"))
+    return {**tables, "events": pl.concat(logs), "users": users}
+
+
+def dated_seed(built, members=MEMBERS, joined=JOINED):
+    dates = [(buyers.END - timedelta(days=int(day))).date() for day in joined]
+    pl.DataFrame({"user_id": ids(members), "Customer since": dates}).write_csv(
+        file := built.version.parent / "dated.csv"
+    )
+    return pipeline.match(built.version, file)
+
+
+def expand(built, seed):
+    inputs = {"build": built.build, "history": built.history, "seed": seed}
+    return buyers.result(
+        built, pipeline.stage("expansion.expand:expand", seed.parent, method="blend", size="5%", **inputs)
+    )
+
+
+@pytest.fixture(scope="module")
+def welcomed(tmp_path_factory):
+    return buyers.build(tmp_path_factory.mktemp("welcomed"), afterwards(0.6))
+
+
+def test_with_no_dates_what_only_the_seed_has_is_set_aside(tmp_path):
+    """The members are drawn from everyone here, so that nothing but what followed sets them apart."""
+    rng = np.random.default_rng(7)
+    members = rng.choice(SHOP.users, 200, replace=False)
+    tables = SHOP.tables()
+    for item, event in (("welcome page", "view"), ("i3", "invoice")):
+        did = np.concatenate([members[rng.random(200) < 0.6], rng.choice(SHOP.users, 15)])
+        tables["events"] = pl.concat([tables["events"], buyers.events(did, rng.integers(200, size=len(did)), item, event)])
+    installed = np.concatenate([members[rng.random(200) < 0.6], rng.choice(SHOP.users, 15)])
+    tables["users"] = tables["users"].with_columns(app=np.where(np.isin(np.arange(SHOP.users), installed), "yes", "no"))
+    report = buyers.expand(buyers.build(tmp_path, tables), members).report
+    assert report["verdict"] == "none"
+    assert {"welcome page", "view", "invoice", "i3", "app"} == {one["name"] for one in report["give_aways"]}
+
+
+def test_with_dates_members_are_taken_as_they_were_before(welcomed):
+    forecast = expand(welcomed, dated_seed(welcomed)).report["forecast"]
+    assert forecast["definition"] is None
+    assert forecast["recall_at"]["10%"] < 0.3
+
+
+def test_what_came_just_before_joining_is_evidence(tmp_path):
+    """Members saw the prices a few days before they joined. Forty others have just seen them."""
+    tables = SHOP.tables()
+    hot = np.setdiff1d(EARLY, MEMBERS)[:40]
+    seen = buyers.events([*MEMBERS, *hot], [*(JOINED + 2), *[1] * 40], "prices", "view")
+    cold = np.setdiff1d(np.arange(SHOP.users), [*MEMBERS, *hot])[:600]
+    long_ago = buyers.events(cold, np.random.default_rng(8).integers(200, 350, 600), "prices", "view")
+    built = buyers.build(tmp_path, {**tables, "events": pl.concat([tables["events"], seen, long_ago])})
+    assert np.isin(expand(built, dated_seed(built)).ranked[:40], hot).mean() > 0.9
+
+
+def test_members_who_all_joined_on_one_day_are_judged_by_folds(welcomed):
+    busy = buyers.top(SHOP.total(pl.len(), until=100) * RANDOM.random(SHOP.users), 0.05)
+    report = expand(welcomed, dated_seed(welcomed, busy, [99] * len(busy))).report
+    assert (report["forecast"]["made"], report["verdict"]) == (None, "strong")
+
+
+def test_a_date_of_signing_up_leaves_the_seed_to_likeness(welcomed):
+    members = np.arange(0, 900, 6)
+    report = expand(welcomed, dated_seed(welcomed, members, SHOP.total(pl.max("day"))[members])).report
+    assert (report["forecast"], report["verdict"]) == (None, "strong")
+
+
+def test_a_dated_backtest_takes_profiles_only_from_a_version_of_that_time(
+    tmp_path, people, universe, serve, stored, work
+):
+    """Most members are on the pro plan now, as are some others. Before they joined, no profile told them apart."""
+    tables = SHOP.tables()
+    is_pro = np.random.default_rng(9).random(SHOP.users) < np.where(np.isin(np.arange(SHOP.users), MEMBERS), 0.8, 0.1)
+    tables["users"] = tables["users"].with_columns(plan=np.where(is_pro, "pro", "free"))
+    serve(built := buyers.build(tmp_path, tables))
+    universe.build.settings = pipeline.SMALL
+    universe.build.save()
+    seed = Seed.objects.create(universe=universe, team=people.owner.account.team, folder=stored(dated_seed(built)))
+
+    def found():
+        people.owner.post(reverse("new-backtest", args=[seed.pk]), {"after": "2026-04-01"})
+        assert work().status == "done"
+        return Backtest.objects.first().folder.summary["results"]["cosine"]["recall_at"]["10%"]
+
+    assert found() < 0.3
+    Version.objects.filter(number=2).update(created_at=timezone.make_aware(buyers.END - timedelta(days=200)))
+    assert found() > 0.4
