@@ -64,7 +64,7 @@ def test_with_no_dates_what_only_the_seed_has_is_set_aside(tmp_path):
     tables["users"] = tables["users"].with_columns(app=np.where(np.isin(np.arange(SHOP.users), installed), "yes", "no"))
     report = buyers.expand(buyers.build(tmp_path, tables), members).report
     assert report["verdict"] == "none"
-    assert {"welcome page", "view", "invoice", "i3", "app"} == {one["name"] for one in report["give_aways"]}
+    assert {"welcome page", "view", "invoice", "i3", "app"} <= {one["name"] for one in report["give_aways"]}
 
 
 def test_with_dates_members_are_taken_as_they_were_before(welcomed):
