@@ -9,8 +9,8 @@ from workers.replay.search import find_definition
 
 DAYS = pl.col("day").n_unique()
 SEEDS = {
-    "spent at least about 500": lambda shop: shop.total() >= 500,
-    "spent at least about 200 in the last 90 days": lambda shop: shop.total(since=90) >= 200,
+    "spent about 500 or more": lambda shop: shop.total() >= 500,
+    "spent about 200 or more in the last 90 days": lambda shop: shop.total(since=90) >= 200,
     "bought on at least 5 days": lambda shop: shop.total(DAYS) >= 5,
     "bought on at most 1 day": lambda shop: shop.total(DAYS) == 1,
     "bought on at least 3 days in the last 120 days": lambda shop: shop.total(DAYS, since=120) >= 3,
@@ -20,7 +20,7 @@ SEEDS = {
     "bought i7 in the last 60 days": lambda shop: shop.total((pl.col("item") == 7).sum(), since=60) > 0,
     "bought something from c2": lambda shop: shop.total((pl.col("item") % 6 == 2).sum()) > 0,
     "bought i1 or one of 1 other item": lambda shop: shop.total(pl.col("item").is_in([1, 8]).sum()) > 0,
-    "spent at least about 300 and bought nothing in the last 60 days": (
+    "spent about 300 or more and bought nothing in the last 60 days": (
         lambda shop: (shop.total() >= 300) & (shop.total(DAYS, since=60) == 0)
     ),
 }
@@ -43,7 +43,7 @@ def test_a_lists_definition_is_found(regulars, found, words):
     definition, agreement = found(SEEDS[words](regulars.shop))
     assert agreement > 0.997
     assert len(definition.conditions) == 1 + words.count(" and ")
-    if "about" not in words and " or " not in words:
+    if " or " not in words:
         assert str(definition) == words
 
 

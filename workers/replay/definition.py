@@ -66,7 +66,7 @@ class Condition:
         bound = "at most" if self.at_most else "at least"
         if measure == "spend":
             # Rounded, since the exact figure is one person's.
-            return f"spent {bound} about {float(f'{self.threshold:.3g}'):,.10g}{window}"
+            return f"spent about {float(f'{self.threshold:.3g}'):,.10g} or {'less' if self.at_most else 'more'}{window}"
         did, did_not, unit = {
             "orders": ("ordered", "did not order", "{} time"),
             "lines": ("bought", "bought nothing", "{} product"),
