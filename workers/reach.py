@@ -107,6 +107,12 @@ class Reach:
         return "strong" if is_strong else "weak"
 
 
+def verdict_of(among_known: Reach, as_listed: Reach, wanted_share: float) -> str:
+    """The lower of the two: putting those with no data last earns nothing, and a filter may take the best away."""
+    verdicts = (reach.verdict(wanted_share) for reach in (among_known, as_listed))
+    return min(verdicts, key=["none", "weak", "strong"].index)
+
+
 def point_at(curve: list[Summary], share: float) -> Summary:
     return min(curve, key=lambda point: abs(point["share"] - share))
 

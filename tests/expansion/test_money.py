@@ -28,7 +28,7 @@ def money(regulars, best, serve, people, universe, stored):
     return money
 
 
-@pytest.mark.parametrize(("size", "places"), [("300", np.s_[:300]), ("10-30%", np.s_[225:675])])
+@pytest.mark.parametrize(("size", "places"), [("300", np.s_[:300]), ("20-40%", np.s_[450:900])])
 def test_money_is_that_of_the_people_at_the_chosen_size(regulars, best, money, size, places):
     shop = regulars.shop
     chosen = best.ranked[places]
@@ -56,7 +56,9 @@ def test_profit_counts_only_extra_sales_and_no_size_beats_the_best(money):
     assert money(margin=40, cost=1.5)["profit"] is None
 
 
-def test_fewer_than_ten_people_have_no_figures(money):
+def test_fewer_than_ten_people_have_no_figures(regulars, best, money):
+    eleventh = money(size=11)["totals"]["past_spend"] - money(size=10)["totals"]["past_spend"]
+    assert eleventh == pytest.approx(regulars.shop.total()[best.ranked[10:20]].mean(), abs=0.02)
     assert money(size=9)["totals"] is None
 
 

@@ -59,7 +59,9 @@ def test_with_no_dates_what_only_the_seed_has_is_set_aside(tmp_path):
     tables = SHOP.tables()
     for item, event in (("welcome page", "view"), ("i3", "invoice")):
         did = np.concatenate([members[rng.random(200) < 0.6], rng.choice(SHOP.users, 15)])
-        tables["events"] = pl.concat([tables["events"], buyers.events(did, rng.integers(200, size=len(did)), item, event)])
+        tables["events"] = pl.concat(
+            [tables["events"], buyers.events(did, rng.integers(200, size=len(did)), item, event)]
+        )
     installed = np.concatenate([members[rng.random(200) < 0.6], rng.choice(SHOP.users, 15)])
     tables["users"] = tables["users"].with_columns(app=np.where(np.isin(np.arange(SHOP.users), installed), "yes", "no"))
     report = buyers.expand(buyers.build(tmp_path, tables), members).report
@@ -68,9 +70,27 @@ def test_with_no_dates_what_only_the_seed_has_is_set_aside(tmp_path):
 
 
 def test_with_dates_members_are_taken_as_they_were_before(welcomed):
-    forecast = expand(welcomed, dated_seed(welcomed)).report["forecast"]
-    assert forecast["definition"] is None
-    assert forecast["recall_at"]["10%"] < 0.3
+    report = expand(welcomed, dated_seed(welcomed)).report
+    assert report["forecast"]["definition"] is None
+    assert report["forecast"]["recall_at"]["10%"] < 0.3
+    assert "welcome page" not in str(report["traits"])
+
+
+def test_a_profile_that_changed_on_joining_does_not_move_a_dated_list(tmp_path):
+    tables = SHOP.tables()
+    has_app = np.random.default_rng(3).random(SHOP.users) < np.where(np.isin(np.arange(SHOP.users), MEMBERS), 0.7, 0.1)
+    tables["users"] = tables["users"].with_columns(app=np.where(has_app, "yes", "no"))
+    built = buyers.build(tmp_path, tables)
+    assert has_app[expand(built, dated_seed(built)).ranked[:200]].mean() < 0.2
+
+
+def test_a_welcome_does_not_foretell_the_invoice_that_defines_a_seed(tmp_path):
+    tables = SHOP.tables()
+    welcomes = buyers.events(MEMBERS[:160], JOINED[:160] + 30, "i1", "welcome")
+    tables["events"] = pl.concat([tables["events"], welcomes, buyers.events(MEMBERS, JOINED, "i2", "invoice")])
+    report = buyers.expand(buyers.build(tmp_path, tables), MEMBERS).report
+    assert report["forecast"]["definition"] == "had the event “invoice”"
+    assert report["verdict"] != "strong"  # That the members are all early customers is a weak but real signal.
 
 
 def test_what_came_just_before_joining_is_evidence(tmp_path):

@@ -87,8 +87,23 @@ def test_a_rule_states_its_definition(regulars):
 
 def test_top_spenders_of_one_country_are_replayed_too(regulars):
     in_france = np.arange(regulars.shop.users) % 5 < 2
-    report = buyers.expand(regulars, top(regulars.shop.total() * in_france, 0.05)).report
-    assert report["forecast"]["outcome"] == "spend most"
+    result = buyers.expand(regulars, top(regulars.shop.total() * in_france, 0.05))
+    assert result.report["forecast"]["definition"].endswith("or more, and have country “FR”")
+    assert in_france[result.ranked[:800]].all()
+
+
+@pytest.mark.parametrize("days", [120, 180])
+def test_a_window_longer_than_the_horizon_is_replayed(regulars, days):
+    is_recent = regulars.shop.total(since=days) > 0
+    for seed in (is_recent, ~is_recent):
+        assert buyers.expand(regulars, np.flatnonzero(seed)).report["forecast"]["days"] == 90
+
+
+def test_the_buyers_of_an_item_that_is_no_longer_sold_are_left_to_likeness(regulars, tmp_path):
+    shop = buyers.Shop(regulars.shop.lines.filter((pl.col("item") != 7) | (pl.col("day") >= 60)), regulars.shop.left)
+    seed = np.flatnonzero(shop.total((pl.col("item") == 7).sum()))
+    report = buyers.expand(buyers.build(tmp_path, shop.tables()), seed).report
+    assert (report["forecast"], report["verdict"]) == (None, "strong")
 
 
 def test_cosine_and_a_seed_with_no_definition_have_no_forecast(regulars):
@@ -112,6 +127,7 @@ def test_restricted_and_sensitive_data_bind_a_replay(regulars, tmp_path):
     is_woman = np.random.default_rng(0).random(shop.users) < np.where(spend > np.quantile(spend, 0.9), 0.85, 0.3)
     tables["users"] = tables["users"].with_columns(gender=np.where(is_woman, "f", "m"))
     tables["items"] = tables["items"].with_columns(pl.col("category").replace("c0", "pharmacy"))
+    tables["events"] = pl.concat([tables["events"], buyers.events(range(50), [3] * 50, "i1", "pregnancy_signup")])
     built = buyers.build(tmp_path, tables)
     free, bound = (buyers.expand(built, top(spend), restricted=restricted) for restricted in (False, True))
     assert bound.report["forecast"]
@@ -119,6 +135,7 @@ def test_restricted_and_sensitive_data_bind_a_replay(regulars, tmp_path):
     assert "gender" not in str([bound.report["traits"], bound.report["reasons"]])
     history = History.load(built.history)
     assert "pharmacy" not in history.catalogue["category"]
+    assert history.kinds == ["purchase"]
     assert history.purchases["spend"].sum() == pytest.approx(spend.sum())
 
 

@@ -30,7 +30,7 @@ def daily(each_day, *others):
         (daily(2, datetime(2028, 6, 30)), SPRING),
         (daily(20, datetime(2026, 12, 6)), SPRING),
         # A shop that opens again, and a quiet one, have not mistyped anything.
-        (daily(2, *[datetime(2027, 9, 1)] * 10), Period(SPRING.first, date(2027, 9, 1))),
+        (daily(2, *[datetime(2025, 1, 1)] * 10), Period(date(2025, 1, 1), SPRING.last)),
         ([datetime(2026, 1, 1), LAST], Period(date(2026, 1, 1), LAST.date())),
         ([None], None),
     ],
@@ -49,3 +49,14 @@ def test_one_event_in_2099_changes_no_count_of_days(tmp_path):
     assert sorted(pipeline.user_ids(version, filtered_out(version, [], 30)["key"])) == ids(range(30, 100))
     ages = weighted_events({"events": pl.scan_parquet(version / "events.parquet")}, Settings())["age"]
     assert np.array_equal(ages.sort(), sorted([*range(100), 49.5]))
+
+
+def test_placeholders_and_the_future_are_no_last_day_however_few_the_rows():
+    times = [
+        *[datetime(1970, 1, 1)] * 9,
+        datetime(2024, 3, 1),
+        datetime(2024, 3, 9),
+        datetime.now() + timedelta(days=200),
+    ]
+    period = period_of([pl.LazyFrame({"timestamp": times})])
+    assert (str(period.first), str(period.last)) == ("2024-03-01", "2024-03-09")

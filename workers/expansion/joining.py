@@ -12,10 +12,11 @@ from workers.expansion.request import Request
 from workers.expansion.scorers import logistic
 from workers.expansion.space import TIMED, Space
 from workers.history.history import History, moved
-from workers.matrices import Array, spaced
+from workers.matrices import Array, holders, spaced
+from workers.privacy.sensitive import is_protected
 from workers.replay.prepared import Prepared
 from workers.replay.replay import Replay, replay
-from workers.replay.search import find_definition
+from workers.replay.search import find_definition, first_exclusive_days
 from workers.replay.targets import Dated, Meeting, Spending, Target
 from workers.tables.limits import MIN_SEED
 
@@ -37,15 +38,23 @@ class Replayed:
     # Whether the whole of today's blend is needed too. Otherwise the history speaks for behaviour and activity.
     needs_blend: bool
 
+    @property
+    def is_dated(self) -> bool:
+        """Then all that is known of the members today came after they joined, and is no evidence."""
+        return isinstance(self.replay.target, Dated)
+
 
 def replay_seed(prepared: Prepared, space: Space, request: Request) -> Replayed | None:
     history = prepared.history
     target = _target(history, space, request)
     if not target or not (result := replay(prepared, target)):
         return None
-    known = moved(history.known(), history.keys, space.keys, False)
+    has_history = moved(history.known(), history.keys, space.keys, False)
+    known = moved(target.known(0), history.keys, space.keys, False)
     scores = moved(result.scores, history.keys, space.keys, 0)
-    scores[~known] = scores[known].min()
+    scores[~has_history] = scores[has_history].min()
+    # Those outside the seed's scope cannot join it, so they follow everyone who can.
+    scores[has_history & ~known] -= np.ptp(scores)
     needs_blend = isinstance(target, Meeting) and target.definition.is_about_items
     return Replayed(result, scores, known, needs_blend)
 
@@ -62,26 +71,43 @@ def _target(history: History, space: Space, request: Request) -> Target | None:
     seed = in_history(request.seed)
     others = in_history(~request.seed)
     definition = request.definition or find_definition(history, seed, others)
-    if not definition and (scope := _scope(space, request)) is not None:
-        definition = find_definition(history, seed, others & in_history(scope))
-    if request.joined is not None and not (definition and definition.is_about_purchases):
-        dated = Dated(history, seed, moved(request.joined, space.keys, history.keys, "NaT"))
-        if dated.has_history():
-            return dated
+    scope: Array | bool = True
+    if not definition and (shared := _scope(space, request)):
+        scope = in_history(shared.users)
+        definition = find_definition(history, seed, others & scope)
+        definition = definition and replace(definition, scope=shared.words)
+    if not (definition and definition.is_about_purchases):
+        if request.joined is not None:
+            joined = moved(request.joined, space.keys, history.keys, "NaT")
+            dated = Dated(history, seed, np.divide(np.datetime64(history.period.last) - joined, np.timedelta64(1, "D")))
+            if dated.has_history():
+                return dated
+        if definition and definition.is_a_step and not definition.is_about_items:
+            dated = Dated(history, seed, first_exclusive_days(history, seed), definition)
+            return dated if dated.has_history() else None
     if not definition:
         return None
-    return (Spending if definition.is_about_money else Meeting)(history, definition)
+    return (Spending if definition.is_about_money else Meeting)(history, definition, scope)
 
 
-def _scope(space: Space, request: Request) -> Array | None:
+@dataclass(frozen=True)
+class Scope:
+    users: Array
+    words: str
+
+
+def _scope(space: Space, request: Request) -> Scope | None:
     """Who has every category and label that the whole seed has and many others lack."""
     members = spaced(np.flatnonzero(request.seed), 2000)
-    held = np.bincount(space.inputs[members].indices, minlength=space.names.height)
-    is_flag = space.where(~pl.col("block").is_in(TIMED) & pl.col("kind").is_in(["category", "label"]))
-    columns = np.flatnonzero(is_flag & (held >= SCOPE_COVERS * len(members)) & (space.holders < 0.9 * space.users))
+    is_usable = ~pl.col("block").is_in(TIMED) & pl.col("kind").is_in(["category", "label"])
+    is_usable &= ~is_protected() if request.restricted else True
+    is_shared = (holders(space.inputs[members]) >= SCOPE_COVERS * len(members)) & (space.holders < 0.9 * space.users)
+    columns = np.flatnonzero(space.where(is_usable) & is_shared)
     if not len(columns):
         return None
-    return np.diff(space.inputs[:, columns].indptr) == len(columns)
+    names = space.names[columns].select("field", "value").rows()
+    words = " and ".join(f"{field.replace('_', ' ')} “{value}”" for field, value in names)
+    return Scope(np.diff(space.inputs[:, columns].indptr) == len(columns), words)
 
 
 def with_blend(replayed: Replayed, blend: Ranking, request: Request) -> Ranking:
@@ -96,14 +122,15 @@ def with_blend(replayed: Replayed, blend: Ranking, request: Request) -> Ranking:
 def with_untimed_likeness(replayed: Replayed, space: Space, examples: Examples, request: Request) -> Ranking:
     """Profiles, labels, posts and links have no past to learn from, and nor has an "unlike" list."""
     is_untimed = space.where(~pl.col("block").is_in(TIMED))
-    scores = replayed.scores
-    if is_untimed.any():
-        scores = scores + UNCHECKED_WEIGHT * _evidence(replayed, space, examples, is_untimed)
-    if request.unlike.any():
-        is_unlike = request.unlike[examples.rows]
-        if is_unlike.sum() >= MIN_SEED:
-            scores = scores - UNCHECKED_WEIGHT * _evidence(replayed, space, replace(examples, is_seed=is_unlike), True)
-    return Ranking(scores, scores[examples.rows], replayed.replay.weights)
+    is_unlike = request.unlike[examples.rows]
+    added = {}
+    if is_untimed.any() and not replayed.is_dated:
+        added["today's profiles"] = _evidence(replayed, space, examples, is_untimed)
+    if is_unlike.sum() >= MIN_SEED:
+        added["the unlike list"] = -_evidence(replayed, space, replace(examples, is_seed=is_unlike), True)
+    scores = replayed.scores + UNCHECKED_WEIGHT * sum(added.values())
+    weights = {name: UNCHECKED_WEIGHT for name, evidence in added.items() if np.any(evidence)}
+    return Ranking(scores, scores[examples.rows], replayed.replay.weights | weights)
 
 
 def _evidence(replayed: Replayed, space: Space, examples: Examples, usable: Array | bool) -> Array | float:

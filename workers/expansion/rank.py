@@ -38,7 +38,7 @@ class Expansion:
         replayed = replay_seed(prepared, space, request) if prepared else None
         found = _give_aways(space, request)
         masked = space.names.filter(mask_of(space, found))
-        if replayed and not replayed.needs_blend:
+        if replayed and not replayed.needs_blend and not replayed.is_dated:
             is_timed = space.where(pl.col("block").is_in(TIMED))
             found = {column: why for column, why in found.items() if not is_timed[column]}
         return cls(space.without(mask_of(space, found)), request, examples, describe(space, found), masked, replayed)

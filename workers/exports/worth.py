@@ -33,7 +33,10 @@ class Campaign:
 
 @dataclass(frozen=True)
 class Worth:
-    """Each array is a running total down a ranking, from nobody to everyone."""
+    """Each array is a running total down a ranking, from nobody to everyone.
+
+    Within each ten people it runs straight, or the step from one size to the next would tell of one person.
+    """
 
     spend: Array
     orders: Array
@@ -50,7 +53,9 @@ class Worth:
         stop = size.of(self.available)
         if stop - start < MIN_GROUP:
             return None
-        spend, orders, buyers, revenue = (float(totals[stop] - totals[start]) for totals in vars(self).values())
+        spend, orders, buyers, revenue = (
+            float(totals[stop] - totals[start]) for totals in (self.spend, self.orders, self.buyers, self.revenue)
+        )
         return {
             "people": stop - start,
             "past_spend": round(spend, 2) if priced else None,
@@ -62,7 +67,6 @@ class Worth:
     def profit(self, size: Size, campaign: Campaign) -> Summary:
         """At this size, at the best one (of no people, where none pays), and all along the list."""
         profits = campaign.profit(self.revenue, np.arange(len(self.revenue)))
-        profits[1:MIN_GROUP] = 0
         best = int(profits.argmax())
         # Closer together at the top, as on the reach chart.
         people = np.unique(np.r_[best, (np.linspace(0, 1, CHART_POINTS) ** 2 * self.available).round().astype(int)])
@@ -81,8 +85,15 @@ class Worth:
 
 @lru_cache(maxsize=4)
 def read_worth(audience: Path, identity: Path) -> Worth:
-    people = contactable(pl.read_parquet(audience / WORTH), identity).drop("key")
-    return Worth(*(np.r_[0, column.to_numpy().cumsum(dtype=np.float64)] for column in people))
+    people = contactable(pl.read_parquet(audience / WORTH), identity)
+    sizes = np.arange(people.height + 1)
+    edges = np.r_[0, np.arange(MIN_GROUP, people.height - MIN_GROUP + 1, MIN_GROUP), people.height]
+
+    def running(column: str) -> Array:
+        totals = np.r_[0, people[column].to_numpy().cumsum(dtype=np.float64)]
+        return np.interp(sizes, edges, totals[edges])
+
+    return Worth(running("spend"), running("orders"), running("chance"), running("expected"))
 
 
 def write_worth(out: Path, everyone: pl.DataFrame, keys: Array) -> None:

@@ -15,7 +15,6 @@ from workers.expansion.request import among
 from workers.exports.size import Size
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array
-from workers.reach import Reach
 from workers.reports.report import EXPLAINED
 from workers.tables.version import MEMBERS
 
@@ -68,9 +67,3 @@ class Candidates:
             "exclude_match": self.exclude_match,
             "worth": worth,
         }
-
-
-def verdict_of(among_known: Reach, as_listed: Reach, wanted_share: float) -> str:
-    """The lower of the two: putting those with no events last earns nothing, and a filter may take the best away."""
-    verdicts = (reach.verdict(wanted_share) for reach in (among_known, as_listed))
-    return min(verdicts, key=["none", "weak", "strong"].index)

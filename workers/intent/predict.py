@@ -11,12 +11,12 @@ from workers.exports.members import write_ranking
 from workers.exports.worth import copy_worth
 from workers.intent import MODELS
 from workers.intent.examples import Examples
-from workers.intent.listing import Candidates, verdict_of
+from workers.intent.listing import Candidates
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array
 from workers.rankers.blending import blend_weights
 from workers.rankers.metrics import sigmoid
-from workers.reach import HEADLINES, Reach, average_precision
+from workers.reach import HEADLINES, Reach, average_precision, verdict_of
 from workers.tables.layout import counted, spelt_date
 
 

@@ -13,10 +13,10 @@ from workers.exports.members import write_ranking
 from workers.exports.worth import WORTH, write_worth
 from workers.history.btyd import Habits
 from workers.history.history import History
-from workers.intent.listing import Candidates, verdict_of
+from workers.intent.listing import Candidates
 from workers.manifest import Summary
 from workers.matrices import Array, spaced
-from workers.reach import HEADLINES, Reach
+from workers.reach import HEADLINES, Reach, verdict_of
 from workers.replay.prepared import Prepared, timed_history, with_outlook
 from workers.replay.value import longest_horizon
 from workers.tables.layout import counted, spelt_date

@@ -68,6 +68,9 @@ def withhold(tables: dict[str, pl.LazyFrame], allowed: str) -> tuple[dict[str, p
     if labels := among("labels", "label"):
         tables["labels"] = tables["labels"].filter(~pl.col("label").is_in(labels))
         names += [f"the label {label}" for label in labels]
+    if events := among("events", "event"):
+        tables["events"] = tables["events"].filter(~pl.col("event").is_in(events).fill_null(False))
+        names += [f"the event {event}" for event in events]
     if categories := among("items", "category"):
         items = tables["items"].filter(pl.col("category").is_in(categories)).select("item_id")
         for log in tables.keys() & {"events", "impressions"}:

@@ -72,7 +72,7 @@ class Condition:
             "lines": ("bought", "bought nothing", "{} product"),
             "purchase days": ("bought", "bought nothing", "on {} day"),
             "active days": ("were active", "were not active", "on {} day"),
-            "events": (f"had a “{self.quantity.title}” event", f"had no “{self.quantity.title}” event", "{} time"),
+            "events": (f"had the event “{self.quantity.title}”", f"had no event “{self.quantity.title}”", "{} time"),
             "bought": (f"bought {self.quantity.title}", f"did not buy {self.quantity.title}", "{} time"),
             "liked": (f"showed interest in {self.quantity.title}", f"passed over {self.quantity.title}", "{} time"),
         }[measure]
@@ -87,6 +87,8 @@ class Definition:
     """All of its conditions must hold."""
 
     conditions: tuple[Condition, ...]
+    # In words, what the whole seed shares besides, such as "country: FR".
+    scope: str = ""
 
     @classmethod
     def stated_by(cls, seed: Path) -> "Definition | None":
@@ -113,6 +115,11 @@ class Definition:
         return all(condition.quantity.measure in OF_PURCHASES for condition in self.conditions)
 
     @property
+    def is_a_step(self) -> bool:
+        """Whether it only asks for having done something once, such as sign up."""
+        return all(not one.days and not one.at_most and one.threshold == 1 for one in self.conditions)
+
+    @property
     def is_about_items(self) -> bool:
         return any(condition.quantity.measure in OF_ITEMS for condition in self.conditions)
 
@@ -127,4 +134,4 @@ class Definition:
         return met
 
     def __str__(self) -> str:
-        return " and ".join(map(str, self.conditions))
+        return " and ".join(map(str, self.conditions)) + (f", and have {self.scope}" if self.scope else "")

@@ -49,7 +49,7 @@ class Moment:
         self.target = target
         self.history = target.history
         self.back = back
-        self.known = self.history.known(back)
+        self.known = target.known(back)
         self.members = target.members(back)
         self.model = model or BuyTillYouDie.as_of(self.history, back)
         self._sampled_members = spaced(np.flatnonzero(self.members & self.known), MAX_MEMBERS)
@@ -72,6 +72,10 @@ class Moment:
     @cached_property
     def outcome(self) -> Array:
         return self.target.outcome(self.back)
+
+    @property
+    def has_joiners(self) -> bool:
+        return bool((self.outcome & ~self.members).any())
 
     @cached_property
     def examples(self) -> Examples:

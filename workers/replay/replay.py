@@ -34,13 +34,14 @@ class Trial:
     def reach(self, scores: Array) -> Reach:
         """Each date has its own list."""
         examples = self.examples
-        places = []
+        reaches = []
+        weights = []
         for back in np.unique(examples.back[examples.outcome]):
             rows = examples.back == back
-            places.append(Reach.of(scores[rows & examples.outcome], scores[rows], examples.weight[rows]))
-        weights = [examples.weight[examples.outcome & (examples.back == back)] for back in np.unique(examples.back)]
-        compared = sum(reach.compared for reach in places)
-        return Reach(np.concatenate([reach.places for reach in places]), np.concatenate(weights), compared)
+            reaches.append(Reach.of(scores[rows & examples.outcome], scores[rows], examples.weight[rows]))
+            weights.append(examples.weight[rows & examples.outcome])
+        places = np.concatenate([reach.places for reach in reaches])
+        return Reach(places, np.concatenate(weights), sum(reach.compared for reach in reaches))
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,14 @@ class Replay:
 
 
 def replay(prepared: Prepared, target: Target) -> Replay | None:
-    """None where too few people ever joined."""
+    """None where too few people joined, or nobody lately."""
     with ThreadPoolExecutor(1) as aside:
         describing = aside.submit(_features_today, prepared, target)
         moments = in_threads(lambda back: Moment(target, back), target.cut_offs())
-        moments = [moment for moment in moments if moment.outcome.any() and (moment.known & ~moment.members).any()]
-        if not moments:
+        # Nobody joins the buyers of an item that is no longer sold, and there is nothing to forecast.
+        if not moments or not moments[0].has_joiners:
             return None
+        moments = [moment for moment in moments if moment.has_joiners]
         training = Examples.joined(in_threads(Moment.training_examples, moments))
         if training.joiners < MIN_LEARNT:
             return None
@@ -94,7 +96,7 @@ def replay(prepared: Prepared, target: Target) -> Replay | None:
         made=trial.made,
         reach=trial.reach(held_out),
         best_sort=_best_sort(trial, today),
-        known_rate=float(latest.outcome[latest.known & ~latest.members].mean()),
+        known_rate=float(np.average(trial.examples.outcome, weights=trial.examples.weight)),
         unknown_rate=float(unknown.mean()) if len(unknown) else 0.0,
     )
 

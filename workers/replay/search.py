@@ -25,6 +25,8 @@ WINDOW_GAIN, CONDITION_GAIN = 0.003, 0.03
 USUAL_WINDOWS = (7, 14, 30, 60, 90, 180, 365, 730)
 # A random seed would hold all of an item's users less often than this.
 CHANCE = 1e-5
+# The seed's share of those who have something that only comes with joining it.
+EXCLUSIVE = 0.75
 
 
 @dataclass(frozen=True)
@@ -200,3 +202,22 @@ def _item_sets(sample: Sample, measure: Measure) -> Iterator[Quantity]:
 
 def _holders(users: Array, things: Array, width: int) -> Array:
     return holders(tally(users, things, 1, (users.max(initial=0) + 1, width)))
+
+
+def first_exclusive_days(history: History, seed: Array) -> Array:
+    """Each user's first day with a kind of event or an item that hardly anyone outside the seed has, or NaN.
+
+    One of them may define the seed while another came first, as a welcome comes before an invoice.
+    """
+    usual = seed.sum() / history.known().sum()
+    days = []
+    for rows, column in ((history.events, "kind"), (history.items, "item")):
+        things = rows[column]
+        width = things.max(initial=0) + 1
+        is_members = seed[rows.user]
+        inside = _holders(rows.user[is_members], things[is_members], width)
+        share = inside / np.maximum(_holders(rows.user, things, width), 1)
+        is_exclusive = (inside >= MIN_SEED) & (share - usual >= EXCLUSIVE * (1 - usual))
+        exclusive = rows.where(is_exclusive[things])
+        days.append(exclusive.earliest(exclusive.day))
+    return np.fmax(*days)

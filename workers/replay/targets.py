@@ -27,6 +27,13 @@ class Target(ABC):
     # The scorers' weights, before the judged period has had its say.
     prior = {"logistic": 0.5, "xgboost": 0.5}
 
+    # What puts people in the seed, where that is known.
+    definition: Definition | None = None
+
+    def known(self, back: int) -> Array:
+        """Who could have been listed on that date."""
+        return self.history.known(back)
+
     @abstractmethod
     def members(self, back: int) -> Array: ...
 
@@ -51,10 +58,13 @@ class Target(ABC):
 
 
 class Meeting(Target):
-    """Wanted are those who come to meet the seed's definition."""
+    """Wanted are those who come to meet the seed's definition. Only those in `scope` can."""
 
-    def __init__(self, history: History, definition: Definition) -> None:
+    definition: Definition
+
+    def __init__(self, history: History, definition: Definition, scope: Array | bool = True) -> None:
         self.history = history
+        self.scope = scope
         self.definition = definition
         self._rows = [condition.quantity.rows(history) for condition in definition.conditions]
         windows = [condition.days for condition in definition.conditions]
@@ -71,6 +81,9 @@ class Meeting(Target):
         usual = max(1, usual_horizon(days) // 2) if self.definition.is_about_items else usual_horizon(days)
         return min(window or usual, usual)
 
+    def known(self, back: int) -> Array:
+        return self.history.known(back) & self.scope
+
     def members(self, back: int) -> Array:
         return self._met(back, self._conditions(back))
 
@@ -78,7 +91,7 @@ class Meeting(Target):
         return self._met(back - self.horizon, self._conditions(back))
 
     def _met(self, back: int, conditions: list[Condition]) -> Array:
-        met = self.history.known(back)
+        met = self.known(back)
         for condition, rows in zip(conditions, self._rows, strict=True):
             met &= condition.holds(rows.total(rows["amount"], condition.days, back))
         return met
@@ -94,8 +107,12 @@ class Meeting(Target):
 
     def evidence(self, then: History, model: BuyTillYouDie, back: int) -> Features:
         features: Features = {}
-        for number, condition in enumerate(self._conditions(back)):
-            found = _progress(condition, then, model, self.horizon)
+        pairs = zip(self.definition.conditions, self._conditions(back), strict=True)
+        for number, (stated, condition) in enumerate(pairs):
+            found = _amounts(condition, then)
+            # By the stated window, so that every date has the same features.
+            if (not stated.days or stated.days > self.horizon) and stated.quantity.measure not in OF_ITEMS:
+                found |= _progress(condition, then, model, self.horizon)
             features |= {f"{name} {number}": values for name, values in found.items()}
         return features
 
@@ -114,10 +131,10 @@ class Spending(Meeting):
 
     outcome_name = "spend most"
 
-    def __init__(self, history: History, definition: Definition) -> None:
-        super().__init__(history, definition)
+    def __init__(self, history: History, definition: Definition, scope: Array | bool = True) -> None:
+        super().__init__(history, definition, scope)
         self.learns_from_members = True
-        self.share = super().members(0).sum() / history.known().sum()
+        self.share = super().members(0).sum() / max(1, self.known(0).sum())
         self._members: dict[int, Array] = {}
 
     def _horizon(self, window: int | None) -> int:
@@ -127,21 +144,22 @@ class Spending(Meeting):
     def members(self, back: int) -> Array:
         """Spend piles up, so an earlier date has a lower threshold: the one that takes the same share of users."""
         if back not in self._members:
-            known = self.history.known(back)
-            eligible = known.copy()
-            for condition, rows in zip(self._conditions(back), self._rows, strict=True):
-                totals = rows.total(rows["amount"], condition.days, back)
-                if condition.quantity.measure == "spend":
-                    spend = totals
-                else:
-                    eligible &= condition.holds(totals)
+            known = self.known(back)
+            conditions = self._conditions(back)
+            totals = [
+                rows.total(rows["amount"], one.days, back) for one, rows in zip(conditions, self._rows, strict=True)
+            ]
+            first = [condition.quantity.measure for condition in conditions].index("spend")
+            spend = totals.pop(first)
+            del conditions[first]
+            eligible = np.logical_and.reduce([known, *map(Condition.holds, conditions, totals)])
             self._members[back] = eligible & (spend >= _least_of_top(spend[eligible], self.share * known.sum()))
         return self._members[back]
 
     def outcome(self, back: int) -> Array:
         spend = self.spend(back)
-        others = self.history.known(back) & ~self.members(back)
-        return spend >= _least_of_top(spend[others], min(self.share, 0.5) * others.sum())
+        others = self.known(back) & ~self.members(back)
+        return self.scope & (spend >= _least_of_top(spend[others], min(self.share, 0.5) * others.sum()))
 
     def evidence(self, then: History, model: BuyTillYouDie, back: int) -> Features:
         """Spend is among everyone's features already, though not over the seed's own window."""
@@ -152,11 +170,11 @@ class Spending(Meeting):
 
 
 class Dated(Target):
-    """Wanted are those whose own date falls in the horizon."""
+    """Wanted are those whose own date falls in the horizon. `days_back` has those dates, or NaN."""
 
-    def __init__(self, history: History, seed: Array, joined: Array) -> None:
+    def __init__(self, history: History, seed: Array, days_back: Array, definition: Definition | None = None) -> None:
         self.history = history
-        days_back = np.divide(np.datetime64(history.period.last) - joined, np.timedelta64(1, "D"))
+        self.definition = definition
         # A member with no date always was one. One who joined after the last day is the same to us as on the next.
         self.joined = np.where(seed, np.nan_to_num(days_back, nan=np.inf).clip(-1), -np.inf)
         self._dates = self.joined[seed & (self.joined < history.period.days - 1)].astype(int)
@@ -212,20 +230,22 @@ def _least_of_top(amounts: Array, count: float) -> float:
     return float(np.partition(positive, place)[place])
 
 
-def _progress(condition: Condition, then: History, model: BuyTillYouDie, horizon: int) -> Features:
-    """How much of the defining quantity users have, and how far they are from the threshold."""
+def _amounts(condition: Condition, then: History) -> Features:
+    """How much of the defining quantity users have."""
     rows = condition.quantity.rows(then)
     features = {"defining amount": log_of(rows.total(rows["amount"], condition.days))}
     if condition.days:
         features["defining amount ever"] = log_of(rows.total(rows["amount"]))
         features["defining recency"] = -log_of(days_since(rows), 3)
-    if (condition.days and condition.days <= horizon) or condition.quantity.measure in OF_ITEMS:
-        return features
-    # What will still be inside the window at the horizon.
-    kept = rows.total(rows["amount"], condition.days and condition.days - horizon)
+    return features
+
+
+def _progress(condition: Condition, then: History, model: BuyTillYouDie, horizon: int) -> Features:
+    """How far users are from the threshold, going by what will still be inside the window at the horizon."""
+    rows = condition.quantity.rows(then)
+    kept = rows.total(rows["amount"], max(0, condition.days - horizon) if condition.days else None)
     missing = condition.threshold - kept
-    features["missing"] = log_of(missing)
-    features["beyond"] = log_of(-missing)
+    features = {"missing": log_of(missing), "beyond": log_of(-missing)}
     if condition.quantity.measure in ("purchase days", "orders", "lines") and not condition.at_most:
         per_day = (rows.total(rows["amount"]) + 1) / (then.purchase_days.count + 1)
         chance = model.chance_of_days(Habits.of(then), (missing / per_day).clip(0.01), horizon)

@@ -9,7 +9,7 @@ from workers.manifest import Summary
 from workers.matrices import Array
 from workers.privacy.sensitive import is_withheld
 from workers.reach import Reach
-from workers.replay.targets import Meeting
+from workers.replay.definition import Definition
 
 
 def with_strangers(reach: Reach, replayed: Replayed, others: Array) -> Reach:
@@ -29,12 +29,11 @@ def describe_forecast(expansion: Expansion, replayed: Replayed, reach: Reach, al
     """`reach` is the list's own, after exclusions and filters."""
     replay = replayed.replay
     target = replay.target
-    definition = str(target.definition) if isinstance(target, Meeting) else None
     sorted_reach = _sorted_reach(expansion, replayed)
     return {
         "days": target.horizon,
         "made": replay.made and replay.made.isoformat(),
-        "definition": "met a condition that looks sensitive" if is_withheld(definition or "", allowed) else definition,
+        "definition": target.definition and _words(target.definition, allowed),
         "outcome": target.outcome_name,
         "recall_at": reach.recall_at(),
         "best_sort": {
@@ -44,6 +43,13 @@ def describe_forecast(expansion: Expansion, replayed: Replayed, reach: Reach, al
             "curve": sorted_reach.curve(),
         },
     }
+
+
+def _words(definition: Definition, allowed: str) -> str:
+    """A sensitive category is not in the history at all, but an item's title may still look sensitive."""
+    titles = [condition.quantity.title.removeprefix("something from ") for condition in definition.conditions]
+    is_sensitive = any(is_withheld(title, allowed) for title in titles)
+    return "met a condition that looks sensitive" if is_sensitive else str(definition)
 
 
 def _sorted_reach(expansion: Expansion, replayed: Replayed) -> Reach:

@@ -13,7 +13,7 @@ from workers.expansion.rank import Expansion
 from workers.expansion.request import read_people
 from workers.manifest import Summary
 from workers.matrices import Array, factors
-from workers.reach import Reach
+from workers.reach import Reach, verdict_of
 from workers.reports.advice import advise, explain
 from workers.reports.forecast import describe_forecast, recent_doings, with_strangers
 from workers.reports.groups import communities, sub_groups
@@ -64,11 +64,7 @@ def _held_out(expansion: Expansion) -> int:
 
 
 def _judged(expansion: Expansion, ranking: Ranking, listing: Listing) -> tuple[Reach, str]:
-    """The reach of the list as it is given, and the verdict.
-
-    It must beat chance before anything is done to it: neither a filter, nor having people with no data to put
-    last, is a signal.
-    """
+    """The reach of the list as it is given, and the verdict."""
     request = expansion.request
     if replayed := expansion.replayed:
         plain = replayed.replay.reach
@@ -80,7 +76,7 @@ def _judged(expansion: Expansion, ranking: Ranking, listing: Listing) -> tuple[R
         whole = plain.with_unranked(1 - has_data[request.others].mean(), 1 - has_data[request.seed].mean())
         wanted_share = 0
     reach = whole.among(listing.is_eligible)
-    return reach, reach.verdict(wanted_share) if plain.beats_chance() else "none"
+    return reach, verdict_of(plain, reach, wanted_share)
 
 
 def _reasons(expansion: Expansion, traits: pl.DataFrame, rows: Array) -> dict[int, list[str]]:

@@ -14,6 +14,8 @@ from workers.tables.version import earlier_rows
 
 LOGS = ("events", "impressions")
 EPOCH = date(1970, 1, 1)
+# What systems write for "no date": the first days of Unix time, in any zone, and of spreadsheets.
+PLACEHOLDERS = [-1, 0, *((day - EPOCH).days for day in (date(1899, 12, 30), date(1900, 1, 1)))]
 # Rows beyond a gap of more than so many days are mistyped, if they are at most this share of all rows.
 OUTLIERS = {30: 0.001, 366: 0.01, 3660: 0.5}
 
@@ -52,7 +54,11 @@ def period_of(logs: Iterable[pl.LazyFrame]) -> Period | None:
     dates = [log.select(day=pl.col("timestamp").dt.epoch("d")) for log in logs if "timestamp" in log.collect_schema()]
     if not dates:
         return None
-    rows = pl.concat(dates).drop_nulls().group_by("day").len().sort("day").collect()
+    rows = pl.concat(dates).filter(~pl.col("day").is_in(PLACEHOLDERS)).group_by("day").len().sort("day").collect()
+    # Tomorrow has begun somewhere. Later days are mistyped, unless the whole log is set in the future.
+    past = rows.filter(pl.col("day") <= (date.today() - EPOCH).days + 1)
+    if past["len"].sum() > rows["len"].sum() / 2:
+        rows = past
     if rows.is_empty():
         return None
     first, last = usual_days(rows["day"].to_numpy(), rows["len"].to_numpy())
