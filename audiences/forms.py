@@ -9,7 +9,7 @@ from django.core.files.uploadedfile import UploadedFile
 from django.forms.renderers import DjangoTemplates
 
 from workers.errors import BadInput
-from workers.tables.limits import Limits
+from workers.reading.limits import Limits
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from audiences.jobs.submit import submit
 from audiences.models import Account, Audience, Job, Seed
 from workers.expansion.methods import DEFAULT_METHOD, METHODS
 from workers.exports.size import Size
-from workers.tables.limits import SEED
+from workers.reading.limits import SEED
 
 
 class SizeField(forms.CharField):

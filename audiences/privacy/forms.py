@@ -4,7 +4,7 @@ from django.core.files.base import ContentFile
 from audiences.forms import DroppedFile
 from audiences.jobs.submit import submit
 from audiences.models import Account, Job, Universe
-from workers.tables.limits import SEED
+from workers.reading.limits import SEED
 
 
 class OptOutForm(forms.Form):

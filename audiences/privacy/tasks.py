@@ -16,8 +16,8 @@ from audiences.privacy.models import audit
 from audiences.ranking import logs
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from workers.manifest import read_manifest
+from workers.reading.layout import counted
 from workers.tables.directory import directory
-from workers.tables.layout import counted
 
 
 @again_if_overtaken

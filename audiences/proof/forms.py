@@ -6,7 +6,7 @@ from django.utils import timezone
 from audiences.forms import DroppedFile
 from audiences.jobs.submit import submit
 from audiences.models import Account, Experiment, Job
-from workers.tables.limits import SEED
+from workers.reading.limits import SEED
 
 
 class ResultForm(forms.Form):

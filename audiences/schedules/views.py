@@ -12,7 +12,7 @@ from audiences.accounts import access
 from audiences.models import Account, Schedule, Universe
 from audiences.pages import Request, submitted
 from audiences.universes.forms import MODES
-from workers.tables import bucket
+from workers.reading import bucket
 
 
 class ScheduleForm(forms.Form):

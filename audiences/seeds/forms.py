@@ -9,8 +9,8 @@ from audiences.accounts import access
 from audiences.forms import DroppedFile
 from audiences.jobs.submit import submit
 from audiences.models import Account, Job, Seed, Universe
+from workers.reading.limits import MIN_SEED, SEED
 from workers.seeds.matching import ROLES
-from workers.tables.limits import MIN_SEED, SEED
 
 
 class SeedForm(forms.Form):

@@ -13,8 +13,8 @@ from audiences.models import Account, Job, Universe
 from audiences.pages import Request, submitted
 from workers.errors import BadInput
 from workers.manifest import Summary
+from workers.reading.limits import MIN_SEED
 from workers.seeds.rules import RULES, choices, possible_rules
-from workers.tables.limits import MIN_SEED
 
 
 class RuleForm(forms.Form):

@@ -7,7 +7,7 @@ from audiences.jobs.attempt import Attempt
 from audiences.models import Folder, Job, Seed
 from audiences.seeds.models import made_by
 from workers.errors import BadInput
-from workers.tables.limits import MIN_SEED
+from workers.reading.limits import MIN_SEED
 
 
 def match(attempt: Attempt) -> None:

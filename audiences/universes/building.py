@@ -12,8 +12,8 @@ from audiences.models import Build, Folder, Universe, Version
 from audiences.schedules.tasks import refresh_audiences
 from audiences.universes.history import history_of
 from workers.encoders import ENCODERS
+from workers.reading.schema import TABLES
 from workers.settings import Settings
-from workers.tables.schema import TABLES
 
 # Each shard costs a process, so it must hold work enough to be worth one.
 POSTS_PER_SHARD, IMAGES_PER_SHARD, USERS_PER_SHARD = 500_000, 2000, 100_000

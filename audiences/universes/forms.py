@@ -8,8 +8,8 @@ from audiences.forms import DroppedFiles, as_form_error
 from audiences.jobs.submit import submit
 from audiences.models import Account, Job, Universe
 from audiences.universes.models import check_name, checked_country
+from workers.reading.limits import TABLE, Limits
 from workers.settings import Settings, tunable
-from workers.tables.limits import TABLE, Limits
 
 DATE_ORDERS = [("", "Tell from the file"), ("day-first", "1 February"), ("month-first", "2 January")]
 DECIMAL_MARKS = [("", "Tell from the file"), (".", "Point: 1,234.5"), (",", "Comma: 1.234,5")]

@@ -9,7 +9,7 @@ from audiences.models import Grant, Job, Universe, Version
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from workers.errors import BadInput
 from workers.manifest import read_manifest
-from workers.tables import bucket
+from workers.reading import bucket
 from workers.tables.version import shrinkage
 
 

@@ -11,9 +11,9 @@ from audiences.jobs.models import Folder, Job
 from workers.errors import BadInput
 from workers.exports.members import count_opted_out
 from workers.manifest import Summary
+from workers.reading.contacts import country_code
 from workers.seeds.records import Records
 from workers.settings import Settings
-from workers.tables.contacts import country_code
 
 
 def check_name(name: str) -> None:

@@ -6,8 +6,8 @@ from django import forms
 
 from workers.errors import BadInput
 from workers.manifest import Summary
-from workers.tables.consent import MEANINGS
-from workers.tables.mapping import FIELDS, check_mapping
+from workers.reading.consent import MEANINGS
+from workers.reading.mapping import FIELDS, check_mapping
 
 
 class AnswerForm(forms.Form):

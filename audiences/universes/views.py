@@ -10,7 +10,7 @@ from audiences.models import Account, Job, Universe
 from audiences.pages import Request, submitted
 from audiences.universes.forms import EventsForm, LoadForm, SettingsForm
 from audiences.universes.questions import AnswerForm
-from workers.tables.schema import TABLES
+from workers.reading.schema import TABLES
 
 DEMO_NAME = "Demo shop"
 

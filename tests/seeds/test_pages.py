@@ -5,7 +5,7 @@ from django.urls import reverse
 from audiences.models import Audience, Job, Seed
 from audiences.seeds.forms import SeedForm
 from tests import made_up
-from workers.tables.limits import Limits
+from workers.reading.limits import Limits
 
 
 def listing(users, name="best.csv"):

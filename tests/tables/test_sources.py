@@ -9,7 +9,7 @@ from tests.pipeline import identity, load
 from tests.servers import Postgres
 from workers.errors import BadInput
 from workers.manifest import read_manifest
-from workers.tables.warehouse import URL_VARIABLE
+from workers.reading.warehouse import URL_VARIABLE
 
 
 def digests(version):

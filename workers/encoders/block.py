@@ -10,7 +10,7 @@ from workers.array_files import appending, save_sparse
 from workers.manifest import Summary
 from workers.matrices import CHUNK, Array, Sparse, Standard, tally
 from workers.parallel import spans
-from workers.tables.values import looked_up
+from workers.reading.values import looked_up
 
 Tables = dict[str, pl.LazyFrame]
 

@@ -12,8 +12,8 @@ from workers.encoders.block import save_block
 from workers.encoders.shards import ROWS
 from workers.manifest import Summary
 from workers.privacy.sensitive import withhold
+from workers.reading.schema import TABLES
 from workers.settings import Settings
-from workers.tables.schema import TABLES
 from workers.tables.version import MEMBERS, earlier_rows
 
 

@@ -14,8 +14,8 @@ from workers.expansion.space import Space
 from workers.manifest import Summary
 from workers.matrices import Array
 from workers.reach import HEADLINES, Reach, average_precision
+from workers.reading.limits import MIN_SEED
 from workers.replay.prepared import Prepared
-from workers.tables.limits import MIN_SEED
 
 HIDDEN_SHARE = 0.3
 MIN_HIDDEN = 5

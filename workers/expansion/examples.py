@@ -10,7 +10,7 @@ from workers.expansion.request import Request
 from workers.expansion.space import Space
 from workers.matrices import Array
 from workers.reach import Reach
-from workers.tables.limits import MIN_SEED
+from workers.reading.limits import MIN_SEED
 
 FOLDS = 5
 MAX_SEEDS, MAX_BACKGROUND = 2000, 4000

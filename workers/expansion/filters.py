@@ -9,7 +9,7 @@ import polars as pl
 
 from workers.errors import BadInput
 from workers.expansion.request import NOBODY, read_people
-from workers.tables.contacts import COUNTRY_HEADER, country_code
+from workers.reading.contacts import COUNTRY_HEADER, country_code
 from workers.tables.period import period_of_version
 from workers.tables.version import MEMBERS, earlier_rows
 

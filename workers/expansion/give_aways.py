@@ -14,7 +14,7 @@ from workers.expansion.space import COLUMNAR, Space
 from workers.manifest import Summary
 from workers.matrices import Array, holders, spaced
 from workers.privacy.sensitive import is_protected
-from workers.tables.limits import MIN_SEED
+from workers.reading.limits import MIN_SEED
 
 # A condition gives the seed away when it covers this much of it, and the seed is this much of those who meet it.
 COVERS, OWNS = 0.9, 0.6

@@ -14,11 +14,11 @@ from workers.expansion.space import TIMED, Space
 from workers.history.history import History, moved
 from workers.matrices import Array, holders, spaced
 from workers.privacy.sensitive import is_protected
+from workers.reading.limits import MIN_SEED
 from workers.replay.prepared import Prepared
 from workers.replay.replay import Replay, replay
 from workers.replay.search import find_definition, first_exclusive_days
 from workers.replay.targets import Dated, Meeting, Spending, Target
-from workers.tables.limits import MIN_SEED
 
 # For a seed that items define: the share of today's blend in the ranking, beside the replay.
 BLEND_SHARE = 0.6

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from workers.tables.contacts import gmail_canonical, sha256
+from workers.reading.contacts import gmail_canonical, sha256
 
 CHUNK = 4000
 Change = Callable[[pl.DataFrame], pl.DataFrame]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from workers.exports.formats import Format
 from workers.exports.size import Size
-from workers.tables.contacts import EMAIL, gmail_canonical, sha256
+from workers.reading.contacts import EMAIL, gmail_canonical, sha256
 from workers.tables.identity import read_identity
 
 # Ids with e-mails and phones; ids alone; or ids with those that are themselves an e-mail or phone hashed.

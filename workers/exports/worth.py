@@ -11,7 +11,7 @@ from workers.exports.members import contactable
 from workers.exports.size import Size
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array
-from workers.tables.limits import MIN_GROUP
+from workers.reading.limits import MIN_GROUP
 
 # For each `key`: net `spend` and `orders` so far, the `chance` of buying, and the `expected` net spend.
 WORTH = "worth.parquet"

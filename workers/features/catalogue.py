@@ -10,7 +10,7 @@ import polars as pl
 from workers.features.tables import Tables, as_numbers
 from workers.matrices import Array
 from workers.privacy.sensitive import is_withheld, withheld_values
-from workers.tables.values import looked_up
+from workers.reading.values import looked_up
 
 PRICE_BANDS, BANDS = 5, 10
 MAX_ATTRIBUTES, MAX_NUMBERS = 20, 4

@@ -17,8 +17,8 @@ from workers.features.tables import as_numbers
 from workers.features.tallies import RATES, logit, smoothed
 from workers.matrices import Array
 from workers.parallel import in_threads, spans
+from workers.reading.values import looked_up
 from workers.tables.directory import NOBODY
-from workers.tables.values import looked_up
 
 ITEM_VECTORS, USER_VECTORS = "item_vectors.parquet", "user_vectors.parquet"
 # Dense features that begin so depend on one ranker's vectors, and mean nothing to another.

@@ -12,9 +12,9 @@ from workers.features import DAY, MINUTE
 from workers.features.catalogue import Catalogue
 from workers.features.tables import Tables, as_category
 from workers.matrices import Array
+from workers.reading.values import looked_up
 from workers.tables.events import PURCHASES, event_weight, weight_of
 from workers.tables.period import usual_days
-from workers.tables.values import looked_up
 
 # A row's flags. One is SHOWN if it is an impression, and an EVENT if it has nothing to do with any.
 SHOWN, EVENT, CLICKED, LIKED, COMPLETED, CONVERTED, SKIPPED, BRIEF = (1 << bit for bit in range(8))

@@ -13,7 +13,7 @@ from workers.array_files import load_array
 from workers.history.daily import Daily
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array
-from workers.tables.layout import counted, spelt_date
+from workers.reading.layout import counted, spelt_date
 from workers.tables.period import Period
 
 TABLES = ("purchases", "events", "items")

@@ -9,9 +9,9 @@ from workers.features.tables import Tables
 from workers.history.daily import Daily
 from workers.history.history import History
 from workers.matrices import Array
+from workers.reading.values import looked_up
 from workers.tables.events import REFUNDS, event_weight, order_of, purchase_sign
 from workers.tables.period import Period
-from workers.tables.values import looked_up
 
 COLUMNS = pl.Schema(
     {

@@ -17,7 +17,7 @@ from workers.matrices import Array
 from workers.rankers.blending import blend_weights
 from workers.rankers.metrics import sigmoid
 from workers.reach import HEADLINES, Reach, average_precision, verdict_of
-from workers.tables.layout import counted, spelt_date
+from workers.reading.layout import counted, spelt_date
 
 
 def predict(out: Path, version: Path, history: Path, source: Path, models: dict[str, Path], **chosen: Any) -> Summary:

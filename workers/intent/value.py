@@ -17,10 +17,10 @@ from workers.intent.listing import Candidates
 from workers.manifest import Summary
 from workers.matrices import Array, spaced
 from workers.reach import HEADLINES, Reach, verdict_of
+from workers.reading.layout import counted, spelt_date
+from workers.reading.limits import MIN_GROUP
 from workers.replay.prepared import Prepared, timed_history, with_outlook
 from workers.replay.value import longest_horizon
-from workers.tables.layout import counted, spelt_date
-from workers.tables.limits import MIN_GROUP
 
 MAX_JUDGED = 100_000
 LAPSED_FROM = 0.5

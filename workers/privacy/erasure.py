@@ -9,10 +9,10 @@ import polars as pl
 
 from workers.errors import BadInput
 from workers.manifest import Summary, read_manifest, write_manifest
-from workers.tables.contacts import local_country, parse_emails, parse_phones
+from workers.reading.contacts import local_country, parse_emails, parse_phones
+from workers.reading.schema import TABLES
 from workers.tables.directory import as_stored
 from workers.tables.identity import Identity, without_forgotten_details
-from workers.tables.schema import TABLES
 from workers.tables.version import MEMBERS, digest_of
 
 # A shorter id, such as 7, would be found in text that has nothing to do with its owner.

@@ -5,8 +5,8 @@ from pathlib import Path
 import polars as pl
 
 from workers.manifest import Summary
+from workers.reading.contacts import parse_emails
 from workers.seeds.matching import match_list
-from workers.tables.contacts import parse_emails
 from workers.tables.identity import Identity, extend_identity
 
 

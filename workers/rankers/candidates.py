@@ -7,15 +7,15 @@ from typing import Any
 import polars as pl
 
 from workers.errors import BadInput
-from workers.tables import limits
-from workers.tables.dates import MOMENT, parse_timestamps
-from workers.tables.layout import plain_name
-from workers.tables.numbers import parse_numbers
-from workers.tables.reader import read_sheets
-from workers.tables.recipe import Recipe
-from workers.tables.schema import TABLES
-from workers.tables.table import check_readable, join_parts, user_ids
-from workers.tables.values import as_text, parse_ids, refuse_rounded, unguarded
+from workers.reading import limits
+from workers.reading.cells import read_sheets
+from workers.reading.dates import MOMENT, parse_timestamps
+from workers.reading.layout import plain_name
+from workers.reading.numbers import parse_numbers
+from workers.reading.recipe import Recipe
+from workers.reading.schema import TABLES
+from workers.reading.table import check_readable, join_parts, user_ids
+from workers.reading.values import as_text, parse_ids, refuse_rounded, unguarded
 
 SPEC = TABLES["impressions"]
 

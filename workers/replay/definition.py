@@ -10,7 +10,7 @@ import numpy as np
 from workers.history.daily import Daily
 from workers.history.history import History
 from workers.matrices import Array
-from workers.tables.layout import counted
+from workers.reading.layout import counted
 
 Measure = Literal["spend", "orders", "lines", "purchase days", "active days", "events", "bought", "liked"]
 OF_PURCHASES: tuple[Measure, ...] = ("spend", "orders", "lines", "purchase days", "bought")

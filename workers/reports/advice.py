@@ -4,7 +4,7 @@ from datetime import date
 
 from workers.manifest import Summary
 from workers.reach import STRONG_LIFT, STRONG_LIFT_AT_LEAST
-from workers.tables.layout import counted, spelt_date
+from workers.reading.layout import counted, spelt_date
 
 
 def explain(report: Summary) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from workers.expansion.space import Space
 from workers.matrices import Array, Sparse, factors, spaced, unit_rows
-from workers.tables.limits import MIN_GROUP
+from workers.reading.limits import MIN_GROUP
 
 MAX_GROUPS = 6
 # Splitting one kind of people still gives a small silhouette; this is above it.

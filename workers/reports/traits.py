@@ -10,7 +10,7 @@ from workers.expansion.space import Space
 from workers.manifest import Summary
 from workers.matrices import Array, holders, spaced
 from workers.privacy.sensitive import is_withheld
-from workers.tables.limits import MIN_GROUP
+from workers.reading.limits import MIN_GROUP
 
 MIN_LIFT, MIN_SURPRISE = 1.25, 3.5
 SECTIONS = {"category": "traits", "band": "traits", "label": "labels", "word": "words", "item": "items"}

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from workers.errors import BadInput
+from workers.reading import contacts, limits
+from workers.reading.cells import Sheet
+from workers.reading.layout import plain_name, unique_names
+from workers.reading.values import ROUNDED, as_text, parse_ids, refuse_rounded
 from workers.seeds.people import People
-from workers.tables import contacts, limits
-from workers.tables.layout import plain_name, unique_names
-from workers.tables.reader import Sheet
-from workers.tables.values import ROUNDED, as_text, parse_ids, refuse_rounded
 
 KINDS = ("user id", "e-mail", "phone", "SHA-256 hash")
 ID_HEADER = re.compile(r"^((user|customer|member|client|visitor|reader)_?(id|number|no)s?|u?ids?|users?)$")

@@ -10,13 +10,13 @@ import polars as pl
 
 from workers.errors import BadInput
 from workers.manifest import Summary, write_manifest
+from workers.reading import limits
+from workers.reading.cells import Sheet, read_sheets
+from workers.reading.layout import FOOTER, plain_name
+from workers.reading.values import as_text
 from workers.seeds.columns import KINDS, Column, Reading, choose, split_header
 from workers.seeds.measures import LIFETIME, MEASURES, find_roles, per_person, read_measure
 from workers.seeds.people import People
-from workers.tables import limits
-from workers.tables.layout import FOOTER, plain_name
-from workers.tables.reader import Sheet, read_sheets
-from workers.tables.values import as_text
 
 ROLES = (*KINDS, "country", *MEASURES)
 

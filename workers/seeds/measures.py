@@ -6,11 +6,11 @@ from contextlib import suppress
 import polars as pl
 
 from workers.errors import BadInput
-from workers.tables.contacts import COUNTRY_HEADER
-from workers.tables.dates import parse_dates
-from workers.tables.layout import plain_name
-from workers.tables.numbers import parse_numbers
-from workers.tables.values import unguarded
+from workers.reading.contacts import COUNTRY_HEADER
+from workers.reading.dates import parse_dates
+from workers.reading.layout import plain_name
+from workers.reading.numbers import parse_numbers
+from workers.reading.values import unguarded
 
 # The surest names first.
 VALUE_HEADERS = (

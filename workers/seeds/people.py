@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from workers.manifest import read_manifest
-from workers.tables import contacts
+from workers.reading import contacts
 from workers.tables.identity import read_identity
 
 

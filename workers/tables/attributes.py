@@ -4,12 +4,12 @@ import re
 
 import polars as pl
 
-from workers.tables.contacts import EMAIL
-from workers.tables.dates import parse_dates
-from workers.tables.layout import counted
-from workers.tables.numbers import parse_numbers
-from workers.tables.table import Table
-from workers.tables.values import looked_up, parse_flags, unguarded
+from workers.reading.contacts import EMAIL
+from workers.reading.dates import parse_dates
+from workers.reading.layout import counted
+from workers.reading.numbers import parse_numbers
+from workers.reading.table import Table
+from workers.reading.values import looked_up, parse_flags, unguarded
 
 NAME = re.compile(
     r"^((first|last|full|given|family|middle|nick|user|display|screen|sur|fore|customer|contact|billing|shipping)"

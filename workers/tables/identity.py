@@ -11,11 +11,11 @@ from pathlib import Path
 import polars as pl
 
 from workers.manifest import read_manifest, write_manifest
-from workers.tables.consent import consent_columns, read_opt_outs
-from workers.tables.contacts import COUNTRY_HEADER, EMAIL, local_country, parse_emails, parse_phones
-from workers.tables.layout import counted
-from workers.tables.table import Table
-from workers.tables.values import looked_up
+from workers.reading.consent import consent_columns, read_opt_outs
+from workers.reading.contacts import COUNTRY_HEADER, EMAIL, local_country, parse_emails, parse_phones
+from workers.reading.layout import counted
+from workers.reading.table import Table
+from workers.reading.values import looked_up
 
 IDENTITY = "identity.parquet"
 SCHEMA = pl.Schema(

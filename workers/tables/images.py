@@ -8,8 +8,8 @@ import polars as pl
 from PIL import Image, ImageOps
 
 from workers.errors import BadInput
-from workers.tables.limits import MAX_PIXELS
-from workers.tables.table import Table
+from workers.reading.limits import MAX_PIXELS
+from workers.reading.table import Table
 
 SIDE = 224
 

@@ -10,8 +10,15 @@ import polars as pl
 from workers import progress
 from workers.errors import BadInput
 from workers.manifest import Summary, read_manifest
+from workers.reading.consent import to_confirm
+from workers.reading.layout import counted
+from workers.reading.mapping import read_orders
+from workers.reading.orders import split_orders
+from workers.reading.recipe import Recipe
+from workers.reading.schema import TABLES
+from workers.reading.sources import ORDERS, find_sources
+from workers.reading.table import Table, drop_repeats, read_table
 from workers.tables.attributes import type_extras
-from workers.tables.consent import to_confirm
 from workers.tables.identity import (
     Identity,
     extend_identity,
@@ -22,13 +29,6 @@ from workers.tables.identity import (
     without_forgotten_details,
 )
 from workers.tables.images import read_images
-from workers.tables.layout import counted
-from workers.tables.mapping import read_orders
-from workers.tables.orders import split_orders
-from workers.tables.recipe import Recipe
-from workers.tables.schema import TABLES
-from workers.tables.sources import ORDERS, find_sources
-from workers.tables.table import Table, drop_repeats, read_table
 from workers.tables.version import earlier_rows, write_version
 
 

@@ -8,12 +8,12 @@ import polars as pl
 
 from workers.errors import BadInput
 from workers.manifest import Summary, read_manifest
+from workers.reading.layout import counted
+from workers.reading.schema import TABLES
+from workers.reading.table import Table
+from workers.reading.values import looked_up
 from workers.tables.events import describe_events
 from workers.tables.identity import in_hash_order
-from workers.tables.layout import counted
-from workers.tables.schema import TABLES
-from workers.tables.table import Table
-from workers.tables.values import looked_up
 
 MEMBERS = "members.parquet"
 # A reload with less than this share of a table's rows is more often a broken export than the truth.

@@ -4,7 +4,7 @@ from typing import Any
 
 from audiences.backups.backup import back_up
 from audiences.management.foreground import ForegroundCommand
-from workers.tables.layout import counted
+from workers.reading.layout import counted
 
 
 class Command(ForegroundCommand):

@@ -7,10 +7,10 @@ from audiences.management.foreground import ForegroundCommand, run_now, universe
 from audiences.models import Universe, Version
 from audiences.universes.models import check_name, checked_country
 from workers.errors import BadInput
-from workers.tables import bucket
-from workers.tables.consent import MEANINGS
-from workers.tables.layout import plain_name
-from workers.tables.mapping import FIELDS
+from workers.reading import bucket
+from workers.reading.consent import MEANINGS
+from workers.reading.layout import plain_name
+from workers.reading.mapping import FIELDS
 
 
 class Command(ForegroundCommand):

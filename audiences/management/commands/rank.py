@@ -11,7 +11,7 @@ from workers.errors import BadInput
 from workers.exports.formats import render_csv
 from workers.manifest import read_manifest
 from workers.rankers import TITLES
-from workers.tables.layout import counted
+from workers.reading.layout import counted
 
 
 class Command(ForegroundCommand):

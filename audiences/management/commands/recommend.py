@@ -14,8 +14,8 @@ from workers.errors import BadInput
 from workers.exports.formats import render_csv
 from workers.manifest import read_manifest
 from workers.rankers import TITLES
+from workers.reading.layout import counted
 from workers.recommend import MAX_TOP, SOURCES, TEACHERS
-from workers.tables.layout import counted
 
 
 class Command(ForegroundCommand):

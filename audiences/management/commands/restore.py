@@ -4,7 +4,7 @@ from typing import Any
 
 from audiences.backups.restore import restore
 from audiences.management.foreground import ForegroundCommand
-from workers.tables.layout import counted
+from workers.reading.layout import counted
 
 
 class Command(ForegroundCommand):

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from workers.errors import BadInput
 from workers.manifest import Summary
-from workers.tables.layout import plain_name
-from workers.tables.reader import Sheet
-from workers.tables.recipe import Recipe
-from workers.tables.table import Table, join_parts
-from workers.tables.values import as_text
+from workers.reading.cells import Sheet
+from workers.reading.layout import plain_name
+from workers.reading.recipe import Recipe
+from workers.reading.table import Table, join_parts
+from workers.reading.values import as_text
 
 
 @dataclass(frozen=True)

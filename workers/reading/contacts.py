@@ -6,7 +6,7 @@ from contextlib import suppress
 import phonenumbers
 import polars as pl
 
-from workers.tables.values import as_text, unguarded
+from workers.reading.values import as_text, unguarded
 
 EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
 PHONE = r"^\+?[\d\s().\-/‑–]{7,24}$"

@@ -7,7 +7,7 @@ from datetime import date
 
 import polars as pl
 
-from workers.tables.reader import MARGIN_ROWS, Sheet
+from workers.reading.cells import MARGIN_ROWS, Sheet
 
 FOOTER = (
     r"(?i)^((grand |sub)?totals?|sum|summe|gesamt|合计|总计)( rows)?(:|$)"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from workers.tables.reader import Sheet
+from workers.reading.cells import Sheet
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workers.errors import BadInput
-from workers.tables.limits import SEED, Limits
-from workers.tables.reader import read_sheets
-from workers.tables.recipe import Recipe
-from workers.tables.table import read_table
+from workers.reading.cells import read_sheets
+from workers.reading.limits import SEED, Limits
+from workers.reading.recipe import Recipe
+from workers.reading.table import read_table
 
 CLEAN = "user_id,label\n007,São Paulo\n7,Zürich\n8,Málaga café\n"
 ROWS = [("007", "São Paulo"), ("7", "Zürich"), ("8", "Málaga café")]

@@ -8,9 +8,9 @@ from uuid import UUID
 import polars as pl
 
 from workers.errors import BadInput
-from workers.tables import limits
-from workers.tables.layout import unique_names
-from workers.tables.reader import Sheet, tidy
+from workers.reading import limits
+from workers.reading.cells import Sheet, tidy
+from workers.reading.layout import unique_names
 
 URL_VARIABLE = "LOOKALIKE_WAREHOUSE_URL"
 

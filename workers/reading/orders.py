@@ -3,13 +3,13 @@
 import polars as pl
 
 from workers.errors import BadInput
-from workers.tables.consent import consent_columns
-from workers.tables.contacts import parse_emails
-from workers.tables.layout import counted
-from workers.tables.mapping import FIELDS, Orders, check_mapping
-from workers.tables.numbers import parse_numbers
-from workers.tables.table import Table, check_readable, type_table
-from workers.tables.values import as_text, unguarded
+from workers.reading.consent import consent_columns
+from workers.reading.contacts import parse_emails
+from workers.reading.layout import counted
+from workers.reading.mapping import FIELDS, Orders, check_mapping
+from workers.reading.numbers import parse_numbers
+from workers.reading.table import Table, check_readable, type_table
+from workers.reading.values import as_text, unguarded
 
 # By status: a line that is itself a refund, an order that has since been undone, and one that was never paid.
 REFUND = r"^(refund|return|credit|chargeback)$"

@@ -16,8 +16,8 @@ import fastexcel
 import polars as pl
 
 from workers.errors import BadInput
-from workers.tables.archive import check_ratio, is_workbook, unpack
-from workers.tables.limits import MAX_CELL_CHARACTERS, MB, Limits
+from workers.reading.archive import check_ratio, is_workbook, unpack
+from workers.reading.limits import MAX_CELL_CHARACTERS, MB, Limits
 
 ENCODINGS = [
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),

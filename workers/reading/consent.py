@@ -5,9 +5,9 @@ import re
 import polars as pl
 
 from workers.manifest import Summary
-from workers.tables.layout import counted, plain_name
-from workers.tables.recipe import Recipe
-from workers.tables.values import as_text, parse_flags
+from workers.reading.layout import counted, plain_name
+from workers.reading.recipe import Recipe
+from workers.reading.values import as_text, parse_flags
 
 MEANINGS = {
     "consent": "“Yes” means that we may market to them",

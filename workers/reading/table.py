@@ -8,15 +8,15 @@ import polars as pl
 
 from workers.errors import BadInput
 from workers.manifest import Summary
-from workers.tables.consent import consent_columns
-from workers.tables.contacts import parse_emails
-from workers.tables.dates import parse_timestamps
-from workers.tables.layout import Body, body_under, counted, find_header, plain_name
-from workers.tables.numbers import parse_numbers
-from workers.tables.reader import Sheet
-from workers.tables.recipe import Recipe
-from workers.tables.schema import TABLES, TableSpec
-from workers.tables.values import as_text, parse_flags, parse_ids, refuse_rounded
+from workers.reading.cells import Sheet
+from workers.reading.consent import consent_columns
+from workers.reading.contacts import parse_emails
+from workers.reading.dates import parse_timestamps
+from workers.reading.layout import Body, body_under, counted, find_header, plain_name
+from workers.reading.numbers import parse_numbers
+from workers.reading.recipe import Recipe
+from workers.reading.schema import TABLES, TableSpec
+from workers.reading.values import as_text, parse_flags, parse_ids, refuse_rounded
 
 
 @dataclass

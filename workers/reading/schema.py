@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from workers.tables.layout import plain_name
+from workers.reading.layout import plain_name
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from pathlib import Path, PurePosixPath
 
 from workers.errors import BadInput
-from workers.tables import limits
+from workers.reading import limits
 
 SCHEME = "s3://"
 

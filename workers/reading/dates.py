@@ -5,7 +5,7 @@ from datetime import date
 import polars as pl
 
 from workers.errors import BadInput
-from workers.tables.values import as_text, looked_up
+from workers.reading.values import as_text, looked_up
 
 MOMENT = pl.Datetime("us")
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from workers.errors import BadInput
-from workers.tables import bucket, limits
-from workers.tables.archive import is_clutter, is_workbook, unpack
-from workers.tables.layout import plain_name
-from workers.tables.reader import Sheet, read_sheets
-from workers.tables.schema import TABLES
-from workers.tables.warehouse import run_query
+from workers.reading import bucket, limits
+from workers.reading.archive import is_clutter, is_workbook, unpack
+from workers.reading.cells import Sheet, read_sheets
+from workers.reading.layout import plain_name
+from workers.reading.schema import TABLES
+from workers.reading.warehouse import run_query
 
 ORDERS = "orders"
 OTHER_NAMES = {"customers": "users", "contacts": "users", "products": "items", "transactions": ORDERS, "sales": ORDERS}

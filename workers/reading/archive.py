@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from workers.errors import BadInput
-from workers.tables.limits import MAX_FILES_IN_ZIP, MAX_ZIP_RATIO, MB, UNIVERSE, Limits
+from workers.reading.limits import MAX_FILES_IN_ZIP, MAX_ZIP_RATIO, MB, UNIVERSE, Limits
 
 
 @contextmanager

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workers.errors import BadInput
-from workers.tables.contacts import parse_phones
-from workers.tables.dates import parse_timestamps
-from workers.tables.numbers import parse_numbers
+from workers.reading.contacts import parse_phones
+from workers.reading.dates import parse_timestamps
+from workers.reading.numbers import parse_numbers
 
 
 @pytest.mark.parametrize(
