@@ -8,20 +8,31 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests import pipeline
 from workers.errors import BadInput
+from workers.manifest import read_manifest
 from workers.reading.cells import read_sheets
 from workers.reading.limits import SEED, Limits
-from workers.reading.recipe import Recipe
-from workers.reading.table import read_table
 
 CLEAN = "user_id,label\n007,São Paulo\n7,Zürich\n8,Málaga café\n"
 ROWS = [("007", "São Paulo"), ("7", "Zürich"), ("8", "Málaga café")]
 
 
 def read(tmp_path, content):
-    path = tmp_path / "labels.csv"
+    """The rows that a load takes from a labels file, and its notes on them."""
+    source = tmp_path / "source"
+    source.mkdir()
+    (source / "labels.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    version = pipeline.load(tmp_path, source)
+    labels = pl.read_parquet(version / "labels.parquet")
+    rows = zip(pipeline.user_ids(version, labels["user_id"]), labels["label"], strict=True)
+    return sorted(rows), read_manifest(version)["tables"]["labels"]["notes"]
+
+
+def cells(tmp_path, content):
+    path = tmp_path / "file"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table("labels", [read_sheets(path, SEED)], Recipe())
+    return read_sheets(path, SEED)[0].cells
 
 
 def zipped(**files):
@@ -61,7 +72,8 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, way):
-    assert read(tmp_path, SAVED_AS[way]).rows.rows() == ROWS
+    rows, _ = read(tmp_path, SAVED_AS[way])
+    assert rows == ROWS
 
 
 REFUSED = {
@@ -88,9 +100,9 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, cause):
 
 
 def test_unreadable_rows_are_counted(tmp_path):
-    table = read(tmp_path, CLEAN + ",nobody\n9,a,b\n")
-    assert table.rows.rows() == ROWS
-    assert table.notes == ["1 row left out: more cells than the header has", "1 row left out: no readable user_id"]
+    rows, notes = read(tmp_path, CLEAN + ",nobody\n9,a,b\n")
+    assert rows == ROWS
+    assert notes == ["1 row left out: more cells than the header has", "1 row left out: no readable user_id"]
 
 
 @pytest.mark.parametrize(
@@ -111,3 +123,11 @@ def test_any_cells_survive_any_separator(tmp_path_factory, rows, separator):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([("one", "two", "three"), *rows])
     assert read_sheets(path, SEED)[0].cells.rows()[1:] == rows
+
+
+def test_parquet_structs_become_columns(tmp_path):
+    buffer = io.BytesIO()
+    pl.DataFrame({"id": [1], "device": [{"os": " iOS ", "web": {"browser": "Safari"}}]}).write_parquet(buffer)
+    assert cells(tmp_path, buffer.getvalue()).to_dicts() == [
+        {"id": 1, "device.os": "iOS", "device.web.browser": "Safari"}
+    ]

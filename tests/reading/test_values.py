@@ -9,6 +9,7 @@ from workers.errors import BadInput
 from workers.reading.contacts import parse_phones
 from workers.reading.dates import parse_timestamps
 from workers.reading.numbers import parse_numbers
+from workers.reading.values import Ambiguous
 
 
 @pytest.mark.parametrize(
@@ -30,8 +31,9 @@ def test_numbers_as_people_spell_them(cells):
 
 def test_a_number_that_reads_both_ways_needs_an_answer():
     cells = pl.Series("spend", ["1.234", "999"])
-    with pytest.raises(BadInput, match=r"“spend”, 1\.234 could"):
+    with pytest.raises(Ambiguous, match=r"“spend”, 1\.234 could") as asked:
         parse_numbers(cells)
+    assert asked.value.option == "decimal"
     assert parse_numbers(cells, decimal=",").to_list() == [1234, 999]
 
 
@@ -61,8 +63,9 @@ def test_times_as_people_spell_them(cell):
 
 def test_a_date_that_reads_both_ways_needs_an_answer():
     cells = pl.Series("joined", ["01/02/2026"])
-    with pytest.raises(BadInput, match="day or its month first"):
+    with pytest.raises(Ambiguous, match="day or its month first") as asked:
         parse_timestamps(cells)
+    assert asked.value.option == "dates"
     assert parse_timestamps(cells, "month-first")[0] == datetime(2026, 1, 2)
     with pytest.raises(BadInput, match="mixes day-first"):
         parse_timestamps(pl.Series(["13/01/2026", "01/13/2026"]))

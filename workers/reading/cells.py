@@ -71,12 +71,19 @@ def tidy(cells: pl.DataFrame) -> pl.DataFrame:
 
 def _read_parquet(path: Path, limits: Limits) -> Sheet:
     try:
-        scan = pl.scan_parquet(path, glob=False)
+        scan = _flattened(pl.scan_parquet(path, glob=False))
         limits.check_shape(path.name, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
         cells = scan.with_columns((pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String)).collect()
     except (pl.exceptions.PolarsError, OSError):
         raise BadInput(f"{path.name} is a damaged Parquet file. Export it again.") from None
     return Sheet(path.name, tidy(cells), named=True)
+
+
+def _flattened(scan: pl.LazyFrame) -> pl.LazyFrame:
+    """Each field of a struct, at any depth, as a column named "parent.child"."""
+    while structs := [name for name, dtype in scan.collect_schema().items() if dtype == pl.Struct]:
+        scan = scan.unnest(structs, separator=".")
+    return scan
 
 
 def _read_workbook(path: Path, limits: Limits) -> list[Sheet]:

@@ -5,7 +5,7 @@ from datetime import date
 import polars as pl
 
 from workers.errors import BadInput
-from workers.reading.values import as_text, looked_up
+from workers.reading.values import Ambiguous, as_text, looked_up
 
 MOMENT = pl.Datetime("us")
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -97,8 +97,9 @@ def _is_day_first(days: pl.Series, order: str) -> bool:
         return day_first
     unclear = days.filter((first != second) & (first <= 12) & ~days.str.contains(".", literal=True))
     if not order and not unclear.is_empty():
-        raise BadInput(
+        raise Ambiguous(
             f"In the column “{days.name}”, {unclear.min()!s} could have its day or its month first. "
-            "Say which (--dates day-first or month-first), or write dates as YYYY-MM-DD."
+            "Say which (--dates day-first or month-first), or write dates as YYYY-MM-DD.",
+            option="dates",
         )
     return order != "month-first"

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.reading.values import Ambiguous
 
 CURRENCY = r"[\p{Sc}%]|\b(USD|EUR|GBP|CNY|RMB|JPY|CAD|AUD|CHF|INR)\b"
 GROUPING = r"[\s'’]"
@@ -47,7 +47,8 @@ def _decimal_mark(column: pl.Series, hint: str) -> str:
     either = marked.filter(point & comma)
     if hint or either.is_empty():
         return hint or "."
-    raise BadInput(
+    raise Ambiguous(
         f"In the column “{column.name}”, {either[0]} could have a decimal mark or a thousands mark. "
-        "Say which the file uses (--decimal point or comma)."
+        "Say which the file uses (--decimal point or comma).",
+        option="decimal",
     )

@@ -9,6 +9,14 @@ NO = ["0", "0.0", "false", "f", "no", "n", "nein", "falsch", "non", "faux", "nã
 ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
 
 
+class Ambiguous(BadInput):
+    """A column that reads two ways. `option` names the one that settles it: "dates" or "decimal"."""
+
+    def __init__(self, message: str, option: str = "") -> None:
+        super().__init__(message)
+        self.option = option
+
+
 def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
         return pl.Series(column.name, [None] * len(column), pl.String)
