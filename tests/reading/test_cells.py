@@ -5,6 +5,7 @@ import zipfile
 
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -131,3 +132,69 @@ def test_parquet_structs_become_columns(tmp_path):
     assert cells(tmp_path, buffer.getvalue()).to_dicts() == [
         {"id": 1, "device.os": "iOS", "device.web.browser": "Safari"}
     ]
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        (["Москва", "Казань", "Омск"], "cp1251"),
+        (["Łódź", "Gdańsk", "Wrocław"], "cp1250"),
+        (["北京", "上海", "广州"], "gbk"),
+        (["Zürich", "Orléans", "Málaga"], "cp1252"),
+        (["£5.00", "£12.50"], "cp1252"),
+        (["北京", "Łódź", "Москва"], "utf-8"),
+    ],
+)
+@pytest.mark.parametrize("count", [1, 50])
+def test_letters_that_come_late_in_a_file_are_read(tmp_path, words, encoding, count):
+    cities = ["London"] * 2000 + (words * count)[:count]
+    text = "id,email,city\n" + "".join(f"{n},user{n}@example.com,{city}\n" for n, city in enumerate(cities))
+    assert cells(tmp_path, text.encode(encoding))[1:, 2].to_list() == cities
+
+
+def test_bytes_that_do_not_decode_are_refused(tmp_path):
+    with pytest.raises(BadInput, match="line 40,001 has bytes"):
+        cells(tmp_path, "1,Zürich\n".encode() * 40_000 + b"2,Z\xfcrich\n")
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ('5" nail,6" nail', ('5" nail', '6" nail')),
+        ('1, "Doe, Jane"', ("1", "Doe, Jane")),
+        ('1,"say ""hi""\r\nand go"', ("1", 'say "hi"\r\nand go')),
+        ("1", ("1", None)),
+        ("1,2,3", ("1", "2", "3")),
+    ],
+)
+def test_an_odd_row_late_in_a_file_is_split_right(tmp_path, row, expected):
+    assert cells(tmp_path, "a,b\n" * 1000 + row + "\n").row(-1) == expected
+
+
+@pytest.mark.parametrize("before", [0, 10_000])
+def test_a_run_on_line_does_not_widen_every_row(tmp_path, before):
+    addresses = [f"{n}@example.com" for n in range(1500)]
+    found = cells(tmp_path, "a@example.com\n" * before + ",".join(addresses) + "\na@example.com" * 10_000)
+    assert found.width == 51
+    assert "\n".join(found.row(before)).split() == addresses
+
+
+def test_a_header_keeps_its_columns_above_short_rows(tmp_path):
+    header = tuple(f"question {n}" for n in range(80))
+    assert cells(tmp_path, ",".join(header) + "\n1,2" * 100).row(0) == header
+
+
+def workbook(far_cell, value):
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["email", "a@example.com"])
+        sheet.write(far_cell, value, book.add_format({"bold": True}))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("far_cell", ["XFD1048576", "Z1048576"])
+def test_a_stray_cell_in_a_workbook_is_named_unless_it_is_empty(tmp_path, far_cell):
+    with pytest.raises(BadInput, match=f"stray cell .* {far_cell}"):
+        cells(tmp_path, workbook(far_cell, "x"))
+    assert cells(tmp_path, workbook(far_cell, None)).rows() == [("email",), ("a@example.com",)]

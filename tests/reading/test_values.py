@@ -1,3 +1,4 @@
+import re
 from datetime import datetime
 
 import polars as pl
@@ -6,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workers.errors import BadInput
-from workers.reading.contacts import parse_phones
+from workers.reading.contacts import COUNTRY_HEADER, country_code, parse_emails, parse_phones
 from workers.reading.dates import parse_timestamps
+from workers.reading.layout import plain_name
 from workers.reading.numbers import parse_numbers
 from workers.reading.values import Ambiguous
 
@@ -87,3 +89,61 @@ def test_any_time_survives_its_spelling(times, spelling):
 )
 def test_phones_have_one_spelling(cell):
     assert parse_phones(pl.Series([cell]), "GB")[0] == "+442079460958"
+
+
+@pytest.mark.parametrize(
+    ("cell", "country", "phone"),
+    [
+        ("4915112345678", "DE", "+4915112345678"),
+        ("493012345678", "DE", "+493012345678"),
+        ("0491 1234567", "DE", "+494911234567"),
+        ("15112345678", "DE", "+4915112345678"),
+        ("447911123456", "DE", "+447911123456"),
+        ("436641234567", "AT", "+436641234567"),
+        ("3931234567", "IT", "+393931234567"),
+        ("9123456789", "IN", "+919123456789"),
+        ("13812345678", "CN", "+8613812345678"),
+        ("89161234567", "RU", "+79161234567"),
+        ("+44 07911 123456", None, "+447911123456"),
+        ("+44 07911 123456", "US", "+447911123456"),
+        ("(+44) 7911 123456", None, "+447911123456"),
+        ("4407911123456", "GB", "+447911123456"),
+        ("+39 06 6988 4857", None, "+390669884857"),
+    ],
+)
+def test_calling_codes_and_leading_zeros(cell, country, phone):
+    assert parse_phones(pl.Series([cell, None]), country).to_list() == [phone, None]
+
+
+def test_countries_by_any_of_their_names():
+    codes = {"Russia": "RU", "Россия": "RU", "Turkey": "TR", "Türkiye": "TR", "Deutschland": "DE", "espana": "ES"}
+    codes |= {"日本": "JP", "U.S.A.": "US", "UK": "GB", "South Korea": "KR", "Europe": None, "": None}
+    assert {name: country_code(name) for name in codes} == codes
+
+
+@pytest.mark.parametrize("header", ["Country/Region", "Country or region", "Billing Country Code", "País"])
+def test_headers_of_countries(header):
+    assert re.search(COUNTRY_HEADER, plain_name(header))
+
+
+def test_a_cell_is_an_email_only_if_it_holds_one_address():
+    cells = pl.Series(["a@x.com", "Ann <A@x.com>;", "mailto:a@x.com", "A <a@x.com>, B <b@x.com>", "a", None])
+    assert parse_emails(cells).to_list() == ["a@x.com"] * 3 + [None] * 3
+    assert cells[1] == "Ann <A@x.com>;"
+
+
+@pytest.mark.parametrize("serials", [1, 3])
+def test_excel_serials_among_written_dates(serials):
+    cells = pl.Series(["46106"] * serials + ["25/03/2026"] * 2)
+    assert parse_timestamps(cells).to_list() == [datetime(2026, 3, 25)] * len(cells)
+
+
+@pytest.mark.parametrize(("usual", "order"), [("01/02/2026", ""), ("01/02/2026", "day-first"), ("02/02/2026", "")])
+def test_one_cell_settles_the_order_of_a_long_column(usual, order):
+    times = parse_timestamps(pl.Series([usual, "03/25/2026", *[usual] * 5000]), order)
+    assert (times[0].day, times[1]) == (2, datetime(2026, 3, 25))
+
+
+def test_one_cell_makes_a_long_column_ambiguous():
+    with pytest.raises(Ambiguous):
+        parse_timestamps(pl.Series(["02/02/2026", "03/04/2026", *["02/02/2026"] * 5000]))

@@ -1,14 +1,19 @@
 """Zips, opened only as far as the limits allow."""
 
+import re
 import stat
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from workers.errors import BadInput
-from workers.reading.limits import MAX_FILES_IN_ZIP, MAX_ZIP_RATIO, MB, UNIVERSE, Limits
+from workers.reading.limits import MAX_FILES_IN_ZIP, MAX_SPARSE_CELLS, MAX_ZIP_RATIO, MB, UNIVERSE, Limits
+
+# The column and row of an Excel cell that holds something. One that is only formatted is an empty element.
+FILLED_CELL = re.compile(rb"""[<:]c\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,10})["'][^>]*(?<!/)>(?!</)""")
 
 
 @contextmanager
@@ -40,6 +45,40 @@ def check_ratio(path: Path, unpacked: int) -> None:
 def is_workbook(path: Path, limits: Limits) -> bool:
     with open_zip(path, limits) as archive:
         return not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
+
+
+def check_sheet_sizes(path: Path, limits: Limits) -> None:
+    """The workbook reader takes memory for every cell up to the last, and aborts the process if it gets none."""
+    with open_zip(path, limits) as archive:
+        for name in archive.namelist():
+            if "worksheets/" not in name or not name.endswith(".xml"):
+                continue
+            with archive.open(name) as sheet:
+                last_column, last_row, filled = _extent(sheet)
+            area = _column_number(last_column) * last_row
+            if area > max(MAX_SPARSE_CELLS, 100 * filled):
+                raise BadInput(
+                    f"{path.name} has a stray cell far outside its table: a sheet reaches {last_column}{last_row}. "
+                    "Delete that cell, or copy the table to a new workbook."
+                )
+
+
+def _extent(sheet: IO[bytes]) -> tuple[str, int, int]:
+    """A sheet's last column and last row, and how many of its cells are filled."""
+    columns, last_row, filled = {b"A"}, 0, 0
+    unread = b""
+    while chunk := sheet.read(4 * MB):
+        xml = unread + chunk
+        if cells := FILLED_CELL.findall(xml):
+            columns.update(column for column, _ in cells)
+            last_row = max(last_row, max(int(row) for _, row in cells))
+            filled += len(cells)
+        unread = xml[-200:]  # A chunk may end inside a cell.
+    return max((column.decode() for column in columns), key=_column_number), last_row, filled
+
+
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def is_clutter(name: str) -> bool:

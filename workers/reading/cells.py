@@ -5,25 +5,32 @@ import gzip
 import io
 import re
 import tempfile
+import zipfile
 import zlib
-from collections import Counter
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
+from statistics import median_low
+from typing import cast
 
 import chardet
 import fastexcel
 import polars as pl
 
 from workers.errors import BadInput
-from workers.reading.archive import check_ratio, is_workbook, unpack
-from workers.reading.limits import MAX_CELL_CHARACTERS, MB, Limits
+from workers.reading.archive import check_ratio, check_sheet_sizes, is_workbook, unpack
+from workers.reading.limits import GB, MAX_CELL_CHARACTERS, MB, Limits
 
 ENCODINGS = [
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1250", "cp1251", "mac-roman", "gb18030", "big5", "cp932", "cp949"),
 ]
+# £ counts as plain, since a column of prices in pounds would otherwise pass for Polish.
+LONG_PLAIN_RUN = re.compile(rb"([\t\n\r -~\xa3]{20})[\t\n\r -~\xa3]+([\t\n\r -~\xa3]{20})")
 SEPARATORS = ",;\t|"
+# E-mail programs write `"Doe, Jane" <jane@…>`, which is not CSV until the name loses its quote marks and its comma.
+QUOTED_NAME = re.compile(r'(?<![^\s,;])"([^"\r\n]{1,200})"(?= <[^\s<>"]+@[^\s<>"]+>(?!"))')
+SAMPLE_CHARACTERS = 64_000
 # Room above the row limit for titles, the header and a footer.
 MARGIN_ROWS = 50
 PADDING = " \t\r\n\u00a0\u202f\u3000\u200b\u200e\u200f\ufeff"
@@ -65,8 +72,9 @@ def read_sheets(path: Path, limits: Limits) -> list[Sheet]:
 
 
 def tidy(cells: pl.DataFrame) -> pl.DataFrame:
-    text = pl.col(pl.String).str.strip_chars(PADDING)
-    return cells.with_columns(pl.when(~text.is_in(MISSING)).then(text).name.keep())
+    text = pl.col(pl.String)
+    stripped = cells.with_columns(text.str.strip_chars(PADDING))
+    return stripped.with_columns(pl.when(~text.is_in(MISSING)).then(text).name.keep())
 
 
 def _read_parquet(path: Path, limits: Limits) -> Sheet:
@@ -87,6 +95,8 @@ def _flattened(scan: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _read_workbook(path: Path, limits: Limits) -> list[Sheet]:
+    if zipfile.is_zipfile(path):
+        check_sheet_sizes(path, limits)
     sheets = []
     try:
         book = fastexcel.read_excel(path.read_bytes())
@@ -125,38 +135,104 @@ def _gunzip(path: Path, limits: Limits) -> bytes:
 
 
 def _read_text(name: str, raw: bytes, limits: Limits) -> Sheet:
-    found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=ENCODINGS, no_match_encoding=None)
+    text = _decode(name, raw)
+    if '" <' in text:
+        text = QUOTED_NAME.sub(lambda name: re.sub(f"[{SEPARATORS}]", " ", name[1]), text)
+    sample = _first_lines(text)
+    separator = _separator(sample)
+    # Only the slower way stops at the row limit, and polars cannot hold a text of gigabytes as one value.
+    at_once = len(raw) <= GB and raw.count(b"\n") <= limits.rows
+    cells = _split_regular(text, sample, separator) if at_once else None
+    if cells is None:
+        cells = _split_irregular(name, text, sample, separator, limits)
+    limits.check_shape(name, cells.height - MARGIN_ROWS, cells.width)
+    return Sheet(name, tidy(cells), separator=separator)
+
+
+def _decode(name: str, raw: bytes) -> str:
+    # chardet weighs only the first 16 KB that it is given, and long runs of ASCII say nothing of the encoding.
+    telling = LONG_PLAIN_RUN.sub(rb"\1\2", raw, count=5000)
+    found = chardet.detect(telling, include_encodings=ENCODINGS, no_match_encoding=None)
     if not found["encoding"]:
         raise BadInput(f"{name} is not a table ({found['mime_type']}). Save it as CSV, Excel or Parquet.")
-    lines = io.TextIOWrapper(io.BytesIO(raw), found["encoding"], errors="replace", newline="")
-    separator = _separator(list(islice(lines, 500)))
-    lines.seek(0)
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        return raw.decode(found["encoding"])
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise BadInput(
+            f"{name} is {found['encoding']} text, but line {line:,} has bytes that are not. Save it again as UTF-8."
+        ) from None
+
+
+def _first_lines(text: str) -> list[str]:
+    return list(islice(io.StringIO(text[:SAMPLE_CHARACTERS], newline=""), 200))
+
+
+def _separator(lines: list[str]) -> str:
+    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+        return declared[1]
+    sample = "".join(lines).replace("\0", "")
+    candidates = [separator for separator in SEPARATORS if separator in sample]
+    if len(candidates) <= 1:
+        return candidates[0] if candidates else ","
+
+    import clevercsv  # At the top, it would add a seventh of a second to every command.
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
+    return dialect.delimiter if dialect and dialect.delimiter else candidates[0]
+
+
+def _widths(lines: list[str], separator: str) -> list[int]:
+    return [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row] or [1]
+
+
+def _split_regular(text: str, sample: list[str], separator: str) -> pl.DataFrame | None:
+    """By polars, which is ten times as fast as the csv module. None for a file that it would refuse or misread."""
+    width = max(_widths(sample, separator))
+    if width > _widest_row(sample, separator) or not separator.isascii() or not _follows_rfc_4180(text, separator):
+        return None
+    schema = {str(position): pl.String for position in range(width)}
+    try:
+        cells = pl.read_csv(
+            text.encode(), has_header=False, separator=separator, schema=schema, missing_columns="insert"
+        )
+    except pl.exceptions.PolarsError:  # A later row is wider than the first ones.
+        return None
+    longest = max(column.str.len_bytes().max() or 0 for column in cells)
+    return cells if cast(int, longest) <= MAX_CELL_CHARACTERS else None
+
+
+def _follows_rfc_4180(text: str, separator: str) -> bool:
+    """Whether quote marks only enclose whole cells, and no line ends in a bare carriage return."""
+    if '"' not in text and "\r" not in text:
+        return True
+    mark = rf"\x{ord(separator):02x}"
+    cell = rf'(?:"(?:[^"]|"")*"|[^"\r\n{mark}]*)'
+    return bool(pl.Series([text]).str.contains(rf"\A{cell}(?:(?:{mark}|\r?\n){cell})*\z").item())
+
+
+def _widest_row(sample: list[str], separator: str) -> int:
+    """A row wider than this is a run-on line, such as a thousand pasted addresses, and gets no columns of its own."""
+    # Some programs drop the empty cells at the end of a row, so a header may be far wider than its rows.
+    header = [line for line in sample[:MARGIN_ROWS] if "@" not in line and re.search(r"[^\W\d]", line)]
+    return max(50, 10 * median_low(_widths(sample, separator)), *_widths(header, separator))
+
+
+def _split_irregular(name: str, text: str, sample: list[str], separator: str, limits: Limits) -> pl.DataFrame:
+    """The end of a run-on line stays in one cell, a value on each line of it."""
+    widest = _widest_row(sample, separator)
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    rows = (row if len(row) <= widest else [*row[:widest], "\n".join(row[widest:])] for row in reader)
     chunks, count = [pl.DataFrame()], 0
     try:
         while chunk := list(islice(rows, 50_000)):
             count += len(chunk)
             limits.check_shape(name, count - MARGIN_ROWS, max(map(len, chunk)))
             columns = enumerate(zip_longest(*chunk))
-            chunks.append(tidy(pl.DataFrame([pl.Series(str(i), cells, pl.String) for i, cells in columns])))
+            chunks.append(pl.DataFrame([pl.Series(str(i), cells, pl.String) for i, cells in columns]))
     except csv.Error as error:
         raise BadInput(
-            f"{name} cannot be read at line {rows.line_num} ({error}). Look for a stray quote mark up to there."
+            f"{name} cannot be read at line {reader.line_num} ({error}). Look for a stray quote mark up to there."
         ) from None
-    return Sheet(name, pl.concat(chunks, how="diagonal"), separator=separator)
-
-
-def _separator(lines: list[str]) -> str:
-    """The separator that splits the largest share of rows into the same number of cells."""
-    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
-        return declared[1]
-
-    def evenness(separator: str) -> tuple[float, int]:
-        widths: Counter[int] = Counter()
-        try:
-            widths.update(len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row)
-        except csv.Error:
-            return 0, 0
-        return max(((count / widths.total(), width) for width, count in widths.items() if width > 1), default=(0, 0))
-
-    return max(SEPARATORS, key=evenness)
+    return pl.concat(chunks, how="diagonal")

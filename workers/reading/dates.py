@@ -1,6 +1,7 @@
 """Dates as people spell them, read into UTC. A time with no zone is taken as UTC."""
 
-from datetime import date
+from datetime import date, datetime
+from itertools import product
 
 import polars as pl
 
@@ -15,6 +16,13 @@ CLOCK = (
     r"\s*(?P<half>[ap])?\.?m?\.?\s*(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?$"
 )
 COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+# What programs write. polars reads a column that keeps to one of these many times as fast as any other.
+DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y")
+CLOCK_FORMATS = (
+    *("", " %H:%M", " %H:%M:%S%.f", " %H:%M:%S%.f %z", " %H:%M:%S%.f UTC", " %I:%M %p", " %I:%M:%S %p"),
+    *("T%H:%M:%S%.f", "T%H:%M:%S%.f%#z"),
+)
+EXCEL_SERIALS = (20_000, 80_000)
 YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)$"
 TO_YEAR_FIRST = {
     r"^(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?$": "$1 $2 $3",
@@ -30,11 +38,8 @@ def parse_dates(column: pl.Series, order: str = "") -> pl.Series:
     if column.dtype in (pl.Datetime, pl.Date):
         return column.cast(MOMENT)
     text = as_text(column)
-    plain = text.str.replace("T", " ", literal=True).str.to_datetime(
-        "%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False
-    )
-    if plain.null_count() == text.null_count() and text.str.contains(r"^\d{4}").all():
-        return plain
+    if (uniform := _in_one_format(text, order)) is not None:
+        return uniform
     spellings = text.drop_nulls().unique()
     return looked_up(text, spellings, _spelt_dates(spellings, order).cast(MOMENT))
 
@@ -44,8 +49,22 @@ def parse_timestamps(column: pl.Series, order: str = "") -> pl.Series:
     if not (column.dtype.is_numeric() or column.dtype == pl.String):
         return parse_dates(column, order)
     numbers = column.cast(pl.Float64, strict=False)
-    if numbers.count() <= column.count() / 2:
+    if not numbers.count():
         return parse_dates(column, order)
+    if numbers.count() <= column.count() / 2:
+        # A spreadsheet turns the dates that it understands into serials, and leaves the others as text.
+        serials = numbers.set(~numbers.is_between(*EXCEL_SERIALS).fill_null(True), None)
+        return parse_dates(column, order).fill_null(_counted_times(serials))
+    times = _counted_times(numbers)
+    if column.dtype == pl.String and numbers.count() < column.count():
+        return times.fill_null(parse_dates(column, order))
+    return times
+
+
+def _counted_times(numbers: pl.Series) -> pl.Series:
+    """Times written as numbers: 20260325, Excel serials, or Unix time in any unit."""
+    if not numbers.count():
+        return numbers.cast(pl.Int64).cast(MOMENT)
     typical = float(numbers.median())  # type: ignore[arg-type]
     if spelling := next((s for digits, s in COMPACT.items() if 1970 <= typical / 10 ** (digits - 4) < 2100), None):
         compact = (
@@ -53,12 +72,40 @@ def parse_timestamps(column: pl.Series, order: str = "") -> pl.Series:
         )
         if compact.count() > 0.9 * numbers.count():
             return compact
-    if 20_000 < typical < 80_000:  # Excel counts days from 1899-12-30.
+    if EXCEL_SERIALS[0] < typical < EXCEL_SERIALS[1]:  # Excel counts days from 1899-12-30.
         micros = ((numbers - 25_569) * 86_400).round() * 1e6
     else:
         per_second = next((10**k for k in (9, 6, 3) if typical > 1e8 * 10**k), 1)
         micros = numbers * (1e6 / per_second)
     return micros.set(~micros.is_between(-3e15, 8e15).fill_null(True), None).cast(pl.Int64).cast(MOMENT)
+
+
+def _in_one_format(text: pl.Series, order: str) -> pl.Series | None:
+    """The column's dates, if one format reads every cell, and reads a sample as `_spelt_dates` does."""
+    sample = text.drop_nulls().gather_every(max(1, text.count() // 500))
+    if sample.is_empty():
+        return None
+    try:
+        expected = _spelt_dates(sample, order)
+    except BadInput:  # The whole column may settle what a sample cannot.
+        return None
+    if expected.has_nulls():
+        return None
+    for day, clock in product(DAY_FORMATS, CLOCK_FORMATS):
+        if _in_format(sample.head(1), day + clock)[0] is None or not _in_format(sample, day + clock).equals(expected):
+            continue
+        # A sample of 01/01 and 02/02 reads the same both ways, so it cannot choose between them.
+        if day in ("%d/%m/%Y", "%m/%d/%Y") and (expected.dt.day() == expected.dt.month()).all():
+            return None
+        dates = _in_format(text, day + clock)
+        # %Y takes a two-digit year for one in the first century.
+        if dates.null_count() == text.null_count() and not (dates < datetime(1000, 1, 1)).any():
+            return dates
+    return None
+
+
+def _in_format(text: pl.Series, spelling: str) -> pl.Series:
+    return text.str.to_datetime(spelling, time_unit="us", strict=False).dt.replace_time_zone(None)
 
 
 def _spelt_dates(spellings: pl.Series, order: str) -> pl.Series:

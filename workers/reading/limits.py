@@ -7,6 +7,8 @@ from workers.errors import BadInput
 MB, GB = 10**6, 10**9
 MAX_COLUMNS = 2_000
 MAX_CELL_CHARACTERS = 10 * MB
+# Of a sheet that is over 99% empty, counting from A1 to its last row and column.
+MAX_SPARSE_CELLS = 5_000_000
 MAX_FILES_IN_ZIP = 2_000_000
 MAX_PIXELS = 120_000_000
 MIN_SEED = 10

@@ -21,7 +21,7 @@ def parse_numbers(column: pl.Series, decimal: str = "") -> pl.Series:
         return column.dt.total_milliseconds() / 1000
     if column.dtype != pl.String:
         return pl.Series(column.name, [None] * len(column), pl.Float64)
-    if column.str.contains(r"[^0-9-]").any():
+    if not _is_plain(column, decimal):
         column = (
             column.str.normalize("NFKC")
             .str.replace_all(CURRENCY, "")
@@ -33,6 +33,16 @@ def parse_numbers(column: pl.Series, decimal: str = "") -> pl.Series:
         column = column.set(~column.str.contains(FITS[mark]).fill_null(True), None)
         column = column.str.replace_all("," if mark == "." else r"\.", "").str.replace(",", ".")
     return _finite(column.cast(pl.Float64, strict=False))
+
+
+def _is_plain(column: pl.Series, decimal: str) -> bool:
+    """Whether polars can read the cells as they are: digits, with at most a point that is surely a decimal one."""
+    if not column.str.contains(r"^-?[0-9]+(\.[0-9]+)?$").all():
+        return False
+    if decimal == ".":
+        return True
+    pointed = column.filter(column.str.contains(".", literal=True))
+    return pointed.is_empty() or not pointed.str.contains(FITS[","]).all()
 
 
 def _finite(numbers: pl.Series) -> pl.Series:
