@@ -1,4 +1,5 @@
 import hashlib
+from datetime import datetime
 
 import polars as pl
 import pytest
@@ -52,6 +53,114 @@ def test_every_kind_of_list_finds_the_same_people(tmp_path, version, kind):
     assert read_manifest(match(version, seed))["rows"] == len(WANTED)
 
 
+def email(n):
+    return f"made.up{n}+x@gmail.com"
+
+
+def phone(n):
+    return f"+1 202 555 01{n}"
+
+
+def lines(row, people=WANTED):
+    return "".join(f"{row(n)}\n" for n in people)
+
+
+def in_pairs(row):
+    return lines(lambda n: row(n, n + 1), WANTED[::2])
+
+
+UNTIDY_LISTS = {
+    "names and addresses": lines(lambda n: f"Ann Lee <{email(n)}>"),
+    "names with no brackets": lines(lambda n: f"Ann Lee {email(n)}"),
+    "surnames first": lines(lambda n: f"Lee, Ann <{email(n)}>"),
+    "a few surnames first": lines(lambda n: f"Lee, Ann <{email(n)}>" if n == 25 else email(n)),
+    "mostly surnames first": lines(lambda n: email(n) if n == 25 else f"Lee, Ann <{email(n)}>"),
+    "one line": ", ".join(map(email, WANTED)),
+    "one line from a mail program": "; ".join(f'"Lee, Ann" <{email(n)}>' for n in WANTED),
+    "one line of ids": ",".join(f"{n:04}" for n in WANTED),
+    "two on a line": in_pairs(lambda a, b: f"{email(a)},{email(b)}"),
+    "two on a line, under a header": "Email\n" + in_pairs(lambda a, b: f"{email(a)}; {email(b)}"),
+    "two on a line, with a space": in_pairs(lambda a, b: f"{email(a)} {email(b)}"),
+    "two on a line, after a name": in_pairs(lambda a, b: f"Ann,{email(a)},{email(b)}"),
+    "two in a cell": "Name,Email\n" + in_pairs(lambda a, b: f"Ann,{email(a)}; {email(b)}"),
+    "two phones in a cell": "Name,Phone\n"
+    + lines(lambda n: f"Ann,{phone(n)}", WANTED[2:])
+    + f"Bo,{phone(20)}; {phone(21)}",
+    "a line of addresses in a table": "Email,Name\n"
+    + lines(lambda n: f"{email(n)},Ann", WANTED[3:])
+    + ",".join(map(email, WANTED[:3])),
+    "e-mails and phones": lines(lambda n: email(n) if n % 2 else phone(n)),
+    "an e-mail among phones": "Name,Contact\n" + lines(lambda n: f"Ann,{email(n) if n == 25 else phone(n)}"),
+    "a phone among e-mails": "Name,Contact\n" + lines(lambda n: f"Ann,{phone(n) if n == 25 else email(n)}"),
+    "an e-mail among ids": "user_id,Name\n" + lines(lambda n: f"{email(n) if n == 25 else f'{n:04}'},Ann"),
+    "a hash among e-mails": lines(lambda n: sha(email(n)) if n == 25 else email(n)),
+    "dated rows": "Email,Day\n" + lines(lambda n: f"{email(n)},2026-03-25"),
+}
+
+
+@pytest.mark.parametrize("kind", UNTIDY_LISTS)
+def test_an_untidy_list_loses_nobody(tmp_path, version, kind):
+    (seed := tmp_path / "seed.txt").write_text(UNTIDY_LISTS[kind])
+    assert matched_ids(version, seed) == [f"{n:04}" for n in WANTED]
+    assert read_manifest(match(version, seed))["rows"] == len(WANTED)
+
+
+def unmatched(version, file):
+    rows = pl.read_parquet(match(version, file, at_least=None) / "unmatched/rows.parquet")
+    return rows.select(pl.coalesce(pl.all())).to_series().to_list()
+
+
+@pytest.mark.parametrize(
+    ("text", "strangers"),
+    [
+        ("+44 7911 123456\n", ["+44 7911 123456"]),
+        (f"Phone\n(415) 555 0100\n{phone(20)}\n(415) 555 0101\n", ["(415) 555 0100", "(415) 555 0101"]),
+        (f"{email(20)}\n+44 7911 123456\n", ["+44 7911 123456"]),
+        (f"{email(20)}, new@example.org, typo@example\n", ["new@example.org", "typo@example"]),
+        (f"Name,Email\nAnn Lee,{email(20)}\nBo Ng,\n", ["Bo Ng"]),
+        ("cus_a1\ncus_b2\n0020\n", ["cus_a1", "cus_b2"]),
+        ("alice\nbob\n0020\n", ["alice", "bob"]),
+    ],
+)
+def test_whoever_is_not_found_is_shown(tmp_path, version, text, strangers):
+    (seed := tmp_path / "seed.txt").write_text(text)
+    assert unmatched(version, seed) == strangers
+
+
+def test_a_phone_is_unmatched_in_a_universe_without_phones(tmp_path):
+    version = load(tmp_path, users="user_id\nu1\nu2")
+    assert unmatched(version, write(tmp_path, "", phone, [20])) == [phone(20)]
+    assert unmatched(version, write(tmp_path, "Customer ID,Phone\n", lambda n: f"u{n},{phone(20)}", [1, 3])) == ["u3"]
+
+
+def test_several_ids_on_each_line_all_count(tmp_path):
+    version = load(tmp_path, users="user_id\n" + lines(lambda n: f"u{n}"))
+    seed = write(tmp_path, "", lambda n: f"u{n},u{n + 1}", WANTED[::2])
+    assert matched_ids(version, seed) == [f"u{n}" for n in WANTED]
+
+
+def test_a_long_line_in_a_long_list_is_all_counted(tmp_path, version):
+    long_line = ",".join([*(f"{n}@example.net" for n in range(1488)), *map(email, WANTED)])
+    seed = write(tmp_path, "email\n", lambda n: long_line if n == 7000 else f"{n}@example.org", range(20_001))
+    summary = read_manifest(match(version, seed))
+    assert (summary["rows"], summary["matched"], len(summary["columns"])) == (21_500, 12, 1)
+
+
+@pytest.mark.parametrize(("name", "algorithm"), [("MD5", hashlib.md5), ("SHA-1", hashlib.sha1)])
+@pytest.mark.parametrize("header", ["", "Email\n"])
+def test_other_hashes_are_named_even_on_an_opt_out_list(tmp_path, version, name, algorithm, header):
+    seed = write(tmp_path, header, lambda n: algorithm(email(n).encode()).hexdigest())
+    with pytest.raises(BadInput, match=f"holds {name} hashes"):
+        match(version, seed, at_least=None)
+
+
+def test_excel_serials_are_dates_but_years_are_not(tmp_path, version):
+    seed = write(tmp_path, "Email,Order date\n", lambda n: f"{email(n)},46106")
+    assert set(pl.read_parquet(match(version, seed) / "people.parquet")["date"]) == {datetime(2026, 3, 25)}
+    seed = write(tmp_path, "Email,Member since\n", lambda n: f"{email(n)},2019")
+    assert "date" not in read_manifest(match(version, seed))
+
+
 def test_repeats_and_strangers_are_counted_but_not_a_footer(tmp_path, version):
     seed = write(tmp_path, *LISTS["ids"], people=[555, *WANTED, 20, 777], footer="\nExported by a shop\n")
     summary = read_manifest(match(version, seed))
@@ -89,6 +198,6 @@ def test_a_phone_is_read_in_its_rows_country_else_the_universes(tmp_path):
     rows = [f"{n},+44207946000{n}" for n in range(4)] + [f"{n},+1202555010{n}" for n in range(4, 10)]
     version = load(tmp_path, users="\n".join(["user_id,phone", *rows]))
     seed = write(
-        tmp_path, "Phone,Country\n", lambda n: f"020 7946 000{n},UK" if n < 4 else f"202-555-010{n},", range(10)
+        tmp_path, "Phone,Country/Region\n", lambda n: f"020 7946 000{n},UK" if n < 4 else f"202-555-010{n},", range(10)
     )
     assert len(matched_ids(version, seed)) == 10

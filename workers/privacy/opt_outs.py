@@ -6,6 +6,7 @@ import polars as pl
 
 from workers.manifest import Summary
 from workers.reading.contacts import parse_emails
+from workers.seeds.columns import KINDS
 from workers.seeds.matching import match_list
 from workers.tables.identity import Identity, extend_identity
 
@@ -18,7 +19,7 @@ def apply_opt_outs(out: Path, file: Path, identity: Path, reverse: bool) -> Summ
     if not reverse:
         # Someone who is not a user yet must not arrive as a contactable one.
         unmatched = pl.read_parquet(out / "unmatched" / "rows.parquet")
-        columns = [parse_emails(unmatched[c["name"]]) for c in match["columns"] if c["role"] == "e-mail"]
+        columns = [parse_emails(unmatched[c["name"]]) for c in match["columns"] if c["role"] in KINDS]
         strangers = pl.concat([strangers, *columns]).drop_nulls().unique()
         strangers = strangers.filter(~known.is_forgotten(strangers))
         people = extend_identity(known, strangers, [], partial=True)

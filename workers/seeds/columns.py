@@ -1,19 +1,20 @@
 """Which of a list's columns name its people, told by what they hold."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from workers.errors import BadInput
 from workers.reading import contacts, limits
-from workers.reading.cells import Sheet
-from workers.reading.layout import plain_name, unique_names
+from workers.reading.layout import plain_name
 from workers.reading.values import ROUNDED, as_text, parse_ids, refuse_rounded
+from workers.seeds.header import ID_HEADER, PHONE_HEADER
+from workers.seeds.lines import ADDRESS, DATE
 from workers.seeds.people import People
 
 KINDS = ("user id", "e-mail", "phone", "SHA-256 hash")
-ID_HEADER = re.compile(r"^((user|customer|member|client|visitor|reader)_?(id|number|no)s?|u?ids?|users?)$")
+OTHER_HASHES = {"MD5": r"^[0-9a-fA-F]{32}$", "SHA-1": r"^[0-9a-fA-F]{40}$"}
 # Columns such as "Contact owner" hold the addresses of other people than the row's.
 SOMEONE_ELSE = re.compile(r"(^|_)(owner|rep|agent|manager|referr?(er|ed)|assigned|(created|modified)_by)(_|$)")
 SAMPLE = 2000
@@ -34,34 +35,6 @@ class Reading:
         return self.header or f"column {self.position + 1}"
 
 
-def split_header(sheet: Sheet, people: People) -> tuple[list[str | None], pl.DataFrame]:
-    """The header is the fullest line of words above the first row that names somebody."""
-    if sheet.named:
-        return list(sheet.cells.columns), sheet.cells
-    header: int | None = None
-    top = sheet.cells.head(50)
-    known = set(people.ids.filter(pl.col("value").is_in(pl.concat(top.get_columns()).implode()))["value"])
-    for number, row in enumerate(top.rows()):
-        cells = [cell for cell in row if cell]
-        if cells and cells[0].startswith(("#", "sep=")) and cells[0] not in known:
-            continue
-        if any(c in known or re.search(rf"{contacts.EMAIL}|{contacts.SHA256}|^[^a-zA-Z]*\d$", c) for c in cells):
-            if header is None or len(cells) > 2 or not _is_date(cells[-1]):
-                break
-        elif any(ID_HEADER.match(plain_name(cell)) for cell in cells):
-            header = number
-            break
-        elif cells and (header is None or len(cells) >= sum(map(bool, top.row(header)))):
-            header = number
-    if header is None:
-        return [None] * top.width, sheet.cells
-    return list(unique_names(top.row(header))), sheet.cells.slice(header + 1)
-
-
-def _is_date(cell: str) -> bool:
-    return bool(re.match(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}\b", cell))
-
-
 @dataclass
 class Column:
     header: str | None
@@ -70,6 +43,8 @@ class Column:
     people: People
     # Each row's own, where the list says.
     countries: pl.Series | None
+    # As a list's only column, it may hold every kind of thing.
+    alone: bool = False
 
     def read_as(self, kind: str) -> Reading:
         cells, people = self.cells, self.people
@@ -87,14 +62,57 @@ class Column:
 
     def read(self) -> Reading:
         sample = self.cells.drop_nulls().gather_every(max(1, self.cells.count() // SAMPLE))
-        if contacts.parse_emails(sample).count() > len(sample) / 4:
+        if self._holds_emails(sample):
             return self.read_as("e-mail")
         as_ids = self.read_as("user id")
         if sample.str.contains(contacts.SHA256).sum() > len(sample) / 4 and as_ids.found.is_empty():
             return self.read_as("SHA-256 hash")
-        if self.people.phones.height and contacts.parse_phones(sample, None).count() > len(sample) / 4:
-            return max(as_ids, self.read_as("phone"), key=lambda reading: reading.found.height)
+        phones = sample.filter(contacts.parse_phones(sample, None).is_not_null() & ~sample.str.contains(DATE))
+        # Bare digits that find nobody could be anything.
+        surely_phones = PHONE_HEADER.search(plain_name(self.header)) or phones.str.contains(r"^\+|[ (]").any()
+        if len(phones) > len(sample) / 4 and (self.people.phones.height or surely_phones):
+            as_phones = self.read_as("phone")
+            if as_phones.found.height > as_ids.found.height or (surely_phones and as_ids.found.is_empty()):
+                return as_phones
         return as_ids
+
+    def _holds_emails(self, sample: pl.Series) -> bool:
+        # One address among other words is a remark, such as "referred by …".
+        emails = contacts.parse_emails(sample).is_not_null() | (sample.str.count_matches(ADDRESS) > 1)
+        if self.header is None and not self.alone and not sample.str.contains(r"\d$").any():
+            return emails.any()  # The comma of `Doe, Jane <jane@…>` moves some addresses to the next column.
+        return emails.sum() > len(sample) / 4 or (self.alone and emails.any())
+
+    def with_other_kinds(self, reading: Reading) -> Reading:
+        """The reading, and whom the cells that it missed find as something else."""
+        missed = self.cells.clone().scatter(reading.found["row"], None)
+        if not missed.count():
+            return reading
+        people = self.people
+        found = [reading.found, _look_up(contacts.parse_emails(missed), people.emails)]
+        if reading.kind != "phone" and people.phones.height:
+            # In a column of ids, bare digits are an unknown id.
+            no_phone = missed.str.contains(r"@|^\d+$" if reading.kind == "user id" else "@").fill_null(True)
+            written = missed.set(no_phone, None)
+            found.append(_look_up(contacts.parse_phones(written, people.country, self.countries), people.phones))
+        if reading.kind != "SHA-256 hash" and missed.str.contains(contacts.SHA256).any():
+            found.append(_look_up(missed.str.to_lowercase(), people.hashes))
+        if self.alone:
+            found.append(_look_up(parse_ids(missed), people.ids))
+        return replace(reading, found=pl.concat(found).unique())
+
+
+def refuse_other_hashes(columns: list[Column], people: People) -> None:
+    """For a list that matches nobody. Ids may look like hashes too, and then it only lists strangers."""
+    for name, shape in OTHER_HASHES.items():
+        for column in columns:
+            hashed = column.cells.str.contains(shape).sum() > column.cells.count() / 2
+            if hashed and not people.ids["value"].str.contains(shape).any():
+                title = column.header or f"column {column.position + 1}"
+                raise BadInput(
+                    f"“{title}” holds {name} hashes, which cannot be matched. "
+                    "Upload the e-mails, phones or ids themselves, or their SHA-256 hashes."
+                )
 
 
 def _look_up(values: pl.Series, index: pl.DataFrame) -> pl.DataFrame:
@@ -113,17 +131,20 @@ def choose(readings: list[Reading], cells: pl.DataFrame) -> list[Reading]:
     if not found.is_empty():
         agreeing = [r for r in as_ids if _agrees(r.found, found)]
         trusted = [r for r in ours if not _disagrees(r.found, found)]
-        return [r for r in [*(agreeing or trusted)[:1], *by_contact] if r.found.height]
+        ids = [r for r in (agreeing or trusted)[:1] if r.found.height]
+        return [*ids, *by_contact]
 
     named = ours or [r for r in as_ids if ID_HEADER.match(plain_name(r.header))]
     # Letters make a chance match unlikely; so does being a bare list.
     plain = [r for r in as_ids if r.found.height and not _all_digits(cells[:, r.position].gather(r.found["row"]))]
     alone = [r for r in as_ids if not r.header and sum(r.shaped.sum() > cells.height / 2 for r in readings) <= 1]
-    for reading in ours or ([] if by_contact else named) or plain or alone:
+    # Beside addresses that match nobody, a column of ids is another system's.
+    foreign = any(r.kind != "phone" for r in by_contact)
+    for reading in ours or ([] if foreign else named) or plain or alone:
         column = as_text(cells[:, reading.position]).alias(reading.title)
         if not column.gather(reading.found["row"]).str.contains(ROUNDED).any():
             refuse_rounded(column)
-        return [reading]
+        return [reading, *by_contact]
     if as_ids and as_ids[0].found["key"].n_unique() >= limits.MIN_SEED:
         raise BadInput(
             f"Only the numbers in “{as_ids[0].title}” match users, which any numbers might. "

@@ -14,7 +14,9 @@ from workers.reading import limits
 from workers.reading.cells import Sheet, read_sheets
 from workers.reading.layout import FOOTER, plain_name
 from workers.reading.values import as_text
-from workers.seeds.columns import KINDS, Column, Reading, choose, split_header
+from workers.seeds.columns import KINDS, Column, Reading, choose, refuse_other_hashes
+from workers.seeds.header import split_header
+from workers.seeds.lines import PROSE, one_person_per_row, without_overflow
 from workers.seeds.measures import LIFETIME, MEASURES, find_roles, per_person, read_measure
 from workers.seeds.people import People
 
@@ -75,6 +77,9 @@ def _match_sheet(
     sheet: Sheet, people: People, stated: list[str] | None, window: tuple[datetime, datetime] | None
 ) -> Match:
     headers, cells = split_header(sheet, people)
+    if not sheet.named:
+        cells = without_overflow(headers, cells, people)
+        headers = headers[: cells.width]
     titles = [header or f"column {position}" for position, header in enumerate(headers, 1)]
     roles = (
         dict(zip(range(cells.width), stated, strict=False)) if stated else find_roles(headers, cells, sheet.separator)
@@ -83,13 +88,8 @@ def _match_sheet(
         roles = {
             position: role for position, role in roles.items() if not re.search(LIFETIME, plain_name(titles[position]))
         }
-    countries = next((cells[:, position] for position, role in roles.items() if role == "country"), None)
-    columns = [Column(headers[i], i, as_text(column), people, countries) for i, column in enumerate(cells)]
-    if stated:
-        chosen = [columns[position].read_as(kind) for kind in KINDS for position in roles if roles[position] == kind]
-    else:
-        chosen = choose([column.read() for column in columns if column.position not in roles], cells)
-        roles |= {reading.position: reading.kind for reading in chosen}
+    cells, chosen = _read_people(headers, cells, roles, bool(stated), people)
+    roles |= {reading.position: reading.kind for reading in chosen}
 
     found, matched_by = pl.DataFrame(schema={"row": pl.UInt32, "key": pl.UInt32}), {}
     for reading in chosen:
@@ -119,11 +119,50 @@ def _match_sheet(
     )
 
 
+def _read_people(
+    headers: list[str | None], cells: pl.DataFrame, roles: dict[int, str], stated: bool, people: People
+) -> tuple[pl.DataFrame, list[Reading]]:
+    """The list with a row for each person, and the columns to match by."""
+    columns = _columns(headers, cells, roles, people)
+    if stated:
+        chosen = [columns[position].read_as(kind) for kind in KINDS for position in roles if roles[position] == kind]
+    else:
+        chosen = choose([column.read() for column in columns if column.position not in roles], cells)
+
+    contacts = [reading.position for reading in chosen if reading.kind != "user id"]
+    unnamed = [position for position in contacts if not headers[position]]
+    shared = [position for position, role in roles.items() if role in ("country", "date")]
+    spread = cells if cells.width == 1 else one_person_per_row(cells, contacts, unnamed, shared, people)
+    if spread is not cells:
+        columns = _columns(headers, spread, roles, people)
+        chosen = [columns[reading.position].read_as(reading.kind) for reading in chosen]
+
+    chosen = [columns[reading.position].with_other_kinds(reading) for reading in chosen]
+    if not any(reading.found.height or reading.kind != "user id" for reading in chosen):
+        refuse_other_hashes(columns, people)
+    return spread, chosen
+
+
+def _columns(headers: list[str | None], cells: pl.DataFrame, roles: dict[int, str], people: People) -> list[Column]:
+    countries = next((cells[:, position] for position, role in roles.items() if role == "country"), None)
+    return [
+        Column(headers[position], position, as_text(column), people, countries, alone=cells.width == 1)
+        for position, column in enumerate(cells)
+    ]
+
+
 def _listed_rows(cells: pl.DataFrame, chosen: list[Reading], matched_rows: pl.Series) -> pl.Series:
-    """The filled rows, less any notes at either end."""
-    first, row = pl.coalesce(as_text(column) for column in cells), pl.int_range(pl.len(), dtype=pl.UInt32)
-    prose = first.str.contains(FOOTER) | (first.str.contains(" ") & (pl.sum_horizontal(pl.all().is_not_null()) <= 2))
-    contact = pl.any_horizontal(False, *(r.shaped for r in chosen if r.kind != "user id"))
-    is_person = contact | row.is_in(matched_rows.implode()) | ~prose
-    filled = cells.select(row=row, filled=first.is_not_null(), person=is_person).filter("filled")
-    return filled.filter(pl.col("person").cum_max() & pl.col("person").cum_max(reverse=True))["row"]
+    """The filled rows, less the notes at either end: a total, a stamp, or words that a blank row sets off."""
+    first = pl.coalesce(as_text(column) for column in cells)
+    row = pl.int_range(pl.len(), dtype=pl.UInt32)
+    has_contact = pl.any_horizontal(False, *(reading.shaped for reading in chosen if reading.kind != "user id"))
+    is_named = has_contact | row.is_in(matched_rows.implode())
+    rows = cells.select(row=row, first=first, named=is_named, filled=pl.sum_horizontal(pl.all().is_not_null()))
+
+    first = pl.col("first")
+    is_prose = first.str.contains(PROSE) & ~first.str.contains("@", literal=True) & (pl.col("filled") <= 2)
+    last_named = pl.when("named").then(row).max().fill_null(0)
+    set_off = (first.is_null() & (row > last_named)).cum_max()
+    is_note = first.str.contains(FOOTER) | first.str.starts_with("sep=") | (is_prose & set_off)
+    rows = rows.with_columns(person=pl.col("named") | ~is_note).filter(first.is_not_null())
+    return rows.filter(pl.col("person").cum_max() & pl.col("person").cum_max(reverse=True))["row"]

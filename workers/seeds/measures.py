@@ -7,10 +7,10 @@ import polars as pl
 
 from workers.errors import BadInput
 from workers.reading.contacts import COUNTRY_HEADER
-from workers.reading.dates import parse_dates
+from workers.reading.dates import parse_timestamps
 from workers.reading.layout import plain_name
 from workers.reading.numbers import parse_numbers
-from workers.reading.values import unguarded
+from workers.reading.values import as_text, unguarded
 
 # The surest names first.
 VALUE_HEADERS = (
@@ -46,9 +46,16 @@ def read_measure(measure: str, column: pl.Series, separator: str) -> pl.Series:
     # Dates that read both ways are no reason to refuse a seed; a backtest then says that it has none.
     with suppress(BadInput):
         if measure == "date":
-            return parse_dates(column)
+            return _dates(column)
         return parse_numbers(unguarded(column), "," if separator == ";" else ".")
     return pl.Series([None] * len(column), dtype=pl.Datetime("us") if measure == "date" else pl.Float64)
+
+
+def _dates(column: pl.Series) -> pl.Series:
+    """Small numbers, such as a year or a count of days, would pass for Unix times in 1970."""
+    dates = parse_timestamps(column)
+    is_small = as_text(column).cast(pl.Float64, strict=False).is_not_null() & (dates.dt.year() <= 1970)
+    return dates.set(is_small.fill_null(False), None)
 
 
 def per_person(found: pl.DataFrame, cells: pl.DataFrame, measures: dict[str, pl.Series]) -> pl.DataFrame:

@@ -34,7 +34,8 @@ class People:
 
     @cached_property
     def phones(self) -> pl.DataFrame:
-        return self._index(self.identity["phone"])
+        # Read again, since an earlier release kept the zero of +44 07911….
+        return self._index(contacts.parse_phones(self.identity["phone"], None))
 
     @cached_property
     def country(self) -> str | None:
