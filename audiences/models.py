@@ -12,7 +12,7 @@ from audiences.proof.models import Experiment
 from audiences.ranking.models import LiveEvent, Promotion, Ranker, Served, Trial
 from audiences.recommending.models import Recommender
 from audiences.schedules.models import Schedule
-from audiences.seeds.models import Seed
+from audiences.seeds.models import Seed, UnmatchedRows
 from audiences.universes.models import Build, Universe, Version
 
 __all__ = [
@@ -39,6 +39,7 @@ __all__ = [
     "Token",
     "Trial",
     "Universe",
+    "UnmatchedRows",
     "Version",
     "Worker",
 ]

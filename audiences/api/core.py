@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from django import forms
 from django.conf import settings
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import ValidationError
@@ -74,6 +74,14 @@ def malformed(request: HttpRequest, error: ValidationError) -> HttpResponse:
     if (first := error.errors[0])["loc"][0] != "body":
         return api.create_response(request, {"detail": error.errors}, status=422)
     return refused(request, BadInput(f"{'.'.join(map(str, first['loc'][2:])) or 'The body'}: {first['msg']}."))
+
+
+@api.exception_handler(RequestDataTooBig)
+def too_big(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
+    megabytes = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 10**6
+    return refused(
+        request, BadInput(f"The request holds more than {megabytes} MB of text. Send a long list as a file.")
+    )
 
 
 @api.exception_handler(PermissionDenied)

@@ -10,7 +10,7 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from audiences import storage
-from audiences.models import Folder, Job, Seed, Stray, Universe, Worker
+from audiences.models import Folder, Job, Seed, Stray, Universe, UnmatchedRows, Worker
 
 # Long enough for a reader to finish, and for a cancelled build to be retried from its stages.
 GRACE = timedelta(hours=1)
@@ -26,6 +26,7 @@ def tidy() -> None:
     unanswered = Job.objects.filter(status=Job.Status.WAITING, ended_at__lt=Now() - KEEP_UNFINISHED_UPLOADS)
     unanswered.update(status=Job.Status.CANCELLED, question={})
     Seed.objects.filter(created_at__lt=Now() - KEEP_SEED_FILES).exclude(upload=None).update(upload=None, unmatched=None)
+    UnmatchedRows.objects.filter(created_at__lt=Now() - KEEP_SEED_FILES).delete()
     Worker.objects.filter(seen_at__lt=Now() - GRACE).delete()
     for universe in Universe.objects.exclude(jobs__status__in=Job.ACTIVE):
         _drop_old_builds(universe)

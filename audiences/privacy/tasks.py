@@ -11,9 +11,22 @@ from django.db.models import Q, QuerySet
 from audiences.backups.ledger import tell_backups
 from audiences.jobs.attempt import Attempt
 from audiences.jobs.tidy import delete_folders, unused_folders
-from audiences.models import Audience, AuditEntry, Backtest, Experiment, Export, Folder, Job, Seed, Universe, Version
+from audiences.models import (
+    Audience,
+    AuditEntry,
+    Backtest,
+    Experiment,
+    Export,
+    Folder,
+    Job,
+    Seed,
+    Universe,
+    UnmatchedRows,
+    Version,
+)
 from audiences.privacy.models import audit
 from audiences.ranking import logs
+from audiences.seeds.tasks import keep_unmatched
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from workers.manifest import read_manifest
 from workers.reading.layout import counted
@@ -29,6 +42,7 @@ def opt_out(attempt: Attempt) -> None:
         "Applying opt-outs", "workers.privacy.opt_outs:apply_opt_outs", 1, True, reverse=reverse, **files
     )
     done, identity = read_manifest(out), attempt.store(out / "identity")
+    keep_unmatched(attempt, "people", out)
     with attempt.finishing() as job:
         swap_identity(universe, identity)
         said = f"{counted(done['matched'], 'user')}; {counted(done['unmatched'], 'row')} matched nobody"
@@ -112,6 +126,7 @@ def _drop_uploads(universe: Universe) -> None:
     Job.uploads.through.objects.filter(job__in=ended).delete()
     ended.filter(status=Job.Status.WAITING).update(status=Job.Status.CANCELLED, question={})
     Seed.objects.filter(universe=universe).update(upload=None, unmatched=None)
+    UnmatchedRows.objects.filter(job__universe=universe).delete()
 
 
 def _blank_mentions(universe: Universe, details: re.Pattern[str]) -> None:

@@ -36,12 +36,16 @@ class SeedForm(forms.Form):
                 "Choose a file or paste a list, but not both." if file else "Choose a file first."
             )
         if pasted.strip():
-            # One line of addresses, as an e-mail program lists them, is a column too.
-            text = pasted if "\n" in pasted.strip() else re.sub(r"[,;\t]\s*|(?<=\S) +(?=[^\s<]+@)", "\n", pasted)
+            text = pasted if "\n" in pasted.strip() else _as_column(pasted)
             self.cleaned_data["file"] = ContentFile(text.encode(), "Pasted list.txt")
 
     def start(self) -> Job:
         return start_match(self.account, self.cleaned_data["universe"], self.cleaned_data["file"])
+
+
+def _as_column(line: str) -> str:
+    """One line of addresses, as an e-mail program lists them. A comma in a quoted name divides nothing."""
+    return re.sub(r'("[^"]*")|[,;\t]\s*|(?<=\S) +(?=[^\s<]+@)', lambda found: found[1] or "\n", line)
 
 
 def start_match(account: Account, universe: Universe, file: File) -> Job:

@@ -46,5 +46,27 @@ class Seed(TeamWork):
     unmatched = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="unmatched_of")
 
 
+class UnmatchedRows(models.Model):
+    """The rows of a job's list that named nobody. They hold people's details, and are deleted after a while."""
+
+    TITLES = {"exclude": "exclusion list", "unlike": "“unlike” list", "people": "opt-out list", "users": "list"}
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="unmatched_rows")
+    # Which of the job's files they are from.
+    role = models.CharField(max_length=20)
+    folder = models.ForeignKey(Folder, models.PROTECT)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("pk",)
+        constraints = (models.UniqueConstraint(fields=("job", "role"), name="one_unmatched_rows_per_list"),)
+
+    def __str__(self) -> str:
+        return self.TITLES.get(self.role, self.role)
+
+    def get_absolute_url(self) -> str:
+        return reverse("unmatched-of-job", args=[self.job_id, self.role])
+
+
 def made_by(job: Job) -> dict[str, object]:
     return {"job": job, "universe": job.universe, "team": job.team, "account": job.account}

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from audiences.jobs.attempt import Attempt
-from audiences.models import Folder, Job, Seed
+from audiences.models import Folder, Job, Seed, UnmatchedRows
 from audiences.seeds.models import made_by
 from workers.errors import BadInput
+from workers.manifest import read_manifest
 from workers.reading.limits import MIN_SEED
 
 
@@ -68,8 +69,19 @@ def _new_seed(job: Job, people: Folder, **fields: Any) -> Seed:
 
 
 def match_file(attempt: Attempt, role: str, until: float) -> Folder | None:
-    file = attempt.file(role)
-    return attempt.store(_match(attempt, role, file, until)) if file else None
+    if not (file := attempt.file(role)):
+        return None
+    out = _match(attempt, role, file, until)
+    keep_unmatched(attempt, role, out)
+    return attempt.store(out)
+
+
+def keep_unmatched(attempt: Attempt, role: str, out: Path) -> None:
+    """Offer the rows of a matched list that named nobody, on the job's page."""
+    if read_manifest(out)["unmatched"]:
+        folder = attempt.store(out / "unmatched")
+        with attempt.fenced():
+            UnmatchedRows.objects.update_or_create({"folder": folder}, job=attempt.job, role=role)
 
 
 def _match(attempt: Attempt, role: str, file: Path | None, until: float, roles: list[str] | None = None) -> Path:

@@ -11,5 +11,6 @@ urlpatterns = [
     path("rule/<int:pk>/count/", rules.count_rule, name="count-rule"),
     path("<int:pk>/correct/", views.correct_seed, name="correct-seed"),
     path("<int:pk>/unmatched/", views.download_unmatched, name="unmatched-rows"),
+    path("job/<int:pk>/unmatched/<slug:role>/", views.download_unmatched_of_job, name="unmatched-of-job"),
     path("<int:pk>/delete/", views.delete_seed, name="delete-seed"),
 ]

@@ -9,8 +9,8 @@ from audiences.accounts import access
 from audiences.expansions.forms import AudienceForm
 from audiences.exports.downloads import attachment
 from audiences.exports.forms import ExportForm
-from audiences.jobs.views import follow
-from audiences.models import Seed
+from audiences.jobs.views import follow, own_job
+from audiences.models import Folder, Seed
 from audiences.pages import Request, page_of, submitted
 from audiences.seeds.forms import CorrectionForm, SeedForm, start_match
 from workers.demo.people import SAMPLE_NAME, sample_seed
@@ -71,9 +71,18 @@ def download_unmatched(request: Request, pk: int) -> HttpResponseBase:
 
 
 def unmatched_rows(seed: Seed) -> HttpResponseBase:
-    if not seed.unmatched:
-        return HttpResponseGone("The seed's file is no longer kept.", content_type="text/plain")
-    return attachment(render_csv(pl.read_parquet(seed.unmatched.path / "rows.parquet")), f"{seed} unmatched", "csv")
+    return _download(seed.unmatched, str(seed))
+
+
+def download_unmatched_of_job(request: Request, pk: int, role: str) -> HttpResponseBase:
+    rows = own_job(request, pk).unmatched_rows.filter(role=role).first()
+    return _download(rows.folder if rows else None, str(rows))
+
+
+def _download(unmatched: Folder | None, name: str) -> HttpResponseBase:
+    if not unmatched:
+        return HttpResponseGone("These rows are no longer kept.", content_type="text/plain")
+    return attachment(render_csv(pl.read_parquet(unmatched.path / "rows.parquet")), f"{name} unmatched", "csv")
 
 
 @require_POST

@@ -32,7 +32,7 @@ RULES = {
     **dict.fromkeys(["audience", "delete-audience", "seed-from-group"], ("audience", TEAM, None)),
     "backtest": ("backtest", TEAM, None),
     "download-audience": ("audience", TEAM, "export"),
-    **dict.fromkeys(["job", "cancel-job", "retry-job", "answer-load"], ("job", TEAM, None)),
+    **dict.fromkeys(["job", "cancel-job", "retry-job", "answer-load", "unmatched-of-job"], ("job", TEAM, None)),
     **dict.fromkeys(["exports", "overlap", "tokens", "api-docs"], (None, SIGNED_IN, None)),
     "audit": (None, ADMIN, None),
     "revoke-token": ("token", {"owner"}, None),
@@ -82,6 +82,7 @@ API_RULES = {
 }
 RULES |= {f"api:{name}": rule for names, rule in API_RULES.items() for name in names.split()}
 OTHER_PARTS = {"api:count_rule": ["trait"], "api:seed_by_rule": ["trait"], "api:seed_from_group": [0]}
+OTHER_PARTS["unmatched-of-job"] = ["exclude"]
 # These are checked before the view is asked.
 BODIES = {
     "score": {"user_id": "a", "items": ["i"]},

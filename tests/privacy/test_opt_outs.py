@@ -1,11 +1,12 @@
 from datetime import timedelta
 
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 from django.utils import timezone
 
 from audiences.jobs import tidy as tidying
-from audiences.models import AuditEntry, Export, Seed
+from audiences.models import AuditEntry, Export, Seed, UnmatchedRows
 from tests import pipeline
 from tests.exports.test_export import download
 from tests.exports.test_formats import sha
@@ -75,3 +76,25 @@ def test_a_second_account_does_not_carry_an_opted_out_hash_to_a_platform(tmp_pat
     version = pipeline.load(tmp_path, users=users)
     kept = contactable(pipeline.identity(version).select("key"), version / "identity", FORMATS["google"])
     assert pipeline.user_ids(version, kept["key"]) == ["4"]
+
+
+@pytest.mark.parametrize("end", ["a week passes", "someone is forgotten"])
+def test_unmatched_opt_outs_can_be_downloaded_until_they_are_deleted(people, universe, work, monkeypatch, end):
+    privacy = reverse("privacy", args=[universe.pk])
+    people.owner.post(privacy, {"file": SimpleUploadedFile("out.txt", b"Ann <new@x.com>, +44 7911 123456")})
+    job = work()
+    assert "2 rows matched nobody (1 e-mail remembered" in job.outcome
+    rows = UnmatchedRows.objects.get()
+    path = rows.folder.path
+    assert rows.get_absolute_url() in people.owner.get(job.get_absolute_url()).text
+    assert b"+44 7911 123456" in people.owner.get(rows.get_absolute_url()).getvalue()
+
+    if end == "a week passes":
+        monkeypatch.setattr(tidying, "GRACE", timedelta(seconds=-1))
+        UnmatchedRows.objects.update(created_at=timezone.now() - timedelta(days=8))
+        tidying.tidy()
+    else:
+        people.owner.post(privacy, {"people": "new@x.com"})
+        work()
+    assert people.owner.get(rows.get_absolute_url()).status_code == 410
+    assert not path.exists()

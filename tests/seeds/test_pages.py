@@ -2,6 +2,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
+from audiences.api.models import issue_token
 from audiences.models import Audience, Job, Seed
 from audiences.seeds.forms import SeedForm
 from tests import made_up
@@ -82,3 +83,28 @@ def test_a_seed_past_the_limit_is_refused_before_any_job(people, universe, monke
     response = people.owner.post(reverse("new-seed"), {"universe": universe.pk, "file": listing(range(12))})
     assert "the limit for a seed" in response.text
     assert not Job.objects.exists()
+
+
+def test_the_unmatched_rows_of_an_exclusion_can_be_downloaded(people, audience, work):
+    choices = {"name": "Wide", "size": "100%", "method": "cosine", "exclude": listing([12, 5000])}
+    people.owner.post(audience.seed.get_absolute_url(), choices)
+    job = work()
+    url = reverse("unmatched-of-job", args=[job.pk, "exclude"])
+    assert url in people.owner.get(job.result_url).text
+    assert people.teammate.get(url).getvalue().decode().split()[-1] == f"{made_up.ids([5000])[0]}@example.com"
+    assert people.outsider.get(url).status_code == 404
+
+
+@pytest.mark.parametrize("encoding", [{"content_type": "application/json"}, {}])
+def test_the_api_refuses_a_paste_past_the_limit_in_json(people, universe, encoding):
+    token = {"Authorization": f"Bearer {issue_token(people.owner.account, 'test')}"}
+    paste = {"universe": universe.pk, "pasted": "a@example.com\n" * 1_500_000}
+    response = people.owner.post(reverse("api:add_seed"), paste, headers=token, **encoding)
+    assert response.status_code == 400
+    assert "more than 20 MB" in response.json()["detail"]
+
+
+def test_a_pasted_line_of_recipients_is_a_list(people, universe, work):
+    recipients = ", ".join(f'"Lee, Ann" <{user}@example.com>' for user in made_up.ids(range(12)))
+    people.owner.post(reverse("new-seed"), {"universe": universe.pk, "pasted": recipients})
+    assert "<strong>12</strong> people matched, from 12 rows" in people.owner.get(work().result_url).text
