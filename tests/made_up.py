@@ -85,7 +85,6 @@ def orders():
         pl.when(first)
         .then(pl.when(pl.col("user") % 20 == 1).then(pl.lit("no")).otherwise(pl.lit("yes")))
         .alias("Accepts Marketing"),
-        pl.when(first).then(pl.lit("99.00")).alias("Total"),
         pl.format("2026-03-{} 10:00:00 -0500", day.cast(pl.String).str.zfill(2)).alias("Created at"),
         (1 + pl.col("user") % 3).alias("Lineitem quantity"),
         ("Thing " + pl.col("item_id")).alias("Lineitem name"),

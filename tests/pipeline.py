@@ -10,6 +10,7 @@ from tests import made_up
 from workers.encoders import ENCODERS
 from workers.manifest import read_manifest
 from workers.matrices import unit_rows
+from workers.reading.question import in_words
 from workers.stage import run_stage
 
 SMALL = {"hidden_width": 128, "vector_width": 32}
@@ -21,18 +22,30 @@ def stage(function, under, **arguments):
     return out
 
 
-def load(under, source=None, after=None, mode="replace", recipe=None, ask="", **tables):
+def load(under, source=None, after=None, mode="replace", recipe=None, ask="", approved=True, **tables):
     return stage(
         "tables.load:load_universe",
         under,
         source=source or made_up.write(Path(tempfile.mkdtemp(dir=under)), **tables),
         identity=after and after / "identity",
-        previous=after,
+        previous=after if after and (after / "members.parquet").exists() else None,
         mode=mode,
         recipe=recipe or {},
         ask=ask,
+        approved=approved,
         may_query=True,
     )
+
+
+def asked(version):
+    """What a command would stop with."""
+    return in_words(read_manifest(version)["question"])
+
+
+def figures(version, *names):
+    summary = read_manifest(version)
+    assert "question" not in summary, asked(version)
+    return [summary["receipt"][name] for name in names]
 
 
 def identity(version):

@@ -57,10 +57,16 @@ class Reach:
 
     def with_unranked(self, share_of_list: float, share_of_wanted: float) -> "Reach":
         """In a longer list, at whose end stand these shares: the people of whom nothing is known."""
-        count = round(len(self.places) * share_of_wanted / (1 - share_of_wanted))
-        last = np.linspace(1, 1 - share_of_list, count, endpoint=False)
+        odds = share_of_wanted / (1 - share_of_wanted)
+        last = np.linspace(1, 1 - share_of_list, min(round(len(self.places) * odds), 10_000), endpoint=False)
+        weights = np.full(len(last), odds * self.weights.sum() / max(1, len(last)))
         places = np.concatenate([self.places * (1 - share_of_list), last])
-        return replace(self, places=places, weights=np.concatenate([self.weights, np.ones(count)]))
+        return replace(self, places=places, weights=np.concatenate([self.weights, weights]))
+
+    def with_strangers(self, share_of_list: float, known_rate: float, strangers_rate: float) -> "Reach":
+        """In a list that ends with users who have no history. The rates say how much either kind was wanted before."""
+        theirs = share_of_list * strangers_rate
+        return self.with_unranked(share_of_list, theirs / (theirs + (1 - share_of_list) * known_rate) if theirs else 0)
 
     def among(self, eligible: Array) -> "Reach":
         """In what filters and exclusions leave of the list. `eligible` says, in its order, who is left.

@@ -48,7 +48,7 @@ class Settings:
     hidden_width: int = setting(1024, "fusion", "Width of the first layer.", within=(16, 4096))
     vector_width: int = setting(512, "fusion", "Width of a user's vector.", within=(8, 2048))
 
-    # By event name, where they differ from those of workers/tables/events.py. They have a page of their own.
+    # By event name, where they differ from those of workers.reading.events.py. They have a page of their own.
     event_weights: dict[str, float] = field(default_factory=dict)
 
     @classmethod

@@ -50,10 +50,14 @@ def retry_job(request: Request, pk: int) -> Any:
 
 @jobs.post("/{int:pk}/answer", response=JobOut)
 def answer_job(request: Request, pk: int) -> Any:
-    """With no fields, accepts what the question suggests. `map_FIELD`, `profile` and `consent_COLUMN` correct it."""
+    """With no fields, accepts what the question suggests.
+
+    `map_ROLE`, `profile`, `consent_COLUMN`, `value_COLUMN:VALUE` and `table_KEY` correct it. `dates`, `decimal` and
+    `unrelated` settle those doubts. A value whose meaning is still unknown is asked about again.
+    """
     if (job := own_job(request, pk)).status != Job.Status.WAITING:
         raise BadInput("This job is not waiting for an answer.")
-    job.resume(valid(AnswerForm, request, job.question).answered(job.arguments))
+    valid(AnswerForm, request, job).resume()
     return get_job(request, pk)
 
 

@@ -14,10 +14,10 @@ from audiences.pages import Request
 from audiences.ranking import logs, serving
 from audiences.ranking.state import served_universe
 from audiences.recommending.serving import recommend
+from workers.reading.events import event_name, is_known
 from workers.reading.layout import plain_name
 from workers.recommend import MAX_TOP
 from workers.tables.directory import directory
-from workers.tables.events import event_name, is_known
 
 router = Router(tags=["Serving"], throttle=MinuteThrottle(settings.SERVING_RATE))
 MAX_ITEMS = MAX_EVENTS = 1000

@@ -13,6 +13,7 @@ from audiences.recommending.forms import ItemAudienceForm, PrepareForm
 from audiences.recommending.serving import recommender_of
 from audiences.schedules.views import ScheduleForm
 from audiences.seeds.rules import RuleForm
+from audiences.universes.asking import start_correction
 from audiences.universes.forms import EventsForm, LoadForm, SettingsForm
 from audiences.universes.views import start_build, start_demo
 from workers.errors import BadInput
@@ -45,6 +46,12 @@ def get_universe(request: Request, pk: int) -> Any:
 @router.post("/{int:pk}/load", response=JobOut, openapi_extra=takes(LoadForm))
 def load_universe(request: Request, pk: int) -> Any:
     return valid(LoadForm, request, access.universe(request.user, pk, "load")).start(request.user)
+
+
+@router.post("/{int:pk}/correct", response=JobOut)
+def correct_load(request: Request, pk: int) -> Any:
+    """Reads the latest upload again. The job waits with a question about all of it."""
+    return start_correction(request.user, access.universe(request.user, pk, "load"))
 
 
 @router.post("/{int:pk}/build", response=JobOut)

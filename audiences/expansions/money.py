@@ -8,7 +8,6 @@ from django.shortcuts import get_object_or_404, render
 
 from audiences.accounts import access
 from audiences.expansions.forms import SizeField
-from audiences.forms import first_error
 from audiences.models import Audience
 from audiences.pages import Request
 from workers.exports.size import Size
@@ -27,9 +26,9 @@ class MoneyForm(forms.Form):
         self.audience = audience
 
     def figures(self) -> Summary | None:
-        """None for bad input, or for an audience that was made without purchases to go by."""
+        """None for a bad size, or for an audience that was made without purchases to go by."""
         audience = self.audience
-        if not self.is_valid() or not (about := audience.folder.summary.get("worth")):
+        if "size" in self.errors or not (about := audience.folder.summary.get("worth")):
             return None
         worth = read_worth(audience.folder.path, audience.universe.identity.path)
         size = self.cleaned_data["size"] or Size.parse(audience.size)
@@ -44,12 +43,13 @@ class MoneyForm(forms.Form):
         }
 
     def _campaign(self) -> Campaign | None:
-        margin, cost, lift = (self.cleaned_data[name] for name in ("margin", "cost", "lift"))
-        return None if None in (margin, cost, lift) else Campaign(margin / 100, cost, lift / 100)
+        margin, cost, lift = (self.cleaned_data.get(name) for name in ("margin", "cost", "lift"))
+        return None if margin is None or cost is None or lift is None else Campaign(margin / 100, cost, lift / 100)
 
 
 def show_money(request: Request, pk: int) -> HttpResponse:
     """The part of an audience's page that follows the slider."""
     form = MoneyForm(get_object_or_404(access.audiences(request.user), pk=pk), data=request.GET)
-    context = {"money": form.figures(), "error": not form.is_valid() and first_error(form)}
+    errors = [f"{field.label}: {field.errors[0]}" for field in form if field.errors]
+    context = {"money": form.figures(), "errors": errors}
     return render(request, "expansions/figures.html", context)

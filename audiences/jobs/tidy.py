@@ -10,13 +10,13 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from audiences import storage
-from audiences.models import Folder, Job, Seed, Stray, Universe, UnmatchedRows, Worker
+from audiences.models import Folder, Job, Seed, Stray, Universe, UnmatchedRows, Version, Worker
 
 # Long enough for a reader to finish, and for a cancelled build to be retried from its stages.
 GRACE = timedelta(hours=1)
 KEEP_UNFINISHED_UPLOADS = timedelta(days=1)
-# For correcting a seed's columns and downloading its unmatched rows.
-KEEP_SEED_FILES = timedelta(days=7)
+# For correcting how a seed or a load was read, and downloading unmatched rows.
+KEEP_FILES_READ = timedelta(days=7)
 KEEP_BUILDS, KEEP_VERSIONS, KEEP_VERSIONS_FOR = 2, 3, timedelta(days=7)
 KEEP_CACHED = timedelta(days=3)
 
@@ -25,8 +25,9 @@ def tidy() -> None:
     Job.uploads.through.objects.filter(job__ended_at__lt=Now() - KEEP_UNFINISHED_UPLOADS).delete()
     unanswered = Job.objects.filter(status=Job.Status.WAITING, ended_at__lt=Now() - KEEP_UNFINISHED_UPLOADS)
     unanswered.update(status=Job.Status.CANCELLED, question={})
-    Seed.objects.filter(created_at__lt=Now() - KEEP_SEED_FILES).exclude(upload=None).update(upload=None, unmatched=None)
-    UnmatchedRows.objects.filter(created_at__lt=Now() - KEEP_SEED_FILES).delete()
+    Seed.objects.filter(created_at__lt=Now() - KEEP_FILES_READ).exclude(upload=None).update(upload=None, unmatched=None)
+    UnmatchedRows.objects.filter(created_at__lt=Now() - KEEP_FILES_READ).delete()
+    Version.objects.filter(created_at__lt=Now() - KEEP_FILES_READ).exclude(upload=None).update(upload=None)
     Worker.objects.filter(seen_at__lt=Now() - GRACE).delete()
     for universe in Universe.objects.exclude(jobs__status__in=Job.ACTIVE):
         _drop_old_builds(universe)

@@ -7,7 +7,7 @@ from audiences.expansions.forms import FiltersForm, SizeField
 from audiences.jobs.submit import submit
 from audiences.models import Account, Job, Seed, Universe
 from workers.intent import AUTO, TITLES
-from workers.tables.events import PURCHASES, event_name
+from workers.reading.events import PURCHASES, event_name
 
 
 class PredictForm(FiltersForm):

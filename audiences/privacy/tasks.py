@@ -126,6 +126,7 @@ def _drop_uploads(universe: Universe) -> None:
     Job.uploads.through.objects.filter(job__in=ended).delete()
     ended.filter(status=Job.Status.WAITING).update(status=Job.Status.CANCELLED, question={})
     Seed.objects.filter(universe=universe).update(upload=None, unmatched=None)
+    universe.versions.update(upload=None)
     UnmatchedRows.objects.filter(job__universe=universe).delete()
 
 

@@ -53,3 +53,23 @@ def money(amount: float, currency: str | None) -> str:
         return f"{amount:,.{0 if is_large else 2}f}"
     pattern = "¤#,##0" if is_large else None
     return format_currency(amount, currency, pattern, locale="en", currency_digits=not is_large)
+
+
+@register.filter
+def exact_money(amount: float, currency: str | None) -> str:
+    return format_currency(amount, currency, locale="en") if currency else f"{amount:,.2f}"
+
+
+@register.filter
+def change(name: str, pair: list[object]) -> str:
+    """Of a receipt's figure, as in "Orders: 120 to 135"."""
+
+    def spelt(figure: object) -> str:
+        if name in ("contactable", "opted_out") and isinstance(figure, int):
+            return people_count(figure)
+        if isinstance(figure, int | float):
+            return f"{figure:,.2f}" if name == "revenue" else f"{figure:,}"
+        return str(figure or "none")
+
+    title = {"users": "people", "first": "first day", "last": "last day"}.get(name, name.replace("_", " "))
+    return f"{title.capitalize()}: {spelt(pair[0])} to {spelt(pair[1])}"

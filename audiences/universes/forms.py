@@ -25,17 +25,17 @@ class LoadForm(forms.Form):
     name = forms.CharField(max_length=80, help_text="Your shop, site or app.")
     tables = DroppedFiles(
         Limits("an upload in the browser", settings.MAX_UPLOAD_BYTES, TABLE.rows),
-        help_text="A shop's orders export; or a zip, or CSV, Excel and Parquet files named as in users.csv.",
+        help_text="Exports of orders, customers or events, as they were downloaded: CSV, Excel, Parquet or a zip.",
     )
     mode = forms.ChoiceField(label="What to do with it", choices=MODES, initial="keep", widget=forms.RadioSelect)
-    review = forms.BooleanField(label="Ask again about the mapping and consent", required=False)
+    review = forms.BooleanField(label="Show me how it is read, so that I can correct it", required=False)
     then_build = forms.BooleanField(label="Build as soon as it is loaded", initial=True, required=False)
     dates = forms.ChoiceField(label="01/02/2026 means", choices=DATE_ORDERS, required=False)
     decimal = forms.ChoiceField(label="Decimal mark", choices=DECIMAL_MARKS, required=False)
     country = forms.CharField(label="Country of local phone numbers", required=False, help_text="Such as US or GB.")
 
     def __init__(self, universe: Universe | None, **options: Any) -> None:
-        super().__init__(initial=universe.recipe if universe else {}, **options)
+        super().__init__(initial=dict(universe.recipe) if universe else {}, **options)
         self.universe = universe
         for name in ["name"] if universe else ["mode", "review"]:
             del self.fields[name]

@@ -1,59 +1,93 @@
 """The job that loads a universe."""
 
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from audiences.jobs.attempt import Attempt, Question
 from audiences.jobs.submit import submit
 from audiences.models import Grant, Job, Universe, Version
 from audiences.universes.identity import again_if_overtaken, swap_identity
+from audiences.universes.questions import recipe_so_far
 from workers.errors import BadInput
-from workers.manifest import read_manifest
+from workers.manifest import Summary, read_manifest
 from workers.reading import bucket
-from workers.tables.version import shrinkage
+from workers.reading.question import in_words
 
 
 @again_if_overtaken
 def load(attempt: Attempt) -> None:
     source = _source(attempt)
-    job, known, arguments = attempt.job, attempt.job.universe, attempt.job.arguments
-    mode, previous = arguments.get("mode", "replace"), known.latest_version if known else None
-    if known and mode != "append" and known.jobs.filter(kind="load", status=Job.Status.DONE, pk__gt=job.pk).exists():
-        raise BadInput("A later upload has been loaded in the meantime, and this older one must not replace it.")
-    saved, answers = known.recipe if known else {}, arguments.get("recipe", {})
-    merged = {name: {**saved.get(name, {}), **answers.get(name, {})} for name in ("mapping", "consent")}
+    job = attempt.job
+    known = job.universe
+    mode = job.arguments.get("mode", "replace")
+    previous = _previous(job)
     out = attempt.compute(
         "Reading tables",
         "workers.tables.load:load_universe",
         until=0.95,
         light=True,
         source=source,
-        recipe={**saved, **answers, **merged},
+        recipe=asdict(recipe_so_far(job)),
         identity=known.identity.path if known else None,
         previous=previous.folder.path if previous else None,
         mode=mode,
-        ask=arguments.get("ask", ""),
+        ask=job.arguments.get("ask", ""),
+        approved=bool(job.arguments.get("approved")),
         may_query=job.foreground or bool(job.account and job.account.is_admin),
     )
     summary = read_manifest(out)
     if "question" in summary:
-        raise Question(summary["question"])
-    if previous and not arguments.get("approved") and (smaller := shrinkage(previous.folder.summary, summary)):
-        if job.foreground:
-            raise BadInput(
-                f"This is far smaller than the last version: {'; '.join(smaller)}. If it is right, add --approve."
-            )
-        raise Question({"smaller": smaller})
+        _ask(attempt, out, summary["question"])
 
-    identity, tables = attempt.store(out / "identity"), attempt.store(out)
+    identity = attempt.store(out / "identity")
+    tables = attempt.store(out)
     with attempt.finishing():
         if known:
             swap_identity(known, identity, recipe=summary["recipe"])
         universe = job.universe = known or _create_universe(job, {"identity": identity, "recipe": summary["recipe"]})
-        Version.objects.create(universe=universe, number=previous.number + 1 if previous else 1, folder=tables)
+        universe.versions.update(upload=None)
+        Version.objects.create(
+            universe=universe,
+            number=known.latest_version.number + 1 if known else 1,
+            folder=tables,
+            upload=job.uploads.filter(key=job.arguments.get("uploads", {}).get("tables")).first(),
+            loaded={"mode": mode, "after": previous and previous.pk},
+        )
+        if not universe.currency and (currency := summary["receipt"]["currency"]):
+            with suppress(BadInput):
+                universe.change_settings({"currency": currency})
         job.result_url = universe.get_absolute_url()
-        if arguments.get("then_build"):
-            submit("build", f"Build {universe}", job.account, universe, scheduled=arguments.get("scheduled", False))
+        if job.arguments.get("then_build"):
+            submit("build", f"Build {universe}", job.account, universe, scheduled=job.arguments.get("scheduled", False))
+
+
+def _previous(job: Job) -> Version | None:
+    """A correction builds on the version that its upload first came after."""
+    if not (universe := job.universe):
+        return None
+    is_overtaken = universe.jobs.filter(kind="load", status=Job.Status.DONE, pk__gt=job.pk).exists()
+    if is_overtaken and (job.arguments.get("mode") != "append" or "after" in job.arguments):
+        raise BadInput("A later upload has been loaded in the meantime, and this older one must not replace it.")
+    if job.arguments.get("after", 0) is None:
+        return None
+    return universe.versions.filter(pk=job.arguments.get("after")).first() or universe.latest_version
+
+
+def _ask(attempt: Attempt, out: Path, question: Summary) -> NoReturn:
+    """Refusals that are beyond doubt do not wait for the answer."""
+    job = attempt.job
+    if job.universe and (out / "refusals").exists():
+        refusals = attempt.store(out / "refusals")
+        with attempt.fenced():
+            swap_identity(job.universe, refusals)
+    if job.foreground:
+        raise BadInput(in_words(question))
+    samples = attempt.store(out / "samples")
+    with attempt.fenced():
+        job.uploads.add(samples)
+    raise Question(question)
 
 
 def _source(attempt: Attempt) -> Path | str:

@@ -115,6 +115,10 @@ class Version(models.Model):
     universe = models.ForeignKey(Universe, models.CASCADE, related_name="versions")
     number = models.PositiveIntegerField()
     folder = models.ForeignKey(Folder, models.PROTECT, related_name="versions")
+    # The latest version's files are kept for a few days, with its `mode` and the version that it came `after`, so that
+    # how they were read can be corrected.
+    upload = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="upload_of_version")
+    loaded = models.JSONField(default=dict, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -1,66 +1,140 @@
-"""Forms for what a load asks: an orders export's mapping, what consent columns mean, and a sharp drop in size."""
+"""Answers to what a load asks, from its page or from the API, as a `Recipe` takes them."""
 
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
 from typing import Any
 
 from django import forms
 
-from workers.errors import BadInput
+from audiences.forms import as_form_error
+from audiences.models import Job
 from workers.manifest import Summary
-from workers.reading.consent import MEANINGS
-from workers.reading.mapping import FIELDS, check_mapping
+from workers.reading.answers import CONSENT_ROLES, checked_meaning, parse_answers
+from workers.reading.layout import plain_name
+from workers.reading.recipe import ANY, Recipe
+from workers.reading.roles import IGNORE, PROFILE, ROLES, ROLES_OF
+from workers.reading.words import value_key
+from workers.tables.cross_checks import ROLLING, SMALLER
+
+SPELLINGS = {
+    "dates": {"day-first": "01/02/2026 is 1 February", "month-first": "01/02/2026 is 2 January"},
+    "decimal": {".": "A point: 1,234.5", ",": "A comma: 1.234,5"},
+}
+
+
+def recipe_so_far(job: Job) -> Recipe:
+    """What is saved, with what the job was started with, and each round of answers since."""
+    recipe = Recipe.parse(job.universe.recipe if job.universe else {})
+    for answers in (job.arguments.get("recipe", {}), *job.arguments.get("answers", ())):
+        recipe = recipe.with_answers({name: answer for name, answer in answers.items() if answer != ""})
+    return recipe
+
+
+def resume_with(job: Job, *answers: dict[str, Any]) -> None:
+    """To answer is also to approve any loss that the question named."""
+    losses = any(doubt["about"] in (SMALLER, ROLLING) for doubt in job.question.get("doubts", ()))
+    approved = job.arguments.get("approved") or losses or "smaller" in job.question
+    earlier = job.arguments.get("answers", [])
+    job.resume({**job.arguments, "answers": [*earlier, *answers], "approved": approved, "ask": ""})
+
+
+def role_field(number: int, table: str, place: int) -> str:
+    """Each field's name holds what it depends on, so that one which is out of date is not mistaken for an answer."""
+    return f"role_{number}_{table}_{place}"
+
+
+def meaning_field(number: int, place: int, role: str, value: str) -> str:
+    return f"meaning_{number}_{place}_{role}_{value}"
+
+
+def page_answers(job: Job, sent: Mapping[str, str], pinned: Collection[str] = ()) -> dict[str, Any]:
+    """What is not sent stays as the question has it. `pinned` are the fields that the person changed."""
+    question = job.question
+    recipe = recipe_so_far(job)
+    answers: dict[str, Any] = {"tables": {}, "roles": {ANY: {}}, "meanings": {}, "consent": {}, "mapping": {}}
+    doubts = question.get("doubts", ())
+    for number, file in enumerate(question.get("files", ())):
+        table = sent.get(f"table_{number}", "")
+        table = table if table in ROLES_OF else file["table"]
+        own = [doubt for doubt in doubts if doubt["file"] == file["name"] or file["name"] in doubt["text"]]
+        if table != file["table"] or any("--table" in doubt["option"] for doubt in own):
+            answers["tables"][file["key"]] = table
+        for place, column in enumerate(file["columns"]):
+            field = role_field(number, table, place)
+            role = sent.get(field, column["role"] if table == file["table"] else "")
+            # Left at "not used" or "describes them", a column stays open: it may hold a refusal or a refund one day.
+            is_doubted = any(doubt["column"] == column["name"] for doubt in own)
+            is_chosen = role not in (IGNORE, PROFILE) or role != column["role"] or is_doubted or field in pinned
+            if role in (*ROLES_OF[table], IGNORE) and is_chosen:
+                _give_role(answers, recipe, table, column["name"], role)
+                prefix = meaning_field(number, place, role, "")
+                meanings = {
+                    name.removeprefix(prefix): one for name, one in sent.items() if name.startswith(prefix) and one
+                }
+                checked = {value_key(value): checked_meaning(meaning.strip()) for value, meaning in meanings.items()}
+                answers["meanings"] |= {plain_name(column["name"]): checked} if checked else {}
+        answers["mapping"] |= dict.fromkeys(_mapped_elsewhere(recipe, file, table))
+    answers |= {name: sent[name] for name, choices in SPELLINGS.items() if sent.get(name) in choices}
+    return answers | ({"unrelated": True} if sent.get("unrelated") else {})
+
+
+def _give_role(answers: dict[str, Any], recipe: Recipe, table: str, header: str, role: str) -> None:
+    """It replaces whatever a command said of that column."""
+    name = plain_name(header)
+    answers["roles"].setdefault(table, {})[name] = role
+    answers["roles"][ANY][name] = None
+    answers["consent"][name] = None
+
+
+def _mapped_elsewhere(recipe: Recipe, file: Summary, table: str) -> list[str]:
+    """The commands' answers about this table. The page has shown what they led to, and now speaks for them."""
+    headers = {plain_name(column["name"]) for column in file["columns"]}
+    return [
+        name
+        for name, header in recipe.mapping.items()
+        if name.startswith(f"{table}.") or ("." not in name and (table == "orders" or plain_name(header) in headers))
+    ]
+
+
+def with_answers(job: Job, answers: dict[str, Any]) -> dict[str, Any]:
+    return asdict(recipe_so_far(job).with_answers(answers))
 
 
 class AnswerForm(forms.Form):
-    def __init__(self, question: Summary, **options: Any) -> None:
+    """For the API: what is left out is accepted as the question suggests it."""
+
+    dates = forms.ChoiceField(choices=SPELLINGS["dates"].items(), required=False)
+    decimal = forms.ChoiceField(choices=SPELLINGS["decimal"].items(), required=False)
+    unrelated = forms.BooleanField(required=False)
+
+    def __init__(self, job: Job, **options: Any) -> None:
         super().__init__(**options)
-        self.question = question
-        if orders := question.get("orders"):
-            columns = [
-                (c["name"], f"{c['name']} ({c['sample']})" if c["sample"] else c["name"]) for c in orders["columns"]
-            ]
-            for name, field in FIELDS.items():
-                self.fields[f"map_{name}"] = forms.ChoiceField(
-                    label=field.title, choices=[("", "None"), *columns], initial=orders["mapping"][name], required=False
-                )
-            self.fields["profile"] = forms.MultipleChoiceField(
-                label="Columns that describe the customer",
-                choices=[(name, name) for name, _ in columns],
-                initial=orders["profile"],
-                widget=forms.CheckboxSelectMultiple,
-                required=False,
-            )
-        for column in question.get("consent", ()):
-            seen = ", ".join(f"{value[:30]} ({rows:,})" for value, rows in column["values"])
-            self.fields[f"consent_{column['name']}"] = forms.ChoiceField(
-                label=f"{column['title']}: {seen}",
-                choices=MEANINGS.items(),
-                initial=column["meaning"],
-                widget=forms.RadioSelect,
-            )
+        self.job = job
+        files = job.question.get("files", ())
+        columns = [column for file in files for column in file["columns"]]
+        headers = [(column["name"], column["name"]) for column in columns]
+        self.fields["profile"] = forms.MultipleChoiceField(choices=headers, required=False)
+        for role in ROLES:
+            self.fields[f"map_{role}"] = forms.ChoiceField(choices=headers, required=False)
+        for file in files:
+            self.fields[f"table_{file['key']}"] = forms.ChoiceField(choices=[(t, t) for t in ROLES_OF], required=False)
+        for column in columns:
+            name = plain_name(column["name"])
+            self.fields[f"consent_{name}"] = forms.ChoiceField(choices=[(r, r) for r in CONSENT_ROLES], required=False)
+            for value in column["values"]:
+                self.fields[f"value_{name}:{value['value']}"] = forms.CharField(required=False)
 
-    def mapping_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name.startswith("map_")]
-
-    def consent_fields(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name.startswith("consent_")]
-
-    def _under(self, prefix: str) -> dict[str, str]:
-        return {
-            name.removeprefix(prefix): value for name, value in self.cleaned_data.items() if name.startswith(prefix)
-        }
+    def _under(self, prefix: str) -> list[tuple[str, str]]:
+        given = [name for name in self.cleaned_data if name.startswith(prefix) and name in self.data]
+        return [(name.removeprefix(prefix), self.cleaned_data[name]) for name in given]
 
     def clean(self) -> None:
-        try:
-            if self.question.get("orders"):
-                check_mapping(self._under("map_"))
-        except BadInput:
-            raise forms.ValidationError("Choose the customer's e-mail or id, and the product's code or name.") from None
+        roles = [*self._under("map_"), *((PROFILE, header) for header in self.cleaned_data.get("profile", ()))]
+        with as_form_error():
+            self.corrections = parse_answers(
+                roles, self._under("consent_"), self._under("value_"), self._under("table_")
+            )
 
-    def answered(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The job's arguments, with these answers."""
-        if "smaller" in self.question:
-            return {**arguments, "approved": True}
-        recipe = {**arguments["recipe"], "consent": self._under("consent_")}
-        if self.question.get("orders"):
-            recipe |= {"mapping": self._under("map_"), "profile": self.cleaned_data["profile"]}
-        return {**arguments, "recipe": recipe, "ask": ""}
+    def resume(self) -> None:
+        sent = {name: self.cleaned_data[name] for name in ("dates", "decimal", "unrelated")}
+        resume_with(self.job, page_answers(self.job, sent), self.corrections)

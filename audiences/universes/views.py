@@ -5,11 +5,10 @@ from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
 from audiences.jobs.submit import submit
-from audiences.jobs.views import follow, own_job
+from audiences.jobs.views import follow
 from audiences.models import Account, Job, Universe
 from audiences.pages import Request, submitted
 from audiences.universes.forms import EventsForm, LoadForm, SettingsForm
-from audiences.universes.questions import AnswerForm
 from workers.reading.schema import TABLES
 
 DEMO_NAME = "Demo shop"
@@ -28,6 +27,7 @@ def show_universe(request: Request, pk: int) -> HttpResponse:
     context = {
         "universe": universe,
         "version": version,
+        "receipt": version.folder.summary.get("receipt"),
         # JSON keeps no order in PostgreSQL.
         "tables": [(name, table) for name in TABLES if (table := version.folder.summary["tables"].get(name))],
         "build": build,
@@ -45,20 +45,10 @@ def load_universe(request: Request, pk: int | None = None) -> HttpResponse:
     if not universe:
         access.require_may_add_universes(request.user)
     form = LoadForm(universe, **submitted(request))
+    form.initial["review"] = "review" in request.GET
     if form.is_valid():
         return follow(form.start(request.user))
     return render(request, "universes/load.html", {"form": form, "universe": universe, "tables": TABLES.items()})
-
-
-def answer_load(request: Request, pk: int) -> HttpResponse:
-    job = own_job(request, pk)
-    if job.status != Job.Status.WAITING:
-        return follow(job)
-    form = AnswerForm(job.question, **submitted(request))
-    if form.is_valid():
-        job.resume(form.answered(job.arguments))
-        return follow(job)
-    return render(request, "universes/answer.html", {"job": job, "form": form})
 
 
 @require_POST

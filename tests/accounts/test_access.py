@@ -26,7 +26,8 @@ RULES = {
     "team": ("team", ADMIN, None),
     **dict.fromkeys(["universe", "new-rule", "count-rule"], ("universe", GRANTED, None)),
     **dict.fromkeys(
-        ["load-universe", "build-universe", "universe-settings", "universe-events"], ("universe", GRANTED, "load")
+        ["load-universe", "correct-load", "build-universe", "universe-settings", "universe-events"],
+        ("universe", GRANTED, "load"),
     ),
     **dict.fromkeys(["seed", "delete-seed", "new-backtest", "correct-seed", "unmatched-rows"], ("seed", TEAM, None)),
     **dict.fromkeys(["audience", "delete-audience", "seed-from-group"], ("audience", TEAM, None)),
@@ -59,7 +60,7 @@ API_RULES = {
         None,
     ),
     "get_universe count_rule seed_by_rule": ("universe", GRANTED, None),
-    "load_universe build_universe change_settings weigh_events": ("universe", GRANTED, "load"),
+    "load_universe correct_load build_universe change_settings weigh_events": ("universe", GRANTED, "load"),
     "set_schedule upload_opt_outs forget_people": ("universe", GRANTED, "load"),
     "get_seed delete_seed correct_seed download_unmatched expand_seed backtest_seed": ("seed", TEAM, None),
     "export_seed preview_seed_export": ("seed", TEAM, "export"),

@@ -64,7 +64,8 @@ def test_a_load_is_asked_and_answered(people, work):
     orders = SimpleUploadedFile("orders.csv", made_up.orders().write_csv().encode())
     url = f"/api/jobs/{api.post('/api/universes', {'name': 'New', 'tables': orders, 'then_build': False}).json()['id']}"
     work()
-    assert api.get(url).json()["question"]["orders"]["mapping"]["item"] == "Lineitem sku"
+    [file] = api.get(url).json()["question"]["files"]
+    assert {column["name"]: column["role"] for column in file["columns"]}["Lineitem sku"] == "item"
     api.post(f"{url}/answer", {"consent_accepts_marketing": "refusal"}, "application/json")
     work()
     assert api.get(api.get(url).json()["result_url"]).json()["version"]["opted_out"] == 228

@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
-from tests.tables.test_reader import zipped
 
 from audiences.models import Universe
 from tests import made_up, pipeline
 from tests.exports.test_export import download
+from tests.reading.test_cells import zipped
 from workers.errors import BadInput
 from workers.manifest import read_manifest
 

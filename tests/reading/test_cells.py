@@ -80,7 +80,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, way):
 REFUSED = {
     "is empty": b"",
     "header but no rows": "user_id,label\n",
-    "no label column": "user_id,tag\n1,a\n",
+    "no label column": "user_id\n1\n",
     "not a table": b"%PDF-1.7\n" + bytes(range(256)) * 4,
     "stray quote": 'user_id,label\n1,"a\n2,b\n',
     "scientific notation": "user_id,label\n7.00001E+12,a\n",
@@ -98,6 +98,11 @@ REFUSED = {
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, cause):
     with pytest.raises(BadInput, match=cause):
         read(tmp_path, REFUSED[cause])
+
+
+def test_a_missing_column_is_asked_for_where_another_could_be_it(tmp_path):
+    (tmp_path / "labels.csv").write_text("user_id,tag\n1,a\n")
+    assert "--map labels.label=COLUMN" in pipeline.asked(pipeline.load(tmp_path, tmp_path / "labels.csv"))
 
 
 def test_unreadable_rows_are_counted(tmp_path):

@@ -89,7 +89,7 @@ def test_a_welcome_does_not_foretell_the_invoice_that_defines_a_seed(tmp_path):
     welcomes = buyers.events(MEMBERS[:160], JOINED[:160] + 30, "i1", "welcome")
     tables["events"] = pl.concat([tables["events"], welcomes, buyers.events(MEMBERS, JOINED, "i2", "invoice")])
     report = buyers.expand(buyers.build(tmp_path, tables), MEMBERS).report
-    assert report["forecast"]["definition"] == "had the event “invoice”"
+    assert report["forecast"]["definition"] == "had the event “invoice” at any time"
     assert report["verdict"] != "strong"  # That the members are all early customers is a weak but real signal.
 
 

@@ -70,7 +70,7 @@ def test_loyal_customers_lead_to_those_about_to_be(regulars):
 def test_an_items_buyers_lead_to_its_next_buyers(regulars):
     bought = (pl.col("item") == 7).sum()
     result = buyers.expand(regulars, np.flatnonzero(regulars.shop.total(bought)))
-    assert result.report["forecast"]["definition"] == "bought i7"
+    assert result.report["forecast"]["definition"] == "bought i7 at any time"
     assert [one["name"] for one in result.report["give_aways"]] == ["i7"]
     assert (result.ranked[:200] % 6 == 1).mean() > 0.7
 
@@ -166,3 +166,12 @@ def test_changing_everything_after_a_date_moves_none_of_its_features(regulars, t
     assert len(before) > 25
     assert all(np.array_equal(values, after[name]) for name, values in before.items())
     assert (outcome != new_outcome).any()
+
+
+def test_the_forecast_counts_joiners_who_had_no_history_yet(regulars, tmp_path):
+    """The users table lists people before their first order, as a newsletter's does."""
+    shop = buyers.Shop.draw()
+    earlier = buyers.Shop(shop.lines.with_columns(pl.col("day") - 90), shop.left)
+    result = buyers.expand(buyers.build(tmp_path, earlier.tables()), np.flatnonzero(earlier.total(since=30)))
+    real = held(result.ranked, earlier.next_spend(30) > 0)
+    assert result.report["forecast"]["recall_at"]["10%"] == pytest.approx(real, abs=0.06)

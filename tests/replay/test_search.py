@@ -16,9 +16,9 @@ SEEDS = {
     "bought on at least 3 days in the last 120 days": lambda shop: shop.total(DAYS, since=120) >= 3,
     "bought in the last 23 days": lambda shop: shop.total(DAYS, since=23) > 0,
     "bought nothing in the last 100 days": lambda shop: shop.total(DAYS, since=100) == 0,
-    "bought i7": lambda shop: shop.total((pl.col("item") == 7).sum()) > 0,
+    "bought i7 at any time": lambda shop: shop.total((pl.col("item") == 7).sum()) > 0,
     "bought i7 in the last 60 days": lambda shop: shop.total((pl.col("item") == 7).sum(), since=60) > 0,
-    "bought something from c2": lambda shop: shop.total((pl.col("item") % 6 == 2).sum()) > 0,
+    "bought something from c2 at any time": lambda shop: shop.total((pl.col("item") % 6 == 2).sum()) > 0,
     "bought i1 or one of 1 other item": lambda shop: shop.total(pl.col("item").is_in([1, 8]).sum()) > 0,
     "spent about 300 or more and bought nothing in the last 60 days": (
         lambda shop: (shop.total() >= 300) & (shop.total(DAYS, since=60) == 0)

@@ -79,7 +79,8 @@ def test_unknown_event_names_are_reported(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("tables", "cause"), [({"notes": "a\n", "todo": "b\n"}, "No table found"), ({"items": "item_id\ni\n"}, "no users")]
+    ("tables", "cause"),
+    [({"notes": "note\nhello\n", "todo": "task\nwrite\n"}, "No table found"), ({"items": "item_id\ni\n"}, "no users")],
 )
 def test_a_folder_without_users_is_refused(tmp_path, tables, cause):
     with pytest.raises(BadInput, match=cause):

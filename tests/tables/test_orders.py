@@ -2,8 +2,7 @@ import polars as pl
 import pytest
 
 from tests import made_up
-from tests.pipeline import identity, load, user_ids
-from workers.errors import BadInput
+from tests.pipeline import asked, figures, identity, load, user_ids
 from workers.manifest import read_manifest
 
 
@@ -55,32 +54,32 @@ def test_a_guest_order_joins_the_customer_with_that_address(tmp_path):
     ]
 
 
-def test_the_mapping_is_suggested_corrected_and_then_not_asked_again(tmp_path):
+def test_a_saved_mapping_holds_until_its_column_is_gone(tmp_path):
     export = "Email,Description,Ref,Amount\na@x.com,gift wrap,hat,5\nb@x.com,gift wrap,cup,6\n"
-    question = read_manifest(load(tmp_path, ask="new", orders=export))["question"]["orders"]
-    assert {name: header for name, header in question["mapping"].items() if header} == {
-        "email": "Email",
-        "title": "Description",
-        "amount": "Amount",
+    assert "question" in read_manifest(load(tmp_path, ask="new", orders=export))
+    saved = read_manifest(load(tmp_path, recipe={"mapping": {"item": "Ref"}}, orders=export))["recipe"]
+    again = load(tmp_path, recipe=saved, ask="new", orders=export)
+    assert [item for _, item, _, _ in events_of(again)] == ["hat", "cup"]
+    assert "no column “Ref”" in asked(load(tmp_path, recipe=saved, orders=export.replace("Ref", "Code")))
+
+
+def test_a_recipe_that_a_release_saved_still_loads(tmp_path):
+    """It has every field, with blanks for what was not found, such as this date."""
+    fields = "email customer phone country order time item title category quantity price amount status cancelled"
+    mapping = dict.fromkeys(fields.split(), "") | {"email": "Email", "item": "Ref", "amount": "Amount"}
+    saved = {
+        "dates": "",
+        "decimal": "",
+        "country": "",
+        "mapping": mapping,
+        "profile": ["Club"],
+        "consent": {"ok": "refusal"},
     }
-    first = load(tmp_path, recipe={"mapping": {**question["mapping"], "item": "Ref"}}, orders=export)
-    saved = read_manifest(first)["recipe"]
-    assert [item for _, item, _, _ in events_of(load(tmp_path, recipe=saved, ask="new", orders=export))] == [
-        "hat",
-        "cup",
-    ]
-    assert "question" in read_manifest(load(tmp_path, recipe=saved, ask="new", orders=export.replace("Ref", "Code")))
-    with pytest.raises(BadInput, match="no column “Ref”"):
-        load(tmp_path, recipe=saved, orders=export.replace("Ref", "Code"))
-
-
-@pytest.mark.parametrize(("meaning", "out"), [("consent", ["b"]), ("refusal", ["a"]), ("ignore", [])])
-def test_a_consent_column_is_asked_about_and_read_as_confirmed(tmp_path, meaning, out):
-    users = "user_id,Accepts Email Marketing\na,yes\nb,no\n"
-    [asked] = read_manifest(load(tmp_path, ask="new", users=users))["question"]["consent"]
-    assert asked["meaning"] == "consent"
-    version = load(tmp_path, ask="new", recipe={"consent": {asked["name"]: meaning}}, users=users)
-    assert identity(version).filter("opt_out")["user_id"].to_list() == out
+    export = "Email,Description,Ref,Amount,Placed at,Club,OK\n"
+    export += "a@x.com,wrap,hat,5,2026-01-02,red,yes\nb@x.com,wrap,cup,6,2026-01-03,blue,no\n"
+    version = load(tmp_path, recipe=saved, ask="new", orders=export)
+    assert [item for _, item, _, _ in events_of(version)] == ["hat", "cup"]
+    assert figures(version, "opted_out", "first", "profile_columns") == [1, "2026-01-02", ["club"]]
 
 
 def test_a_customer_file_beside_the_orders_is_joined_by_e_mail(tmp_path):
@@ -123,7 +122,7 @@ def test_a_tills_walk_in_sales_belong_to_nobody(tmp_path):
     lines = "1,2026-01-01,7,hat,1\n1,2026-01-02,,cup,1\n2,2026-01-02,,cup,1\n"
     version = load(tmp_path, orders="Invoice No,Date,Customer ID,SKU,Price\n" + lines)
     assert events_of(version) == [("7", "hat", "purchase", 1)]
-    assert "2 lines left out: no customer" in read_manifest(version)["tables"]["events"]["notes"]
+    assert "2 lines left out: no customer (worth 2.00)" in read_manifest(version)["tables"]["events"]["notes"]
 
 
 def test_newer_orders_keep_the_profiles_of_a_customer_file(tmp_path):

@@ -30,8 +30,10 @@ def test_one_part_shows_how_to_read_the_dates_of_all(tmp_path):
 
 
 def test_equal_events_in_one_file_all_count_and_an_overlap_does_not(tmp_path):
-    first = load(tmp_path, events="user_id,item_id\na,i\na,i\nb,i\n")
-    second = load(tmp_path, after=first, mode="append", events="user_id,item_id\na,i\na,i\na,i\nc,i\n")
+    def events(users):
+        return "user_id,item_id,timestamp\n" + "".join(f"{user},i,2026-01-01\n" for user in users)
+
+    second = load(tmp_path, after=load(tmp_path, events=events("aab")), mode="append", events=events("aaac"))
     assert read_manifest(second)["tables"]["events"]["notes"] == ["2 rows already loaded", "2 rows added to 3"]
 
 

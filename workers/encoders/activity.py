@@ -8,6 +8,7 @@ from workers.encoders.block import Block, Inputs, Tables, bag, input_names
 from workers.encoders.interactions import weighted_events
 from workers.encoders.profile import MIN_HOLDERS, profile_inputs, profile_vectors
 from workers.matrices import Array
+from workers.reading.events import purchase_sign
 from workers.settings import Settings
 
 # A handful of counts that mostly move together.
@@ -19,14 +20,18 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
     events, liked = weighted_events(tables, settings), pl.col("weight") > 0
     measures = {
         "events": liked.sum(),
-        "items": pl.col("item_id").filter(liked).n_unique(),
+        "items": pl.col("item_id").filter(liked).drop_nulls().n_unique(),
         "returns and skips": (~liked).sum(),
         "active days": pl.col("age").n_unique(),
         "days since last event": pl.min("age"),
         "days since first event": pl.max("age"),
     }
     if "value" in events.columns:
-        measures["total value"] = pl.col("value").filter(liked).sum().round(2)
+        # Net of refunds, as spend is everywhere else. Where nothing is bought, the values of what was liked.
+        sign = purchase_sign(events.columns)
+        sells = events.select(sign.is_not_null().any()).item()
+        value = sign * pl.col("value").abs() if sells else pl.col("value").filter(liked)
+        measures["total value"] = value.sum().round(2)
     users = events.group_by("user_id").agg(**measures).sort("user_id")
     varied = [column.cast(pl.Float64) for column in users.drop("user_id") if column.n_unique() > 1]
     if not varied:

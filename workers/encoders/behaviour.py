@@ -16,7 +16,7 @@ from workers.settings import Settings
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
-    events = weighted_events(tables, settings)
+    events = weighted_events(tables, settings).drop_nulls("item_id")
     if events.is_empty():
         return None
     keys, rows = rows_of(events["user_id"])

@@ -3,8 +3,8 @@
 import polars as pl
 
 from workers.encoders.block import Tables
+from workers.reading.events import event_weight
 from workers.settings import Settings
-from workers.tables.events import event_weight
 from workers.tables.period import LOGS, period_of
 
 OUTCOMES = ("click", "like", "complete", "convert", "skip")

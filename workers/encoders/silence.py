@@ -5,7 +5,7 @@ from datetime import timedelta
 import polars as pl
 
 from workers.encoders.block import Tables
-from workers.tables.events import event_weight
+from workers.reading.events import event_weight
 
 # Opening a post says nothing either way; a like, comment or repost weighs at least this.
 ENGAGED = 2

@@ -8,8 +8,8 @@ import polars as pl
 from workers.errors import BadInput
 from workers.exports.lift import measure_lift
 from workers.manifest import Summary
+from workers.reading.events import REFUNDS
 from workers.seeds.matching import match_list
-from workers.tables.events import REFUNDS
 from workers.tables.period import period_of_version
 from workers.tables.version import earlier_rows
 

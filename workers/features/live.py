@@ -11,7 +11,7 @@ import polars as pl
 
 from workers.features.log import OUTCOMES, Live
 from workers.matrices import Array
-from workers.tables.events import PURCHASES
+from workers.reading.events import PURCHASES
 from workers.tables.identity import Identity
 
 TEXT, MOMENT = pl.String(), pl.Datetime("us")

@@ -12,8 +12,8 @@ from workers.features import DAY, MINUTE
 from workers.features.catalogue import Catalogue
 from workers.features.tables import Tables, as_category
 from workers.matrices import Array
+from workers.reading.events import PURCHASES, event_weight, weight_of
 from workers.reading.values import looked_up
-from workers.tables.events import PURCHASES, event_weight, weight_of
 from workers.tables.period import usual_days
 
 # A row's flags. One is SHOWN if it is an impression, and an EVENT if it has nothing to do with any.
@@ -129,6 +129,7 @@ def read_log(tables: Tables, catalogue: Catalogue, contexts: Sequence[str], weig
 
 
 def _flag_events(events: pl.DataFrame, catalogue: Catalogue, weights: Mapping[str, float]) -> pl.DataFrame:
+    events = events.drop_nulls("item_id")
     events = events.with_columns(event_weight(events.columns, weights)).filter(pl.col("weight") != 0)
     name = pl.col("event") if "event" in events.columns else pl.lit("")
     brief = (pl.col("dwell_seconds") < BRIEF_SECONDS).fill_null(False) if "dwell_seconds" in events else pl.lit(False)

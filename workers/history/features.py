@@ -6,7 +6,7 @@ from workers.history.btyd import BuyTillYouDie, Habits
 from workers.history.daily import Daily
 from workers.history.history import History
 from workers.matrices import Array
-from workers.tables.events import PURCHASES, REFUNDS
+from workers.reading.events import PURCHASES, REFUNDS
 
 Features = dict[str, Array]
 HALF_LIVES = (15, 45, 135)

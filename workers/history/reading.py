@@ -9,8 +9,8 @@ from workers.features.tables import Tables
 from workers.history.daily import Daily
 from workers.history.history import History
 from workers.matrices import Array
+from workers.reading.events import REFUNDS, event_weight, order_of, purchase_sign
 from workers.reading.values import looked_up
-from workers.tables.events import REFUNDS, event_weight, order_of, purchase_sign
 from workers.tables.period import Period
 
 COLUMNS = pl.Schema(
@@ -69,7 +69,7 @@ def _one_log(tables: Tables, event_weights: Mapping[str, float]) -> pl.LazyFrame
 
 
 def _catalogue(tables: Tables, item_ids: pl.Series) -> pl.DataFrame:
-    catalogue = item_ids.unique().sort().to_frame()
+    catalogue = item_ids.drop_nulls().unique().sort().to_frame()
     if "items" in tables:
         described = tables["items"].select("^(item_id|title|category)$").collect()
         catalogue = catalogue.join(described, on="item_id", how="left", maintain_order="left")
@@ -99,5 +99,5 @@ def _events(log: pl.DataFrame) -> pl.DataFrame:
 
 
 def _items(log: pl.DataFrame) -> pl.DataFrame:
-    by_day = log.filter("liked").group_by("user", "day", "item")
+    by_day = log.filter("liked", pl.col("item").is_not_null()).group_by("user", "day", "item")
     return by_day.agg(bought=(pl.col("sign") > 0).any()).sort("user", "day", "item")

@@ -106,9 +106,16 @@ def make_examples(
         "days": days,
         "sizes": sizes,
         "cut_offs": len(cut_offs),
+        "strangers_rate": _strangers_rate(past, done, days),
         "end": past.period.last.isoformat(),
         "held_out_from": past.period.date_at(days).isoformat(),
     }
+
+
+def _strangers_rate(past: History, done: Daily, days: int) -> float:
+    """How many of those with no history acted in the last period."""
+    strangers = ~past.known(days)
+    return float((done.total(1, days)[strangers] > 0).mean()) if strangers.any() else 0.0
 
 
 def _tastes(version: Path, options: Options, past: History, days: int) -> Tastes:

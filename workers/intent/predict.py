@@ -95,7 +95,7 @@ def _report(results: dict[str, Array], known_share: float, is_eligible: Array, a
     top = rows[0]["precision_at"]["10%"]
     plain = Reach.in_list(hits)
     # Users with no events rank last, so the known ones fill only the top of the whole list.
-    reach = plain.with_unranked(1 - known_share, 0).among(is_eligible)
+    reach = plain.with_strangers(1 - known_share, usual, about["strangers_rate"]).among(is_eligible)
     verdict = verdict_of(plain, reach, usual)
     advice = []
     rival = max(rows[-2:], key=lambda row: row["average_precision"])
@@ -110,7 +110,8 @@ def _report(results: dict[str, Array], known_share: float, is_eligible: Array, a
     return {
         "verdict": verdict,
         "explanation": f"We made the same prediction as of {about['held_out_from']}. In the {about['days']:,} days "
-        f"that followed, {top:.0%} of its top 10% did “{about['event']}”, against {usual:.0%} of all known users.",
+        f"that followed, {top:.0%} of its top 10% of known users did “{about['event']}”, "
+        f"against {usual:.0%} of them all.",
         "advice": advice,
         "held_out": len(plain.places),
         "recall_at": reach.recall_at(),

@@ -92,17 +92,20 @@ def _report(checked: pl.DataFrame, history: History, is_eligible: Array, days: i
     ]
     ours, by_spend = (result["spend_at"]["10%"] for result in results[:2])
     plain = Reach.in_list(spent[titles[0]])
-    reach = plain.with_unranked(1 - history.known().mean(), 0).among(is_eligible)
+    checked_days = checked["days"][0]
+    strangers_spend = history.purchases.total(history.purchases["spend"], checked_days)[~history.known(checked_days)]
+    strangers_rate = strangers_spend.clip(0).sum() / max(1, len(strangers_spend))
+    reach = plain.with_strangers(1 - history.known().mean(), spent[titles[0]].clip(0).mean(), strangers_rate)
+    reach = reach.among(is_eligible)
     # No top can hold more of the money than a perfect one would.
     most = Reach.in_list(np.sort(spent[titles[0]])[::-1]).recall(HEADLINES["10%"])
-    checked_days = checked["days"][0]
     made = history.period.date_at(checked_days)
     expected = checked[titles[0]].sum()
     real = checked["real"].sum()
     return {
         "verdict": verdict_of(plain, reach, 0.1 / most),
         "explanation": f"We made the same prediction as of {spelt_date(made)}. In the {counted(checked_days, 'day')} "
-        f"that followed, its top 10% brought {ours:.0%} of what all known users spent. "
+        f"that followed, its top 10% of users with any history brought {ours:.0%} of what they all spent. "
         f"Sorting by past spend would have given {by_spend:.0%}.",
         "advice": _advice(float(expected), float(real), days, checked_days),
         "held_out": len(plain.places),
@@ -132,7 +135,10 @@ def _advice(expected: float, real: float, days: int, checked_days: int) -> list[
             f"In all, it expected {abs(error):.0%} {way} than was spent. Seasons move totals more than ranks."
         )
     if checked_days < days:
-        advice.append(f"The history can check {checked_days:,} days. The rest of the {days:,} rests on buying habits.")
+        advice.append(
+            f"The history can check {checked_days:,} days of the {days:,}. It may be too short to show how many "
+            "customers leave, and then the total is too high. The order of the list holds better than its sums."
+        )
     return advice
 
 

@@ -59,7 +59,7 @@ def erase_marked(out: Path, marks: Path, identity: Path, versions: list[Path]) -
 
 
 def _erase(out: Path, known: Identity, gone: pl.DataFrame, others: pl.Series, versions: list[Path]) -> Summary:
-    details = pl.concat([gone["user_id"], gone["email"], gone["phone"], others]).drop_nulls().unique()
+    details = pl.concat([gone["user_id"], gone["email"], gone["phone"], gone["other_id"], others]).drop_nulls().unique()
     marked = replace(known, forgotten=pl.concat([known.forgotten, known.marks(details)]).unique().sort())
     marked.write(out / "identity", known.people.join(gone, on="key", how="anti", maintain_order="left"))
     longest_first = sorted(details, key=len, reverse=True)

@@ -1,14 +1,17 @@
 """The stage that applies an uploaded list of opt-outs, or takes them back."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from workers.manifest import Summary
+from workers.reading.consent import OPT_OUT
 from workers.reading.contacts import parse_emails
 from workers.seeds.columns import KINDS
 from workers.seeds.matching import match_list
 from workers.tables.identity import Identity, extend_identity
+from workers.tables.refusals import entries, now
 
 
 def apply_opt_outs(out: Path, file: Path, identity: Path, reverse: bool) -> Summary:
@@ -28,5 +31,8 @@ def apply_opt_outs(out: Path, file: Path, identity: Path, reverse: bool) -> Summ
     changed = people.with_columns(
         pl.when(listed).then(not reverse).otherwise(name).alias(name) for name in ("opt_out", "blocked")
     )
+    if reverse:
+        opted_in = entries(people.filter(listed)["key"], OPT_OUT, "agreed", now())
+        known = replace(known, ledger=pl.concat([known.ledger, opted_in]))
     known.write(out / "identity", changed)
     return {"matched": match["matched"], "unmatched": match["unmatched"], "remembered": len(strangers)}

@@ -1,6 +1,6 @@
 """A file of candidates, read as an impressions table is."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from workers.reading.layout import plain_name
 from workers.reading.numbers import parse_numbers
 from workers.reading.recipe import Recipe
 from workers.reading.schema import TABLES
-from workers.reading.table import check_readable, join_parts, user_ids
+from workers.reading.source import Source
+from workers.reading.table import Table, check_readable, user_ids
 from workers.reading.values import as_text, parse_ids, refuse_rounded, unguarded
 
 SPEC = TABLES["impressions"]
@@ -25,14 +26,16 @@ def read_candidates(file: Path, recipe: dict[str, Any], numeric: Collection[str]
 
     `numeric` are the context columns that the ranker reads as numbers.
     """
-
-    def missing(headers: Sequence[str | None]) -> list[str]:
-        return [name for name in ("user_id", "item_id") if name not in map(SPEC.column_for, headers)]
-
     sheets = read_sheets(file, limits.CANDIDATES)
-    table = join_parts("candidates", [sheets], Recipe(**recipe), missing, "Its header must name user_id and item_id.")
-    if slid := next((note for note in table.notes if "more cells" in note), None):
-        raise BadInput(f"{file.name}: {slid}. Put quote marks around values that hold the separator.")
+    sources = [Source.of(sheet, "candidates", "events") for sheet in sheets]
+    holding = [source for source in sources if {"user_id", "item_id"} <= set(map(SPEC.column_for, source.headers))]
+    if len(holding) != 1:
+        raise BadInput(f"{file.name} must hold one table, whose header names user_id and item_id.")
+    table = Table.of("impressions", holding[0], Recipe.parse(recipe))
+    if holding[0].slid:
+        raise BadInput(f"{file.name}: {table.notes[-1]}. Put quote marks around values that hold the separator.")
+    if table.rows.is_empty():
+        raise BadInput(f"{file.name} is empty: it has a header but no rows.")
     given = table.rows.drop(name for name in table.rows.columns if plain_name(name) == "score")
     named = {SPEC.column_for(column.name) or plain_name(column.name): column for column in given.get_columns()[::-1]}
     typed = {"user_id": user_ids(named["user_id"]), "item_id": parse_ids(named["item_id"])}

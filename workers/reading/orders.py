@@ -1,103 +1,224 @@
-"""A shop's flat orders export, a line item a row, as users, events and items."""
+"""An orders export or a log of events, a line a row, as users, events and items."""
 
 import polars as pl
 
 from workers.errors import BadInput
-from workers.reading.consent import consent_columns
-from workers.reading.contacts import parse_emails
+from workers.reading.dates import MOMENT
+from workers.reading.events import PURCHASES, REFUNDS
 from workers.reading.layout import counted
-from workers.reading.mapping import FIELDS, Orders, check_mapping
-from workers.reading.numbers import parse_numbers
-from workers.reading.table import Table, check_readable, type_table
-from workers.reading.values import as_text, unguarded
+from workers.reading.names import as_names, as_words
+from workers.reading.overlap import without_overlap
+from workers.reading.payments import FIGURES, settle
+from workers.reading.people import People, consent_answers, identify
+from workers.reading.proposal import Proposal
+from workers.reading.proposing.money import currency_cells
+from workers.reading.roles import IGNORE, MEANINGS, MONEY, PROFILE, WHO
+from workers.reading.table import Table, take_extras
+from workers.reading.values import NO, as_text, unguarded
 
-# By status: a line that is itself a refund, an order that has since been undone, and one that was never paid.
-REFUND = r"^(refund|return|credit|chargeback)$"
-UNDONE = r"^(refunded|returned|cancell?ed|void(ed)?)$"
-NEVER_PAID = r"^(failed|expired|(checkout.)?draft|trash|unpaid|pending(.payment)?)$"
-
-
-def split_orders(orders: Orders) -> dict[str, Table]:
-    mapping, source = {name: header for name, header in orders.recipe.mapping.items() if header}, orders.lines
-    check_mapping(mapping)
-    source.notes.append("Read as orders: " + ", ".join(f"{name} from “{header}”" for name, header in mapping.items()))
-    kept = {f"kept {name}": name for name in [*orders.recipe.profile, *consent_columns(source.rows, orders.recipe)]}
-    lines = source.rows.select(**{**mapping, **kept})
-    lines = lines.with_columns(pl.lit(None, pl.String).alias(name) for name in FIELDS if name not in mapping)
-    lines = _with_customers(_with_order_details(lines, list(kept)), source)
-    for name in ("quantity", "price", "amount"):
-        cells = lines[name].alias(mapping.get(name, name))
-        lines = lines.with_columns(parse_numbers(cells, source.recipe.decimal).alias(name))
-        check_readable(source, cells, lines[name])
-    rows = {"events": _events(lines, mapping), "items": _items(lines, mapping), "users": _users(lines, mapping, kept)}
-    if "status" in mapping:
-        statuses = lines["status"].drop_nulls().value_counts().sort("count", "status", descending=True).head(12)
-        source.notes.append(
-            "Lines by status: " + ", ".join(f"{name[:30]} {count:,}" for name, count in statuses.rows())
-        )
-    made = {name: type_table(Table(name, source.file, rows[name], source.recipe, derived=True)) for name in rows}
-    made["events"].notes[:0] = source.notes
-    used = {*mapping.values(), *kept.values()}
-    made["events"].left_out = {header: "not in the mapping" for header in source.rows.columns if header not in used}
-    return made
+# What an export may give on only the first line of an order.
+OF_THE_ORDER = (*WHO, "country", "consent", "refusal", "status", "cancelled", "currency", "clock", PROFILE)
 
 
-def _with_order_details(lines: pl.DataFrame, kept: list[str]) -> pl.DataFrame:
-    """Exports often give an order's details on its first line only. Tills use a number again on another day."""
-    lines = lines.with_columns(sale=pl.col("time").forward_fill().over("order"))
-    details = pl.col("email", "customer", "phone", "country", "time", "status", "cancelled", *kept)
-    filled = (
-        pl.when(pl.col("order").is_not_null()).then(details.forward_fill().over("order", "sale")).otherwise(details)
+class Lines:
+    """A source's rows, each with its order's details."""
+
+    def __init__(self, proposal: Proposal) -> None:
+        self.proposal = proposal
+        self.table = Table.of("events", proposal.source, proposal.recipe)
+        self.table.derived = True
+        self.order_id = self.ids("order")
+        self.cells = self._with_order_details()
+        self.who = identify(proposal, self.cells, self.table)
+
+    def ids(self, role: str) -> pl.Series:
+        header = self.proposal.column(role)
+        return self.table.typed(self.proposal.rows[header], "id") if header else self._nulls(pl.String())
+
+    def _nulls(self, dtype: pl.DataType) -> pl.Series:
+        return pl.repeat(None, self.proposal.rows.height, dtype=dtype, eager=True)
+
+    def _with_order_details(self) -> pl.DataFrame:
+        """Tills use a number again on another day, so lines are of one order only if they have one time too."""
+        proposal = self.proposal
+        rows = proposal.rows
+        if not self.order_id.count():
+            return rows
+        rows = rows.with_columns(proposal.source.part.alias(" part"), self.order_id.alias(" order"))
+        keys = [pl.col(" part"), pl.col(" order")]
+        has_order = pl.col(" order").is_not_null()
+        if time := proposal.column("time"):
+            if rows[time].has_nulls():
+                filled = pl.col(time).forward_fill().backward_fill().over(*keys)
+                rows = rows.with_columns(pl.when(has_order).then(filled).otherwise(time).name.keep())
+            keys.append(pl.col(time))
+        headers = [header for role in OF_THE_ORDER for header in proposal.columns(role)]
+        if not (gappy := [header for header in headers if 0 < rows[header].null_count() < rows.height]):
+            return rows
+        # Each row's order as the place of its first line, by which a detail is quick to look up.
+        place = pl.col(" place")
+        first = pl.when(has_order).then(place.min().over(*keys)).otherwise(place)
+        order = rows.with_row_index(" place").select(first).to_series()
+        for header in gappy:
+            has_it = rows[header].is_not_null().arg_true()
+            holder = pl.repeat(None, rows.height, dtype=pl.UInt32, eager=True).scatter(order[has_it], has_it)
+            rows = rows.with_columns(rows[header].fill_null(rows[header].gather(holder[order])))
+        return rows
+
+    def times(self) -> pl.Series:
+        if not (header := self.proposal.column("time")):
+            return self._nulls(MOMENT)
+        cells = self.cells[header]
+        if clock := self.proposal.column("clock"):
+            days = as_text(cells).str.strip_suffix(" 00:00:00")
+            cells = (days + " " + as_text(self.cells[clock])).fill_null(days).alias(header)
+        return self.table.typed(cells, "time")
+
+    def people(self, times: pl.Series | None) -> People:
+        at = self._nulls(MOMENT) if times is None else times
+        who = self.who.with_columns(part=self.proposal.source.part, at=at)
+        details = self.who.columns
+        contacts = who.drop_nulls("user_id").group_by(details, maintain_order=True).agg(pl.max("at"))
+        answers = consent_answers(self.proposal, self.cells, who.select("user_id", "part", "at"))
+        return People(contacts.sort("at", *details).drop("at"), answers, from_orders=True)
+
+    def text(self, role: str) -> pl.Series:
+        headers = self.proposal.columns(role)
+        return self.cells.select(pl.coalesce(*(unguarded(self.cells[one]) for one in headers))).to_series()
+
+    def figure(self, role: str) -> pl.Expr:
+        columns = [self.table.typed(self.cells[header], "number") for header in self.proposal.columns(role)]
+        if not columns:
+            return pl.lit(None, pl.Float64)
+        return pl.sum_horizontal(*columns) if role == "shipping" else pl.coalesce(*columns)
+
+    def states(self) -> pl.Expr:
+        """What happened to each row, by all its statuses together. Where they say nothing, it was "paid"."""
+        proposal = self.proposal
+        meanings = [
+            as_words(self.cells[header]).fill_null("").replace_strict(proposal.meanings[header], default="nothing")
+            for header in proposal.columns("status")
+        ]
+
+        def says(meaning: str) -> pl.Expr:
+            return pl.any_horizontal(pl.lit(False), *(column == meaning for column in meanings))
+
+        is_cancelled = says("cancelled")
+        if header := proposal.column("cancelled"):
+            is_cancelled |= pl.lit(~as_text(self.cells[header]).str.to_lowercase().is_in([*NO, "-"]).fill_null(True))
+        ranked = [
+            (says(IGNORE), IGNORE),
+            (says("refund"), "refund"),
+            (says("refunded") | (is_cancelled & says("paid")), "refunded"),
+            (is_cancelled, "cancelled"),
+            (says("pending") & ~says("paid"), "pending"),
+        ]
+        kind = pl.Enum(list(MEANINGS["status"]))
+        return pl.coalesce(*(pl.when(holds).then(pl.lit(state, kind)) for holds, state in ranked), pl.lit("paid", kind))
+
+    def rates(self) -> pl.Series | None:
+        """What each row's currency is worth. Null for one that is to be left out."""
+        cells = currency_cells(self.proposal, self.cells)
+        if cells is None or set(self.proposal.meanings.get(cells.name, {}).values()) <= {"1"}:
+            return None
+        known = self.proposal.meanings[cells.name]
+        rates = {currency: None if rate == IGNORE else float(rate or 1) for currency, rate in known.items()}
+        return cells.replace_strict(rates, default=1.0, return_dtype=pl.Float64)
+
+
+def event_names(proposal: Proposal, cells: pl.Series) -> pl.Series:
+    """Each keeps its name, unless a person said that it means something else."""
+    answers = proposal.meanings[cells.name]
+    return as_names(cells).replace({name: one for name, one in answers.items() if one in _new_names(name)})
+
+
+def _new_names(name: str) -> tuple[str, ...]:
+    already = "purchase" if name in PURCHASES else "refund" if name in REFUNDS else None
+    return tuple(meaning for meaning in MEANINGS["event"] if meaning not in ("other", already))
+
+
+def read_lines(proposal: Proposal) -> tuple[list[Table], People]:
+    lines = Lines(proposal)
+    table = lines.table
+    times = lines.times()
+    rows = _typed_lines(lines, times)
+    if not rows["user_id"].count():
+        raise BadInput(f"No line of {table.file} has a customer's id, e-mail or phone in the columns that were read.")
+    everything = rows.height
+    rows = without_overlap(rows, ["user_id", "event", *MONEY])
+    if rows.height < everything:
+        table.notes.append(f"{counted(everything - rows.height, 'line')} left out: a later download has them too")
+    events = settle(rows, table.notes)
+    has_money = any(map(proposal.column, MONEY))
+    present = {"timestamp": proposal.column("time"), "order_id": proposal.column("order"), "value": has_money}
+    present["dwell_seconds"] = proposal.column("dwell_seconds")
+    table.rows = events.select("user_id", "item_id", "event", *(name for name, is_there in present.items() if is_there))
+    table.left_out = dict.fromkeys(proposal.columns(IGNORE), "it has no role")
+    described = [_users(lines, times), _items(lines, rows)]
+    return [table, *filter(None, described)], lines.people(times)
+
+
+def _typed_lines(lines: Lines, times: pl.Series) -> pl.DataFrame:
+    proposal = lines.proposal
+    text = {
+        role: lines.text(role) if proposal.column(role) else pl.lit(None, pl.String) for role in ("title", "category")
+    }
+    event = proposal.column("event")
+    rates = lines.rates()
+    rows = lines.who.select(
+        "user_id",
+        part=proposal.source.part,
+        order_id=lines.order_id,
+        timestamp=times,
+        item_id=pl.coalesce(lines.ids("item"), text["title"]),
+        state=lines.states(),
+        event=event_names(proposal, lines.cells[event]) if event else pl.lit("purchase"),
+        dwell_seconds=lines.figure("dwell_seconds"),
+        **text,
+        **{role: lines.figure(role) for role in FIGURES},
     )
-    lines = lines.with_columns(filled.name.keep())
-    return lines.with_columns(as_text(lines["status"]).str.to_lowercase().str.strip_prefix("wc-"))
+    if proposal.column("payment"):
+        rows = _with_refunds_customers(rows.with_columns(payment=lines.ids("payment")))
+    unwanted = (pl.col("state") == IGNORE) | (pl.col("event") == IGNORE).fill_null(False)
+    if rates is not None:
+        rows = rows.with_columns(pl.col(role) * rates for role in FIGURES if role not in ("quantity", "discount_rate"))
+        unwanted |= rates.is_null()
+    kept = rows.filter(~unwanted)
+    if kept.height < rows.height:
+        lines.table.notes.append(f"{counted(rows.height - kept.height, 'line')} left out, as was answered")
+    return kept
 
 
-def _with_customers(lines: pl.DataFrame, source: Table) -> pl.DataFrame:
-    lines = lines.with_columns(
-        parse_emails(lines["email"]), *(unguarded(lines[n]) for n in ("customer", "item", "title"))
-    )
-    # WooCommerce gives every guest the id 0.
-    customer = pl.when((pl.col("customer") != "0") | pl.col("email").is_null().all()).then("customer")
-    lines = lines.with_columns(user_id=pl.coalesce(customer, "email"), item_id=pl.coalesce("item", "title"))
-    if not lines["user_id"].count():
-        raise BadInput(f"No line of {source.file} has a customer's id or e-mail in the columns that the mapping names.")
-    if anonymous := lines["user_id"].null_count():
-        source.notes.append(f"{counted(anonymous, 'line')} left out: no customer")
-    return lines.drop_nulls("user_id")
+def _with_refunds_customers(rows: pl.DataFrame) -> pl.DataFrame:
+    """A refund with no customer is that of whoever made its payment."""
+    is_refund = (pl.col("state") == "refund") & pl.col("payment").is_not_null()
+    payer = pl.when(is_refund).then(pl.min("user_id").over("payment"))
+    return rows.with_columns(pl.col("user_id").fill_null(payer))
 
 
-def _events(lines: pl.DataFrame, mapping: dict[str, str]) -> pl.DataFrame:
-    status = pl.col("status").fill_null("")
-    is_refund = status.str.contains(REFUND) | (pl.min_horizontal("quantity", "price", "amount") < 0).fill_null(False)
-    unpaid = pl.when(status.str.contains(NEVER_PAID)).then(pl.lit("unpaid"))
-    events = lines.with_columns(
-        event=unpaid.when(is_refund).then(pl.lit("refund")).otherwise(pl.lit("purchase")),
-        value=pl.coalesce("amount", pl.col("price") * pl.col("quantity").fill_null(1)).abs(),
-    )
-    has_own_refund = pl.col("order").is_not_null() & (pl.col("event") == "refund").any().over(
-        "order", "user_id", "item_id"
-    )
-    undone = events.filter(
-        status.str.contains(UNDONE) | pl.col("cancelled").is_not_null(), ~has_own_refund, event="purchase"
-    )
-    optional = {"timestamp": "time", "order_id": "order"}
-    columns = {name: field for name, field in optional.items() if field in mapping}
-    columns |= {"value": "value"} if mapping.keys() & {"price", "amount"} else {}
-    return pl.concat([events, undone.with_columns(event=pl.lit("refund"))]).select(
-        "user_id", "item_id", "event", **columns
-    )
+def _users(lines: Lines, times: pl.Series) -> Table:
+    """Each way in which a customer was described, the newest last."""
+    proposal = lines.proposal
+    table = Table("users", lines.table.file, pl.DataFrame(), lines.table.recipe, derived=True)
+    extras = {name: lines.cells[cells.name] for name, cells in take_extras(proposal, table, ["user_id"]).items()}
+    if proposal.column("country") and "country" not in extras:
+        extras["country"] = lines.text("country")
+        table.extras.append("country")
+    rows = lines.who.select("user_id", **extras).with_columns(times.alias(" at")).drop_nulls("user_id")
+    newest_last = rows.group_by("user_id", *extras).agg(pl.max(" at")).sort(" at", "user_id", *extras)
+    table.rows = newest_last.drop(" at")
+    return table
 
 
-def _items(lines: pl.DataFrame, mapping: dict[str, str]) -> pl.DataFrame:
-    described = {name: pl.col(name).drop_nulls().mode().min() for name in ("title", "category")}
-    described["price"] = pl.col("price").abs().median()
-    return lines.drop_nulls("item_id").group_by("item_id").agg(**{n: e for n, e in described.items() if n in mapping})
-
-
-def _users(lines: pl.DataFrame, mapping: dict[str, str], kept: dict[str, str]) -> pl.DataFrame:
-    """A row for each way in which a customer was described, so that no refusal of consent is lost."""
-    columns: dict[str, str] = {name: name for name in ("email", "phone", "country") if name in mapping}
-    columns |= {header: column for column, header in kept.items()}
-    users = lines.select("user_id", **columns).unique(keep="last", maintain_order=True)
-    return users.with_columns(pl.exclude("user_id").forward_fill().over("user_id"))
+def _items(lines: Lines, rows: pl.DataFrame) -> Table | None:
+    """Each under its commonest name and category, at its median price."""
+    rows = rows.drop_nulls(["item_id", "user_id"])
+    if rows.is_empty():
+        return None
+    items = rows.group_by("item_id").agg(pl.col("price").abs().median())
+    for role in ("title", "category"):
+        counts = rows.drop_nulls(role).group_by("item_id", role).len().sort("len", role, descending=[True, False])
+        commonest = counts.unique("item_id", keep="first").select("item_id", pl.col(role).str.normalize("NFC"))
+        items = items.join(commonest, on="item_id", how="left")
+    described = [role for role in ("title", "category", "price") if lines.proposal.column(role)]
+    return Table("items", lines.table.file, items.select("item_id", *described), lines.table.recipe, derived=True)

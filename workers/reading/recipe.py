@@ -1,24 +1,72 @@
-"""How a universe's files are to be read: the answers that are saved for next time."""
+"""How a universe's files are to be read: the answers that people gave, which are saved for next time."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from workers.reading.cells import Sheet
+
+# In place of a table's name, for an answer that holds in any.
+ANY = "*"
+# Release 0.2 saved its own guesses, with a blank for each of these that it did not find. Such a blank is no answer.
+RELEASED_GUESSES = {"order", "time", "quantity", "price", "amount", "status", "cancelled"}
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Empty means that nobody has said."""
+    """Empty means that nobody has said. Columns and values are in the spelling of `plain_name`, except in `mapping`."""
 
     dates: str = ""
     decimal: str = ""
     # Of local phone numbers, where a row names none.
     country: str = ""
-    # For an orders export: the column that holds each of `mapping.FIELDS`, and those kept as profile.
+    # That of the amounts which have been loaded, where a file named it.
+    currency: str = ""
+    # By a file's `key`: what it holds.
+    tables: dict[str, str] = field(default_factory=dict)
+    # By table and column: its role.
+    roles: dict[str, dict[str, str]] = field(default_factory=dict)
+    # By "role" or "table.role": the header of the one column that has it, or "" for none. These outrank `roles`.
     mapping: dict[str, str] = field(default_factory=dict)
+    # Headers of orders that describe the customer.
     profile: list[str] = field(default_factory=list)
-    # By column: one of `consent.MEANINGS`.
+    # By column: "consent", "refusal", or "ignore" for one that is not about consent.
     consent: dict[str, str] = field(default_factory=dict)
+    # By column and value: its meaning.
+    meanings: dict[str, dict[str, str]] = field(default_factory=dict)
+    # Whether files that share nobody, and uploads that drop the oldest history, are meant.
+    unrelated: bool = False
+    rolling: bool = False
+    version: int = 2
+
+    @classmethod
+    def parse(cls, saved: dict[str, Any]) -> "Recipe":
+        recipe = cls(**saved)
+        if "version" in saved or not recipe.mapping.keys() >= RELEASED_GUESSES:
+            return recipe
+        answers = {role: header for role, header in recipe.mapping.items() if header or role not in RELEASED_GUESSES}
+        return replace(recipe, mapping={f"orders.{role}": header for role, header in answers.items()})
+
+    def with_answers(self, answers: dict[str, Any]) -> "Recipe":
+        """Newer answers replace those about the same thing. A None in them withdraws one."""
+        fields = asdict(self)
+        for role in answers.get("mapping", {}):
+            fields["mapping"] = {name: one for name, one in fields["mapping"].items() if name.partition(".")[2] != role}
+        # What its values meant goes with a column's role.
+        by_table = [*answers.get("roles", {}).values(), answers.get("consent", {})]
+        changed = [name for roles in by_table for name, role in roles.items() if role and role != self._role_of(name)]
+        fields["meanings"] = {name: values for name, values in self.meanings.items() if name not in changed}
+        return Recipe(**_merged(fields, answers))
+
+    def _role_of(self, column: str) -> str | None:
+        return next((roles[column] for roles in (self.consent, *self.roles.values()) if column in roles), None)
 
     def for_sheet(self, sheet: Sheet) -> "Recipe":
         # Where decimals take a comma, spreadsheets separate with something else.
         return replace(self, decimal=self.decimal or ("." if sheet.separator in ("", ",") else ""))
+
+
+def _merged(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(earlier)
+    for name, answer in later.items():
+        merged[name] = _merged(merged.get(name, {}), answer) if isinstance(answer, dict) else answer
+    return {name: answer for name, answer in merged.items() if answer is not None}

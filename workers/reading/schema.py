@@ -53,8 +53,15 @@ TABLES = {
     ),
     "events": TableSpec(
         "What they viewed, bought or skipped",
-        {"user_id": "user", "item_id": "id"},
-        {"timestamp": "time", "event": "name", "value": "number", "dwell_seconds": "number", "order_id": "id"},
+        {"user_id": "user"},
+        {
+            "item_id": "id",
+            "timestamp": "time",
+            "event": "name",
+            "value": "number",
+            "dwell_seconds": "number",
+            "order_id": "id",
+        },
     ),
     "items": TableSpec(
         "The catalogue",

@@ -1,4 +1,4 @@
-"""Where each table comes from: a file, a folder of parts, or a SQL query."""
+"""The files of an upload, gathered into sources: a file, several like it, a folder of parts, or a SQL query."""
 
 import re
 import shutil
@@ -10,31 +10,41 @@ from workers.reading import bucket, limits
 from workers.reading.archive import is_clutter, is_workbook, unpack
 from workers.reading.cells import Sheet, read_sheets
 from workers.reading.layout import plain_name
+from workers.reading.roles import ORDERS
 from workers.reading.schema import TABLES
+from workers.reading.source import Source, has_documented_headers
 from workers.reading.warehouse import run_query
+from workers.reading.words import has_words
 
-ORDERS = "orders"
 OTHER_NAMES = {"customers": "users", "contacts": "users", "products": "items", "transactions": ORDERS, "sales": ORDERS}
 PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
+# A file under no table's name is opened only if it may be a table.
+TABULAR = ("", ".csv", ".tsv", ".tab", ".txt", ".dat", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".gz", ".zip")
 MAX_PARTS = 100_000
 
 
 @dataclass
-class Sources:
+class Upload:
     folder: Path
     may_query: bool
-    paths: dict[str, Path] = field(default_factory=dict)
+    sources: list[Source] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
 
-    def parts(self, name: str) -> list[list[Sheet]]:
-        """The sheets of each file of a table."""
-        path = self.paths[name]
-        files = _files_in(path) if path.is_dir() else [path]
-        if not 0 < len(files) <= MAX_PARTS:
-            raise BadInput(f"The folder {path.name} must hold from 1 to {MAX_PARTS:,} files.")
-        return [self._read(file) for file in files]
+    def read(self, file: Path, key: str, named: str | None) -> list[Source]:
+        """A source for each sheet. Of a workbook under a table's name, only the sheet with that table's headers."""
+        sheets = self._sheets(file)
+        if len(sheets) == 1:
+            return [Source.of(sheets[0], key, named)]
+        if named in TABLES:
+            sources = [Source.of(sheet, key, named) for sheet in sheets]
+            if holding := [source for source in sources if has_documented_headers(named, source.headers)]:
+                if len(holding) > 1:
+                    raise BadInput(f"Both {holding[0].name} and {holding[1].name} hold this table. Keep one.")
+                return holding
+        keys = [key_of(sheet.name.rpartition(", sheet ")[2]) for sheet in sheets]
+        return [Source.of(sheet, own, _table_named(own)) for sheet, own in zip(sheets, keys, strict=True)]
 
-    def _read(self, file: Path) -> list[Sheet]:
+    def _sheets(self, file: Path) -> list[Sheet]:
         if not file.resolve().is_relative_to(self.folder.resolve()):
             raise BadInput(f"{file.name} is a link that leaves the folder. Put the file itself there.")
         if file.suffix.lower() != ".sql":
@@ -44,39 +54,94 @@ class Sources:
         return [run_query(file)]
 
 
-def find_sources(source: Path | str, scratch: Path, may_query: bool) -> Sources:
+def read_upload(source: Path | str, scratch: Path, may_query: bool) -> Upload:
     """`source` is a path, or an address in S3."""
     if isinstance(source, str):
         source = bucket.download(source, scratch / "bucket")
         (scratch := scratch / "unpacked").mkdir()
-    sources = Sources(_open(source, scratch), may_query)
-    inside = [path for path in sorted(sources.folder.iterdir()) if not is_clutter(path.name)]
+    upload = Upload(_open(source, scratch), may_query)
+    inside = [path for path in sorted(upload.folder.iterdir()) if not is_clutter(path.name)]
+    if len(inside) > MAX_PARTS and sum(path.suffix.lower() in TABULAR for path in inside) > MAX_PARTS:
+        raise BadInput(f"An upload may hold up to {MAX_PARTS:,} tables and parts.")
+    loose = []
+    has_tables = any(map(_table_of, inside))
     for path in inside:
-        name = _table_named(path)
-        if not name:
-            sources.passed_over += [] if path.suffix.lower() in PICTURES or path.is_dir() else [path.name]
-        elif name in sources.paths:
-            raise BadInput(
-                f"Both {sources.paths[name].name} and {path.name} are the {name} table. "
-                f"Keep one, or put them in a folder named {name}."
-            )
+        key = key_of(path.name)
+        named = _table_of(path)
+        if path.is_dir():
+            upload.sources += _read_folder(upload, path, named) if named else []
+        elif named or len(inside) == 1:
+            loose += upload.read(path, key, named)
+        elif path.suffix.lower() in TABULAR and path.stat().st_size:
+            loose += _read_if_a_table(upload, path, key, has_tables)
+        elif path.suffix.lower() not in PICTURES:
+            upload.passed_over.append(path.name)
+    upload.sources += _grouped(loose)
+    for empty in [source for source in upload.sources if source.rows.is_empty() and not source.slid]:
+        if empty.named or len(upload.sources) == 1:
+            raise BadInput(f"{empty.name} is empty: it has a header but no rows.")
+        upload.passed_over.append(empty.name)
+    upload.sources = [source for source in upload.sources if source.rows.height or source.slid]
+    return upload
+
+
+def _read_if_a_table(upload: Upload, path: Path, key: str, is_beside_tables: bool) -> list[Source]:
+    """Notes and the like may lie in an upload. Among exports, a damaged CSV or workbook is no such thing."""
+    try:
+        return upload.read(path, key, None)
+    except BadInput:
+        if not is_beside_tables and path.suffix.lower() not in ("", ".txt", ".zip", ".dat"):
+            raise
+    upload.passed_over.append(path.name)
+    return []
+
+
+def _read_folder(upload: Upload, folder: Path, named: str) -> list[Source]:
+    files = _files_in(folder)
+    if not 0 < len(files) <= MAX_PARTS:
+        raise BadInput(f"The folder {folder.name} must hold from 1 to {MAX_PARTS:,} files.")
+    parts = []
+    for file in files:
+        key = key_of(file.name)
+        parts += upload.read(file, key if names_refusals(key) else key_of(folder.name), named)
+    if named in TABLES and all(has_documented_headers(named, part.headers) for part in parts):
+        groups = [[part for part in parts if names_refusals(part.key) == refusing] for refusing in (False, True)]
+        return [Source.joined(group, f"{named}, in {len(group):,} parts", is_folder=True) for group in groups if group]
+    return _grouped(parts)
+
+
+def _grouped(sources: list[Source]) -> list[Source]:
+    """Downloads of one export become one source. A list of opt-outs may have the same columns as any other."""
+    groups: list[list[Source]] = []
+    for source in sources:
+        alike = (g for g in groups if g[0].is_like(source) and names_refusals(g[0].key) == names_refusals(source.key))
+        if group := next(alike, None):
+            group.append(source)
         else:
-            sources.paths[name] = path
-    if not sources.paths and len(inside) == 1 and inside[0].is_file():
-        return Sources(sources.folder, may_query, {ORDERS: inside[0]})
-    if not sources.paths:
-        raise BadInput(f"No table found. Name each file after its table, as in users.csv: {', '.join(TABLES)}, orders.")
-    if ORDERS in sources.paths and "events" in sources.paths:
-        raise BadInput("The orders would become the events table, and there is one already. Load one, then append.")
-    return sources
+            groups.append([source])
+    # The one that has a table's name speaks for the others.
+    groups = [sorted(group, key=lambda source: not source.named) for group in groups]
+    return [Source.joined(group, f"{group[0].name} and {len(group) - 1:,} more", is_folder=False) for group in groups]
 
 
-def _table_named(path: Path) -> str | None:
+def key_of(file_name: str) -> str:
     """As people and shops name their files: "Users (2).csv", "events_2026-03.csv.gz", "orders_export_1.csv"."""
-    name = re.sub(r"(_?(export|\d+))+$", "", plain_name(path.name.split(".")[0]))
-    name = OTHER_NAMES.get(name, name)
+    return re.sub(r"(_?(export|\d+))+$", "", plain_name(file_name.split(".")[0]))
+
+
+def names_refusals(key: str) -> bool:
+    return has_words("consent", "refusal", key)
+
+
+def _table_named(key: str) -> str | None:
+    name = OTHER_NAMES.get(key, key)
+    return name if name in (*TABLES, ORDERS) else None
+
+
+def _table_of(path: Path) -> str | None:
+    name = _table_named(key_of(path.name))
     is_pictures = path.suffix.lower() in PICTURES or (name == "images" and path.is_dir())
-    return name if name in (*TABLES, ORDERS) and not is_pictures else None
+    return None if is_pictures else name
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -92,7 +157,7 @@ def _open(source: Path, scratch: Path) -> Path:
     if len(inside) == 1 and inside[0].suffix.lower() == ".zip" and not is_workbook(inside[0], limits.UNIVERSE):
         folder = unpack(inside[0], scratch)
         # A zip of the one folder events/ holds that table's parts.
-        holds_parts = folder != scratch and _table_named(folder) and not any(map(_table_named, folder.iterdir()))
+        holds_parts = folder != scratch and _table_of(folder) and not any(map(_table_of, folder.iterdir()))
         return folder.parent if holds_parts else folder
     if source.is_dir():
         return source

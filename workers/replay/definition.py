@@ -77,7 +77,7 @@ class Condition:
             "liked": (f"showed interest in {self.quantity.title}", f"passed over {self.quantity.title}", "{} time"),
         }[measure]
         if self.threshold == (0 if self.at_most else 1):
-            return (did_not if self.at_most else did) + window
+            return (did_not if self.at_most else did) + (window or " at any time")
         how_many = unit.format(f"{bound} {self.threshold:,.0f}") + "s" * (self.threshold != 1)
         return f"{did} {how_many}{window}"
 

@@ -18,9 +18,9 @@ from workers.history.reading import read_history
 from workers.history.tastes import taste_matrix
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array, Sparse
+from workers.reading.events import order_of, purchase_sign
 from workers.replay.value import Outlook, forecast_value, round_horizon
 from workers.seeds.records import Records
-from workers.tables.events import order_of, purchase_sign
 from workers.tables.period import period_of_version
 from workers.tables.version import MEMBERS
 

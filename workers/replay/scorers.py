@@ -18,7 +18,7 @@ SORTS = {
     "purchase days": "days with a purchase",
     "recency": "latest activity",
     "active days": "active days",
-    "defining amount 0": "what defines the seed",
+    "defining amount 0": "the seed's own measure",
 }
 # Other features that rank users by themselves.
 MODELLED = ("expected days", "expected spend", "modelled chance 0", "likeness")

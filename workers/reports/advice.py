@@ -20,19 +20,22 @@ def explain(report: Summary) -> str:
     ) + near * f" To be strong, it must reach {STRONG_LIFT:g} times, with an interval above {STRONG_LIFT_AT_LEAST:g}."
 
 
+def explain_tier(share: float) -> str:
+    return f" This tier leaves out the very top, and holds {share:.0%} of them."
+
+
 def _explain_forecast(forecast: Summary, verdict: str) -> str:
     sort = forecast["best_sort"]
     horizon = counted(forecast["days"], "day")
-    when = (
-        f"Made on {spelt_date(date.fromisoformat(forecast['made']))}" if forecast["made"] else "Made on earlier dates"
-    )
+    made = spelt_date(date.fromisoformat(forecast["made"])) if forecast["made"] else "any of several earlier dates"
+    when = f"Had this list been made on {made}"
     if verdict == "none":
         return (
-            f"{when}, this list would have found those who went on to {forecast['outcome']} no better than chance. "
+            f"{when}, it would have found those who went on to {forecast['outcome']} no better than chance. "
             "Do not spend money on it."
         )
     return (
-        f"{when}, the top 10% of this list would have held {forecast['recall_at']['10%']:.0%} of those who went on to "
+        f"{when}, its top 10% would have held {forecast['recall_at']['10%']:.0%} of those who went on to "
         f"{forecast['outcome']} in the next {horizon}. Sorting by {sort['name']} would have held "
         f"{sort['recall_at']['10%']:.0%}."
     )

@@ -13,16 +13,9 @@ from workers.replay.definition import Definition
 
 
 def with_strangers(reach: Reach, replayed: Replayed, others: Array) -> Reach:
-    """Today's list ends with those who have no history, and some of them will be wanted too.
-
-    How many is hard to tell, since on an earlier date they cannot be told from people who had not signed up yet.
-    So they are taken to do no better than the lower half of the list.
-    """
+    """Today's list ends with those who have no history, and some of them will be wanted too."""
     replay = replayed.replay
-    unknown = 1 - replayed.known[others].mean()
-    rate = min(replay.unknown_rate, 2 * replay.known_rate * (1 - reach.recall(0.5)))
-    wanted = unknown * rate / (unknown * rate + (1 - unknown) * replay.known_rate)
-    return reach.with_unranked(unknown, wanted)
+    return reach.with_strangers(1 - replayed.known[others].mean(), replay.known_rate, replay.unknown_rate)
 
 
 def describe_forecast(expansion: Expansion, replayed: Replayed, reach: Reach, allowed: str) -> Summary:

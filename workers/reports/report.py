@@ -14,7 +14,7 @@ from workers.expansion.request import read_people
 from workers.manifest import Summary
 from workers.matrices import Array, factors
 from workers.reach import Reach, verdict_of
-from workers.reports.advice import advise, explain
+from workers.reports.advice import advise, explain, explain_tier
 from workers.reports.forecast import describe_forecast, recent_doings, with_strangers
 from workers.reports.groups import communities, sub_groups
 from workers.reports.traits import REASONS, describe_traits, reasons, standing_out, summary_of
@@ -56,7 +56,11 @@ def make_report(
         "map": _map(expansion, ranking, listing),
         **described,
     }
-    return {**report, "explanation": explain(report), "advice": advise(report)}
+    explanation = explain(report)
+    if listing.start and verdict != "none":
+        start, stop = (reach.recall(place / len(listing.rows)) for place in (listing.start, listing.stop))
+        explanation += explain_tier(stop - start)
+    return {**report, "explanation": explanation, "advice": advise(report)}
 
 
 def _held_out(expansion: Expansion) -> int:

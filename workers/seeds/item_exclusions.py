@@ -7,9 +7,9 @@ import polars as pl
 
 from workers.features.log import BLOCKS
 from workers.manifest import Summary
+from workers.reading.events import PURCHASES
 from workers.seeds.records import Records
 from workers.seeds.rules import items_called
-from workers.tables.events import PURCHASES
 from workers.tables.identity import Identity
 
 HAS_OR_BLOCKS = (*PURCHASES, "convert", "conversion", *BLOCKS)

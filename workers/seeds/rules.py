@@ -12,12 +12,12 @@ import polars as pl
 from workers.errors import BadInput
 from workers.manifest import Summary
 from workers.privacy.sensitive import is_withheld
+from workers.reading.events import event_weight, purchase_sign
 from workers.reading.layout import counted
 from workers.reading.limits import MIN_SEED
 from workers.replay.definition import Condition, Definition, Quantity
 from workers.seeds.alike import most_alike
 from workers.seeds.records import Records
-from workers.tables.events import event_weight, purchase_sign
 from workers.tables.period import period_of_version
 
 MAX_CHOICES, ENOUGH_FANS = 500, 30

@@ -4,16 +4,18 @@ import re
 
 import polars as pl
 
+from workers.manifest import Summary
 from workers.reading.contacts import EMAIL
 from workers.reading.dates import parse_dates
 from workers.reading.layout import counted
 from workers.reading.numbers import parse_numbers
 from workers.reading.table import Table
-from workers.reading.values import looked_up, parse_flags, unguarded
+from workers.reading.values import as_text, looked_up, parse_flags, unguarded
 
 NAME = re.compile(
-    r"^((first|last|full|given|family|middle|nick|user|display|screen|sur|fore|customer|contact|billing|shipping)"
-    r"_?name|name|[fl]name|vorname|nachname|prénom|nom|nombre|apellidos?|姓名|名字|昵称)$"
+    r"(^|_)((first|last|full|given|family|middle|nick|sur|fore)_?name|[fl]name)(_|$)"
+    r"|(^|_)(vorname|nachname|prénom|apellidos?)(_|$)"
+    r"|^((user|display|screen|customer|contact|billing|shipping|buyer|card)_?name|name|nom|nombre|姓名|名字|昵称)$"
 )
 CONTACT = re.compile(
     r"(^|_)(e_?mail|(tele)?phone|mobile|fax|address\d?|street|ip|ssn|passport|iban|password|邮箱|电话|手机|地址)"
@@ -23,23 +25,43 @@ CODE = re.compile(r"(^|_)(id|uid|uuid|code|zip|zipcode|postcode|postal|sku)$")
 NO_VALUE = ["na", "none", "-", "–", "?", "unknown", "#value!", "#div/0!"]
 # A column is numbers, or dates, when at least this share of its cells reads as such.
 MOSTLY = 0.9
+CONSTANT, UNIQUE = "it is the same in every row", "it is unique to each user"
 
 
-def type_extras(table: Table, earlier: pl.Schema) -> None:
-    """Rows that are appended are too few to judge a column by, so `earlier` columns stay what they were."""
+def type_extras(table: Table, earlier: pl.Schema, before: Summary | None) -> None:
+    """`before` is the summary of the table that these rows join, whose `earlier` columns stay what they were."""
+    constants = dict(before.get("constants", {})) if before else {}
+    identifiers = [column["name"] for column in before["left_out"] if column["why"] == UNIQUE] if before else []
     for name in table.extras:
-        cells, why = table.rows[name], None
+        cells = table.rows[name]
         if name in earlier:
-            typed = _as(earlier[name], table, cells)
-        elif earlier:
-            why = "the rows that these are added to have no such column"
-        elif table.name != "users" or not (why := _why_personal(cells)):
-            typed = _typed(table, cells)
-            why = _why_useless(typed, per_user=table.name == "users")
-        if why:
+            table.rows = table.rows.with_columns(_as(earlier[name], table, cells).alias(name))
+        elif why := (name in identifiers and UNIQUE) or (table.name == "users" and _why_personal(cells)):
             table.leave_out(name, why)
+        elif before:
+            _type_new_column(table, cells, [constants.pop(name, None)])
         else:
-            table.rows = table.rows.with_columns(typed.alias(name))
+            _type_new_column(table, cells, [])
+    table.constants |= constants
+    table.left_out |= dict.fromkeys(identifiers, UNIQUE)
+
+
+def _type_new_column(table: Table, cells: pl.Series, earlier_value: list[str | None]) -> None:
+    """It is judged together with the one value that all earlier rows have, if there are any."""
+    name = cells.name
+    if any(earlier_value):
+        cells = pl.concat([pl.Series(name, earlier_value), as_text(cells)])
+    elif earlier_value:
+        cells = pl.concat([cells.clear(1), cells])
+    typed = _typed(table, cells)
+    if why := _why_useless(typed, per_user=table.name == "users"):
+        table.leave_out(name, why)
+        if why == CONSTANT:
+            table.constants[name] = as_text(typed)[0]
+        return
+    table.rows = table.rows.with_columns(typed.slice(len(earlier_value)).alias(name))
+    if any(earlier_value):
+        table.restored[name] = pl.lit(typed[0], typed.dtype)
 
 
 def _as(dtype: pl.DataType, table: Table, cells: pl.Series) -> pl.Series:
@@ -97,9 +119,9 @@ def _why_useless(column: pl.Series, per_user: bool) -> str | None:
     if values.is_empty():
         return "it holds no text, numbers or dates"
     if column.n_unique() == 1:
-        return "it is the same in every row"
+        return CONSTANT
     if per_user and len(values) >= 20 and _is_identifier(values):
-        return "it is unique to each user"
+        return UNIQUE
     return None
 
 

@@ -1,35 +1,32 @@
-"""Load a folder of tables, or an orders export, as a new version of a universe."""
+"""The stage that loads an upload as a new version of a universe, or asks what it must not guess."""
 
 import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from workers import progress
 from workers.errors import BadInput
 from workers.manifest import Summary, read_manifest
-from workers.reading.consent import to_confirm
-from workers.reading.layout import counted
-from workers.reading.mapping import read_orders
-from workers.reading.orders import split_orders
+from workers.reading.proposal import Doubt, Proposal
+from workers.reading.proposing.propose import propose
+from workers.reading.question import describe, load_samples, needs_confirming, save_samples
+from workers.reading.read import Read, read_all, sure_people
 from workers.reading.recipe import Recipe
+from workers.reading.roles import IGNORE, ORDERS
 from workers.reading.schema import TABLES
-from workers.reading.sources import ORDERS, find_sources
-from workers.reading.table import Table, drop_repeats, read_table
-from workers.tables.attributes import type_extras
-from workers.tables.identity import (
-    Identity,
-    extend_identity,
-    forgotten_ids,
-    ids_by_email,
-    take_contacts,
-    under_own_ids,
-    without_forgotten_details,
-)
+from workers.reading.sources import Upload, read_upload
+from workers.reading.values import Ambiguous
+from workers.tables.assembly import Assembly
+from workers.tables.cross_checks import ROLLING, doubt_loss, doubt_same_sales, doubt_unrelated
+from workers.tables.identity import Identity
 from workers.tables.images import read_images
-from workers.tables.version import earlier_rows, write_version
+from workers.tables.receipt import changes
+
+
+class InDoubt(Exception):
+    def __init__(self, doubts: list[Doubt]) -> None:
+        self.doubts = doubts
 
 
 def load_universe(
@@ -40,73 +37,114 @@ def load_universe(
     previous: Path | None = None,
     mode: str = "replace",
     ask: str = "",
+    approved: bool = False,
     may_query: bool = False,
 ) -> Summary:
     """Write the tables with keys for ids, and the new identity table in a folder of its own.
 
-    Of the `previous` version, the mode "keep" carries over the tables that the source lacks, and "append"
-    the rows of the others too. With `ask` ("new" or "always"), how orders and consent are read is returned
-    as a question, and nothing is loaded.
+    Of the `previous` version, the mode "keep" carries over the tables that the source lacks, and "append" the rows
+    of the others too. A doubt is returned as a `question`, and nothing is loaded. With `ask`, so is the reading of a
+    "new" layout, or "always". The folder `refusals` is then the identity with those that are beyond doubt.
     """
-    how = Recipe(**recipe)
+    how = Recipe.parse(recipe)
+    known = Identity.read(identity)
     with tempfile.TemporaryDirectory() as scratch:
-        sources, tables = find_sources(source, Path(scratch), may_query), {}
-        orders = read_orders(sources.parts(ORDERS), how) if ORDERS in sources.paths else None
-        for name in [name for name in sources.paths if name != ORDERS]:
-            tables[name] = read_table(name, sources.parts(name), how)
-            progress.report(0.7 * len(tables) / len(sources.paths))
-        described = tables.get("users") or (orders and orders.lines)
-        question = {
-            "orders": orders.question() if orders and (orders.is_suggested or ask == "always") else None,
-            "consent": to_confirm(described.rows, how, again=ask == "always") if described else [],
-        }
-        if ask and any(question.values()):
-            return {"question": question}
-        if orders and orders.lost:
+        upload = read_upload(source, Path(scratch), may_query)
+        progress.report(0.3)
+        proposals = propose(upload.sources, how, known.people)
+        if all(proposal.table == IGNORE for proposal in proposals):
             raise BadInput(
-                f"{orders.lines.file} has no column “{orders.lost[0]}”, which its mapping names (see --map)."
+                f"No table found. Name each file after its table, as in users.csv: {', '.join(TABLES)}, orders."
             )
-        if "images" in tables:
-            read_images(tables["images"], sources.folder)
-    derived = split_orders(orders) if orders else {}
-    # A customer file describes people better than their orders do, but a refusal counts wherever it stands.
-    contacts = [take_contacts(found["users"]) for found in (derived, tables) if "users" in found]
-    tables, known, kept = {**derived, **tables}, Identity.read(identity), None if mode == "replace" else previous
-    aliases = ids_by_email([known.people, *contacts] if kept else contacts)
-    contacts = [under_own_ids(found, ["user_id"], aliases) for found in contacts]
-    appended = _appended(tables, kept, mode)
-    for name, table in tables.items():
-        table.rows = under_own_ids(table.rows, TABLES[name].user_columns, aliases)
-    ids = _ids(tables)
-    forgotten = forgotten_ids(known, ids, contacts)
-    contacts = [found.filter(~pl.col("user_id").is_in(forgotten.implode())) for found in contacts]
-    if posts := tables.get("posts"):
-        posts.rows = posts.rows.with_columns(without_forgotten_details(known, posts.rows["text"]))
-    for name, table in tables.items():
-        _leave_out_forgotten(table, forgotten)
-        drop_repeats(table)
-        type_extras(table, earlier_rows(kept if name in appended else None, name).collect_schema())
-
-    people = extend_identity(known, _ids(tables) if len(forgotten) else ids, contacts, partial="users" in appended)
-    replace(known, country=how.country).write(out / "identity", people)
-    summary = write_version(out, tables, people, kept, appended)
-    return {**summary, "passed_over": sources.passed_over[:50], "recipe": asdict(orders.recipe if orders else how)}
+        try:
+            if any(one.doubts or ask == "always" or (ask and needs_confirming(one)) for one in proposals):
+                raise InDoubt([])
+            assembly = Assembly(
+                _read(proposals, upload), how, known, None if mode == "replace" else previous, mode == "append"
+            )
+            progress.report(0.6)
+            return _write(out, assembly, proposals, upload, previous, approved)
+        except Ambiguous as error:
+            doubts = [Doubt(str(error), "", about=error.option)]
+        except InDoubt as error:
+            doubts = error.doubts
+    save_samples(out / "samples", upload.sources)
+    if identity:
+        Assembly(Read([], list(sure_people(proposals))), how, known).write_refusals(out / "refusals")
+    return {"question": describe(proposals, doubts)}
 
 
-def _appended(tables: dict[str, Table], kept: Path | None, mode: str) -> set[str]:
-    """What orders say of users and items adds to a customer file or catalogue; it is too thin to replace one."""
-    earlier = read_manifest(kept)["tables"] if kept else {}
-    fuller = {name for name in ("users", "items") if name in earlier and not earlier[name].get("derived")}
-    return {name for name, table in tables.items() if mode == "append" or (table.derived and name in fuller)}
+def _read(proposals: list[Proposal], upload: Upload) -> Read:
+    read = read_all(proposals)
+    for table in read.tables:
+        if table.name == "images":
+            read_images(table, upload.folder)
+    return read
 
 
-def _ids(tables: dict[str, Table]) -> pl.Series:
-    ids = [table.rows[column].unique() for table in tables.values() for column in TABLES[table.name].user_columns]
-    return pl.concat([pl.Series(dtype=pl.String), *ids]).unique()
+def _write(
+    out: Path, assembly: Assembly, proposals: list[Proposal], upload: Upload, previous: Path | None, approved: bool
+) -> Summary:
+    recipe = assembly.recipe
+    moves = assembly.resolve_ids()
+    doubts = doubt_same_sales(assembly.read, proposals)
+    summary = assembly.write(out, moves)
+    if not assembly.appends:
+        doubts += doubt_unrelated(out, summary, recipe, {table.name for table in assembly.read.tables})
+    if previous:
+        before = read_manifest(previous)
+        losses = doubt_loss(previous, before, summary, recipe)
+        doubts += [] if approved else losses
+        recipe = replace(recipe, rolling=recipe.rolling or any(doubt.about == ROLLING for doubt in losses))
+        summary["receipt"]["changes"] = changes(before.get("receipt", before), summary["receipt"])
+    if doubts:
+        raise InDoubt(doubts)
+    recipe = replace(recipe, currency=recipe.currency or _currency(proposals))
+    passed_over = [*upload.passed_over, *(one.source.name for one in proposals if one.table == IGNORE)][:50]
+    summary["receipt"]["currency"] = recipe.currency.upper() or None
+    summary["receipt"]["left_out"] += [f"{name}: not read" for name in passed_over]
+    summary["receipt"]["read_as"] = [_read_as(proposal) for proposal in proposals if proposal.table != IGNORE]
+    return {**summary, "passed_over": passed_over, "recipe": asdict(recipe)}
 
 
-def _leave_out_forgotten(table: Table, forgotten: pl.Series) -> None:
-    rows = table.rows.filter(True, *(~pl.col(c).is_in(forgotten.implode()) for c in TABLES[table.name].user_columns))
-    if dropped := table.rows.height - rows.height:
-        table.rows = rows
-        table.notes.append(f"{counted(dropped, 'row')} left out: the person asked to be forgotten")
+def _currency(proposals: list[Proposal]) -> str:
+    """The one that a column names and that needed no rate."""
+    for proposal in proposals:
+        rates = proposal.meanings.get(proposal.column("currency") or "", {})
+        if own := [currency for currency, rate in rates.items() if rate == "1" and len(currency) == 3]:
+            return own[0]
+    return ""
+
+
+def _read_as(proposal: Proposal) -> Summary:
+    roles = [[header, proposal.roles[header]] for header in proposal.source.headers]
+    return {
+        "file": proposal.source.name,
+        "table": proposal.table,
+        "layout": proposal.layout and proposal.layout.vendor,
+        "roles": [pair for pair in roles if pair[1] not in (IGNORE, "profile")],
+        "statuses": [
+            [value, rows, proposal.meanings[header][value]]
+            for header in (proposal.columns("status") if proposal.table == ORDERS else [])
+            for value, rows in list(proposal.counts[header].items())[:12]
+        ],
+    }
+
+
+def preview(samples: Path, recipe: dict[str, Any]) -> Summary:
+    """The question as these answers leave it, with the `receipt` that the sampled rows would get, or an `error`."""
+    how = Recipe.parse(recipe)
+    known = Identity.read(None)
+    proposals = propose(load_samples(samples), how, known.people)
+    question = {**describe(proposals), "is_whole": read_manifest(samples)["is_whole"]}
+    readable = [
+        one for one in proposals if one.table != "images" and not any(doubt.about == "who" for doubt in one.doubts)
+    ]
+    if not any(proposal.names_people for proposal in readable):
+        return question
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            assembly = Assembly(read_all([one for one in readable if one.is_complete]), how, known)
+            return {**question, "receipt": assembly.write(Path(scratch), assembly.resolve_ids())["receipt"]}
+    except BadInput as error:
+        return {**question, "error": str(error)}

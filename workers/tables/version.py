@@ -2,17 +2,19 @@
 
 import hashlib
 import shutil
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
 from workers.errors import BadInput
 from workers.manifest import Summary, read_manifest
-from workers.reading.layout import counted
+from workers.reading.events import describe_events
 from workers.reading.schema import TABLES
 from workers.reading.table import Table
 from workers.reading.values import looked_up
-from workers.tables.events import describe_events
+from workers.tables.appending import MAX_DIGESTS, append_to, loose_digest
 from workers.tables.identity import in_hash_order
 
 MEMBERS = "members.parquet"
@@ -25,24 +27,49 @@ def earlier_rows(version: Path | None, name: str) -> pl.LazyFrame:
     return pl.scan_parquet(path, glob=False) if path and path.exists() else pl.LazyFrame()
 
 
-def write_version(
-    out: Path, tables: dict[str, Table], people: pl.DataFrame, previous: Path | None, appended: set[str]
-) -> Summary:
+@dataclass(frozen=True)
+class Kept:
+    """What a load takes over from the version before: the tables that it lacks, and the rows of the `appended` ones."""
+
+    version: Path | None = None
+    appended: frozenset[str] = frozenset()
+    # From a guest's key to that of the account which they turned out to have.
+    moves: dict[int, int] = field(default_factory=dict)
+
+    @cached_property
+    def summaries(self) -> dict[str, Summary]:
+        return read_manifest(self.version)["tables"] if self.version else {}
+
+    def rows(self, name: str) -> pl.LazyFrame:
+        rows = earlier_rows(self.version, name)
+        if not self.moves or name not in self.summaries:
+            return rows
+        rows = rows.with_columns(pl.col(TABLES[name].user_columns).replace(self.moves))
+        return rows.unique(same, keep="last") if (same := TABLES[name].one_row_per) else rows
+
+
+def write_version(out: Path, tables: dict[str, Table], people: pl.DataFrame, kept: Kept) -> Summary:
     summaries = {}
-    for name, table in tables.items():
+    for name in sorted(tables, key=lambda name: name == "users"):
+        table = tables[name]
         columns = TABLES[name].user_columns
         table.rows = table.rows.with_columns(
             looked_up(table.rows[c], people["user_id"], people["key"]) for c in columns
         )
-        if previous and name in appended:
-            _append_to(earlier_rows(previous, name).collect(), table)
-            table.derived &= read_manifest(previous)["tables"].get(name, {}).get("derived", True)
-        summaries[name] = _write_table(out, table)
-    if previous:
-        for name, kept in read_manifest(previous)["tables"].items():
-            if name not in tables:
-                shutil.copyfile(previous / f"{name}.parquet", out / f"{name}.parquet")
-                summaries[name] = kept
+        digests = loose_digest(table.rows) if name == "events" else []
+        if name in kept.appended and (before := kept.summaries.get(name)):
+            append_to(kept.rows(name).collect().with_columns(**table.restored), table, before.get("loose_digests"))
+            table.derived &= before.get("derived", True)
+            digests = list(dict.fromkeys([*before.get("loose_digests", []), *digests]))[-MAX_DIGESTS:]
+        if name == "users" and table.derived and "events" in summaries:
+            # Someone whose only order turned out to be another's is nobody.
+            table.rows = table.rows.join(
+                earlier_rows(out, "events").select("user_id").collect(), on="user_id", how="semi"
+            )
+        summaries[name] = _write_table(out, table) | ({"loose_digests": digests} if name == "events" else {})
+    for name, summary in kept.summaries.items():
+        if name not in tables:
+            summaries[name] = _carry_over(out, name, summary, kept)
     members = _write_members(out, list(summaries), people)
     return {
         "users": members.height,
@@ -52,37 +79,22 @@ def write_version(
     }
 
 
+def _carry_over(out: Path, name: str, summary: Summary, kept: Kept) -> Summary:
+    path = out / f"{name}.parquet"
+    if kept.version and not (kept.moves and TABLES[name].user_columns):
+        shutil.copyfile(kept.version / path.name, path)
+        return summary
+    rows = kept.rows(name).collect()
+    rows.sort(TABLES[name].one_row_per or rows.columns).write_parquet(path)
+    return {**summary, "rows": rows.height, "digest": digest_of(path)}
+
+
 def shrinkage(before: Summary, after: Summary) -> list[str]:
     """What is sharply smaller in one version than in the one before."""
     sizes = {"users": (before["users"], after["users"])}
     for name, table in before["tables"].items():
         sizes[f"rows of {name}"] = (table["rows"], after["tables"].get(name, {"rows": 0})["rows"])
     return [f"{new:,} {what}, down from {old:,}" for what, (old, new) in sizes.items() if new < SHARPLY_SMALLER * old]
-
-
-def _append_to(earlier: pl.DataFrame, table: Table) -> None:
-    if earlier.is_empty():
-        return
-    before = earlier.height
-    if identifier := TABLES[table.name].one_row_per:
-        # Newer rows fill in and correct, but a day's export knows too little to blank anything.
-        both = pl.concat([earlier, table.rows], how="diagonal_relaxed")
-        table.rows = both.group_by(identifier).agg(pl.all().drop_nulls().last())
-    else:
-        shared = [name for name in table.rows.columns if name in earlier.columns]
-        if "order_id" in shared:  # An order that is exported again may have been edited or refunded since.
-            order = [name for name in ("order_id", "user_id", "timestamp") if name in shared]
-            earlier = earlier.join(
-                table.rows.drop_nulls("order_id").select(order), on=order, how="anti", nulls_equal=True
-            )
-        # Two equal rows in one file are two events, so each row is matched with its first, second… twin.
-        twin = pl.int_range(pl.len()).over(shared).alias("twin")
-        known = earlier.select(*shared, twin)
-        fresh = table.rows.with_columns(twin).join(known, on=[*shared, "twin"], how="anti", nulls_equal=True)
-        if repeats := table.rows.height - fresh.height:
-            table.notes.append(f"{counted(repeats, 'row')} already loaded")
-        table.rows = pl.concat([earlier, fresh.drop("twin")], how="diagonal_relaxed")
-    table.notes.append(f"{counted(max(0, table.rows.height - before), 'row')} added to {before:,}")
 
 
 def _write_table(out: Path, table: Table) -> Summary:

@@ -1,20 +1,19 @@
 from argparse import ArgumentParser
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from audiences.management.foreground import ForegroundCommand, run_now, universe_named
+from audiences.management.output import check_writable, write_json
 from audiences.models import Universe, Version
 from audiences.universes.models import check_name, checked_country
-from workers.errors import BadInput
+from workers.manifest import Summary
 from workers.reading import bucket
-from workers.reading.consent import MEANINGS
-from workers.reading.layout import plain_name
-from workers.reading.mapping import FIELDS
+from workers.reading.answers import ALL_MEANINGS, CONSENT_ROLES, parse_answers
+from workers.reading.roles import ROLES, ROLES_OF
 
 
 class Command(ForegroundCommand):
-    help = "Load a folder or zip of tables, or an orders export, as a new version of a universe."
+    help = "Load exports, or a folder or zip of tables, as a new version of a universe."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
@@ -25,49 +24,52 @@ class Command(ForegroundCommand):
             ("--append", "append", "add these rows to the last version's, without duplicates"),
         ):
             modes.add_argument(flag, dest="mode", action="store_const", const=mode, default="replace", help=about)
-        parser.add_argument("--approve", action="store_true", help="load it even if it is far smaller than the last")
+        parser.add_argument("--approve", action="store_true", help="load it even if it is far smaller or drops history")
+        parser.add_argument("--report", type=Path, help="also write the receipt as JSON")
         saved = parser.add_argument_group("saved for later loads")
         saved.add_argument("--dates", choices=["day-first", "month-first"], help="how to read 01/02/2026")
         saved.add_argument("--decimal", choices=["point", "comma"], help="the decimal mark")
         saved.add_argument("--country", help="of local phone numbers, such as GB")
-        saved.add_argument("--map", action="append", default=[], metavar="FIELD=COLUMN", help=", ".join(FIELDS))
-        saved.add_argument("--consent", action="append", default=[], metavar="COLUMN=MEANING", help=", ".join(MEANINGS))
+        for flag, form, choices in (
+            ("--map", "[TABLE.]ROLE=COLUMN", ROLES),
+            ("--consent", "COLUMN=ROLE", CONSENT_ROLES),
+            ("--value", "COLUMN:VALUE=MEANING", [*ALL_MEANINGS, "or a currency's rate"]),
+            ("--table", "FILE=TABLE", ROLES_OF),
+        ):
+            saved.add_argument(flag, action="append", default=[], metavar=form, help=", ".join(choices))
+        saved.add_argument("--unrelated", action="store_true", help="load files even if they share nobody")
 
-    def handle(self, *, name: str, source: str, mode: str, approve: bool, **options: Any) -> None:
+    def handle(self, *, name: str, source: str, mode: str, approve: bool, report: Path | None, **options: Any) -> None:
         check_name(name)
-        mapping, consent = (dict(pair.partition("=")[::2] for pair in options[flag]) for flag in ("map", "consent"))
-        check_among(mapping.keys(), FIELDS, "--map")
-        check_among(consent.values(), MEANINGS, "--consent")
-        answers = {
-            "dates": options["dates"],
-            "decimal": {"point": ".", "comma": ","}.get(options["decimal"]),
-            "country": checked_country(options["country"] or ""),
-            "mapping": mapping,
-            "consent": {plain_name(column): meaning for column, meaning in consent.items()},
-        }
-        recipe = {key: value for key, value in answers.items() if value}
+        tables = source if source.startswith(bucket.SCHEME) else Path(source)
+        if report:
+            check_writable(report, inputs=[tables] if isinstance(tables, Path) else [])
         existing = Universe.objects.filter(name=name).first()
-        run_now(
-            "load",
-            f"Load {name}",
-            existing,
-            {"tables": source if source.startswith(bucket.SCHEME) else Path(source)},
-            name=name,
-            mode=mode,
-            approved=approve,
-            recipe=recipe,
-        )
-        tell(universe_named(name).latest_version)
+        arguments = {"name": name, "mode": mode, "approved": approve, "recipe": _answers(options)}
+        run_now("load", f"Load {name}", existing, {"tables": tables}, **arguments)
+        version = universe_named(name).latest_version
+        if report:
+            write_json(report, version.folder.summary["receipt"])
+        tell(version)
 
 
-def check_among(given: Collection[str], allowed: Collection[str], flag: str) -> None:
-    if unknown := [word for word in given if word not in allowed]:
-        raise BadInput(f"{flag} does not know “{unknown[0]}”. Choose from: {', '.join(allowed)}.")
+def _answers(options: dict[str, Any]) -> dict[str, Any]:
+    # A header or a value may hold an equals sign, and a role or a meaning never does.
+    roles = [pair.partition("=")[::2] for pair in options["map"]]
+    others = ([pair.rpartition("=")[::2] for pair in options[flag]] for flag in ("consent", "value", "table"))
+    spellings = {
+        "dates": options["dates"],
+        "decimal": {"point": ".", "comma": ","}.get(options["decimal"]),
+        "country": checked_country(options["country"] or ""),
+        "unrelated": options["unrelated"],
+    }
+    return parse_answers(roles, *others) | {name: answer for name, answer in spellings.items() if answer}
 
 
 def tell(version: Version) -> None:
     summary = version.folder.summary
     print(f"Loaded {version}: {summary['users']:,} users, {summary['opted_out']:,} opted out")
+    _tell_receipt(summary["receipt"])
     for table, read in summary["tables"].items():
         print(f"  {table}: {read['rows']:,} rows")
         for why in dict.fromkeys(column["why"] for column in read["left_out"]):
@@ -77,4 +79,20 @@ def tell(version: Version) -> None:
         if unknown := [event["name"] for event in read.get("events", ()) if not event["known"]]:
             print(f"    unknown event names, taken as interest until changed: {', '.join(unknown)}")
     if summary["passed_over"]:
-        print(f"  not a table's name, so not read: {', '.join(summary['passed_over'])}")
+        print(f"  not read: {', '.join(summary['passed_over'])}")
+
+
+def _tell_receipt(receipt: Summary) -> None:
+    print(f"  {receipt['contactable']:,} can be contacted")
+    for column, people in receipt["refused_by"].items():
+        print(f"  {people:,} refused by {column}")
+    if receipt["purchases"]:
+        revenue = f"{receipt['revenue']:,.2f} {receipt['currency'] or ''}".strip()
+        print(f"  {receipt['orders']:,} orders of {receipt['purchases']:,} lines, for {revenue} after refunds")
+    if receipt["first"]:
+        print(f"  from {receipt['first']} to {receipt['last']}")
+    for name, (then, now) in receipt.get("changes", {}).items():
+        print(f"  {name.replace('_', ' ')} changed from {then} to {now}")
+    for file in receipt["read_as"]:
+        roles = ", ".join(f"{role} from “{header}”" for header, role in file["roles"])
+        print(f"  {file['file']} read as {' '.join(filter(None, [file['layout'], file['table']]))}: {roles}")

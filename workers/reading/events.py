@@ -8,16 +8,20 @@ import polars as pl
 from workers.manifest import Summary
 
 PURCHASES = ["purchase", "purchased", "buy", "bought", "order", "ordered", "checkout", "booking"]
+PURCHASES += ["order_completed", "completed_order", "order_placed", "placed_order", "ecommerce_purchase", "transaction"]
 REFUNDS = ["return", "returned", "refund", "refunded", "cancel", "cancelled", "canceled"]
+REFUNDS += ["order_refunded", "refunded_order", "order_cancelled", "cancelled_order"]
 # Above zero is interest, below zero its opposite, and zero is ignored. A refund undoes its purchase.
 WEIGHTS = {
     name: weight
     for weight, names in {
         3.0: " ".join([*PURCHASES, "convert conversion subscribe"]),
-        2.0: "cart add_to_cart wishlist save like liked favourite favorite share repost comment complete follow",
-        1.0: "view viewed page_view view_item click clicked play listen watch read open search",
+        2.0: "cart add_to_cart wishlist save like liked favourite favorite share repost comment complete follow "
+        "addtocart product_added added_to_cart begin_checkout checkout_started started_checkout",
+        1.0: "view viewed page_view view_item click clicked play listen watch read open search "
+        "pageview pv product_viewed viewed_product product_clicked view_item_list select_item",
         0.0: "impression shown exposure delivered unpaid sent login logout",
-        -1.0: "skip skipped remove_from_cart unlike unfollow dismiss",
+        -1.0: "skip skipped remove_from_cart product_removed unlike unfollow dismiss",
         -2.0: "dislike disliked hide block report",
         -3.0: " ".join(REFUNDS),
     }.items()

@@ -1,0 +1,22 @@
+"""Columns of a few words, each word in one spelling. The work is done once for each distinct cell."""
+
+import polars as pl
+
+from workers.reading.values import as_text, looked_up
+from workers.reading.words import value_key
+
+
+def as_names(cells: pl.Series) -> pl.Series:
+    """As events and kinds of link are stored: "Add to cart" is add_to_cart."""
+    text = as_text(cells)
+    distinct = text.drop_nulls().unique()
+    names = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s-]+", "_").str.strip_suffix(".")
+    return looked_up(text, distinct, names)
+
+
+def as_words(cells: pl.Series) -> pl.Series:
+    """As statuses are looked up, and as answers about them are saved."""
+    text = as_text(cells)
+    distinct = text.drop_nulls().unique()
+    words = list(map(value_key, distinct))
+    return looked_up(text, distinct, pl.Series(words, dtype=pl.String))

@@ -1,0 +1,113 @@
+"""Who a source's rows are about, how to reach them, and what they said of marketing."""
+
+import re
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from workers.reading.consent import BLANK, consent_values
+from workers.reading.contacts import COUNTRY_HEADER, local_country, parse_emails, parse_phones
+from workers.reading.dates import MOMENT
+from workers.reading.layout import counted, plain_name
+from workers.reading.proposal import Proposal
+from workers.reading.roles import REFUSALS
+from workers.reading.table import Table, take_extras, user_ids
+from workers.reading.values import as_text
+
+# What tills and shops write where there is no customer.
+NOBODY = ["guest", "anonymous", "walk-in", "walk in", "none", "unknown", "-", "-1", "(not set)", "undefined"]
+ANSWERS = pl.Schema(
+    {
+        "user_id": pl.String(),
+        **dict.fromkeys(("column", "role", "value", "meaning"), pl.String()),
+        # The order's time. A customer file has none: it speaks for the moment at which it is loaded.
+        "at": MOMENT,
+        "on_order": pl.Boolean(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class People:
+    """`contacts` has a `user_id` and any of `email`, `phone` and `other_id`, the newest last. `answers` are ANSWERS."""
+
+    contacts: pl.DataFrame
+    answers: pl.DataFrame
+    from_orders: bool
+
+
+def identify(proposal: Proposal, rows: pl.DataFrame, table: Table) -> pl.DataFrame:
+    """For each row, its contact details and its `user_id`: the customer's id, else their e-mail, else their phone."""
+    found = {}
+    if headers := proposal.columns("email"):
+        found["email"] = _first_readable([(rows[one], parse_emails(rows[one])) for one in headers], "email", table)
+    if headers := proposal.columns("phone"):
+        phones = [(rows[one], _phones(rows[one], proposal, rows)) for one in headers]
+        found["phone"] = _first_readable(phones, "phone", table)
+    for role in ("customer", "other_id", "visitor"):
+        if header := proposal.column(role):
+            found[role] = user_ids(rows[header])
+    if "customer" in found and not proposal.is_documented:
+        # WooCommerce gives every guest the id 0.
+        guests = [*NOBODY, *(["0"] if found.keys() & {"email", "phone"} else [])]
+        ids = found["customer"].drop_nulls().unique()
+        found["customer"] = found["customer"].replace(ids.filter(ids.str.to_lowercase().is_in(guests)), None)
+    people = pl.DataFrame(found)
+    order = [role for role in ("customer", "email", "other_id", "phone") if role in found]
+    people = people.with_columns(user_id=pl.coalesce(*order, pl.lit(None, pl.String)))
+    if "visitor" in found:
+        # What a visitor did before they signed in is theirs.
+        signed_in = pl.when(pl.col("visitor").is_not_null()).then(pl.col("user_id").drop_nulls().min().over("visitor"))
+        people = people.with_columns(user_id=pl.coalesce("user_id", signed_in, "visitor"))
+    return people.drop("customer", "visitor", strict=False)
+
+
+def _first_readable(columns: list[tuple[pl.Series, pl.Series]], name: str, table: Table) -> pl.Series:
+    for cells, parsed in columns:
+        if unreadable := cells.count() - parsed.count():
+            table.notes.append(f"{counted(unreadable, 'cell')} of {cells.name} unreadable, and taken as missing")
+    return pl.select(pl.coalesce(*(parsed for _, parsed in columns))).to_series().alias(name)
+
+
+def _phones(cells: pl.Series, proposal: Proposal, rows: pl.DataFrame) -> pl.Series:
+    headers = proposal.columns("country") or [one for one in rows.columns if re.search(COUNTRY_HEADER, plain_name(one))]
+    countries = pl.select(pl.coalesce(*(as_text(rows[one]) for one in headers))).to_series() if headers else None
+    usual = proposal.recipe.country or local_country(parse_phones(cells.drop_nulls().unique().sort(), None))
+    return parse_phones(cells, usual, countries)
+
+
+def consent_answers(proposal: Proposal, rows: pl.DataFrame, who: pl.DataFrame) -> pl.DataFrame:
+    """`who` has each row's `user_id`, `part` and `at`. A column says nothing in a file that leaves it wholly empty."""
+    on_order = proposal.table not in ("users", REFUSALS)
+    answers = [pl.DataFrame(schema=ANSWERS)]
+    for role in ("consent", "refusal"):
+        for header in proposal.columns(role):
+            said = who.with_columns(value=consent_values(rows[header]))
+            said = said.filter((pl.col("value") != BLANK).any().over("part"), pl.col("user_id").is_not_null())
+            said = said.group_by("user_id", "value").agg(pl.max("at"))
+            meaning = pl.col("value").replace_strict(proposal.meanings[header], default="", return_dtype=pl.String)
+            answers.append(said.with_columns(column=pl.lit(plain_name(header)), role=pl.lit(role), meaning=meaning))
+    if proposal.table == REFUSALS:
+        listed = who.select("user_id").drop_nulls().unique()
+        about = {"column": proposal.source.key, "role": REFUSALS, "value": BLANK, "meaning": "refused"}
+        answers.append(listed.with_columns(**{name: pl.lit(word) for name, word in about.items()}))
+    return pl.concat(answers, how="diagonal").with_columns(on_order=on_order)
+
+
+def read_users(proposal: Proposal) -> tuple[Table, People]:
+    table = Table.of("users", proposal.source, proposal.recipe)
+    if header := proposal.column("time"):
+        changed = table.typed(proposal.rows[header], "time")
+        order = changed.to_frame("time").select(pl.arg_sort_by("time", maintain_order=True)).to_series()
+        source = replace(proposal.source, rows=proposal.rows[order], part=proposal.source.part[order])
+        proposal = replace(proposal, source=source)
+    contacts = identify(proposal, proposal.rows, table)
+    if not proposal.column("customer"):
+        table.notes.append(f"With no user_id column, the {'e-mail' if 'email' in contacts else 'phone'} is the id")
+    for name in contacts.drop("user_id").columns:
+        table.left_out[name] = "kept for matching and exports, never a feature"
+    extras = take_extras(proposal, table, taken=["user_id", "email", "phone"])
+    table.rows = contacts.select("user_id", **extras)
+    table.keep_rows(contacts["user_id"].is_not_null(), "no readable user_id")
+    who = contacts.select("user_id", part=proposal.source.part, at=pl.lit(None, MOMENT))
+    return table, People(contacts.drop_nulls("user_id"), consent_answers(proposal, proposal.rows, who), False)

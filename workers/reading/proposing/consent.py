@@ -1,0 +1,86 @@
+"""Which columns say whether someone refused."""
+
+import re
+
+from workers.reading.consent import A_DATE, BLANK, NO, OPT_OUT, YES, consent_values, meaning_of
+from workers.reading.layout import counted, plain_name
+from workers.reading.proposal import MAX_VALUES, Doubt, Proposal, value_counts
+from workers.reading.proposing.evidence import holds_flags, holds_numbers
+from workers.reading.proposing.who import OF_PEOPLE
+from workers.reading.roles import MEANINGS
+from workers.reading.words import has_words, is_word
+
+# The manual says of these that a value which cannot be read opts out.
+DOCUMENTED = re.compile(r"opt_out|unsubscribed|do_not_contact|accepts_email_marketing|opt_in|\w*consent")
+
+
+def propose_consent(proposal: Proposal) -> None:
+    for header in proposal.free:
+        if plain_name(header) not in proposal.recipe.consent and (role := _role_of(proposal, header)):
+            proposal.assign(header, role)
+    for role in ("consent", "refusal"):
+        for header in proposal.columns(role):
+            _give_meanings(proposal, header, role)
+
+
+def _role_of(proposal: Proposal, header: str) -> str | None:
+    def says(words: str) -> bool:
+        return has_words("consent", words, header)
+
+    sample = proposal.source.sample(header)
+    if says("about_it") or (sample.is_empty() and not says("refusal") and not says("consent")):
+        return None
+    if says("refusal"):
+        return "refusal"
+    if says("other_channel"):
+        return None
+    # All of a column of words is looked at, since a few refusals may be all that tells what it is.
+    is_words = sample.n_unique() <= MAX_VALUES and not holds_numbers(sample)
+    values = set(consent_values(proposal.rows[header].unique() if is_words else sample)) - {BLANK}
+    if says("consent"):
+        is_when = A_DATE in values or re.search(r"_(at|date|time|timestamp)$", plain_name(header))
+        return None if is_when else "consent"
+    if is_words and any(is_word("consent", "refused", value) and value not in ("spam", "cleaned") for value in values):
+        return "consent"
+    if says("perhaps") and (holds_flags(sample) or (says_status(header) and is_words)):
+        return _doubted(proposal, header, "may say who agreed to marketing, or who refused")
+    can_be_reached = proposal.table in OF_PEOPLE and (proposal.column("email") or proposal.column("phone"))
+    if can_be_reached and says("status") and len(values) <= MAX_VALUES and not all(map(_is_no_refusal, values)):
+        return _doubted(proposal, header, "has statuses that may be about consent")
+    return None
+
+
+def says_status(header: str) -> bool:
+    return plain_name(header).endswith(("status", "preference", "preferences"))
+
+
+def _is_no_refusal(value: str) -> bool:
+    return any(is_word("consent", words, value) for words in ("agreed", "neutral", "of_an_account"))
+
+
+def _doubted(proposal: Proposal, header: str, why: str) -> str:
+    option = f'--consent "{header}=consent", "{header}=refusal" or "{header}=ignore"'
+    proposal.doubts.append(Doubt(f"The column “{header}” {why}.", option, header, "consent"))
+    is_negative = re.search(r"(^|_)(not?|dont|withdrawn|revoked|objected|bounced?|退订)(_|$)", plain_name(header))
+    return "refusal" if is_negative else "consent"
+
+
+def _give_meanings(proposal: Proposal, header: str, role: str) -> None:
+    counts = value_counts(consent_values(proposal.rows[header]))
+    name = plain_name(header)
+    if counts.keys() == {BLANK}:
+        proposal.meanings[header] = {BLANK: "nothing"}
+        proposal.counts[header] = counts
+        return
+    # Under "consents", a blank is no consent. In a column of statuses, it is no status.
+    blank_refuses = has_words("consent", "consent", header) or not counts.keys().isdisjoint({*YES, *NO})
+    proposed = {value: meaning_of(value, role, name, blank_refuses) for value in counts}
+    unreadable = sum(counts[value] for value, meaning in proposed.items() if not meaning)
+    filled = sum(counts.values()) - counts.get(BLANK, 0)
+    is_known_column = DOCUMENTED.fullmatch(name) and unreadable <= filled / 2
+    if is_known_column or name in proposal.recipe.consent or name == OPT_OUT or len(counts) > MAX_VALUES:
+        answers = proposal.recipe.meanings.get(name, {})
+        if unreadable := sum(counts[value] for value in counts if not proposed[value] and value not in answers):
+            proposal.source.notes.append(f"{counted(unreadable, 'unreadable value')} of {name} counted as opted out")
+        proposed = {value: meaning or "refused" for value, meaning in proposed.items()}
+    proposal.give_meanings(header, counts, proposed, ", ".join(MEANINGS[role]))

@@ -1,0 +1,96 @@
+"""Proposals as a question for a person, and the first rows of their files, by which totals can follow the answers."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import polars as pl
+
+from workers.manifest import Summary, write_manifest
+from workers.reading.cells import Sheet
+from workers.reading.consent import OPT_OUT
+from workers.reading.layout import plain_name
+from workers.reading.proposal import MAX_VALUES, Doubt, Proposal
+from workers.reading.roles import IGNORE
+from workers.reading.source import Source
+from workers.reading.values import as_text
+
+SHOWN_ROWS, SAMPLED_ROWS, SAMPLED_FILES = 4, 20_000, 20
+
+
+def needs_confirming(proposal: Proposal) -> bool:
+    """Whether the site shows it once even without a doubt: an export or a consent column that nobody has confirmed."""
+    if proposal.table == IGNORE:
+        return False
+    guessed = [header for role in ("consent", "refusal") for header in proposal.columns(role)]
+    guessed = [header for header in guessed if header not in proposal.answered and plain_name(header) != OPT_OUT]
+    return bool(guessed) or not (proposal.is_documented or proposal.answered)
+
+
+def describe(proposals: Sequence[Proposal], doubts: Sequence[Doubt] = ()) -> Summary:
+    """`doubts` are those about the upload as a whole."""
+    own = [{"file": one.source.name, **asdict(doubt)} for one in proposals for doubt in one.doubts]
+    return {"files": list(map(_file, proposals)), "doubts": [*own, *({"file": "", **asdict(one)} for one in doubts)]}
+
+
+def _file(proposal: Proposal) -> Summary:
+    source = proposal.source
+    return {
+        "name": source.name,
+        "key": source.key,
+        "rows": source.rows.height,
+        "table": proposal.table,
+        "layout": proposal.layout and proposal.layout.vendor,
+        "columns": [_column(proposal, header) for header in source.headers],
+    }
+
+
+def _column(proposal: Proposal, header: str) -> Summary:
+    cells = as_text(proposal.rows[header].head(SHOWN_ROWS)).str.slice(0, 40).fill_null("").to_list()
+    # A column that is empty at the top shows what it holds further down.
+    if not any(cells):
+        cells = proposal.source.sample(header).head(SHOWN_ROWS).str.slice(0, 40).to_list()
+    meanings = list(proposal.meanings.get(header, {}).items())
+    return {
+        "name": header,
+        "role": proposal.roles[header],
+        "samples": cells,
+        "values": [
+            {"value": value, "rows": proposal.counts[header][value], "meaning": meaning}
+            for value, meaning in meanings[:MAX_VALUES]
+        ],
+    }
+
+
+def in_words(question: Summary) -> str:
+    """For a command, which cannot ask."""
+    lines = [
+        f"{doubt['file'] + ': ' if doubt['file'] else ''}{doubt['text']}"
+        + (f" Settle it with {doubt['option']}." if doubt["option"] else "")
+        for doubt in question["doubts"]
+    ]
+    return "\n".join(lines)
+
+
+def save_samples(folder: Path, sources: Sequence[Source]) -> None:
+    folder.mkdir()
+    described = []
+    for number, source in enumerate(sources[:SAMPLED_FILES]):
+        source.rows.with_columns(source.part.alias(" part")).head(SAMPLED_ROWS).write_parquet(
+            folder / f"{number}.parquet"
+        )
+        about = {name: getattr(source, name) for name in ("name", "key", "named", "is_folder")}
+        described.append({**about, "file": source.sheet.name, "separator": source.sheet.separator})
+    (folder / "sources.json").write_text(json.dumps(described))
+    is_whole = len(sources) <= SAMPLED_FILES and all(source.rows.height <= SAMPLED_ROWS for source in sources)
+    write_manifest(folder, {"samples": True, "is_whole": is_whole})
+
+
+def load_samples(folder: Path) -> list[Source]:
+    sources = []
+    for number, about in enumerate(json.loads((folder / "sources.json").read_text())):
+        rows = pl.read_parquet(folder / f"{number}.parquet")
+        sheet = Sheet(about.pop("file"), pl.DataFrame(), separator=about.pop("separator"))
+        sources.append(Source(rows=rows.drop(" part"), part=rows[" part"], sheet=sheet, **about))
+    return sources

@@ -1,0 +1,104 @@
+"""From proposals to tables, and to what they say of people."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import polars as pl
+
+from workers.errors import BadInput
+from workers.reading.dates import MOMENT
+from workers.reading.layout import counted
+from workers.reading.orders import Lines, event_names, read_lines
+from workers.reading.overlap import without_overlap
+from workers.reading.people import People, read_users
+from workers.reading.proposal import Proposal
+from workers.reading.roles import IGNORE, ORDERS, REFUSALS
+from workers.reading.table import Table, plain_table
+
+# With no other roles, the rows of a log are events as they stand.
+PLAIN_EVENTS = {"customer", "email", "item", "time", "event", "amount", "dwell_seconds", "order", IGNORE}
+
+
+@dataclass
+class Read:
+    """A table may come from several sources. Those of orders come before a customer file, which knows better."""
+
+    tables: list[Table]
+    people: list[People]
+
+
+def read_all(proposals: list[Proposal]) -> Read:
+    read = Read([], [])
+    for proposal in sorted(proposals, key=lambda one: one.table in ("users", REFUSALS)):
+        if proposal.table == IGNORE:
+            continue
+        _check_shape(proposal)
+        if proposal.table in ("users", REFUSALS):
+            table, people = read_users(proposal)
+            read.tables.append(table)
+            read.people.append(people)
+        elif _is_lines(proposal):
+            tables, people = read_lines(proposal)
+            read.tables += tables
+            read.people.append(people)
+        else:
+            read.tables.append(_plain(proposal))
+    return read
+
+
+def _is_lines(proposal: Proposal) -> bool:
+    if proposal.table != "events":
+        return proposal.table == ORDERS
+    return not set(proposal.roles.values()) <= PLAIN_EVENTS or len(proposal.columns("amount")) > 1
+
+
+def _check_shape(proposal: Proposal) -> None:
+    source = proposal.source
+    # Dropping a row that says "opted out" would put its user in exports.
+    has_consent = proposal.column("consent") or proposal.column("refusal") or proposal.table == REFUSALS
+    if source.slid > source.rows.height or (source.slid and has_consent):
+        raise BadInput(
+            f"{source.name} has {counted(source.slid, 'row')} with more cells than its header. "
+            "Put quote marks around values that hold the separator."
+        )
+
+
+def _plain(proposal: Proposal) -> Table:
+    table = plain_table(proposal)
+    if table.name == "events":
+        table.rows = _plain_events(proposal, table)
+    table.rows = table.rows.drop("part")
+    return table
+
+
+def _plain_events(proposal: Proposal, table: Table) -> pl.DataFrame:
+    rows = table.rows
+    if header := proposal.column("event"):
+        rows = rows.with_columns(event=event_names(proposal, rows["event"].alias(header)))
+        rows = rows.filter(pl.col("event").ne_missing(IGNORE))
+    if "item_id" not in rows.columns:
+        rows = rows.with_columns(item_id=pl.lit(None, pl.String))
+    if proposal.source.is_folder:
+        return rows
+    needed = pl.DataFrame(schema={"order_id": pl.String, "timestamp": MOMENT})
+    same = [name for name in ("user_id", "event", "value") if name in rows.columns]
+    kept = without_overlap(pl.concat([rows, needed], how="diagonal"), same).select(rows.columns)
+    if kept.height < rows.height:
+        table.notes.append(f"{counted(rows.height - kept.height, 'row')} left out: a later download has them too")
+    return kept
+
+
+def sure_people(proposals: list[Proposal]) -> Iterator[People]:
+    """What sources with open questions still say beyond doubt."""
+    for proposal in proposals:
+        doubts = {doubt.about for doubt in proposal.doubts}
+        if not doubts.isdisjoint({"who", "table"}) or not (proposal.meanings or proposal.table == REFUSALS):
+            continue
+        doubted = [doubt.column for doubt in proposal.doubts if doubt.about == "consent"]
+        sure = proposal.without(doubted)
+        with suppress(BadInput):
+            if proposal.table in ("users", REFUSALS):
+                yield read_users(sure.without(sure.columns("time")))[1]
+            elif _is_lines(proposal):
+                yield Lines(sure).people(None)
