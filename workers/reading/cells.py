@@ -136,7 +136,7 @@ def _gunzip(path: Path, limits: Limits) -> bytes:
 
 def _read_text(name: str, raw: bytes, limits: Limits) -> Sheet:
     text = _decode(name, raw)
-    if '" <' in text:
+    if "<" in text and '" <' in text:  # One character is far quicker to look for.
         text = QUOTED_NAME.sub(lambda name: re.sub(f"[{SEPARATORS}]", " ", name[1]), text)
     sample = _first_lines(text)
     separator = _separator(sample)
@@ -151,7 +151,7 @@ def _read_text(name: str, raw: bytes, limits: Limits) -> Sheet:
 
 def _decode(name: str, raw: bytes) -> str:
     # chardet weighs only the first 16 KB that it is given, and long runs of ASCII say nothing of the encoding.
-    telling = LONG_PLAIN_RUN.sub(rb"\1\2", raw, count=5000)
+    telling = LONG_PLAIN_RUN.sub(rb"\1\2", raw[:MB] if raw.isascii() else raw, count=5000)
     found = chardet.detect(telling, include_encodings=ENCODINGS, no_match_encoding=None)
     if not found["encoding"]:
         raise BadInput(f"{name} is not a table ({found['mime_type']}). Save it as CSV, Excel or Parquet.")

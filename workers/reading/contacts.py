@@ -65,6 +65,8 @@ def parse_phones(column: pl.Series, country: str | None, countries: pl.Series | 
     # A zero after the calling code is a slip in Britain, and part of the number in Italy.
     has_zero = pl.col("digits").str.contains(rf"^\+({CALLING_CODES})0")
     unsettled = numbers.filter(is_local | has_zero).unique()
+    if unsettled.is_empty():
+        return digits
     settled = unsettled.with_columns(
         full=pl.Series([_international(*row) for row in unsettled.rows()], dtype=pl.String)
     )

@@ -1,23 +1,27 @@
 """An orders export or a log of events, a line a row, as users, events and items."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import polars as pl
 
 from workers.errors import BadInput
+from workers.reading.customers import Customers
 from workers.reading.dates import MOMENT
 from workers.reading.events import PURCHASES, REFUNDS
 from workers.reading.layout import counted
 from workers.reading.names import as_names, as_words
 from workers.reading.overlap import without_overlap
 from workers.reading.payments import FIGURES, settle
-from workers.reading.people import People, consent_answers, identify
+from workers.reading.people import People, identify
 from workers.reading.proposal import Proposal
 from workers.reading.proposing.money import currency_cells
 from workers.reading.roles import IGNORE, MEANINGS, MONEY, PROFILE, WHO
-from workers.reading.table import Table, take_extras
-from workers.reading.values import NO, as_text, unguarded
+from workers.reading.table import Table
+from workers.reading.values import NO, as_text, first_text
 
 # What an export may give on only the first line of an order.
 OF_THE_ORDER = (*WHO, "country", "consent", "refusal", "status", "cancelled", "currency", "clock", PROFILE)
+STATE = pl.Enum(list(MEANINGS["status"]))
 
 
 class Lines:
@@ -74,17 +78,8 @@ class Lines:
             cells = (days + " " + as_text(self.cells[clock])).fill_null(days).alias(header)
         return self.table.typed(cells, "time")
 
-    def people(self, times: pl.Series | None) -> People:
-        at = self._nulls(MOMENT) if times is None else times
-        who = self.who.with_columns(part=self.proposal.source.part, at=at)
-        details = self.who.columns
-        contacts = who.drop_nulls("user_id").group_by(details, maintain_order=True).agg(pl.max("at"))
-        answers = consent_answers(self.proposal, self.cells, who.select("user_id", "part", "at"))
-        return People(contacts.sort("at", *details).drop("at"), answers, from_orders=True)
-
-    def text(self, role: str) -> pl.Series:
-        headers = self.proposal.columns(role)
-        return self.cells.select(pl.coalesce(*(unguarded(self.cells[one]) for one in headers))).to_series()
+    def customers(self, times: pl.Series | None = None) -> Customers:
+        return Customers.of(self.proposal, self.cells, self.who, self._nulls(MOMENT) if times is None else times)
 
     def figure(self, role: str) -> pl.Expr:
         columns = [self.table.typed(self.cells[header], "number") for header in self.proposal.columns(role)]
@@ -95,10 +90,7 @@ class Lines:
     def states(self) -> pl.Expr:
         """What happened to each row, by all its statuses together. Where they say nothing, it was "paid"."""
         proposal = self.proposal
-        meanings = [
-            as_words(self.cells[header]).fill_null("").replace_strict(proposal.meanings[header], default="nothing")
-            for header in proposal.columns("status")
-        ]
+        meanings = [self._meanings(header) for header in proposal.columns("status")]
 
         def says(meaning: str) -> pl.Expr:
             return pl.any_horizontal(pl.lit(False), *(column == meaning for column in meanings))
@@ -113,8 +105,14 @@ class Lines:
             (is_cancelled, "cancelled"),
             (says("pending") & ~says("paid"), "pending"),
         ]
-        kind = pl.Enum(list(MEANINGS["status"]))
-        return pl.coalesce(*(pl.when(holds).then(pl.lit(state, kind)) for holds, state in ranked), pl.lit("paid", kind))
+        states = [pl.when(holds).then(pl.lit(state, STATE)) for holds, state in ranked]
+        return pl.coalesce(*states, pl.lit("paid", STATE))
+
+    def _meanings(self, header: str) -> pl.Series:
+        cells = as_text(self.cells[header]).fill_null("")
+        distinct = cells.unique()
+        meanings = as_words(distinct).replace_strict(self.proposal.meanings[header], default="nothing")
+        return cells.replace_strict(distinct, meanings.cast(STATE, strict=False).fill_null("nothing"))
 
     def rates(self) -> pl.Series | None:
         """What each row's currency is worth. Null for one that is to be left out."""
@@ -139,30 +137,46 @@ def _new_names(name: str) -> tuple[str, ...]:
 
 def read_lines(proposal: Proposal) -> tuple[list[Table], People]:
     lines = Lines(proposal)
-    table = lines.table
     times = lines.times()
+    with ThreadPoolExecutor(1) as aside:
+        customers = aside.submit(lines.customers, times)
+        users = aside.submit(lambda: customers.result().as_table(lines.table))
+        people = aside.submit(lambda: customers.result().as_people())
+        rows = _counted_lines(lines, times)
+        items = aside.submit(_items, lines, rows)
+        events = _events(lines, rows)
+    return [events, *filter(None, [users.result(), items.result()])], people.result()
+
+
+def _counted_lines(lines: Lines, times: pl.Series) -> pl.DataFrame:
+    table = lines.table
     rows = _typed_lines(lines, times)
     if not rows["user_id"].count():
         raise BadInput(f"No line of {table.file} has a customer's id, e-mail or phone in the columns that were read.")
-    everything = rows.height
-    rows = without_overlap(rows, ["user_id", "event", *MONEY])
-    if rows.height < everything:
-        table.notes.append(f"{counted(everything - rows.height, 'line')} left out: a later download has them too")
+    kept = without_overlap(rows, ["user_id", "event", *MONEY])
+    if kept.height < rows.height:
+        table.notes.append(f"{counted(rows.height - kept.height, 'line')} left out: a later download has them too")
+    return kept
+
+
+def _events(lines: Lines, rows: pl.DataFrame) -> Table:
+    proposal = lines.proposal
+    table = lines.table
+    present = {
+        "timestamp": proposal.column("time"),
+        "order_id": proposal.column("order"),
+        "value": any(map(proposal.column, MONEY)),
+        "dwell_seconds": proposal.column("dwell_seconds"),
+    }
     events = settle(rows, table.notes)
-    has_money = any(map(proposal.column, MONEY))
-    present = {"timestamp": proposal.column("time"), "order_id": proposal.column("order"), "value": has_money}
-    present["dwell_seconds"] = proposal.column("dwell_seconds")
     table.rows = events.select("user_id", "item_id", "event", *(name for name, is_there in present.items() if is_there))
     table.left_out = dict.fromkeys(proposal.columns(IGNORE), "it has no role")
-    described = [_users(lines, times), _items(lines, rows)]
-    return [table, *filter(None, described)], lines.people(times)
+    return table
 
 
 def _typed_lines(lines: Lines, times: pl.Series) -> pl.DataFrame:
     proposal = lines.proposal
-    text = {
-        role: lines.text(role) if proposal.column(role) else pl.lit(None, pl.String) for role in ("title", "category")
-    }
+    text = {role: first_text(lines.cells, proposal.columns(role)) for role in ("title", "category")}
     event = proposal.column("event")
     rates = lines.rates()
     rows = lines.who.select(
@@ -194,20 +208,6 @@ def _with_refunds_customers(rows: pl.DataFrame) -> pl.DataFrame:
     is_refund = (pl.col("state") == "refund") & pl.col("payment").is_not_null()
     payer = pl.when(is_refund).then(pl.min("user_id").over("payment"))
     return rows.with_columns(pl.col("user_id").fill_null(payer))
-
-
-def _users(lines: Lines, times: pl.Series) -> Table:
-    """Each way in which a customer was described, the newest last."""
-    proposal = lines.proposal
-    table = Table("users", lines.table.file, pl.DataFrame(), lines.table.recipe, derived=True)
-    extras = {name: lines.cells[cells.name] for name, cells in take_extras(proposal, table, ["user_id"]).items()}
-    if proposal.column("country") and "country" not in extras:
-        extras["country"] = lines.text("country")
-        table.extras.append("country")
-    rows = lines.who.select("user_id", **extras).with_columns(times.alias(" at")).drop_nulls("user_id")
-    newest_last = rows.group_by("user_id", *extras).agg(pl.max(" at")).sort(" at", "user_id", *extras)
-    table.rows = newest_last.drop(" at")
-    return table
 
 
 def _items(lines: Lines, rows: pl.DataFrame) -> Table | None:

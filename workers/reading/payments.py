@@ -81,8 +81,7 @@ def _orders(lines: pl.DataFrame) -> pl.DataFrame:
 
     def of_order(role: str) -> pl.Expr:
         """An order's figure stands on each of its lines or on one. A line's own differs from line to line."""
-        filled = lines.select("sale", role).drop_nulls()
-        is_per_line = role in ("tax", "shipping", "refunded") and filled.n_unique() > filled["sale"].n_unique()
+        is_per_line = role in ("tax", "shipping", "refunded") and _varies_in_a_sale(lines, role)
         return pl.col(role).abs().sum() if is_per_line else pl.col(role).abs().max()
 
     is_bought = ~pl.col("is_negative")
@@ -111,6 +110,11 @@ def _orders(lines: pl.DataFrame) -> pl.DataFrame:
         size=pl.when(has_bought).then("gross").otherwise("returned"),
         sharers=pl.when(has_bought).then("bought").otherwise("lines"),
     )
+
+
+def _varies_in_a_sale(lines: pl.DataFrame, figure: str) -> bool:
+    filled = lines.select("sale", figure).drop_nulls().sort("sale")
+    return filled.select(((pl.col("sale").diff() == 0) & (pl.col(figure).diff() != 0)).any()).item()
 
 
 def _with_refunds(lines: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """How one source is to be read: its table, a role for each column, a meaning for each value, and what is in doubt."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -9,6 +10,7 @@ from workers.reading.layout import plain_name
 from workers.reading.recipe import Recipe
 from workers.reading.roles import IGNORE, MEANINGS, ROLES, ROLES_OF, WHO
 from workers.reading.source import Source
+from workers.reading.values import as_text
 from workers.reading.words import header_rank, spelt, value_key
 
 MAX_VALUES = 60
@@ -115,7 +117,8 @@ def _is_rate(meaning: str) -> bool:
     return meaning == IGNORE or meaning[:1].isdigit()
 
 
-def value_counts(values: pl.Series) -> dict[str, int]:
-    """The commonest first."""
-    counts = values.alias("value").value_counts().sort("count", "value", descending=[True, False])
-    return dict(counts.rows())
+def value_counts(cells: pl.Series, spelt: Callable[[pl.Series], pl.Series] = as_text) -> dict[str, int]:
+    """Of the cells as they are `spelt`, the commonest first. A blank is an empty text."""
+    counts = cells.to_frame("value").group_by("value").len()
+    counts = counts.with_columns(spelt(counts["value"]).fill_null("")).group_by("value").sum()
+    return dict(counts.sort("len", "value", descending=[True, False]).rows())

@@ -101,4 +101,4 @@ def sure_people(proposals: list[Proposal]) -> Iterator[People]:
             if proposal.table in ("users", REFUSALS):
                 yield read_users(sure.without(sure.columns("time")))[1]
             elif _is_lines(proposal):
-                yield Lines(sure).people(None)
+                yield Lines(sure).customers().as_people()

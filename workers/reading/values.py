@@ -39,6 +39,12 @@ def unguarded(column: pl.Series) -> pl.Series:
     return text.replace("", None)
 
 
+def first_text(rows: pl.DataFrame, headers: list[str]) -> pl.Series:
+    """For each row, the first of these columns that it fills."""
+    blanks = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+    return pl.select(pl.coalesce(*(unguarded(rows[header]) for header in headers), blanks)).to_series()
+
+
 def parse_ids(column: pl.Series) -> pl.Series:
     if column.dtype.is_integer():
         return column.cast(pl.String)

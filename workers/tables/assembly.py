@@ -54,7 +54,8 @@ class Assembly:
         tables = _merged(self.read.tables)
         kept = Kept(self.previous, self._appended(tables), moves)
         contacts = self._newest_contacts(tables, kept)
-        forgotten = forgotten_ids(self.known, _ids(tables), contacts)
+        ids = _ids(tables, contacts)
+        forgotten = forgotten_ids(self.known, ids, contacts)
         contacts = [rows.filter(~pl.col("user_id").is_in(forgotten.implode())) for rows in contacts]
         if posts := tables.get("posts"):
             posts.rows = posts.rows.with_columns(without_forgotten_details(self.known, posts.rows["text"]))
@@ -63,7 +64,7 @@ class Assembly:
             before = kept.summaries.get(name) if name in kept.appended else None
             type_extras(table, kept.rows(name).collect_schema() if before else pl.Schema(), before)
 
-        ids = pl.concat([_ids(tables), *(rows["user_id"] for rows in contacts)]).unique()
+        ids = ids if forgotten.is_empty() else _ids(tables, contacts)
         people = extend_identity(self.known, ids, contacts, partial="users" in kept.appended)
         identity = self._with_answers(people, _answers(self.read.people))
         identity.write(out / "identity", identity.people)
@@ -163,9 +164,12 @@ def _added(first: Table, second: Table) -> Table:
     )
 
 
-def _ids(tables: dict[str, Table]) -> pl.Series:
-    ids = [table.rows[column].unique() for table in tables.values() for column in TABLES[table.name].user_columns]
-    return pl.concat([pl.Series(dtype=pl.String), *ids]).unique()
+def _ids(tables: dict[str, Table], contacts: list[pl.DataFrame]) -> pl.Series:
+    """Everyone in a table that was derived from orders is among the contacts, which are far fewer."""
+    ids = [rows.select("user_id") for rows in contacts]
+    for table in [table for table in tables.values() if not table.derived]:
+        ids += [table.rows.select(user_id=column) for column in TABLES[table.name].user_columns]
+    return pl.concat([pl.DataFrame(schema={"user_id": pl.String}), *ids]).unique().to_series()
 
 
 def _leave_out_forgotten(table: Table, forgotten: pl.Series) -> None:

@@ -77,10 +77,10 @@ def read_identity(folder: Path) -> pl.DataFrame:
     return pl.read_parquet(folder / IDENTITY, glob=False).rechunk()
 
 
-def in_hash_order(ids: pl.Series) -> pl.Series:
-    """An order that owes nothing to a file's rows or to how ids are handed out."""
-    digests = [hashlib.blake2b(user_id.encode(), digest_size=12).digest() for user_id in ids.to_list()]
-    return ids.gather(pl.Series(digests, dtype=pl.Binary).arg_sort())
+def hash_order(ids: pl.Series) -> pl.Series:
+    """The places of the ids, in an order that owes nothing to a file's rows or to how ids are handed out."""
+    digests = [hashlib.blake2b(user_id, digest_size=12).digest() for user_id in ids.cast(pl.Binary).to_list()]
+    return pl.Series(digests, dtype=pl.Binary).arg_sort()
 
 
 def forgotten_ids(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame]) -> pl.Series:
@@ -108,7 +108,8 @@ def extend_identity(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame
 
     Of a user's `contacts`, the last count. Unless they are `partial`, a detail that they all leave blank is cleared.
     """
-    new = in_hash_order(ids.filter(~ids.is_in(known.people["user_id"].implode()))).to_frame("user_id")
+    new_ids = ids.filter(~ids.is_in(known.people["user_id"].implode()))
+    new = new_ids.gather(hash_order(new_ids)).to_frame("user_id")
     identity = pl.concat([known.people, new.with_row_index("key", known.next_key)], how="diagonal")
     if contacts:
         stated = pl.concat(contacts, how="diagonal").group_by("user_id").agg(pl.all().last(ignore_nulls=True))

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +16,7 @@ from workers.reading.schema import TABLES
 from workers.reading.table import Table
 from workers.reading.values import looked_up
 from workers.tables.appending import MAX_DIGESTS, append_to, loose_digest
-from workers.tables.identity import in_hash_order
+from workers.tables.identity import hash_order
 
 MEMBERS = "members.parquet"
 # A reload with less than this share of a table's rows is more often a broken export than the truth.
@@ -49,6 +50,19 @@ class Kept:
 
 
 def write_version(out: Path, tables: dict[str, Table], people: pl.DataFrame, kept: Kept) -> Summary:
+    with ThreadPoolExecutor(1) as aside:
+        shuffled = aside.submit(hash_order, people["user_id"])
+        summaries = _write_tables(out, tables, people, kept)
+    members = _write_members(out, list(summaries), people[shuffled.result()])
+    return {
+        "users": members.height,
+        "opted_out": int(members["opt_out"].sum()),
+        "members_digest": digest_of(out / MEMBERS),
+        "tables": {name: summaries[name] for name in TABLES if name in summaries},
+    }
+
+
+def _write_tables(out: Path, tables: dict[str, Table], people: pl.DataFrame, kept: Kept) -> dict[str, Summary]:
     summaries = {}
     for name in sorted(tables, key=lambda name: name == "users"):
         table = tables[name]
@@ -70,13 +84,7 @@ def write_version(out: Path, tables: dict[str, Table], people: pl.DataFrame, kep
     for name, summary in kept.summaries.items():
         if name not in tables:
             summaries[name] = _carry_over(out, name, summary, kept)
-    members = _write_members(out, list(summaries), people)
-    return {
-        "users": members.height,
-        "opted_out": int(members["opt_out"].sum()),
-        "members_digest": digest_of(out / MEMBERS),
-        "tables": {name: summaries[name] for name in TABLES if name in summaries},
-    }
+    return summaries
 
 
 def _carry_over(out: Path, name: str, summary: Summary, kept: Kept) -> Summary:
@@ -114,7 +122,7 @@ def _write_table(out: Path, table: Table) -> Summary:
 
 
 def _write_members(out: Path, tables: list[str], people: pl.DataFrame) -> pl.DataFrame:
-    """The version's users in order of key, each with the place that breaks ties in a ranking."""
+    """The version's users in order of key, each with their place among `people`, which breaks ties in a ranking."""
     keys = [
         pl.read_parquet(out / f"{name}.parquet", columns=[column])[column].unique()
         for name in tables
@@ -123,8 +131,7 @@ def _write_members(out: Path, tables: list[str], people: pl.DataFrame) -> pl.Dat
     if not keys:
         raise BadInput("The items table names no users. Add at least one other table.")
     members = people.filter(pl.col("key").is_in(pl.concat(keys).unique().implode()))
-    order = in_hash_order(members["user_id"]).to_frame().with_row_index("tiebreak")
-    members.join(order, on="user_id").select("key", "tiebreak").sort("key").write_parquet(out / MEMBERS)
+    members.with_row_index("tiebreak").select("key", "tiebreak").sort("key").write_parquet(out / MEMBERS)
     return members
 
 

@@ -66,7 +66,7 @@ def _doubted(proposal: Proposal, header: str, why: str) -> str:
 
 
 def _give_meanings(proposal: Proposal, header: str, role: str) -> None:
-    counts = value_counts(consent_values(proposal.rows[header]))
+    counts = value_counts(proposal.rows[header], consent_values)
     name = plain_name(header)
     if counts.keys() == {BLANK}:
         proposal.meanings[header] = {BLANK: "nothing"}

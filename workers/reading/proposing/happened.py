@@ -41,7 +41,7 @@ def give_event_meanings(proposal: Proposal) -> None:
     """An unknown name is kept as it is, unless it may be a purchase or a refund."""
     if not (header := proposal.column("event")):
         return
-    counts = value_counts(as_names(proposal.rows[header].drop_nulls()))
+    counts = value_counts(proposal.rows[header].drop_nulls(), as_names)
     has_purchases = not counts.keys().isdisjoint(PURCHASES)
     needs_purchases = not has_purchases and (any(map(proposal.column, MONEY)) or not any(map(is_known, counts)))
     keeps_meaning = proposal.is_documented and plain_name(header) == "event"
@@ -71,7 +71,7 @@ def propose_statuses(proposal: Proposal) -> None:
     columns = proposal.columns("status")
     has_payment_status = any(header_rank("status", header) == 0 for header in columns)
     for header in columns:
-        counts = value_counts(as_words(proposal.rows[header]).fill_null(""))
+        counts = value_counts(proposal.rows[header], as_words)
         if len(counts) > MAX_VALUES and header not in proposal.answered:
             del proposal.roles[header]
             continue
@@ -142,9 +142,12 @@ def _has_orders_without_status(proposal: Proposal) -> bool:
     if "paid" not in said:
         return False
     is_blank = pl.all_horizontal(pl.col(columns).is_null())
-    if order := proposal.column("order"):
-        is_blank = is_blank.all().over(order)
-    return proposal.rows.select((is_blank & ~_is_negative(proposal)).any()).item()
+    if not (order := proposal.column("order")):
+        return proposal.rows.select((is_blank & ~_is_negative(proposal)).any()).item()
+    lines = proposal.rows.select(order=order, is_blank=is_blank, is_negative=_is_negative(proposal))
+    follows_a_status = pl.col("order").eq_missing(pl.when(~pl.col("is_blank")).then("order").forward_fill())
+    unexplained = lines.filter("is_blank", ~follows_a_status, ~pl.col("is_negative"))
+    return not unexplained.join(lines.filter(~pl.col("is_blank")), on="order", how="anti").is_empty()
 
 
 def _has_refund_rows(proposal: Proposal) -> bool:
