@@ -1,4 +1,4 @@
-"""Quality beside the peers, and what each block and scorer adds, as the two tables of docs/quality.md.
+"""Quality beside the peers, and what each block and scorer adds, as the tables on likeness in docs/quality.md.
 
 usage: python benchmarks/quality.py FOLDER [NAME ...] [--home DIR]
 
@@ -13,7 +13,6 @@ Universes are loaded and built by the product's commands, unless the home has th
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
@@ -23,6 +22,7 @@ from statistics import geometric_mean, mean
 import django
 import numpy as np
 import polars as pl
+from product import command, expand
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
@@ -39,9 +39,6 @@ from workers.tables.identity import read_identity  # noqa: E402
 
 def built(folder):
     from audiences.models import Universe
-
-    def command(*arguments):
-        subprocess.run([sys.executable, ROOT / "manage.py", *arguments], check=True, stdout=sys.stderr)
 
     if not Universe.objects.filter(name=folder.name).exclude(build=None).exists():
         command("load", folder.name, folder / "universe")
@@ -91,6 +88,8 @@ def measure(folder):
         wanted = np.isin(space.keys, people(spec["audiences"][task["audience"]])["key"])
         expansion = Expansion.prepare(space, request)
         figures["chance"].append(wanted[request.eligible].mean())
+        ranked, _ = expand(folder.name, task["seed"], task.get("exclude", []))
+        figures["default"].append(average_precision(ranked.is_in(spec["audiences"][task["audience"]]).to_numpy()))
         for name, scores in variants(expansion, {} if expansion.give_aways else whitened):
             figures[name].append(average_precision(wanted[expansion.in_order(scores)[0]]))
     peers = {peer: mean(tasks.values()) for peer, tasks in json.loads((folder / "peers.json").read_text()).items()}
@@ -111,13 +110,13 @@ def print_tables(results):
     rows = [
         [
             *(name, f"{r['users']:,}", f"{r['chance']:.3f}", f"{r['peer']:.3f} ({r['peer name']})"),
-            *(f"{r['cosine method']:.3f}", f"{r['blend']:.3f}", f"{r['blend'] / r['peer']:.2f}"),
+            *(f"{r['cosine method']:.3f}", f"{r['default']:.3f}", f"{r['default'] / r['peer']:.2f}"),
         ]
         for name, r in results.items()
     ]
-    means = [f"{ratio(method, 'peer', results.values()):.2f} of the peer" for method in ("cosine method", "blend")]
+    means = [f"{ratio(method, 'peer', results.values()):.2f} of the peer" for method in ("cosine method", "default")]
     print_table(
-        ["Benchmark", "Users", "Chance", "Best peer", "Cosine", "Blend", "Blend / peer"],
+        ["Benchmark", "Users", "Chance", "Best peer", "Cosine", "Default", "Default / peer"],
         [*rows, ["Geometric mean", "", "", "", *means, ""]],
     )
     rows = []
