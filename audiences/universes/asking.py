@@ -19,7 +19,7 @@ from workers.manifest import Summary
 from workers.reading.layout import plain_name
 from workers.reading.question import SAMPLED_ROWS
 from workers.reading.roles import IGNORE, MEANINGS, ROLES, ROLES_OF, TABLE_TITLES
-from workers.reading.words import value_key
+from workers.reading.words import spaced, value_key
 from workers.tables.cross_checks import ROLLING, SMALLER, UNRELATED
 from workers.tables.load import preview
 
@@ -84,6 +84,7 @@ def _file(number: int, file: Summary, asked: Summary, doubts: list[Summary], rec
         values = [
             {
                 **one,
+                "title": spaced(one["value"]),
                 "meaning": meanings.get(one["value"]) or said.get(value_key(one["value"])) or one["meaning"],
                 "field": meaning_field(number, place, role, one["value"]),
             }

@@ -11,7 +11,7 @@ from workers.reading.recipe import Recipe
 from workers.reading.roles import IGNORE, MEANINGS, ROLES, ROLES_OF, WHO
 from workers.reading.source import Source
 from workers.reading.values import as_text
-from workers.reading.words import header_rank, spelt, value_key
+from workers.reading.words import header_rank, spaced, spelt, value_key
 
 MAX_VALUES = 60
 
@@ -107,7 +107,7 @@ class Proposal:
             value: answers.get(value_key(value)) or known.get(value) or proposed[value] for value in counts
         }
         if unknown := [value for value, meaning in self.meanings[header].items() if not meaning]:
-            listed = ", ".join(f"“{value[:40]}”" if value else "a blank" for value in unknown[:6])
+            listed = ", ".join(f"“{spaced(value[:40])}”" if value else "a blank" for value in unknown[:6])
             text = f"In the column “{header}”, it is not known what these mean: {listed}{', …' * (len(unknown) > 6)}."
             option = f'--value "{header}:{unknown[0][:40]}=MEANING" for each ({choices})'
             self.doubts.append(Doubt(text, option, header, "meaning"))

@@ -42,3 +42,8 @@ def value_key(value: str) -> str:
     lower = value.lower().removesuffix(".0")
     has_currency_sign = any(unicodedata.category(character) == "Sc" for character in lower)
     return lower if has_currency_sign else spelt(lower) or lower
+
+
+def spaced(value: str) -> str:
+    """A saved spelling as a person reads it."""
+    return value.replace("_", " ")
