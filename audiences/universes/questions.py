@@ -12,7 +12,7 @@ from workers.manifest import Summary
 from workers.reading.answers import CONSENT_ROLES, checked_meaning, parse_answers
 from workers.reading.layout import plain_name
 from workers.reading.recipe import ANY, Recipe
-from workers.reading.roles import IGNORE, PROFILE, ROLES, ROLES_OF
+from workers.reading.roles import IGNORE, ORDERS, PROFILE, ROLES, ROLES_OF
 from workers.reading.words import value_key
 from workers.tables.cross_checks import ROLLING, SMALLER
 
@@ -113,6 +113,7 @@ class AnswerForm(forms.Form):
         files = job.question.get("files", ())
         columns = [column for file in files for column in file["columns"]]
         headers = [(column["name"], column["name"]) for column in columns]
+        self.profiled = [column["name"] for column in columns if column["role"] == PROFILE]
         self.fields["profile"] = forms.MultipleChoiceField(choices=headers, required=False)
         for role in ROLES:
             self.fields[f"map_{role}"] = forms.ChoiceField(choices=headers, required=False)
@@ -134,6 +135,16 @@ class AnswerForm(forms.Form):
             self.corrections = parse_answers(
                 roles, self._under("consent_"), self._under("value_"), self._under("table_")
             )
+        if "profile" in self.data:
+            self._narrow_profile(self.cleaned_data.get("profile", []))
+
+    def _narrow_profile(self, headers: list[str]) -> None:
+        """The list is whole: no other column of the orders describes the customer."""
+        self.corrections["profile"] = headers
+        withdrawn = dict.fromkeys(plain_name(header) for header in self.profiled if header not in headers)
+        roles = self.corrections.setdefault("roles", {})
+        for table in (ANY, ORDERS):
+            roles[table] = withdrawn | roles.get(table, {})
 
     def resume(self) -> None:
         sent = {name: self.cleaned_data[name] for name in ("dates", "decimal", "unrelated")}

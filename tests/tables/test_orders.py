@@ -82,6 +82,17 @@ def test_a_recipe_that_a_release_saved_still_loads(tmp_path):
     assert figures(version, "opted_out", "first", "profile_columns") == [1, "2026-01-02", ["club"]]
 
 
+def test_what_was_unset_in_a_release_stays_unset(tmp_path):
+    fields = "email customer phone country order time item title category quantity price amount status cancelled"
+    mapping = dict.fromkeys(fields.split(), "") | {"email": "Email", "item": "SKU", "price": "Price"}
+    export = "Email,SKU,Price,Line Total,Status,City\na@x.com,hat,5,6,pending,Oslo\nb@x.com,hat,5,6,paid,Rome\n"
+    saved = {"mapping": mapping, "profile": []}
+    for _ in range(2):
+        version = load(tmp_path, recipe=saved, orders=export)
+        assert figures(version, "revenue", "profile_columns") == [10, []]
+        saved = read_manifest(version)["recipe"]
+
+
 def test_a_customer_file_beside_the_orders_is_joined_by_e_mail(tmp_path):
     customers = "Email,Phone,Country,Plan\nA@x.com,020 7946 0958,United Kingdom,gold\nz@x.com,202 555 0100,,free\n"
     orders = "Email,SKU,Price,Accepts Marketing\na@x.com,hat,1,no\n"

@@ -45,6 +45,9 @@ def parse_answers(
         answers["meanings"].setdefault(plain_name(header), {})[value_key(value)] = checked_meaning(meaning)
     for file, table in tables:
         answers["tables"][key_of(file.rpartition(", sheet ")[2])] = _check(table, ROLES_OF, "--table")
+        if "." in file and ", sheet " not in file:
+            # For an upload in which two kinds of file have one key.
+            answers["tables"][plain_name(file)] = table
     return {name: given for name, given in answers.items() if given}
 
 

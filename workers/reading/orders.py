@@ -1,23 +1,26 @@
 """An orders export or a log of events, a line a row, as users, events and items."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
 from workers.errors import BadInput
+from workers.reading.currencies import row_rates
 from workers.reading.customers import Customers
 from workers.reading.dates import MOMENT
 from workers.reading.events import PURCHASES, REFUNDS
 from workers.reading.layout import counted
 from workers.reading.names import as_names, as_words
-from workers.reading.overlap import without_overlap
+from workers.reading.overlap import is_superseded
 from workers.reading.payments import FIGURES, settle
 from workers.reading.people import People, identify
 from workers.reading.proposal import Proposal
-from workers.reading.proposing.money import currency_cells
 from workers.reading.roles import IGNORE, MEANINGS, MONEY, PROFILE, WHO
+from workers.reading.source import FILE_NAME
 from workers.reading.table import Table
 from workers.reading.values import NO, as_text, first_text
+from workers.reading.words import header_rank
 
 # What an export may give on only the first line of an order.
 OF_THE_ORDER = (*WHO, "country", "consent", "refusal", "status", "cancelled", "currency", "clock", PROFILE)
@@ -90,18 +93,21 @@ class Lines:
     def states(self) -> pl.Expr:
         """What happened to each row, by all its statuses together. Where they say nothing, it was "paid"."""
         proposal = self.proposal
-        meanings = [self._meanings(header) for header in proposal.columns("status")]
+        meanings = {header: self._meanings(header) for header in proposal.columns("status")}
 
-        def says(meaning: str) -> pl.Expr:
-            return pl.any_horizontal(pl.lit(False), *(column == meaning for column in meanings))
+        def says(meaning: str, headers: Iterable[str] = meanings) -> pl.Expr:
+            return pl.any_horizontal(pl.lit(False), *(meanings[header] == meaning for header in headers))
 
+        # A payment that failed leaves nothing to refund, even if the goods went out.
+        of_payment = [header for header in meanings if header_rank("status", header) == 0]
+        was_paid = says("paid") & ~says("cancelled", of_payment)
         is_cancelled = says("cancelled")
         if header := proposal.column("cancelled"):
             is_cancelled |= pl.lit(~as_text(self.cells[header]).str.to_lowercase().is_in([*NO, "-"]).fill_null(True))
         ranked = [
             (says(IGNORE), IGNORE),
             (says("refund"), "refund"),
-            (says("refunded") | (is_cancelled & says("paid")), "refunded"),
+            (says("refunded") | (is_cancelled & was_paid), "refunded"),
             (is_cancelled, "cancelled"),
             (says("pending") & ~says("paid"), "pending"),
         ]
@@ -113,15 +119,6 @@ class Lines:
         distinct = cells.unique()
         meanings = as_words(distinct).replace_strict(self.proposal.meanings[header], default="nothing")
         return cells.replace_strict(distinct, meanings.cast(STATE, strict=False).fill_null("nothing"))
-
-    def rates(self) -> pl.Series | None:
-        """What each row's currency is worth. Null for one that is to be left out."""
-        cells = currency_cells(self.proposal, self.cells)
-        if cells is None or set(self.proposal.meanings.get(cells.name, {}).values()) <= {"1"}:
-            return None
-        known = self.proposal.meanings[cells.name]
-        rates = {currency: None if rate == IGNORE else float(rate or 1) for currency, rate in known.items()}
-        return cells.replace_strict(rates, default=1.0, return_dtype=pl.Float64)
 
 
 def event_names(proposal: Proposal, cells: pl.Series) -> pl.Series:
@@ -153,10 +150,27 @@ def _counted_lines(lines: Lines, times: pl.Series) -> pl.DataFrame:
     rows = _typed_lines(lines, times)
     if not rows["user_id"].count():
         raise BadInput(f"No line of {table.file} has a customer's id, e-mail or phone in the columns that were read.")
-    kept = without_overlap(rows, ["user_id", "event", *MONEY])
+    if rows["part"].n_unique() == 1:
+        return rows
+    kept = rows.filter(~is_superseded(_as_compared(lines, rows), ["user_id", "event", *MONEY]))
     if kept.height < rows.height:
         table.notes.append(f"{counted(rows.height - kept.height, 'line')} left out: a later download has them too")
     return kept
+
+
+def _as_compared(lines: Lines, rows: pl.DataFrame) -> pl.DataFrame:
+    """With what tells one download's copy of an order from another's."""
+    state = pl.col("state")
+    is_negative = (pl.min_horizontal("quantity", *MONEY) < 0).fill_null(False)
+    stage = pl.when(state == "pending").then(0).when(state == "paid").then(1).otherwise(2)
+    # A file of cancelled orders is no earlier download of the others, whenever it ends.
+    by_file = lines.proposal.columns("status") == [FILE_NAME]
+    return rows.with_columns(
+        value=pl.coalesce(*MONEY),
+        is_refund=(state == "refund") | (is_negative & (pl.min_horizontal("subtotal", "total") < 0).fill_null(True)),
+        progress=stage + pl.col("refunded").abs().fill_null(0),
+        is_final=state.is_in(["cancelled", "refunded"]) & by_file,
+    )
 
 
 def _events(lines: Lines, rows: pl.DataFrame) -> Table:
@@ -170,7 +184,7 @@ def _events(lines: Lines, rows: pl.DataFrame) -> Table:
     }
     events = settle(rows, table.notes)
     table.rows = events.select("user_id", "item_id", "event", *(name for name, is_there in present.items() if is_there))
-    table.left_out = dict.fromkeys(proposal.columns(IGNORE), "it has no role")
+    table.left_out = {header: "it has no role" for header in proposal.columns(IGNORE) if header != FILE_NAME}
     return table
 
 
@@ -178,9 +192,10 @@ def _typed_lines(lines: Lines, times: pl.Series) -> pl.DataFrame:
     proposal = lines.proposal
     text = {role: first_text(lines.cells, proposal.columns(role)) for role in ("title", "category")}
     event = proposal.column("event")
-    rates = lines.rates()
+    rates = row_rates(proposal, lines.cells)
     rows = lines.who.select(
         "user_id",
+        pl.col("^email$"),
         part=proposal.source.part,
         order_id=lines.order_id,
         timestamp=times,

@@ -1,35 +1,100 @@
-"""Several downloads of one export hold some of the same rows."""
+"""Several downloads of one export hold some of the same rows. Two shops' exports may only share order numbers."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
+DAY = pl.col("timestamp").dt.date().alias("day")
+# A spreadsheet drops seconds.
+MINUTE = pl.col("timestamp").dt.truncate("1m")
+# Up to this many customers may have had their details corrected between two downloads.
+FEW_CUSTOMERS = 2
+MANY_CUSTOMERS = 5
+# What a row may say of its order, with what holds where it does not.
+OPTIONAL = {
+    "email": pl.lit(None, pl.String),
+    "event": pl.lit(""),
+    "value": pl.lit(0.0),
+    "is_refund": pl.lit(False),
+    # How far the order has come, from unpaid to refunded.
+    "progress": pl.lit(0),
+    # Whether it holds even against a later download.
+    "is_final": pl.lit(False),
+}
 
-def without_overlap(rows: pl.DataFrame, same: Sequence[str]) -> pl.DataFrame:
-    """Of `rows` with a `part`, a `timestamp` and an `order_id`, those that no later download has again.
 
-    Rows are the same if they agree in `same`, but two such rows in one file are two. An order that two files share
-    comes whole from the later one, since it may have been edited or refunded in between.
+def is_superseded(rows: pl.DataFrame, same: Sequence[str]) -> pl.Series:
+    """For each row, whether a later download has it again.
+
+    `rows` have a `part`, `user_id`, `timestamp`, `order_id` and `item_id`, and any of OPTIONAL. An order that two files
+    share comes whole from the later one, since it may have been edited or refunded in between. Rows with no order are
+    the same if they agree in `same`, but two such rows in one file are two.
     """
     if rows["part"].n_unique() == 1:
-        return rows
-    ends = rows.group_by("part").agg(end=pl.max("timestamp")).sort("end", "part").with_row_index("lateness")
-    rows = rows.join(ends.drop("end"), on="part", maintain_order="left")
-    has_order = pl.col("order_id").is_not_null()
-    day = pl.col("timestamp").dt.date()
-    # A spreadsheet drops seconds.
-    when = pl.when(has_order).then(day.cast(pl.Datetime)).otherwise(pl.col("timestamp").dt.truncate("1m"))
-    by_content = [pl.when(~has_order).then(column) for column in same]
-    keyed = rows.with_columns(
-        key=pl.struct(
-            "order_id",
-            "item_id",
-            when.alias("when"),
-            *(column.alias(f"same {number}") for number, column in enumerate(by_content)),
-        ).hash()
+        return pl.repeat(False, rows.height, eager=True)
+    rows = rows.with_columns(**{name: default for name, default in OPTIONAL.items() if name not in rows.columns})
+    rows = rows.with_row_index("row").with_columns(end=pl.max("timestamp").over("part"))
+    loose = rows.filter(pl.col("order_id").is_null(), pl.col("timestamp").is_not_null())
+    stale = pl.concat([_repeated_rows(loose, same), _rows_of_repeated_orders(rows.drop_nulls("order_id"))])
+    return rows["row"].is_in(stale.implode())
+
+
+def _repeated_rows(rows: pl.DataFrame, same: Sequence[str]) -> pl.Series:
+    rows = rows.select("row", "part", "end", key=pl.struct("item_id", MINUTE, *same).hash())
+    rows = rows.with_columns(twin=pl.int_range(pl.len()).over("part", "key"))
+    latest = rows.sort("end", "part").unique(["key", "twin"], keep="last")
+    return rows.join(latest, on="row", how="anti")["row"]
+
+
+def _rows_of_repeated_orders(rows: pl.DataFrame) -> pl.Series:
+    rows = rows.with_columns(
+        number=pl.struct("order_id", DAY, "event", "is_refund").hash(),
+        person=pl.coalesce("email", "user_id", pl.lit("")),
     )
-    keyed = keyed.with_columns(twin=pl.int_range(pl.len()).over("part", "key"))
-    is_again = pl.col("lateness") < pl.col("lateness").max().over("key", "twin")
-    keyed = keyed.with_columns(again=is_again & (has_order | pl.col("timestamp").is_not_null()))
-    is_stale = pl.when(has_order).then(pl.col("again").any().over("part", "order_id", day)).otherwise("again")
-    return rows.filter(~keyed.select(is_stale).to_series()).drop("lateness")
+    rows = rows.filter(pl.min("part").over("number") < pl.max("part").over("number"))
+    # A long export may be cut in the middle of an order. Such files have no line in common.
+    in_both = pl.col("part").n_unique().over("number", "item_id") > 1
+    rows = rows.filter(pl.col("part").is_in(rows.filter(in_both)["part"].unique().implode()))
+    orders = rows.group_by("part", "number", "person").agg(
+        "row", pl.min("user_id", "timestamp"), pl.sum("value"), pl.max("end", "progress", "is_final")
+    )
+    # Two downloads may end on the same order. The one in which an order has come further is the later.
+    orders = orders.sort("is_final", "end", "progress", "part").with_row_index("lateness")
+    latest = orders.unique(["number", "person"], keep="last").drop("row")
+    pairs = latest.join(latest, on="number").filter(
+        pl.col("lateness") < pl.col("lateness_right"), pl.col("part") != pl.col("part_right")
+    )
+    corrected = with_corrected_customer(pairs, confirmed=orders.height - latest.height)
+    current = latest.join(corrected, on="lateness", how="anti")
+    return orders.join(current, on="lateness", how="anti")["row"].explode().drop_nulls()
+
+
+def with_corrected_customer(pairs: pl.DataFrame, confirmed: int) -> pl.DataFrame:
+    """Of pairs of orders with one number and day but two customers, those that are one order and not two shops'.
+
+    Each side has a `user_id`, `timestamp` and `value`, the second with the suffix "_right". `confirmed` is how many
+    other orders were found twice with the same customer.
+    """
+    ours, theirs = pl.col("timestamp"), pl.col("timestamp_right")
+    has_clocks = ((ours != ours.dt.truncate("1d")) & (theirs != theirs.dt.truncate("1d"))).fill_null(False)
+    pairs = pairs.with_columns(
+        has_clocks=has_clocks,
+        same_time=has_clocks & (ours.dt.truncate("1m") == theirs.dt.truncate("1m")),
+        # A change of time zone keeps the minutes.
+        other_time=has_clocks & (ours.dt.minute() != theirs.dt.minute()),
+        same_value=pl.col("value").round(2).eq_missing(pl.col("value_right").round(2)),
+    )
+    same_id = pl.col("user_id").eq_missing(pl.col("user_id_right"))
+    if _are_two_shops(pairs.filter(~same_id), confirmed):
+        return pairs.filter(same_id | (pl.col("same_time") & pl.col("same_value")))
+    return pairs.filter(same_id | ~pl.col("other_time"))
+
+
+def _are_two_shops(pairs: pl.DataFrame, confirmed: int) -> bool:
+    customers = pairs["user_id"].n_unique()
+    if customers <= FEW_CUSTOMERS:
+        return False
+    if pairs["has_clocks"].any():
+        alike = pairs["same_time"] | (pairs["same_value"] & ~pairs["other_time"])
+        return alike.sum() < pairs.height / 2
+    return pairs["same_value"].sum() < pairs.height / 2 or (customers >= MANY_CUSTOMERS and pairs.height >= confirmed)

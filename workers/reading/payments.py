@@ -11,6 +11,7 @@ FIGURES = (
 )
 OF_THE_ORDER = FIGURES[5:]
 CENT = 0.005
+STATED = pl.coalesce("total", "subtotal")
 EVENT = ("user_id", "item_id", "timestamp", "order_id", "event", "value", "dwell_seconds")
 
 
@@ -41,10 +42,12 @@ def _with_line_values(lines: pl.DataFrame) -> pl.DataFrame:
 def _with_order_values(lines: pl.DataFrame) -> pl.DataFrame:
     """Number each `sale`, and share what was paid for it among its lines. Values are no longer negative."""
     says_refund = (pl.col("state") == "refund") | pl.col("event").is_in(REFUNDS).fill_null(False)
-    lines = _with_sales(lines.with_columns(is_refund=says_refund | _repeats_a_paid_line(lines)))
+    is_refund = says_refund | _repeats_a_paid_line(lines) | _is_of_a_negative_total(lines)
+    lines = _with_sales(lines.with_columns(is_refund=is_refund))
     figures = [role for role in OF_THE_ORDER if lines[role].count()]
     if not figures:
-        return lines.with_columns(pl.col("value").abs(), is_refund=pl.col("is_refund") | pl.col("is_negative"))
+        is_refund = pl.col("is_refund") | pl.col("is_negative")
+        return lines.with_columns(pl.col("value").abs(), is_refund=is_refund, refunded_with_tax="refunded")
 
     orders = _orders(lines)
     lines = lines.drop(OF_THE_ORDER).join(orders, on="sale", how="left", maintain_order="left")
@@ -67,13 +70,36 @@ def _repeats_a_paid_line(lines: pl.DataFrame) -> pl.Expr:
     return (pl.col("state") == "refunded") & pl.col("order_id").is_not_null() & has_paid_twin
 
 
+def _is_of_a_negative_total(lines: pl.DataFrame) -> pl.Expr:
+    """A coupon's line stands under its order's total. A refund has a total of its own, on each line or on one."""
+    numbers = lines.filter(STATED < 0)["order_id"]
+    if numbers.is_empty():
+        return pl.lit(False)
+    is_a_later_line = STATED.is_null() & pl.col("is_negative") & pl.col("order_id").is_in(numbers.implode())
+    return ((STATED < 0) | is_a_later_line).fill_null(False)
+
+
 def _with_sales(lines: pl.DataFrame) -> pl.DataFrame:
     """Lines are of one sale if they have one order number, day and customer. Without a number, each is its own."""
     lines = lines.with_row_index("sale")
     if not lines["order_id"].count():
         return lines
     first = pl.min("sale").over("order_id", "user_id", "is_refund", pl.col("timestamp").dt.date())
-    return lines.with_columns(sale=pl.when(pl.col("order_id").is_null()).then("sale").otherwise(first))
+    sales = lines.select(pl.when(pl.col("order_id").is_null()).then("sale").otherwise(first)).to_series()
+    refunds = lines.filter("is_refund", pl.col("order_id").is_not_null())
+    if refunds.select(STATED.count()).item():
+        sales = sales.scatter(refunds["sale"], _first_lines_of_refunds(refunds))
+    return lines.with_columns(sale=sales)
+
+
+def _first_lines_of_refunds(refunds: pl.DataFrame) -> pl.Series:
+    """An order may be refunded twice in a day, so a refund's lines must have one time and one total too."""
+    refunds = refunds.with_columns(minute=pl.col("timestamp").dt.truncate("1m"))
+    moment = ("order_id", "user_id", "minute")
+    refunds = refunds.with_columns(stated=STATED.forward_fill().backward_fill().over(moment))
+    is_whole_refund = pl.col("item_id").is_null() & pl.col("value").is_null() & STATED.is_not_null()
+    first = pl.min("sale").over(*moment, "stated")
+    return refunds.select(pl.when(is_whole_refund).then("sale").otherwise(first)).to_series()
 
 
 def _orders(lines: pl.DataFrame) -> pl.DataFrame:
@@ -107,6 +133,7 @@ def _orders(lines: pl.DataFrame) -> pl.DataFrame:
         goods=goods,
         is_stated=stated.is_not_null(),
         refunded=pl.col("refunded") * goods_share,
+        refunded_with_tax="refunded",
         size=pl.when(has_bought).then("gross").otherwise("returned"),
         sharers=pl.when(has_bought).then("bought").otherwise("lines"),
     )
@@ -128,12 +155,15 @@ def _with_refunds(lines: pl.DataFrame) -> pl.DataFrame:
         bought.filter(is_undone)
         .group_by("sale")
         .agg(
-            pl.first("user_id", "order_id", "timestamp", "refunded"),
+            pl.first("user_id", "order_id", "timestamp", "refunded", "refunded_with_tax"),
             paid=pl.sum("value"),
             due=pl.col("value").filter(pl.col("state") != "paid").sum(),
             was_paid=(~never_paid).any(),
         )
     )
+    # Some exports mark an order as refunded when any of it was. The amount then says how much.
+    is_partial = pl.col("refunded_with_tax").is_between(CENT, pl.col("due") - CENT)
+    undone = undone.with_columns(due=pl.when(is_partial).then("refunded").otherwise("due"))
     undone = _with_linked_refunds(undone, own_rows).with_columns(
         was_paid=pl.col("was_paid") | (pl.col("linked") > 0),
         due=pl.min_horizontal("paid", pl.max_horizontal("due", "refunded")),

@@ -15,7 +15,7 @@ from workers.reading.table import Table, take_extras, user_ids
 from workers.reading.values import as_text
 
 # What tills and shops write where there is no customer.
-NOBODY = ["guest", "anonymous", "walk-in", "walk in", "none", "unknown", "-", "-1", "(not set)", "undefined"]
+NOBODY = r"(?i)^(\W*(guest|anonymous|walk\W?_?in|cash|none|unknown|not\Wset|undefined)([\W_]?(customer|sale))?\W*|-1?)$"
 ANSWERS = pl.Schema(
     {
         "user_id": pl.String(),
@@ -48,10 +48,8 @@ def identify(proposal: Proposal, rows: pl.DataFrame, table: Table) -> pl.DataFra
         if header := proposal.column(role):
             found[role] = user_ids(rows[header])
     if "customer" in found and not proposal.is_documented:
-        # WooCommerce gives every guest the id 0.
-        guests = [*NOBODY, *(["0"] if found.keys() & {"email", "phone"} else [])]
-        ids = found["customer"].drop_nulls().unique()
-        found["customer"] = found["customer"].replace(ids.filter(ids.str.to_lowercase().is_in(guests)), None)
+        guests = _ids_of_nobody(found["customer"], has_contacts=bool(found.keys() & {"email", "phone"}))
+        found["customer"] = found["customer"].replace(guests, None)
     people = pl.DataFrame(found)
     order = [role for role in ("customer", "email", "other_id", "phone") if role in found]
     people = people.with_columns(user_id=pl.coalesce(*order, pl.lit(None, pl.String)))
@@ -60,6 +58,19 @@ def identify(proposal: Proposal, rows: pl.DataFrame, table: Table) -> pl.DataFra
         signed_in = pl.when(pl.col("visitor").is_not_null()).then(pl.col("user_id").drop_nulls().min().over("visitor"))
         people = people.with_columns(user_id=pl.coalesce("user_id", signed_in, "visitor"))
     return people.drop("customer", "visitor", strict=False)
+
+
+def _ids_of_nobody(cells: pl.Series, has_contacts: bool) -> pl.Series:
+    ids = cells.drop_nulls().unique()
+    # WooCommerce gives every guest the id 0.
+    is_nobody = ids.str.contains(NOBODY) | ((ids == "0") & has_contacts)
+    # In any language, it is the one word among numbered customers, and has far more rows than any of them.
+    words = ids.filter(~is_nobody & ~ids.str.contains(r"[\d@]"))
+    if len(words) == 1 and len(ids) > 10:
+        commonest, second = cells.drop_nulls().value_counts(sort=True).head(2).rows()
+        if commonest[0] == words[0] and commonest[1] >= 3 * second[1]:
+            is_nobody |= ids == words[0]
+    return ids.filter(is_nobody)
 
 
 def _first_readable(columns: list[tuple[pl.Series, pl.Series]], name: str, table: Table) -> pl.Series:

@@ -109,6 +109,8 @@ class Proposal:
         if unknown := [value for value, meaning in self.meanings[header].items() if not meaning]:
             listed = ", ".join(f"“{spaced(value[:40])}”" if value else "a blank" for value in unknown[:6])
             text = f"In the column “{header}”, it is not known what these mean: {listed}{', …' * (len(unknown) > 6)}."
+            if unknown == ["1"] and not possible:
+                text = f"The column “{header}” has only whole numbers, which may be cents."
             option = f'--value "{header}:{unknown[0][:40]}=MEANING" for each ({choices})'
             self.doubts.append(Doubt(text, option, header, "meaning"))
 

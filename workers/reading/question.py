@@ -80,7 +80,7 @@ def save_samples(folder: Path, sources: Sequence[Source]) -> None:
         source.rows.with_columns(source.part.alias(" part")).head(SAMPLED_ROWS).write_parquet(
             folder / f"{number}.parquet"
         )
-        about = {name: getattr(source, name) for name in ("name", "key", "named", "is_folder")}
+        about = {name: getattr(source, name) for name in ("name", "key", "named", "is_folder", "part_keys")}
         described.append({**about, "file": source.sheet.name, "separator": source.sheet.separator})
     (folder / "sources.json").write_text(json.dumps(described))
     is_whole = len(sources) <= SAMPLED_FILES and all(source.rows.height <= SAMPLED_ROWS for source in sources)

@@ -7,17 +7,19 @@ from dataclasses import dataclass
 import polars as pl
 
 from workers.errors import BadInput
+from workers.reading.currencies import needs_converting
 from workers.reading.dates import MOMENT
+from workers.reading.events import purchase_sign
 from workers.reading.layout import counted
 from workers.reading.orders import Lines, event_names, read_lines
-from workers.reading.overlap import without_overlap
+from workers.reading.overlap import is_superseded
 from workers.reading.people import People, read_users
 from workers.reading.proposal import Proposal
 from workers.reading.roles import IGNORE, ORDERS, REFUSALS
 from workers.reading.table import Table, plain_table
 
 # With no other roles, the rows of a log are events as they stand.
-PLAIN_EVENTS = {"customer", "email", "item", "time", "event", "amount", "dwell_seconds", "order", IGNORE}
+PLAIN_EVENTS = {"customer", "email", "item", "time", "event", "amount", "dwell_seconds", "order", "currency", IGNORE}
 
 
 @dataclass
@@ -50,7 +52,8 @@ def read_all(proposals: list[Proposal]) -> Read:
 def _is_lines(proposal: Proposal) -> bool:
     if proposal.table != "events":
         return proposal.table == ORDERS
-    return not set(proposal.roles.values()) <= PLAIN_EVENTS or len(proposal.columns("amount")) > 1
+    is_plain = set(proposal.roles.values()) <= PLAIN_EVENTS and len(proposal.columns("amount")) <= 1
+    return not is_plain or needs_converting(proposal)
 
 
 def _check_shape(proposal: Proposal) -> None:
@@ -83,7 +86,9 @@ def _plain_events(proposal: Proposal, table: Table) -> pl.DataFrame:
         return rows
     needed = pl.DataFrame(schema={"order_id": pl.String, "timestamp": MOMENT})
     same = [name for name in ("user_id", "event", "value") if name in rows.columns]
-    kept = without_overlap(pl.concat([rows, needed], how="diagonal"), same).select(rows.columns)
+    is_refund = purchase_sign(rows.columns).eq_missing(-1)
+    compared = pl.concat([rows, needed], how="diagonal").with_columns(is_refund=is_refund)
+    kept = rows.filter(~is_superseded(compared, same))
     if kept.height < rows.height:
         table.notes.append(f"{counted(rows.height - kept.height, 'row')} left out: a later download has them too")
     return kept

@@ -7,7 +7,7 @@ from workers.reading.cells import Sheet
 
 # In place of a table's name, for an answer that holds in any.
 ANY = "*"
-# Release 0.2 saved its own guesses, with a blank for each of these that it did not find. Such a blank is no answer.
+# Release 0.2 saved a blank for each of these, both where a person had unset it and where it had found no column.
 RELEASED_GUESSES = {"order", "time", "quantity", "price", "amount", "status", "cancelled"}
 
 
@@ -27,8 +27,10 @@ class Recipe:
     roles: dict[str, dict[str, str]] = field(default_factory=dict)
     # By "role" or "table.role": the header of the one column that has it, or "" for none. These outrank `roles`.
     mapping: dict[str, str] = field(default_factory=dict)
-    # Headers of orders that describe the customer.
-    profile: list[str] = field(default_factory=list)
+    # The roles that release 0.2 left blank. Columns that it would have given them were unset on purpose.
+    released_blanks: list[str] = field(default_factory=list)
+    # Headers of orders that describe the customer. Here an empty list is an answer.
+    profile: list[str] | None = None
     # By column: "consent", "refusal", or "ignore" for one that is not about consent.
     consent: dict[str, str] = field(default_factory=dict)
     # By column and value: its meaning.
@@ -41,10 +43,13 @@ class Recipe:
     @classmethod
     def parse(cls, saved: dict[str, Any]) -> "Recipe":
         recipe = cls(**saved)
-        if "version" in saved or not recipe.mapping.keys() >= RELEASED_GUESSES:
+        if "version" in saved:
             return recipe
-        answers = {role: header for role, header in recipe.mapping.items() if header or role not in RELEASED_GUESSES}
-        return replace(recipe, mapping={f"orders.{role}": header for role, header in answers.items()})
+        if not recipe.mapping.keys() >= RELEASED_GUESSES:
+            return replace(recipe, profile=recipe.profile or None)
+        blanks = sorted(role for role in RELEASED_GUESSES if not recipe.mapping[role])
+        mapping = {f"orders.{role}": header for role, header in recipe.mapping.items() if role not in blanks}
+        return replace(recipe, mapping=mapping, released_blanks=blanks)
 
     def with_answers(self, answers: dict[str, Any]) -> "Recipe":
         """Newer answers replace those about the same thing. A None in them withdraws one."""

@@ -13,6 +13,8 @@ from workers.reading.values import as_text
 from workers.reading.words import names_any_role
 
 SAMPLE = 2000
+# The header of a column that is added to orders, with the key of each row's file.
+FILE_NAME = "Name of the file"
 # An e-mail address, or a number or date: no header looks like that.
 DATA = re.compile(r"\S+@\S+\.\S+|^[^\w]*\d[\d\W]*$|^\d{4}-\d\d-\d\d")
 
@@ -32,6 +34,8 @@ class Source:
     is_folder: bool = False
     notes: list[str] = field(default_factory=list)
     slid: int = 0
+    # The key of each file, where there are several.
+    part_keys: list[str] = field(default_factory=list)
     _samples: dict[str, pl.Series] = field(default_factory=dict)
 
     @classmethod
@@ -49,18 +53,26 @@ class Source:
             return parts[0]
         spellings: dict[str, str] = {}
         frames = []
-        for source in [source for source in parts if source.rows.height] or parts[:1]:
+        filled = [source for source in parts if source.rows.height] or parts[:1]
+        for source in filled:
             headers = [spellings.setdefault(plain_name(header), header) for header in source.headers]
             frames.append(source.rows.rename(dict(zip(source.headers, unique_names(headers), strict=True))))
         part = pl.concat(pl.repeat(n, frame.height, dtype=pl.UInt32, eager=True) for n, frame in enumerate(frames))
         notes = list(dict.fromkeys(note for source in parts for note in source.notes))
         first = parts[0]
         rows = pl.concat(frames, how="diagonal_relaxed")
-        return cls(name, first.key, first.named, rows, part, first.sheet, is_folder, notes, sum(s.slid for s in parts))
+        slid = sum(source.slid for source in parts)
+        keys = [source.key for source in filled]
+        return cls(name, first.key, first.named, rows, part, first.sheet, is_folder, notes, slid, keys)
 
     @property
     def headers(self) -> list[str]:
         return self.rows.columns
+
+    @property
+    def has_tables_own_name(self) -> bool:
+        """As users.csv has, and customers.csv has not."""
+        return self.named in TABLES and self.key.startswith(self.named)
 
     def sample(self, header: str) -> pl.Series:
         """Some of a column's filled cells, from all along it, as text."""

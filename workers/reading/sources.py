@@ -119,9 +119,13 @@ def _grouped(sources: list[Source]) -> list[Source]:
             group.append(source)
         else:
             groups.append([source])
-    # The one that has a table's name speaks for the others.
-    groups = [sorted(group, key=lambda source: not source.named) for group in groups]
+    # The one that has a table's name speaks for the others. A browser saves a later download as "orders (1).csv".
+    groups = [sorted(group, key=lambda source: (not source.named, _numbers_in(source.name))) for group in groups]
     return [Source.joined(group, f"{group[0].name} and {len(group) - 1:,} more", is_folder=False) for group in groups]
+
+
+def _numbers_in(name: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", name)]
 
 
 def key_of(file_name: str) -> str:

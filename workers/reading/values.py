@@ -5,7 +5,9 @@ import polars as pl
 from workers.errors import BadInput
 
 YES = ["1", "1.0", "true", "t", "yes", "y", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "sim", "是"]
+YES += ["kyllä", "tak", "evet", "да"]
 NO = ["0", "0.0", "false", "f", "no", "n", "nein", "falsch", "non", "faux", "não", "否"]
+NO += ["nee", "nej", "nei", "ei", "nie", "hayır", "нет"]
 ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
 
 

@@ -28,6 +28,15 @@ def names_any_role(header: str) -> bool:
     return any(header_rank(role, header) is not None for role in WORDS["headers"])
 
 
+def unqualified(header: str) -> str:
+    """Without what it says in brackets: "Total (inc tax)" is a total of some kind."""
+    return re.sub(r"\s*\(.*\)$", "", header)
+
+
+def is_understood(header: str) -> bool:
+    return names_any_role(unqualified(header)) or has_words("patterns", "descriptive", header)
+
+
 def has_words(section: str, name: str, text: str) -> bool:
     """Whether a part of the text is among them."""
     return bool(re.search(WORDS[section][name], spelt(text)))

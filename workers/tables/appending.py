@@ -7,11 +7,14 @@ import polars as pl
 from workers.reading.dates import MOMENT
 from workers.reading.events import purchase_sign
 from workers.reading.layout import counted
+from workers.reading.overlap import DAY, MINUTE, with_corrected_customer
+from workers.reading.payments import CENT
 from workers.reading.schema import TABLES
 from workers.reading.table import Table
 
 MAX_DIGESTS = 1000
 KEYS = pl.Schema({"order_id": pl.String(), "timestamp": MOMENT})
+ORDER = ["order_id", "day", "user_id"]
 IS_LOOSE = pl.col("order_id").is_null() & pl.col("timestamp").is_null()
 
 
@@ -28,6 +31,8 @@ def append_to(earlier: pl.DataFrame, table: Table, digests: list[str] | None = N
         if repeats := table.rows.height - fresh.height:
             table.notes.append(f"{counted(repeats, 'row')} already loaded")
         table.rows = pl.concat([kept, fresh], how="diagonal_relaxed")
+        if table.name == "events":
+            table.rows = _with_each_refund_once(table.rows, earlier, kept, fresh)
     table.notes.append(f"{counted(max(0, table.rows.height - earlier.height), 'row')} added to {earlier.height:,}")
 
 
@@ -71,19 +76,84 @@ def _without_orders_of(old: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFram
     """An order that is exported again may have been edited or refunded since, or have another customer's name on it."""
     if not old["order_id"].count() or not arriving["order_id"].count():
         return old
-    day = pl.col("timestamp").dt.date().alias("day")
+    loaded, again = _orders(old), _orders(arriving)
+    # A refund that was loaded alone stays until its order comes with one.
+    replaced = _found_again(loaded, again.filter("has_sale")).filter(pl.col("has_sale") | pl.col("has_refund_right"))
+    replaced = pl.concat([replaced.select(ORDER), _moved(loaded, again)])
+    kept = old.with_columns(DAY).join(replaced, on=ORDER, how="anti", nulls_equal=True)
+    return _without_refunds_of(kept, arriving.with_columns(DAY)).select(old.columns)
 
-    def orders(events: pl.DataFrame) -> pl.DataFrame:
-        is_sale = purchase_sign(events.columns).ne_missing(-1)
-        return events.drop_nulls("order_id").group_by("order_id", day).agg(pl.min("user_id"), has_sale=is_sale.any())
 
-    again = orders(arriving)
-    replaced = pl.concat([again.select("order_id", "day", "has_sale"), _moved(orders(old), again)])
-    replaced = replaced.group_by("order_id", "day").agg(pl.any("has_sale"))
-    marked = old.with_columns(day).join(replaced, on=["order_id", "day"], how="left", nulls_equal=True)
-    # A refund that comes alone replaces only a refund.
-    goes = pl.col("has_sale") | (pl.col("has_sale").is_not_null() & purchase_sign(old.columns).eq_missing(-1))
-    return marked.filter(~goes.fill_null(False)).select(old.columns)
+def _is_refund(events: pl.DataFrame) -> pl.Expr:
+    return purchase_sign(events.columns).eq_missing(-1)
+
+
+def _orders(events: pl.DataFrame) -> pl.DataFrame:
+    value = pl.col("value") if "value" in events.columns else pl.lit(0.0)
+    lines = events.drop_nulls("order_id").with_columns(DAY, value=value, is_refund=_is_refund(events))
+    is_sale = ~pl.col("is_refund")
+    return lines.group_by(ORDER).agg(
+        pl.min("timestamp"), (pl.col("value") * is_sale).sum(), has_sale=is_sale.any(), has_refund=pl.any("is_refund")
+    )
+
+
+def _found_again(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """Each earlier order that is among the new ones, beside its new self."""
+    same = old.join(new, on=ORDER, nulls_equal=True)
+    old, new = (orders.join(same, on=ORDER, how="anti", nulls_equal=True) for orders in (old, new))
+    pairs = old.join(new, on=["order_id", "day"], nulls_equal=True)
+    return pl.concat([same, with_corrected_customer(pairs, confirmed=same.height).select(same.columns)])
+
+
+def _without_refunds_of(old: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFrame:
+    """A refund that comes alone replaces only one of that day with its time, or with its customer and amount."""
+    refunds = arriving.filter(_is_refund(arriving)).drop_nulls("order_id")
+    if refunds.is_empty():
+        return old
+    old = old.with_row_index("row")
+    loaded = old.filter(_is_refund(old))
+    keys = [[pl.col("order_id"), MINUTE]]
+    if "value" in old.columns and "value" in arriving.columns:
+        keys.append([*map(pl.col, ORDER), pl.col("value").abs()])
+    again = pl.concat(loaded.join(refunds, on=key, how="semi", nulls_equal=True) for key in keys)
+    return old.join(again, on="row", how="anti")
+
+
+def _refund_totals(events: pl.DataFrame) -> pl.DataFrame:
+    refunds = events.filter(_is_refund(events)).drop_nulls("order_id")
+    return refunds.group_by("order_id", "user_id").agg(pl.col("value").abs().sum().round(2))
+
+
+def _with_each_refund_once(
+    events: pl.DataFrame, earlier: pl.DataFrame, kept: pl.DataFrame, fresh: pl.DataFrame
+) -> pl.DataFrame:
+    """One upload may show a refund in its order's status, and another as a row. The first then gives way."""
+    if not all({"order_id", "timestamp", "value"} <= set(rows.columns) for rows in (kept, fresh)):
+        return events
+    order = ["order_id", "user_id"]
+    in_both = _refund_totals(kept).join(_refund_totals(fresh), on=order, how="semi")
+    if in_both.is_empty():
+        return events
+    changed = _refund_totals(events).join(_refund_totals(earlier), on=[*order, "value"], how="anti")
+    lines = events.with_row_index("row").join(changed.join(in_both, on=order, how="semi"), on=order, how="semi")
+    lines = lines.with_columns(purchase_sign(events.columns))
+    is_sale, is_refund = pl.col("sign") == 1, pl.col("sign") == -1
+    # A refund that was read from a status has the time of its purchase.
+    is_implied = is_refund & (pl.col("timestamp") == pl.col("timestamp").filter(is_sale).min().over(order))
+    lines = lines.with_columns(is_implied=is_implied.fill_null(False))
+
+    def total(which: pl.Expr) -> pl.Expr:
+        return pl.col("value").abs().filter(which).sum().over(order)
+
+    implied = total(pl.col("is_implied"))
+    own_rows = total(is_refund & ~pl.col("is_implied"))
+    room = (total(is_sale) - own_rows).clip(0)
+    left = pl.when((implied - own_rows).abs() < CENT).then(0).otherwise(pl.min_horizontal(implied, room))
+    reduced = lines.with_columns((pl.col("value") * left / implied).round(6)).filter("is_implied")
+    reduced = reduced.filter(pl.col("value").is_finite())
+    values = events["value"].clone().scatter(reduced["row"], reduced["value"])
+    gone = reduced.filter(pl.col("value").abs() < CENT)["row"]
+    return events.with_columns(values).filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(gone.implode()))
 
 
 def _moved(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
@@ -97,7 +167,7 @@ def _moved(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     moved = pairs.filter(
         is_near | (pl.col("order_id").str.len_chars() > 3), ~pl.col("order_id").is_in(had_both.implode())
     )
-    return (moved.clear() if reuses_numbers else moved).select("order_id", "day", "has_sale")
+    return (moved.clear() if reuses_numbers else moved).select(ORDER)
 
 
 def _new(earlier: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:

@@ -7,11 +7,13 @@ from workers.reading.layout import counted, plain_name
 from workers.reading.proposal import MAX_VALUES, Doubt, Proposal, value_counts
 from workers.reading.proposing.evidence import holds_flags, holds_numbers
 from workers.reading.proposing.who import OF_PEOPLE
-from workers.reading.roles import MEANINGS
-from workers.reading.words import has_words, is_word
+from workers.reading.roles import MEANINGS, ORDERS
+from workers.reading.words import has_words, is_understood, is_word
 
 # The manual says of these that a value which cannot be read opts out.
 DOCUMENTED = re.compile(r"opt_out|unsubscribed|do_not_contact|accepts_email_marketing|opt_in|\w*consent")
+PLAIN_FLAGS = {"0", "1", "true", "false", "t", "f", "yes", "no", "y", "n", "x"}
+FEW_CHOICES = 5
 
 
 def propose_consent(proposal: Proposal) -> None:
@@ -39,15 +41,41 @@ def _role_of(proposal: Proposal, header: str) -> str | None:
     values = set(consent_values(proposal.rows[header].unique() if is_words else sample)) - {BLANK}
     if says("consent"):
         is_when = A_DATE in values or re.search(r"_(at|date|time|timestamp)$", plain_name(header))
-        return None if is_when else "consent"
+        return None if is_when and not any(map(_is_an_answer, values)) else "consent"
     if is_words and any(is_word("consent", "refused", value) and value not in ("spam", "cleaned") for value in values):
         return "consent"
-    if says("perhaps") and (holds_flags(sample) or (says_status(header) and is_words)):
+    is_a_choice = is_words and (says_status(header) or 0 < len(values - {A_DATE}) <= FEW_CHOICES)
+    if says("perhaps") and (holds_flags(sample) or is_a_choice):
         return _doubted(proposal, header, "may say who agreed to marketing, or who refused")
-    can_be_reached = proposal.table in OF_PEOPLE and (proposal.column("email") or proposal.column("phone"))
-    if can_be_reached and says("status") and len(values) <= MAX_VALUES and not all(map(_is_no_refusal, values)):
+    if not proposal.column("email") and not proposal.column("phone"):
+        return None
+    is_status = proposal.table in OF_PEOPLE and says("status") and len(values) <= MAX_VALUES
+    if is_status and not all(map(_is_no_refusal, values)):
         return _doubted(proposal, header, "has statuses that may be about consent")
+    if _is_unexplained_flag(proposal, header, values):
+        # Its header gives no hint of which way round it is, so no role is proposed.
+        _doubt(proposal, header, "says yes or no beside contact details, so it may say who refused marketing")
     return None
+
+
+def _is_an_answer(value: str) -> bool:
+    return value in (*YES, *NO) or any(is_word("consent", words, value) for words in ("agreed", "refused"))
+
+
+def _is_unexplained_flag(proposal: Proposal, header: str, values: set[str]) -> bool:
+    if proposal.layout or not values or is_understood(header) or any(one.column == header for one in proposal.doubts):
+        return False
+    # The manual lets a documented table have any other columns.
+    is_documented = proposal.is_documented and proposal.source.has_tables_own_name
+    if is_documented and values <= PLAIN_FLAGS:
+        return False
+    if values <= {"0", "1"}:
+        varies = len(values) == 2 or (values == {"1"} and proposal.rows[header].has_nulls())
+        return varies and not has_words("patterns", "harmless_number", header)
+    # Among other values, digits are counts and "f" and "x" are genders.
+    words = values - {"0", "1", "f", "x"}
+    has_both = not words.isdisjoint(YES) and not words.isdisjoint(NO)
+    return values <= {*YES, *NO} or (has_both and len(values) <= FEW_CHOICES and not is_documented)
 
 
 def says_status(header: str) -> bool:
@@ -58,10 +86,17 @@ def _is_no_refusal(value: str) -> bool:
     return any(is_word("consent", words, value) for words in ("agreed", "neutral", "of_an_account"))
 
 
-def _doubted(proposal: Proposal, header: str, why: str) -> str:
+def _doubt(proposal: Proposal, header: str, why: str) -> None:
     option = f'--consent "{header}=consent", "{header}=refusal" or "{header}=ignore"'
+    if proposal.table == ORDERS and not has_words("consent", "perhaps", header):
+        option += f', or --map status="{header}"'
     proposal.doubts.append(Doubt(f"The column “{header}” {why}.", option, header, "consent"))
-    is_negative = re.search(r"(^|_)(not?|dont|withdrawn|revoked|objected|bounced?|退订)(_|$)", plain_name(header))
+
+
+def _doubted(proposal: Proposal, header: str, why: str) -> str:
+    """With the likelier role."""
+    _doubt(proposal, header, why)
+    is_negative = re.search(r"(^|_)(not?|dont|withdrawn|revoked|objected|bounced?|baja|退订)(_|$)", plain_name(header))
     return "refusal" if is_negative else "consent"
 
 
@@ -77,8 +112,8 @@ def _give_meanings(proposal: Proposal, header: str, role: str) -> None:
     proposed = {value: meaning_of(value, role, name, blank_refuses) for value in counts}
     unreadable = sum(counts[value] for value, meaning in proposed.items() if not meaning)
     filled = sum(counts.values()) - counts.get(BLANK, 0)
-    is_known_column = DOCUMENTED.fullmatch(name) and unreadable <= filled / 2
-    if is_known_column or name in proposal.recipe.consent or name == OPT_OUT or len(counts) > MAX_VALUES:
+    is_known_column = DOCUMENTED.fullmatch(name) or name in proposal.recipe.consent
+    if (is_known_column and unreadable <= filled / 2) or name == OPT_OUT or len(counts) > MAX_VALUES:
         answers = proposal.recipe.meanings.get(name, {})
         if unreadable := sum(counts[value] for value in counts if not proposed[value] and value not in answers):
             proposal.source.notes.append(f"{counted(unreadable, 'unreadable value')} of {name} counted as opted out")

@@ -7,6 +7,7 @@ from workers.reading.known_layouts import layout_of
 from workers.reading.names import as_names
 from workers.reading.proposal import Doubt, Proposal
 from workers.reading.proposing.evidence import holds_dates, holds_emails, holds_numbers, named
+from workers.reading.proposing.figures import CHECKED_ROWS
 from workers.reading.recipe import Recipe
 from workers.reading.roles import IGNORE, MONEY, ORDERS, REFUSALS, WHO
 from workers.reading.schema import TABLES
@@ -29,7 +30,7 @@ def choose_table(source: Source, recipe: Recipe) -> Proposal:
         # A vendor's export keeps its own meaning, even where it happens to have a table's name.
         if layout and (not is_documented or name != "users"):
             table = layout.table
-        elif name and is_documented and not (source.key != "users" and name == "users" and _holds_orders(source)):
+        elif name and is_documented and (source.has_tables_own_name or name != "users" or not _holds_orders(source)):
             table = name
         else:
             table, doubt = _by_content(source)
@@ -57,6 +58,31 @@ def doubt_unread_orders(proposals: list[Proposal]) -> None:
             proposal.table = ORDERS
             options = " or ".join(f'--table "{source.sheet.name}={table}"' for table in (ORDERS, IGNORE))
             proposal.doubts.append(Doubt("It has dates and amounts, so it may be orders.", options, about="table"))
+
+
+def doubt_customer_files(proposals: list[Proposal]) -> None:
+    """Each person once, with a date and an amount, may be when they joined and what they have spent since."""
+    orders = [proposal for proposal in proposals if proposal.table == ORDERS]
+    for proposal in orders:
+        source = proposal.source
+        if proposal.layout or proposal.doubts or source.named or source.key in proposal.recipe.tables:
+            continue
+        if any(named(source, role) for role in ("order", "item", "quantity")) or not _has_each_person_once(source):
+            continue
+        says_spent = any(re.search("spen[dt]", header.lower()) for role in MONEY for header in named(source, role))
+        if says_spent or len(orders) > 1:
+            proposal.table = "users"
+            options = " or ".join(f'--table "{source.sheet.name}={table}"' for table in ("users", ORDERS))
+            text = "It has each person once and no order numbers, so it may be customers and not orders."
+            proposal.doubts.append(Doubt(text, options, about="table"))
+
+
+def _has_each_person_once(source: Source) -> bool:
+    people = [header for role in WHO for header in named(source, role)]
+    if not people:
+        return False
+    cells = source.rows[people[0]].filter(source.part == 0).drop_nulls().head(CHECKED_ROWS)
+    return cells.n_unique() > max(2, 0.95 * len(cells))
 
 
 Choice = tuple[str, tuple[str, list[str]] | None]

@@ -8,8 +8,10 @@ from workers.reading.contacts import parse_emails
 from workers.reading.layout import plain_name
 from workers.reading.proposal import Doubt, Proposal
 from workers.reading.proposing.evidence import assign_named, holds_emails, holds_flags, named
-from workers.reading.roles import REFUSALS, ROLES_OF
-from workers.reading.values import parse_ids
+from workers.reading.proposing.figures import CHECKED_ROWS
+from workers.reading.roles import IGNORE, REFUSALS, ROLES_OF
+from workers.reading.source import SAMPLE
+from workers.reading.values import first_text, parse_ids
 from workers.reading.words import has_words, header_rank
 
 OF_PEOPLE = ("users", REFUSALS)
@@ -25,6 +27,8 @@ def propose_who(proposal: Proposal) -> None:
                 proposal.assign(header, role)
     if not proposal.column("email") and proposal.wants("email"):
         _email_by_values(proposal)
+    elif not proposal.layout and proposal.wants("email") and not _is_documented_id(proposal):
+        _fill_in_emails(proposal)
     if proposal.table in OF_PEOPLE:
         _id_of_a_profile(proposal)
     else:
@@ -42,6 +46,32 @@ def _email_by_values(proposal: Proposal) -> None:
             proposal.doubt_role(found[0], why, ["email"], about="who")
 
 
+def _is_documented_id(proposal: Proposal) -> bool:
+    return proposal.source.has_tables_own_name and bool(proposal.column("customer"))
+
+
+def _fill_in_emails(proposal: Proposal) -> None:
+    """Where the column that is named for it has gaps, another of the same addresses fills them."""
+    headers = proposal.columns("email")
+    if not proposal.answered.isdisjoint(headers) or not all(proposal.rows[one].has_nulls() for one in headers):
+        return
+    rows = proposal.rows.gather_every(1 + proposal.rows.height // SAMPLE)
+    for header in proposal.free:
+        if has_words("patterns", "someone_else", header) or header_rank("customer", header) is not None:
+            continue
+        if not holds_emails(proposal.source.sample(header)):
+            continue
+        known = parse_emails(first_text(rows, headers))
+        other = parse_emails(rows[header])
+        if other.count() <= known.count():
+            continue
+        agreeing = (known == other).drop_nulls()
+        proposal.assign(header, "email")
+        if agreeing.sum() < 0.9 * len(agreeing):
+            why = f"has more e-mail addresses than “{headers[0]}”, and other ones. Only the customer's should be read"
+            proposal.doubt_role(header, why, ["email", IGNORE], about="who")
+
+
 def _id_of_a_profile(proposal: Proposal) -> None:
     """Beside an e-mail, the shop's own id is only `other_id`: the e-mail is the id until something needs that one."""
     source = proposal.source
@@ -54,6 +84,9 @@ def _id_of_a_profile(proposal: Proposal) -> None:
         proposal.assign(lasting[0], "customer")
         proposal.assign(next(header for header in found if header != lasting[0]), "other_id")
     else:
+        # A contact has an id of their own, and that of their company.
+        if len(found) > 1:
+            found.sort(key=lambda header: not _is_unique(proposal, header))
         proposal.assign(found[0], "other_id" if proposal.column("email") else "customer")
 
 
@@ -137,6 +170,17 @@ def are_same_ids(ours: pl.DataFrame, theirs: pl.DataFrame) -> bool:
     if len(agreeing):
         return agreeing.sum() >= len(agreeing) / 2
     return both["user_id"].n_unique() >= max(1, SHARED_SHARE * min(one["user_id"].n_unique() for one in (ours, theirs)))
+
+
+def doubt_shared_ids(proposal: Proposal) -> None:
+    """Under a company's id, its contacts would become one user."""
+    header, email = proposal.column("customer"), proposal.column("email")
+    if proposal.table != "users" or not header or not email or header_rank("customer", header) == 0:
+        return
+    pairs = proposal.rows.select(header, email).head(CHECKED_ROWS).drop_nulls().unique()
+    if pairs.height >= MIN_SHARED and pairs[header].n_unique() < 0.7 * pairs.height:
+        why = "has one id for several e-mail addresses, which would become one user"
+        proposal.doubt_role(header, why, ["users.customer", "users.ignore"], about="who")
 
 
 def doubt_if_nobody(proposal: Proposal) -> None:

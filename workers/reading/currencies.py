@@ -1,0 +1,86 @@
+"""What each row's amounts are worth in the universe's currency."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from workers.reading.proposal import Proposal
+from workers.reading.roles import IGNORE, MONEY
+from workers.reading.values import as_text
+
+# The value of a column of whole amounts whose meaning is what one of them is worth: 0.01 if they are cents.
+UNIT = "1"
+WITHOUT_CENTS = ["jpy", "krw", "vnd", "clp", "pyg", "isk", "ugx", "rwf", "xaf", "xof", "xpf"]
+CODES_OF_SIGN = {
+    "$": "usd cad aud nzd sgd hkd twd mxn ars clp cop",
+    "€": "eur",
+    "£": "gbp",
+    "¥": "jpy cny rmb",
+    "￥": "jpy cny rmb",
+    "₹": "inr",
+    "₩": "krw",
+    "₽": "rub",
+    "us$": "usd",
+    "r$": "brl",
+}
+
+
+def may_be_same(one: str, other: str) -> bool:
+    """Each is a code or a sign."""
+    return one == other or one in CODES_OF_SIGN.get(other, "").split() or other in CODES_OF_SIGN.get(one, "").split()
+
+
+def money_column(proposal: Proposal) -> str | None:
+    """The one that comes nearest to what was paid."""
+    return next(filter(None, map(proposal.column, reversed(MONEY))), None)
+
+
+def currency_column(proposal: Proposal) -> str | None:
+    """Its own column, or else the amounts if they have signs."""
+    header = money_column(proposal)
+    if not header or proposal.column("currency"):
+        return header and proposal.column("currency")
+    return header if proposal.source.sample(header).str.contains(r"\p{Sc}|[A-Z]{3}").any() else None
+
+
+def currency_cells(proposal: Proposal, rows: pl.DataFrame) -> pl.Series | None:
+    if not (header := currency_column(proposal)):
+        return None
+    cells = as_text(rows[header])
+    if not proposal.column("currency"):
+        cells = cells.str.extract(r"([A-Z]{0,2}\p{Sc}|[A-Z]{3})")
+    return cells.str.to_lowercase()
+
+
+def _rates(proposal: Proposal) -> dict[str, str]:
+    return proposal.meanings.get(currency_column(proposal) or "", {})
+
+
+def _unit(proposal: Proposal) -> float:
+    unit = proposal.meanings.get(money_column(proposal) or "", {}).get(UNIT, "")
+    return 1.0 if unit in ("", IGNORE) else float(unit)
+
+
+def needs_converting(proposal: Proposal) -> bool:
+    return _unit(proposal) != 1 or any(rate != "1" for rate in _rates(proposal).values())
+
+
+def row_rates(proposal: Proposal, rows: pl.DataFrame) -> pl.Series | None:
+    """By what to multiply each row's amounts, unless by one. Null for a row that is to be left out."""
+    if not needs_converting(proposal):
+        return None
+    unit = _unit(proposal)
+    cells = currency_cells(proposal, rows)
+    if cells is None:
+        return pl.repeat(unit, rows.height, eager=True)
+    rates = {
+        currency: None if rate == IGNORE else float(rate or 1) * (1 if currency in WITHOUT_CENTS else unit)
+        for currency, rate in _rates(proposal).items()
+    }
+    return cells.replace_strict(rates, default=unit, return_dtype=pl.Float64)
+
+
+def own_currency(proposals: Iterable[Proposal]) -> str:
+    """The code, or else the sign, of the amounts that needed no rate."""
+    own = [currency for proposal in proposals for currency, rate in _rates(proposal).items() if rate == "1"]
+    return max(own, key=str.isalpha, default="")
