@@ -4,6 +4,7 @@ import pytest
 
 from tests.pipeline import asked, figures, load
 from workers.reading.answers import parse_answers
+from workers.tables.load import preview
 
 
 def orders(numbers=range(10), who="u", clock=" 10:00", total="50.00", day=0, extra=("", "")):
@@ -115,3 +116,9 @@ def test_an_answer_about_one_file_is_not_about_another_of_a_like_name(tmp_path):
     other = "Invoice,Customer Email,Amount\nJ1,u1@x.com,7\n"
     assert figures(load(tmp_path, recipe=answer, orders=orders(), orders_export=other), "revenue") == [500]
     assert figures(load(tmp_path, recipe=answer, orders=orders()), "revenue") == [500]
+
+
+def test_the_pages_totals_follow_an_answer_about_a_files_name(tmp_path):
+    waiting = load(tmp_path, orders=orders(), late_refunds=orders(range(3), day=2))
+    answer = parse_answers(values=[("Name of the file:late_refunds", "refund")])
+    assert preview(waiting / "samples", answer)["receipt"]["revenue"] == 350

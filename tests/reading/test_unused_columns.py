@@ -52,8 +52,9 @@ READ = {
         [1, 20],
     ),
     "a refund's total on the first of its lines": (
-        "Order,Email,Product,Qty,Price,Order Total\n1,a@x.com,hat,1,10,14\n1,a@x.com,mug,1,4,\n"
-        "1,a@x.com,hat,-1,10,-14\n1,a@x.com,mug,-1,4,",
+        "Order,Email,Date,Product,Qty,Price,Order Total\n"
+        "1,a@x.com,2026-03-13 10:00,hat,1,10,14\n1,a@x.com,2026-03-13 10:00,mug,1,4,\n"
+        "1,a@x.com,2026-03-13 15:00,hat,-1,10,-14\n1,a@x.com,2026-03-13 15:00,mug,-1,4,",
         [1, 0],
     ),
 }

@@ -95,6 +95,5 @@ def _are_two_shops(pairs: pl.DataFrame, confirmed: int) -> bool:
     if customers <= FEW_CUSTOMERS:
         return False
     if pairs["has_clocks"].any():
-        alike = pairs["same_time"] | (pairs["same_value"] & ~pairs["other_time"])
-        return alike.sum() < pairs.height / 2
+        return pairs["same_time"].sum() < pairs.height / 2
     return pairs["same_value"].sum() < pairs.height / 2 or (customers >= MANY_CUSTOMERS and pairs.height >= confirmed)

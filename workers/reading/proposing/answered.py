@@ -36,7 +36,7 @@ def take_answers(proposal: Proposal) -> None:
     recipe = proposal.recipe
     possible = (*ROLES_OF[proposal.table], IGNORE)
     by_name = recipe.roles.get(proposal.table, {}) | recipe.roles.get(ANY, {})
-    by_name |= {name: role for name, role in recipe.consent.items() if role != IGNORE}
+    by_name |= {name: role for name, role in recipe.consent.items() if role in ("consent", "refusal")}
     answers = {}
     for header in proposal.source.headers:
         role = by_name.get(plain_name(header), "")

@@ -85,9 +85,8 @@ def _reconciles(proposal: Proposal, figures: Figures, values: pl.Series) -> bool
     tax, shipping, refunded, discount = map(nothing_if_blank, parts)
     goods = [pl.col("gross"), pl.col("net"), pl.col("net") - discount, pl.col("subtotal").abs()]
     goods += [pl.col("total").abs() - tax - shipping + extra for extra in (0, discount)]
-    sums = [
-        one + extra - less for one, extra, less in product(goods, (0, tax, shipping, tax + shipping), (0, refunded))
-    ]
+    sums = [one + extra for one, extra in product(goods, [pl.lit(0), tax, shipping, tax + shipping])]
+    sums += [one - refunded for one in sums] if proposal.column("refunded") else []
     sums += [one - pl.col("fees") for one in sums] if fees else []
     copies = [pl.col(role) for role in parts if proposal.column(role)]
     frames = [frame.drop_nulls("unused") for frame in (lines, orders)]
