@@ -5,7 +5,7 @@ from audiences.api.models import Token
 from audiences.backtests.models import Backtest
 from audiences.backups.models import Backup
 from audiences.expansions.models import Audience
-from audiences.exports.models import Export
+from audiences.exports.models import Delivery, Export
 from audiences.jobs.models import Folder, Job, Stray, Worker
 from audiences.privacy.models import AuditEntry
 from audiences.proof.models import Experiment
@@ -22,6 +22,7 @@ __all__ = [
     "Backtest",
     "Backup",
     "Build",
+    "Delivery",
     "Experiment",
     "Export",
     "Folder",

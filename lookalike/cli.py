@@ -5,6 +5,7 @@ import gc
 import os
 import shutil
 import sys
+import tempfile
 
 USAGE = """\
 usage: lookalike COMMAND [--help]
@@ -48,6 +49,7 @@ def main() -> None:
     from lookalike.schema import ensure_schema
 
     django.setup()
+    tempfile.tempdir = str(settings.SCRATCH)  # Where `forget` can find what a killed process has left.
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()

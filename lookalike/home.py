@@ -1,11 +1,14 @@
 """The folder that holds all state, readable by its owner alone."""
 
+import atexit
 import os
 import secrets
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+from workers.scratch import scratch_folder
 
 
 def prepare_home() -> Path:
@@ -16,6 +19,16 @@ def prepare_home() -> Path:
     except OSError as error:
         sys.exit(f"{home} cannot be Lookalike's home ({error.strerror}). Set LOOKALIKE_HOME to a folder that you own.")
     return home
+
+
+def own_scratch(home: Path) -> Path:
+    """For as long as this process lives."""
+    lifetime = ExitStack()
+    atexit.register(lifetime.close)
+    try:
+        return lifetime.enter_context(scratch_folder(home / "scratch" / secrets.token_hex(6)))
+    except OSError as error:
+        sys.exit(f"Nothing can be written under {home} ({error.strerror}).")
 
 
 def secret_key(home: Path) -> str:

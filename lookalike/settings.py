@@ -11,10 +11,11 @@ from urllib.parse import unquote, urlsplit
 import dj_database_url
 from django.conf import global_settings
 
-from lookalike.home import prepare_home, secret_key
+from lookalike.home import own_scratch, prepare_home, secret_key
 
 HOME = prepare_home()
-SCRATCH, CACHE = HOME / "scratch", HOME / "cache"
+SCRATCH = own_scratch(HOME)
+CACHE = HOME / "cache"
 SECRET_KEY = os.environ.get("LOOKALIKE_SECRET_KEY") or secret_key(HOME)
 DEBUG = False
 
@@ -147,7 +148,9 @@ METRICS_TOKEN = os.environ.get("LOOKALIKE_METRICS_TOKEN", "")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {
+        "plain": {"class": "workers.redaction.Formatter", "format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}
+    },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},

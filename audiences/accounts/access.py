@@ -10,7 +10,7 @@ from django.db.models import Model, Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from audiences.models import Account, Audience, Backtest, Experiment, Export, Grant, Job, Ranker, Seed, Universe
-from workers.exports.members import Shown
+from workers.exports.naming import Shown
 
 Owned = TypeVar("Owned", bound=Model)
 

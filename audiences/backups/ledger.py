@@ -1,20 +1,23 @@
-"""The keyed hashes of everyone forgotten, kept in each backup so that restoring it cannot bring them back."""
+"""Who was forgotten and who refused, as keyed hashes, kept in each backup so that restoring it cannot undo either."""
 
 import hashlib
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 import polars as pl
 
 from audiences import storage
 from audiences.models import Backup, Universe
+from workers.tables.absent import Absent
+from workers.tables.identity import FORGOTTEN, Identity, read_identity, read_secret
 
 LEDGER = "forgotten"
 
 
-def ledger_name(identity: Path) -> str:
-    """By the universe's secret, since its name can change."""
-    return f"{hashlib.sha256((identity / 'secret').read_bytes()).hexdigest()[:32]}.parquet"
+def ledger_of(backup: Path, identity: Path, suffix: str = "") -> Path:
+    """Named by the universe's secret, since its name can change."""
+    return backup / LEDGER / f"{hashlib.sha256(read_secret(identity).encode()).hexdigest()[:32]}{suffix}.parquet"
 
 
 def read_marks(files: Iterable[Path]) -> pl.DataFrame:
@@ -22,13 +25,32 @@ def read_marks(files: Iterable[Path]) -> pl.DataFrame:
     return pl.concat([pl.DataFrame(schema={"mark": pl.Binary}), *found]).unique().sort("mark")
 
 
+def read_refusals(backups: Iterable[Path], identity: Path) -> list[Absent]:
+    """The latest last."""
+    files = filter(Path.exists, (ledger_of(backup, identity, "-refusals") for backup in backups))
+    return [Absent.read(file) for file in sorted(files, key=lambda file: file.stat().st_mtime_ns)]
+
+
 def write_ledger(backup: Path, universes: Iterable[Universe]) -> None:
     (backup / LEDGER).mkdir(exist_ok=True)
-    for identity in (universe.identity.path for universe in universes):
-        file = backup / LEDGER / ledger_name(identity)
-        if (marks := read_marks([file, identity / "forgotten.parquet"])).height > read_marks([file]).height:
-            marks.write_parquet(draft := file.with_name(storage.new_key()))
-            draft.replace(file)
+    for universe in universes:
+        identity = universe.identity.path
+        file = ledger_of(backup, identity)
+        # It names the identity table that was told of last.
+        told = file.with_suffix(".told")
+        if told.exists() and told.read_text() == universe.identity.key:
+            continue
+        draft = file.with_name(storage.new_key())
+        read_marks([file, identity / FORGOTTEN]).write_parquet(draft)
+        draft.replace(file)
+        _refusers(identity).write(draft)
+        draft.replace(ledger_of(backup, identity, "-refusals"))
+        told.write_text(universe.identity.key)
+
+
+@lru_cache(maxsize=2)
+def _refusers(identity: Path) -> Absent:
+    return Absent.of_all_refusers(Identity.read(identity), read_identity(identity))
 
 
 def tell_backups() -> list[str]:

@@ -1,25 +1,29 @@
-"""Put a backup in place of everything, less whoever has been forgotten since."""
+"""Put a backup in place of everything, less whoever has been forgotten since, and with every refusal."""
 
 import shutil
 import tempfile
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Max
 from django.db.models.functions import Now
 
 from audiences import storage
 from audiences.backups.backup import FILES, RECORDS
-from audiences.backups.ledger import LEDGER, ledger_name, read_marks, write_ledger
+from audiences.backups.ledger import LEDGER, ledger_of, read_marks, read_refusals, write_ledger
 from audiences.backups.records import copy_records, records_file
 from audiences.jobs.tidy import delete_folders, unused_folders
 from audiences.models import AuditEntry, Backup, Folder, Job, Stray, Universe, Worker
+from audiences.privacy.erasure import Erasure
 from audiences.privacy.models import audit
-from audiences.privacy.tasks import Erasure
+from audiences.universes.identity import record_earlier_exports, swap_identity
 from workers.errors import BadInput
 from workers.manifest import MANIFEST, read_manifest
 from workers.stage import run_stage
+from workers.tables.identity import FORGOTTEN, Identity
 
 
 def restore(backup: Path, replace: bool, later: Sequence[Path] = ()) -> int:
@@ -37,6 +41,7 @@ def restore(backup: Path, replace: bool, later: Sequence[Path] = ()) -> int:
                 Stray.note(key)
                 storage.copy_in(key, backup / FILES / key)
             others = [Path(path) for path in Backup.objects.using(copy).values_list("path", flat=True)]
+            made_at = Backup.objects.using(copy).aggregate(latest=Max("created_at"))["latest"]
             # One transaction, so that there is no moment at which the forgotten are back.
             with transaction.atomic():
                 for key in Folder.objects.values_list("key", flat=True):
@@ -46,7 +51,10 @@ def restore(backup: Path, replace: bool, later: Sequence[Path] = ()) -> int:
                 for path in (backup, *others):
                     Backup.objects.get_or_create(path=str(path))
                 ledgers = [scratch, *later, *map(Path, Backup.objects.values_list("path", flat=True))]
-                erased = sum(_erase_again(universe, ledgers, scratch) for universe in Universe.objects.all())
+                for universe in Universe.objects.all():
+                    record_earlier_exports(universe)
+                    _refuse_again(universe, ledgers, scratch)
+                erased = sum(_erase_again(universe, ledgers, scratch, made_at) for universe in Universe.objects.all())
                 audit(None, "restored", str(backup), None)
     delete_folders(unused_folders())
     return erased
@@ -67,10 +75,11 @@ def _check(backup: Path, replace: bool, later: Sequence[Path]) -> None:
 
 def _check_nobody_returns(universe: Universe, backup: Path, later: Sequence[Path]) -> None:
     was_told = later or Backup.objects.filter(path=str(backup)).exists()
-    if not was_told and AuditEntry.objects.filter(action="forgot", universe=universe.name).exists():
+    asked = AuditEntry.objects.filter(action__in=("forgot", "opted out"), universe=universe.name)
+    if not was_told and asked.exists():
         raise BadInput(
-            f"People were forgotten in {universe}, and the files that say who are lost. "
-            "Name your latest backup with --forgotten, and forget again anyone who asked after it."
+            f"People were forgotten or opted out in {universe}, and the files that say who are lost. "
+            "Name your latest backup with --forgotten, and apply again what was asked after it."
         )
 
 
@@ -83,15 +92,24 @@ def _drop_first_loads() -> None:
     )
 
 
-def _erase_again(universe: Universe, ledgers: list[Path], scratch: Path) -> int:
+def _refuse_again(universe: Universe, ledgers: list[Path], scratch: Path) -> None:
+    known = Identity.read(universe.identity.path)
+    for refusals in read_refusals(ledgers, universe.identity.path):
+        known = refusals.added_to(known)
+    known.write(out := scratch / storage.new_key())
+    swap_identity(universe, Folder.store(out))
+
+
+def _erase_again(universe: Universe, ledgers: list[Path], scratch: Path, made_at: datetime | None) -> int:
+    """When they asked is not known, but it was after the backup was `made_at`."""
     identity = universe.identity.path
-    own, name = identity / "forgotten.parquet", ledger_name(identity)
-    marks = read_marks([own, *(folder / LEDGER / name for folder in ledgers)])
+    own = identity / FORGOTTEN
+    marks = read_marks([own, *(ledger_of(folder, identity) for folder in ledgers)])
     if marks.height == read_marks([own]).height:
         return 0
     marks.write_parquet(file := scratch / "marks.parquet")
     erasure, out = Erasure(universe), Path(tempfile.mkdtemp(dir=scratch))
     run_stage("workers.privacy.erasure:erase_marked", out, {"marks": file, **erasure.inputs()})
     erasure.store(out, Folder.store)
-    erasure.apply()
+    erasure.apply(made_at)
     return erasure.done["people"]

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -11,7 +12,7 @@ from audiences.seeds.models import Seed, TeamWork
 from audiences.universes.models import Build, Version
 from workers.errors import BadInput
 from workers.exports import members
-from workers.exports.members import Shown
+from workers.exports.naming import Shown, named
 from workers.exports.size import Size
 from workers.manifest import Summary
 
@@ -59,25 +60,40 @@ class Audience(TeamWork):
             "filters": {"version": version.folder, **filters} if any(filters.values()) else None,
         }
 
+    def left_out(self, role: str, folder: Folder | None = None) -> list[Path]:
+        """The files with the keys of its SEED or of those EXCLUDED. Up to 0.2, a ranking had no copy of its own."""
+        if (own := (folder or self.folder).path / role).exists():
+            return [own]
+        if role == members.SEED:
+            lists = [self.seed and self.seed.folder]
+        else:
+            seeds = Seed.objects.filter(pk__in=self.options.get("excluded_seeds", []))
+            lists = [self.exclude, *(seed.folder for seed in seeds)]
+        return [one.path / "people.parquet" for one in lists if one]
+
+    def stored_ranking(self, folder: Folder | None = None) -> members.Ranking:
+        left_out = (*self.left_out(members.SEED, folder), *self.left_out(members.EXCLUDED, folder))
+        return members.Ranking((folder or self.folder).path, self.universe.identity.path, left_out)
+
     @property
     def ranking(self) -> pl.DataFrame:
-        return members.ranked(self.folder.path, self.universe.identity.path)
+        return members.ranked(self.stored_ranking())
 
     def glance(self) -> tuple[int, pl.DataFrame]:
-        return members.glance(self.folder.path, self.universe.identity.path, Size.parse(self.size))
+        return members.glance(self.stored_ranking(), Size.parse(self.size))
 
     def people(self) -> pl.DataFrame:
         return members.cut(self.ranking, Size.parse(self.size))
 
     def named(self, people: pl.DataFrame, shown: Shown) -> pl.DataFrame:
-        return members.named(people, self.universe.identity.path, shown)
+        return named(people, self.universe.identity.path, shown)
 
     def changes(self) -> dict[str, pl.DataFrame]:
         """Who came in and who left at the last refresh."""
         if not self.previous:
             return {}
-        now, before = self.people(), members.ranked(self.previous.path, self.universe.identity.path)
-        before = members.cut(before, Size.parse(self.size))
+        now = self.people()
+        before = members.cut(members.ranked(self.stored_ranking(self.previous)), Size.parse(self.size))
         return {"came_in": now.join(before, on="key", how="anti"), "left": before.join(now, on="key", how="anti")}
 
     def stored_report(self) -> Summary:

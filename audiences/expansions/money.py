@@ -30,7 +30,7 @@ class MoneyForm(forms.Form):
         audience = self.audience
         if "size" in self.errors or not (about := audience.folder.summary.get("worth")):
             return None
-        worth = read_worth(audience.folder.path, audience.universe.identity.path)
+        worth = read_worth(audience.stored_ranking())
         size = self.cleaned_data["size"] or Size.parse(audience.size)
         totals = worth.at(size, about["priced"], dated=bool(about["days"]))
         campaign = self._campaign()

@@ -8,7 +8,8 @@ from django.utils.text import slugify
 
 from audiences.accounts import access
 from audiences.crowding import Download
-from audiences.models import Account, Export
+from audiences.jobs.tidy import delete_folders, unused_folders
+from audiences.models import Account, Delivery, Export
 from audiences.privacy.models import audit
 from workers.exports.formats import FORMATS, render_zip
 
@@ -20,11 +21,17 @@ CONTENT_TYPES = {
 
 
 def download(account: Account, export: Export, removals: bool = False) -> StreamingHttpResponse:
-    """Its people, or those of them who have opted out since and must be removed from the platform."""
+    """Its people, or those who have since opted out or been forgotten."""
     for right in ["export", *["contacts"] * export.contacts]:
         access.require(account, right, export.universe)
-    people = export.to_remove() if removals else export.current()
-    files = export.files(people, access.shown(account, export.universe))
+    shown = access.shown(account, export.universe)
+    if removals:
+        forgotten = list(export.deliveries.filter(is_forgotten=True))
+        people = export.removals(shown)
+        files = export.removal_files(people)
+        files[-1] = _then_deleting(files[-1], forgotten)
+    else:
+        people, files = export.send(shown)
     name, suffix = f"{'Removals from ' * removals}{export.name} {export.format}", FORMATS[export.format].suffix
     filename = name.removesuffix(f" {suffix}")
     if len(files) > 1:
@@ -32,6 +39,14 @@ def download(account: Account, export: Export, removals: bool = False) -> Stream
     response = attachment(files[0], filename, suffix)
     audit(account, "exported", f"{name}: {people.height:,} people{' with contacts' * export.contacts}", export.universe)
     return response
+
+
+def _then_deleting(chunks: Iterator[bytes], forgotten: list[Delivery]) -> Iterator[bytes]:
+    """A download that breaks off leaves their hashes for the next."""
+    yield from chunks
+    Delivery.objects.filter(pk__in=[one.pk for one in forgotten]).delete()
+    if forgotten:
+        delete_folders(unused_folders().filter(pk__in=[one.folder_id for one in forgotten]))
 
 
 def attachment(chunks: Iterator[bytes], name: str, suffix: str) -> StreamingHttpResponse:

@@ -1,14 +1,21 @@
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
-from django.db import models
+from django.db import models, transaction
+from django.utils import timezone
 
+from audiences import storage
 from audiences.expansions.models import Audience
+from audiences.jobs.models import Folder
 from audiences.proof.models import Experiment
 from audiences.seeds.models import TeamWork
-from workers.exports import members
-from workers.exports.formats import FORMATS, render_files
-from workers.exports.members import Shown
+from audiences.universes.models import Universe
+from workers.exports import members, sent
+from workers.exports.formats import FORMATS, Format, render_files
+from workers.exports.members import EXCLUDED, Reach
+from workers.exports.naming import Shown, as_shown, named
 
 
 class Export(TeamWork):
@@ -18,29 +25,103 @@ class Export(TeamWork):
     experiment = models.ForeignKey(Experiment, models.SET_NULL, null=True, blank=True, related_name="exports")
     format = models.CharField(max_length=20)
     contacts = models.BooleanField(default=False)
+    # Up to 0.2, downloads left no `deliveries`.
+    knows_what_it_sent = models.BooleanField(default=True)
 
     @property
-    def format_title(self) -> str:
-        return FORMATS[self.format].title
+    def form(self) -> Format:
+        return FORMATS[self.format]
+
+    @property
+    def reach(self) -> Reach:
+        return Reach.of(self.form, self.contacts)
+
+    @property
+    def identity(self) -> Path:
+        return self.universe.identity.path
 
     def people(self) -> pl.DataFrame:
         """With its control group. `control` is null for those who are in no test."""
         return pl.read_parquet(self.folder.path / "members.parquet")
 
     def current(self) -> pl.DataFrame:
-        people = Experiment.without_controls(self._sent(), self, self.experiment)
-        return members.contactable(people, self.universe.identity.path, FORMATS[self.format])
+        """Who is one person, and who shares a detail with whom, may have changed since it was made."""
+        people = self.people()
+        is_control = pl.col("control").fill_null(False)
+        excluded = members.read_keys(filter(Path.exists, [self.folder.path / EXCLUDED]))
+        left_out = pl.concat([excluded, people.filter(is_control).select("key"), Experiment.held_back(self)])
+        treated = members.apart_from(people.filter(~is_control), left_out, self.identity, self.reach)
+        return members.contactable(treated, self.identity, self.reach)
 
-    def to_remove(self) -> pl.DataFrame:
-        return members.opted_out(self._sent(), self.universe.identity.path).select("key")
+    def send(self, ids: Shown) -> tuple[pl.DataFrame, list[Iterator[bytes]]]:
+        """Its people and their files, once it is recorded what these hold."""
+        while not self._record(people := self.current()):
+            self.universe.refresh_from_db(fields=["identity"])
+        identity = self.identity
+        shown = self._shown(ids)
+        return people, render_files(people, self.form, lambda chunk: named(chunk, identity, shown).drop("key"))
+
+    def _record(self, people: pl.DataFrame) -> bool:
+        """False if the identity table has changed meanwhile: one of them may just have been forgotten."""
+        rows = sent.not_sent_before(people, self.identity, self.reach, self._sent())
+        if rows.is_empty():
+            return True
+        folder = Folder.of_tables({sent.SENT: rows})
+        universe = Universe.objects.filter(pk=self.universe_id, identity=self.universe.identity)
+        with transaction.atomic():
+            if is_unchanged := bool(universe.update(identity=self.universe.identity)):
+                self.deliveries.create(folder=folder)
+        if not is_unchanged:
+            folder.delete()
+            storage.delete(folder.key)
+        return is_unchanged
+
+    def record_as_it_stands(self) -> None:
+        """For one from an earlier release, today's details are the nearest that is known to those that were sent."""
+        if not self.knows_what_it_sent:
+            self.knows_what_it_sent = True
+            if self._record(self.people().filter(~pl.col("control").fill_null(False))):
+                self.save(update_fields=["knows_what_it_sent"])
+
+    def _sent(self) -> tuple[Path, ...]:
+        self.record_as_it_stands()
+        return tuple(one.folder.path for one in self.deliveries.filter(is_forgotten=False).select_related("folder"))
+
+    def _shown(self, ids: Shown) -> Shown:
+        if self.reach.contacts:
+            return "contacts"
+        return "ids" if ids == "contacts" else ids
 
     def has_removals(self) -> bool:
-        return bool(members.count_opted_out(self.folder.path / "members.parquet", self.universe.identity.path))
+        has_refusers = sent.has_removals(self._sent(), self.identity, self.reach)
+        return has_refusers or self.deliveries.filter(is_forgotten=True).exists()
 
-    def _sent(self) -> pl.DataFrame:
-        return self.people().filter(~pl.col("control").fill_null(False))
+    def removals(self, ids: Shown = "ids") -> pl.DataFrame:
+        """The rows to take out wherever it was uploaded, each as it was sent."""
+        rows = as_shown(sent.to_remove(self._sent(), self.identity, self.reach), self._shown(ids)).drop("key")
+        if self.form.spell:
+            forgotten = self.deliveries.filter(is_forgotten=True).select_related("folder")
+            rows = pl.concat([self.form.spell(rows), *(one.rows() for one in forgotten)])
+        return rows.unique(maintain_order=True)
 
-    def files(self, people: pl.DataFrame, ids: Shown) -> list[Iterator[bytes]]:
-        form, identity = FORMATS[self.format], self.universe.identity.path
-        shown: Shown = "contacts" if self.contacts or form.spell else "ids" if ids == "contacts" else ids
-        return render_files(people, form, lambda chunk: members.named(chunk, identity, shown).drop("key"))
+    def removal_files(self, rows: pl.DataFrame) -> list[Iterator[bytes]]:
+        return render_files(rows, replace(self.form, spell=None))
+
+
+class Delivery(models.Model):
+    """The people and details that a download was the first to send."""
+
+    export = models.ForeignKey(Export, models.CASCADE, related_name="deliveries")
+    folder = models.ForeignKey(Folder, models.PROTECT)
+    # It then has only the hashes that were sent of people who have been forgotten, until a removal file has them.
+    is_forgotten = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return f"A download of {self.export}"
+
+    def rows(self) -> pl.DataFrame:
+        return pl.read_parquet(self.folder.path / sent.SENT)

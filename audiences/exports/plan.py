@@ -1,13 +1,11 @@
 """What an export would hold, worked out before it is made."""
 
-import tempfile
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -16,9 +14,9 @@ from audiences.templatetags.lookalike import people_count
 from workers.errors import BadInput
 from workers.exports import members
 from workers.exports.formats import FORMATS
-from workers.exports.lift import in_control, smallest_lift
+from workers.exports.lift import smallest_lift
 from workers.exports.size import Size
-from workers.manifest import Summary, write_manifest
+from workers.manifest import Summary
 
 
 @dataclass
@@ -46,29 +44,58 @@ class Plan:
         ends_at = timezone.now() + timedelta(days=self.test_days)
         return Experiment(name=audience.name, size=size, control_share=self.control_share, ends_at=ends_at, **owners)
 
+    @property
+    def identity(self) -> Path:
+        return self.source.universe.identity.path
+
+    @property
+    def reach(self) -> members.Reach:
+        return members.Reach.of(FORMATS[self.format], self.contacts)
+
+    @cached_property
+    def left_out(self) -> pl.DataFrame:
+        """Those whom the audience was made to exclude."""
+        if isinstance(self.source, Seed):
+            return members.read_keys([])
+        roles = [members.EXCLUDED] if self.with_seed else [members.EXCLUDED, members.SEED]
+        return members.read_keys(file for role in roles for file in self.source.left_out(role))
+
     @cached_property
     def chosen(self) -> pl.DataFrame:
         """Before the format and other tests have taken anyone out."""
-        source, lists = self.source, []
+        source = self.source
+        lists = [pl.DataFrame(schema={"key": pl.UInt32})]
         if isinstance(source, Audience):
             found = members.cut(source.ranking, self.size or Size.parse(source.size))
-            test = self.experiment
-            lists.append(found.with_columns(in_control(found["key"], test.salt, test.control_share)) if test else found)
+            lists.append(found.with_columns(self.experiment.sides(found)) if self.experiment else found)
         if isinstance(source, Seed) or self.with_seed:
             if not (seed := source if isinstance(source, Seed) else source.seed):
                 raise BadInput("This audience's seed has been deleted, so it cannot be exported too.")
             people = pl.read_parquet(seed.folder.path / "people.parquet").select("key", "^value$")
-            lists.append(members.contactable(people, source.universe.identity.path))
+            lists.append(members.apart_from(people, self.left_out, self.identity))
         people = pl.concat([*lists, pl.DataFrame(schema={"control": pl.Boolean})], how="diagonal")
-        return people.unique("key", keep="first", maintain_order=True) if len(lists) > 1 else people
+        if len(lists) > 2:
+            people = people.unique("key", keep="first", maintain_order=True)
+        return members.contactable(people, self.identity)
 
     @cached_property
     def reachable(self) -> pl.DataFrame:
-        return members.contactable(self.chosen, self.source.universe.identity.path, FORMATS[self.format])
+        people = members.contactable(self.chosen, self.identity, self.reach)
+        return members.apart_from(people, self.left_out, self.identity, self.reach)
 
     @cached_property
     def people(self) -> pl.DataFrame:
-        return Experiment.without_controls(self.reachable, self.source, self.experiment)
+        """The own test's control group stays, marked as such."""
+        held = Experiment.held_back(self.source, besides=self.experiment)
+        people = members.apart_from(self.reachable, held, self.identity, self.reach)
+        is_control = pl.col("control").fill_null(False)
+        controls = people.filter(is_control).select("key")
+        if self.experiment and self.experiment.pk:
+            controls = pl.concat([controls, self.experiment.assigned().filter("control").select("key")])
+        if controls.is_empty():
+            return people
+        treated = members.apart_from(people, controls, self.identity, self.reach)
+        return people.filter(is_control | pl.col("key").is_in(treated["key"].implode()))
 
     def preview(self) -> Summary:
         form, control = FORMATS[self.format], self.people["control"]
@@ -76,9 +103,8 @@ class Plan:
         exported = self.people.height - held
         lines = [f"{people_count(exported).capitalize()} people can be exported."]
         if lacking := self.chosen.height - self.reachable.height:
-            lines.append(
-                f"Left out, with no usable e-mail{' or phone' if form.by_phone else ''}: {people_count(lacking)}."
-            )
+            details = "e-mail or phone" if form.by_phone else "e-mail"
+            lines.append(f"Left out, with no usable {details} of their own: {people_count(lacking)}.")
         if elsewhere := self.reachable.height - self.people.height:
             lines.append(f"Left out, in another test's control group: {people_count(elsewhere)}.")
         if form.minimum:
@@ -101,10 +127,7 @@ class Plan:
         exported = people.height - int(people["control"].sum())
         if not exported and FORMATS[self.format].spell:
             raise BadInput(f"None of these people has contact details that {FORMATS[self.format].title} can use.")
-        with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as scratch:
-            people.write_parquet(Path(scratch, "members.parquet"))
-            write_manifest(Path(scratch), {"people": exported})
-            folder = Folder.store(Path(scratch))
+        folder = Folder.of_tables({"members.parquet": people, members.EXCLUDED: self.left_out}, people=exported)
         audience = source if isinstance(source, Audience) else None
         name = (
             f"{source.name[:90]}, {self.size or audience.size}{' and its seed' * self.with_seed}"

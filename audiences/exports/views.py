@@ -1,7 +1,7 @@
 from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_GET, require_POST
 
 from audiences.accounts import access
 from audiences.exports.downloads import download
@@ -55,9 +55,10 @@ def list_exports(request: Request) -> HttpResponse:
 
 def show_export(request: Request, pk: int) -> HttpResponse:
     export = get_object_or_404(access.exports(request.user), pk=pk)
-    counts = {"people": export.current().height, "to_remove": export.to_remove().height}
+    counts = {"people": export.current().height, "to_remove": export.removals().height}
     return render(request, "exports/export.html", {"export": export, **counts})
 
 
+@require_GET
 def download_export(request: Request, pk: int, removals: bool = False) -> HttpResponseBase:
     return download(request.user, get_object_or_404(access.exports(request.user), pk=pk), removals)

@@ -3,11 +3,10 @@
 import hashlib
 import json
 import logging
-import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -22,6 +21,8 @@ from audiences.jobs.models import Folder, Job, Stray
 from audiences.jobs.process import Stopped, run_here, run_in_subprocess
 from workers.manifest import FORMAT_VERSION, read_manifest
 from workers.progress import News, Point
+from workers.redaction import frames_only, without_contacts
+from workers.scratch import scratch_folder
 
 Watcher = Callable[[str, float], None]
 Result = TypeVar("Result")
@@ -39,7 +40,8 @@ class Question(Exception):
 class Attempt:
     def __init__(self, job: Job, watcher: Watcher | None = None) -> None:
         self.job = job
-        self.scratch: Path = settings.SCRATCH / f"job-{job.pk}-{job.attempt}"
+        self.scratch: Path = settings.SCRATCH.with_name(f"job-{job.pk}-{job.attempt}")
+        self._held = ExitStack()
         self._row = Job.objects.filter(pk=job.pk, attempt=job.attempt, status=Job.Status.RUNNING)
         self._owner = job.parent_id or job.pk
         self._watcher = watcher
@@ -49,14 +51,14 @@ class Attempt:
         self._curve: list[Point] = []
 
     def __enter__(self) -> Self:
-        self.scratch.mkdir(exist_ok=True)
+        self._held.enter_context(scratch_folder(self.scratch))
         self._heart.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._stop.set()
         self._heart.join()
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        self._held.close()
 
     def _beat(self) -> None:
         while not self._stop.wait(HEARTBEAT_SECONDS):
@@ -95,7 +97,7 @@ class Attempt:
             raise Stopped
 
     def log(self, line: str) -> None:
-        stamped = Value(f"{timezone.localtime():%H:%M:%S}  {line}\n")
+        stamped = Value(f"{timezone.localtime():%H:%M:%S}  {without_contacts(line)}\n")
         self.patiently(lambda: self._row.update(log=Concat("log", stamped, output_field=TextField())))
 
     def file(self, role: str) -> Path | None:
@@ -145,6 +147,7 @@ class Attempt:
     def store(self, out: Path, digest: str = "", seconds: float = 0) -> Folder:
         fields = {"digest": digest, "summary": read_manifest(out), "seconds": seconds, "used_by_id": self._owner}
         key = self.patiently(Stray.note)
+        (self.scratch / f"{key}.stray").touch()  # Should this process be killed, its files can go at once.
         self.patiently(lambda: storage.publish(key, out))
 
         def record() -> Folder:
@@ -172,6 +175,10 @@ class Attempt:
             self.end(Job.Status.DONE, progress=1, **made)
 
     def end(self, status: Job.Status, **fields: Any) -> None:
+        if "error" in fields:
+            fields["error"] = without_contacts(fields["error"])
+        if "traceback" in fields:
+            fields["traceback"] = frames_only(fields["traceback"])
         with self.fenced():
             self.log(f"{status.label}: {fields['error']}" if "error" in fields else str(status.label))
             self._row.update(status=status, ended_at=Now(), stage=self._stage, **fields)

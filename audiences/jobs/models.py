@@ -1,7 +1,9 @@
+import tempfile
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from django.conf import settings
 from django.db import models, transaction
 from django.db.models import Q
@@ -11,7 +13,7 @@ from django.utils import timezone
 
 from audiences import storage
 from audiences.jobs.kinds import KINDS
-from workers.manifest import read_manifest
+from workers.manifest import read_manifest, write_manifest
 
 
 def lease_start() -> Any:
@@ -31,6 +33,7 @@ class Job(models.Model):
 
     ACTIVE = (Status.QUEUED, Status.RUNNING)
     WAITING_FOR_BROKER = "Waiting for the broker to come back"
+    COMMAND_STOPPED = "The command was stopped. Run it again to go on."
 
     kind = models.CharField(max_length=20)
     title = models.CharField(max_length=300)
@@ -169,6 +172,15 @@ class Folder(models.Model):
         summary = read_manifest(files)
         storage.publish(key := Stray.note(), files)
         return cls.objects.create(key=key, summary=summary)
+
+    @classmethod
+    def of_tables(cls, tables: dict[str, pl.DataFrame], **summary: object) -> "Folder":
+        """Each under its file's name."""
+        with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as scratch:
+            for name, rows in tables.items():
+                rows.write_parquet(Path(scratch, name))
+            write_manifest(Path(scratch), summary)
+            return cls.store(Path(scratch))
 
 
 class Stray(models.Model):

@@ -74,7 +74,7 @@ def sweep() -> None:
     send_again(lapsed)
     # A command's job is never given to a worker, but one that was killed must not look alive for ever.
     Job.objects.filter(foreground=True, status__in=Job.ACTIVE, touched_at__lt=Now() - COMMAND_SILENCE).update(
-        status=Job.Status.ERRORED, ended_at=Now(), error="The command was stopped. Run it again to go on."
+        status=Job.Status.ERRORED, ended_at=Now(), error=Job.COMMAND_STOPPED
     )
 
 

@@ -1,8 +1,10 @@
 """Delete what nothing needs any more."""
 
+import re
 import shutil
 import time
 from datetime import timedelta
+from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
@@ -10,7 +12,8 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from audiences import storage
-from audiences.models import Folder, Job, Seed, Stray, Universe, UnmatchedRows, Version, Worker
+from audiences.models import Delivery, Folder, Job, Seed, Stray, Universe, UnmatchedRows, Version, Worker
+from workers.scratch import abandoned
 
 # Long enough for a reader to finish, and for a cancelled build to be retried from its stages.
 GRACE = timedelta(hours=1)
@@ -18,6 +21,8 @@ KEEP_UNFINISHED_UPLOADS = timedelta(days=1)
 # For correcting how a seed or a load was read, and downloading unmatched rows.
 KEEP_FILES_READ = timedelta(days=7)
 KEEP_BUILDS, KEEP_VERSIONS, KEEP_VERSIONS_FOR = 2, 3, timedelta(days=7)
+# The hashes that were sent of forgotten people wait this long for a removal file, grace included.
+KEEP_FORGOTTEN_HASHES = timedelta(days=30) - 2 * GRACE
 KEEP_CACHED = timedelta(days=3)
 
 
@@ -28,6 +33,7 @@ def tidy() -> None:
     Seed.objects.filter(created_at__lt=Now() - KEEP_FILES_READ).exclude(upload=None).update(upload=None, unmatched=None)
     UnmatchedRows.objects.filter(created_at__lt=Now() - KEEP_FILES_READ).delete()
     Version.objects.filter(created_at__lt=Now() - KEEP_FILES_READ).exclude(upload=None).update(upload=None)
+    Delivery.objects.filter(is_forgotten=True, created_at__lt=Now() - KEEP_FORGOTTEN_HASHES).delete()
     Worker.objects.filter(seen_at__lt=Now() - GRACE).delete()
     for universe in Universe.objects.exclude(jobs__status__in=Job.ACTIVE):
         _drop_old_builds(universe)
@@ -47,10 +53,8 @@ def _drop_old_builds(universe: Universe) -> None:
 
 
 def tidy_this_machine() -> None:
-    for scratch in settings.SCRATCH.glob("job-*"):
-        _, job, attempt = scratch.name.split("-")
-        if not Job.objects.filter(pk=job, attempt=attempt, status=Job.Status.RUNNING).exists():
-            shutil.rmtree(scratch, ignore_errors=True)
+    for path in abandoned(settings.SCRATCH.parent):
+        _clear_away(path)
     cached = list(settings.CACHE.glob("*"))
     # In this order: a folder is a stray until its row exists.
     known = {*Stray.objects.filter(due_at__gt=Now()).values_list("key", flat=True)} if cached else set()
@@ -59,6 +63,18 @@ def tidy_this_machine() -> None:
         if path.stem not in known or path.stat().st_mtime < time.time() - KEEP_CACHED.total_seconds():
             # Renamed first, so that nobody finds half a folder.
             shutil.rmtree(path.rename(path.with_name(storage.new_key()))) if path.is_dir() else path.unlink()
+
+
+def _clear_away(scratch: Path) -> None:
+    """What a killed process has left. A worker's job is sent again by the sweep, but a command's is over."""
+    if name := re.fullmatch(r"job-(\d+)-(\d+)", scratch.name):
+        command = Job.objects.filter(pk=name[1], attempt=name[2], foreground=True, status=Job.Status.RUNNING)
+        command.update(status=Job.Status.ERRORED, ended_at=Now(), error=Job.COMMAND_STOPPED)
+        Stray.objects.filter(key__in=[path.stem for path in scratch.glob("*.stray")]).update(due_at=Now())
+    if scratch.is_dir():
+        shutil.rmtree(scratch, ignore_errors=True)
+    else:
+        scratch.unlink(missing_ok=True)
 
 
 def delete_folders(unwanted: QuerySet[Folder]) -> None:

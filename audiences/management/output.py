@@ -52,8 +52,7 @@ def tell_matches(lists: dict[str, Summary | None]) -> None:
 def write_audience(audience: Audience, out: Path, form: str, report: Path | None, with_seed: bool = False) -> None:
     plan, account = Plan(audience, form, with_seed=with_seed), audience.report("ids")
     export = plan.make(None)
-    people = export.current()
-    files = export.files(people, "ids")
+    people, files = export.send("ids")
     names = [out, *(out.with_stem(f"{out.stem}-{number}") for number in range(2, len(files) + 1))]
     for path, file in zip(names, files, strict=True):
         write_whole(path, file)

@@ -1,10 +1,21 @@
+from typing import Any
+
+import polars as pl
 from django import forms
 from django.core.files.base import ContentFile
 
+from audiences.accounts import access
 from audiences.forms import DroppedFile
 from audiences.jobs.submit import submit
 from audiences.models import Account, Job, Universe
+from audiences.privacy.models import audit
+from workers.exports.naming import named
+from workers.privacy.lookup import look_up
+from workers.privacy.named import Named
 from workers.reading.limits import SEED
+from workers.tables.identity import Identity
+
+MAX_SHOWN = 200
 
 
 class OptOutForm(forms.Form):
@@ -12,8 +23,18 @@ class OptOutForm(forms.Form):
     reverse = forms.BooleanField(label="These people have opted back in", required=False)
 
     def start(self, account: Account, universe: Universe) -> Job:
-        uploads, reverse = {"people": [self.cleaned_data["file"]]}, self.cleaned_data["reverse"]
+        uploads = {"people": [self.cleaned_data["file"]]}
+        reverse = self.cleaned_data["reverse"]
         return submit("opt-out", f"Opt-outs in {universe}", account, universe, uploads, reverse=reverse)
+
+
+class LookUpForm(forms.Form):
+    person = forms.CharField(label="A user id, e-mail or phone", max_length=300)
+
+    def look_up(self, account: Account, universe: Universe) -> dict[str, Any]:
+        access.require(account, "contacts", universe)
+        audit(account, "looked up", "a person's consent", universe)
+        return look_up(universe.identity.path, self.cleaned_data["person"])
 
 
 class ForgetForm(forms.Form):
@@ -22,8 +43,33 @@ class ForgetForm(forms.Form):
         widget=forms.Textarea({"rows": 4}),
         help_text="A user id, e-mail or phone on each line.",
     )
+    confirm = forms.IntegerField(
+        widget=forms.HiddenInput,
+        required=False,
+        min_value=0,
+        help_text="The number of users to erase, where a line reaches more than one person.",
+    )
+
+    def review(self, account: Account, universe: Universe) -> dict[str, Any]:
+        """Who would be erased, those of the lines in doubt first."""
+        identity = universe.identity.path
+        found = Named.by(self.cleaned_data["people"].splitlines(), Identity.read(identity))
+        users = found.users.select("line", "key", is_wide=pl.col("line").is_in(found.wide.implode()))
+        first = users.sort("is_wide", descending=True, maintain_order=True).unique(
+            "key", keep="first", maintain_order=True
+        )
+        first = first.head(MAX_SHOWN)
+        return {
+            "count": found.count,
+            "wide": found.wide.head(20).to_list(),
+            "unknown": found.identifiers.join(found.users, on="line", how="anti")["line"].n_unique(),
+            "users": first.join(
+                named(first, identity, access.shown(account, universe)), on="key", maintain_order="left"
+            ).to_dicts(),
+        }
 
     def start(self, account: Account, universe: Universe) -> Job:
         # As a file, which is deleted; a job's arguments are kept.
         uploads = {"people": [ContentFile(self.cleaned_data["people"].encode(), "people.txt")]}
-        return submit("forget", f"Forget people in {universe}", account, universe, uploads)
+        confirmed = self.cleaned_data["confirm"] or 0
+        return submit("forget", f"Forget people in {universe}", account, universe, uploads, confirmed=confirmed)

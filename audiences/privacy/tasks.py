@@ -1,36 +1,18 @@
 """The jobs that apply opt-outs and forget people."""
 
-import re
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
-
 from django.db import connection
-from django.db.models import Q, QuerySet
 
 from audiences.backups.ledger import tell_backups
 from audiences.jobs.attempt import Attempt
-from audiences.jobs.tidy import delete_folders, unused_folders
-from audiences.models import (
-    Audience,
-    AuditEntry,
-    Backtest,
-    Experiment,
-    Export,
-    Folder,
-    Job,
-    Seed,
-    Universe,
-    UnmatchedRows,
-    Version,
-)
+from audiences.jobs.tidy import delete_folders, tidy_this_machine, unused_folders
+from audiences.models import Job
+from audiences.privacy.erasure import Erasure
 from audiences.privacy.models import audit
 from audiences.ranking import logs
 from audiences.seeds.tasks import keep_unmatched
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from workers.manifest import read_manifest
 from workers.reading.layout import counted
-from workers.tables.directory import directory
 
 
 @again_if_overtaken
@@ -46,37 +28,12 @@ def opt_out(attempt: Attempt) -> None:
     with attempt.finishing() as job:
         swap_identity(universe, identity)
         said = f"{counted(done['matched'], 'user')}; {counted(done['unmatched'], 'row')} matched nobody"
-        said += f" ({counted(done['remembered'], 'e-mail')} remembered for later loads)" if done["remembered"] else ""
+        said += " (remembered for later loads)" if done["unmatched"] else ""
         job.outcome = (
             f"Opted back in: {said}." if reverse else f"Opted out: {said}. Exports shows where removals are due."
         )
         audit(job.account, "opted in" if reverse else "opted out", said, universe)
-
-
-class Erasure:
-    """What a universe holds that can name a person, and the same without them."""
-
-    def __init__(self, universe: Universe) -> None:
-        self.universe, self.versions = universe, list(universe.versions.all())
-
-    def inputs(self) -> dict[str, Any]:
-        return {"identity": self.universe.identity.path, "versions": [version.folder.path for version in self.versions]}
-
-    def store(self, out: Path, store: Callable[[Path], Folder]) -> None:
-        self.done, self.identity = read_manifest(out), store(out / "identity")
-        self.erased = [store(out / f"version-{number}") for number in range(len(self.versions))]
-
-    def apply(self) -> None:
-        swap_identity(self.universe, self.identity)
-        for version, folder in zip(self.versions, self.erased, strict=True):
-            Version.objects.filter(pk=version.pk).update(folder=folder)
-        _drop_uploads(self.universe)
-        self.clear_logs()
-        if self.done["pattern"]:
-            _blank_mentions(self.universe, re.compile(self.done["pattern"]))
-
-    def clear_logs(self) -> None:
-        logs.erase(self.universe, directory(self.identity.path).forgotten)
+    _tell_backups(job)
 
 
 @again_if_overtaken
@@ -85,7 +42,11 @@ def forget(attempt: Attempt) -> None:
     assert universe
     erasure, file = Erasure(universe), attempt.file("people")
     assert file
-    asked = {"file": file, "visitors": logs.logged_among(universe, file.read_text("utf-8").splitlines())}
+    asked = {
+        "file": file,
+        "visitors": logs.logged_among(universe, file.read_text("utf-8").splitlines()),
+        "confirmed": attempt.job.arguments.get("confirmed", 0),
+    }
     out = attempt.compute("Erasing", "workers.privacy.erasure:erase", 1, True, **asked, **erasure.inputs())
     erasure.store(out, attempt.store)
     with attempt.finishing() as job:
@@ -95,15 +56,21 @@ def forget(attempt: Attempt) -> None:
         job.outcome = f"Users erased: {done['people']:,}. No later load will bring them back."
         if done["unknown"]:
             job.outcome += f" {counted(done['unknown'], 'line')} matched no user; only e-mails among them are kept out."
+        job.outcome += " Exports shows where removals are due." if erasure.hashes else ""
         audit(job.account, "forgot", counted(done["people"], "user"), universe)
     erasure.clear_logs()  # Again, for what was being written meanwhile.
-    if missed := tell_backups():
-        outcome = f"{job.outcome} {counted(len(missed), 'backup')} could not be told from this machine."
-        Job.objects.filter(pk=job.pk).update(outcome=outcome)
+    _tell_backups(job)
+    tidy_this_machine()
     delete_folders(unused_folders())
     if connection.vendor == "sqlite":  # Its log still holds the pages as they were.
         with connection.cursor() as cursor:
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _tell_backups(job: Job) -> None:
+    if missed := tell_backups():
+        outcome = f"{job.outcome} {counted(len(missed), 'backup')} could not be told from this machine."
+        Job.objects.filter(pk=job.pk).update(outcome=outcome)
 
 
 def _restart_others(job: Job) -> None:
@@ -113,42 +80,3 @@ def _restart_others(job: Job) -> None:
     for other in list(others.filter(status=Job.Status.RUNNING)):
         if others.filter(pk=other.pk, status=Job.Status.RUNNING).update(status=Job.Status.QUEUED):
             other.nudge()
-
-
-def _jobs_of(universe: Universe) -> QuerySet[Job]:
-    """With the tries that came before it was first loaded."""
-    return Job.objects.filter(Q(universe=universe) | Q(universe=None, arguments__name=universe.name))
-
-
-def _drop_uploads(universe: Universe) -> None:
-    """Any of them may name the person. Those of jobs under way go when these end."""
-    ended = _jobs_of(universe).exclude(status__in=Job.ACTIVE)
-    Job.uploads.through.objects.filter(job__in=ended).delete()
-    ended.filter(status=Job.Status.WAITING).update(status=Job.Status.CANCELLED, question={})
-    Seed.objects.filter(universe=universe).update(upload=None, unmatched=None)
-    universe.versions.update(upload=None)
-    UnmatchedRows.objects.filter(job__universe=universe).delete()
-
-
-def _blank_mentions(universe: Universe, details: re.Pattern[str]) -> None:
-    """Messages quote cells, and people name things after people."""
-    texts: list[tuple[QuerySet[Any], list[str]]] = [
-        (_jobs_of(universe), ["title", "log", "error", "traceback"]),
-        (AuditEntry.objects.filter(universe=universe.name), ["what"]),
-        *(
-            (model.objects.filter(universe=universe), ["name"])
-            for model in (Seed, Audience, Backtest, Export, Experiment)
-        ),
-    ]
-    for records, fields in texts:
-        for pk, *values in list(records.values_list("pk", *fields)):
-            if details.search("\n".join(values)):
-                records.filter(pk=pk).update(
-                    **{n: details.sub("…", text) for n, text in zip(fields, values, strict=True)}
-                )
-    for pk, arguments in list(universe.jobs.exclude(kind="load").values_list("pk", "arguments")):
-        # Only what came from a file's name; the rest must stay fit for a retry.
-        named = {key: details.sub("…", arguments[key]) for key in arguments.keys() & {"name"}}
-        paths = {role: details.sub("…", path) for role, path in arguments.get("paths", {}).items()}
-        if (blank := arguments | named | ({"paths": paths} if paths else {})) != arguments:
-            Job.objects.filter(pk=pk).update(arguments=blank)

@@ -5,16 +5,26 @@ from audiences.accounts import access
 from audiences.jobs.views import follow
 from audiences.models import AuditEntry
 from audiences.pages import Request, page_of, submitted
-from audiences.privacy.forms import ForgetForm, OptOutForm
+from audiences.privacy.forms import ForgetForm, LookUpForm, OptOutForm
 
 
 def privacy(request: Request, pk: int) -> HttpResponse:
-    universe, forgetting = access.universe(request.user, pk, "load"), "people" in request.POST
-    opt_outs = OptOutForm(**({} if forgetting else submitted(request)))
-    forget = ForgetForm(**(submitted(request) if forgetting else {}))
-    if (form := forget if forgetting else opt_outs).is_valid():
-        return follow(form.start(request.user, universe))
-    return render(request, "privacy/privacy.html", {"universe": universe, "opt_outs": opt_outs, "forget": forget})
+    """All by POST, so that nobody's details are left in a browser's history or a proxy's log."""
+    universe = access.universe(request.user, pk, "load")
+    sent = next((name for name in ("people", "person") if name in request.POST), "file")
+    look_up = LookUpForm(**(submitted(request) if sent == "person" else {}))
+    opt_outs = OptOutForm(**(submitted(request) if sent == "file" else {}))
+    forget = ForgetForm(**(submitted(request) if sent == "people" else {}))
+    context = {"universe": universe, "look_up": look_up, "opt_outs": opt_outs, "forget": forget}
+    if opt_outs.is_valid():
+        return follow(opt_outs.start(request.user, universe))
+    if forget.is_valid() and "review" in request.POST:
+        return render(request, "privacy/forget.html", {**context, **forget.review(request.user, universe)})
+    if forget.is_valid():
+        return follow(forget.start(request.user, universe))
+    found = look_up.look_up(request.user, universe) if look_up.is_valid() else None
+    rights = access.rights(request.user, universe)
+    return render(request, "privacy/privacy.html", {**context, "found": found, "rights": rights})
 
 
 def audit_log(request: Request) -> HttpResponse:

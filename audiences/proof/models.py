@@ -8,6 +8,9 @@ from django.utils import timezone
 from audiences.expansions.models import Audience
 from audiences.seeds.models import TeamWork
 from audiences.universes.models import Universe
+from workers.exports.lift import in_control
+from workers.exports.members import persons_of
+from workers.reading.values import looked_up
 
 
 def new_salt() -> int:
@@ -52,12 +55,22 @@ class Experiment(models.Model):
         return pl.concat([pl.DataFrame(schema={"key": pl.UInt32, "control": pl.Boolean}), *sides]).drop_nulls().unique()
 
     @classmethod
-    def without_controls(cls, people: pl.DataFrame, owner: TeamWork, own: "Experiment | None") -> pl.DataFrame:
-        """Less the control groups of the team's running tests. The `own` test's stay, marked as such."""
-        for test in cls.running().filter(universe=owner.universe, team=owner.team):
-            held = pl.col("key").is_in(test.assigned().filter("control")["key"].implode())
-            people = people.filter(~held | (pl.col("control").is_not_null() & (test == own)))
-        return people
+    def held_back(cls, owner: TeamWork, besides: "Experiment | None" = None) -> pl.DataFrame:
+        """The keys of the control groups of the team's running tests."""
+        tests = [test for test in cls.running().filter(universe=owner.universe, team=owner.team) if test != besides]
+        groups = [test.assigned().filter("control").select("key") for test in tests]
+        return pl.concat([pl.DataFrame(schema={"key": pl.UInt32}), *groups])
+
+    def sides(self, people: pl.DataFrame) -> pl.Series:
+        """Whether each is in the control group. A person keeps the side that any of their ids has had."""
+        identity = self.universe.identity.path
+        persons = persons_of(people, identity)
+        drawn = in_control(persons, self.salt, self.control_share)
+        if not self.pk:
+            return drawn
+        assigned = self.assigned()
+        earlier = assigned.group_by(persons_of(assigned, identity)).agg(pl.any("control"))
+        return looked_up(persons, earlier["person"], earlier["control"]).fill_null(drawn).alias("control")
 
     def end(self) -> None:
         Experiment.running().filter(pk=self.pk).update(ends_at=timezone.now())

@@ -132,15 +132,13 @@ def erase(universe: Universe, people: Collection[str]) -> None:
 
 def logged_among(universe: Universe, ids: Sequence[str]) -> list[str]:
     """Those of these ids that either log knows."""
-    people = directory(universe.identity.path)
-    return [
-        user_id
-        for user_id in ids
-        if any(
-            model.objects.filter(universe=universe, person=people.person(user_id)).exists()
-            for model in (LiveEvent, Served)
-        )
-    ]
+    hashes = list(map(directory(universe.identity.path).person, ids))
+    logged: set[str] = set()
+    for start in range(0, len(hashes), 500):
+        for model in (LiveEvent, Served):
+            rows = model.objects.filter(universe=universe, person__in=hashes[start : start + 500])
+            logged.update(rows.values_list("person", flat=True).distinct())
+    return [user_id for user_id, person in zip(ids, hashes, strict=True) if person in logged]
 
 
 def expire() -> None:

@@ -13,7 +13,7 @@ from audiences.pages import Request
 from audiences.recommending import serving
 from audiences.recommending.forms import ItemAudienceForm, PrepareForm
 from audiences.residents import warm_up
-from workers.exports.members import named
+from workers.exports.naming import named
 from workers.recommend.example import some_user, user_called
 
 TOP = 12

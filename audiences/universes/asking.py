@@ -127,6 +127,8 @@ def start_correction(account: Account, universe: Universe) -> Job:
         raise BadInput(
             "The last upload's files are not kept here. Upload them again, and you will be asked about them."
         )
+    if version.loaded.get("team") != account.team_id:  # The question shows the files' rows.
+        access.require(account, "contacts", universe)
     arguments = {**version.loaded, "ask": "always", "then_build": bool(universe.build)}
     with transaction.atomic():
         job = submit("load", f"Read {universe} again", account, universe, **arguments)

@@ -5,7 +5,7 @@ from functools import wraps
 from typing import Any
 
 from audiences.jobs.attempt import Attempt
-from audiences.models import Folder, Universe
+from audiences.models import Export, Folder, Universe
 
 Handler = Callable[[Attempt], None]
 
@@ -19,9 +19,17 @@ def swap_identity(universe: Universe, identity: Folder, **changes: Any) -> None:
         raise Overtaken
 
 
+def record_earlier_exports(universe: Universe) -> None:
+    """Before the details that they were sent with can change."""
+    for export in Export.objects.filter(universe=universe, knows_what_it_sent=False):
+        export.record_as_it_stands()
+
+
 def again_if_overtaken(handler: Handler) -> Handler:
     @wraps(handler)
     def run(attempt: Attempt) -> None:
+        if attempt.job.universe:
+            record_earlier_exports(attempt.job.universe)
         while True:
             try:
                 return handler(attempt)

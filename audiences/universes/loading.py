@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
 
+from audiences.backups.ledger import tell_backups
 from audiences.jobs.attempt import Attempt, Question
 from audiences.jobs.submit import submit
 from audiences.models import Grant, Job, Universe, Version
@@ -53,7 +54,7 @@ def load(attempt: Attempt) -> None:
             number=known.latest_version.number + 1 if known else 1,
             folder=tables,
             upload=job.uploads.filter(key=job.arguments.get("uploads", {}).get("tables")).first(),
-            loaded={"mode": mode, "after": previous and previous.pk},
+            loaded={"mode": mode, "after": previous and previous.pk, "team": job.team_id},
         )
         if not universe.currency and (currency := summary["receipt"]["currency"]):
             with suppress(BadInput):
@@ -61,6 +62,7 @@ def load(attempt: Attempt) -> None:
         job.result_url = universe.get_absolute_url()
         if job.arguments.get("then_build"):
             submit("build", f"Build {universe}", job.account, universe, scheduled=job.arguments.get("scheduled", False))
+    tell_backups()
 
 
 def _previous(job: Job) -> Version | None:
@@ -82,6 +84,7 @@ def _ask(attempt: Attempt, out: Path, question: Summary) -> NoReturn:
         refusals = attempt.store(out / "refusals")
         with attempt.fenced():
             swap_identity(job.universe, refusals)
+        tell_backups()
     if job.foreground:
         raise BadInput(in_words(question))
     samples = attempt.store(out / "samples")

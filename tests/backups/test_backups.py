@@ -7,7 +7,7 @@ from tests.running import ROOT, Product
 
 DOWNLOAD = """
 export = Export.objects.get(pk=1)
-print(b"".join(export.files(export.current(), "ids")[0]).decode())
+print(b"".join(export.send("ids")[1][0]).decode())
 """
 
 
@@ -58,3 +58,17 @@ def test_a_first_load_that_a_backup_caught_unfinished_is_not_run_again(tmp_path)
     site("backup", "backup")
     site("restore", "backup")
     assert site.query("SELECT status FROM audiences_job") == [("failed",)]
+
+
+def test_a_restore_opts_nobody_back_in(tmp_path):
+    site = Product(tmp_path)
+    (users := tmp_path / "users.csv").write_text("user_id,email,unsubscribed\n1,a@x.com,\n2,b@x.com,\n3,c@x.com,\n")
+    site("load", "shop", users)
+    site("backup", "backup")
+    (tmp_path / "out.csv").write_text("a@x.com")
+    site("optout", "shop", "out.csv")
+    users.write_text("user_id,email,unsubscribed\n2,new@x.com,yes\n3,c@x.com,\n")
+    site("load", "shop", users)
+    for installation in (site, Product(tmp_path / "elsewhere")):
+        installation("restore", tmp_path / "backup", "--replace")
+        assert installation.python("print(Universe.objects.get().opted_out())") == "2"

@@ -59,7 +59,7 @@ def test_an_id_that_is_an_e_mail_is_hashed_for_those_without_the_contacts_right(
 ):
     best = download(people.owner, audience, size=1)[0]["user_id"]
     known = Identity.read(planted.version / "identity")
-    known.write(tmp_path / "renamed", known.people.with_columns(user_id="email"))
+    known.with_people(known.people.with_columns(user_id="email")).write(tmp_path / "renamed")
     audience.universe.identity = stored(tmp_path / "renamed")
     audience.universe.save()
     assert download(people.owner, audience, size=1)[0]["user_id"] == f"{best}@example.com"

@@ -69,7 +69,9 @@ def test_hashed_formats_need_no_contacts_right_and_are_audited(people, audience)
 def test_the_preview_counts_against_the_platforms_minimum(people, audience):
     url = reverse("preview-export", args=[audience.pk])
     said = people.owner.get(url, {"format": "google", "size": "100%"}).text
-    assert said.startswith("219 people can be exported. Left out, with no usable e-mail or phone: fewer than 10.")
+    assert said.startswith(
+        "219 people can be exported. Left out, with no usable e-mail or phone of their own: fewer than 10."
+    )
     assert said.endswith("That is enough for Google Ads, which needs 100.")
     assert "too few for TikTok, which needs 1,000" in people.owner.get(url, {"format": "tiktok"}).text
     assert not Export.objects.exists()

@@ -1,6 +1,8 @@
 import gzip
 import io
 import shutil
+import subprocess
+import sys
 import zipfile
 
 import polars as pl
@@ -12,6 +14,7 @@ from audiences.models import Universe
 from tests import made_up, pipeline
 from tests.exports.test_export import download
 from tests.reading.test_cells import zipped
+from tests.running import ROOT, Product
 from workers.errors import BadInput
 from workers.manifest import read_manifest
 
@@ -49,16 +52,16 @@ def test_after_forget_a_person_is_nowhere_under_the_home(other_tests_files, peop
     people.owner.post(reverse("new-seed"), {"universe": universe.pk, "file": seed})
     refused = SimpleUploadedFile("events.csv", b"user_id,item_id,value\na,i,u0084@example.com\n")
     people.owner.post(reverse("load-universe", args=[universe.pk]), {"tables": refused, "mode": "keep"})
-    assert "u0084@example.com" in work().error
+    assert "cells like “[e-mail]”" in work().error
     assert "u0084" in str(download(people.owner, audience, size="100%"))
-    assert len(traces(settings.HOME, other_tests_files)) >= 6
+    assert len(traces(settings.HOME, other_tests_files)) >= 5
 
     people.owner.post(reverse("privacy", args=[universe.pk]), {"people": "(202) 555-0184"})
     assert work().outcome.startswith("Users erased: 1.")
     assert traces(settings.HOME, other_tests_files) == []
     assert "u0084" not in str(download(people.owner, audience, size="100%"))
     version = Universe.objects.get().latest_version.folder
-    assert pl.read_parquet(version.path / "posts.parquet")["text"].to_list() == ["write to  or call +"]
+    assert pl.read_parquet(version.path / "posts.parquet")["text"].to_list() == ["write to  or call "]
     assert version.summary["tables"]["events"]["rows"] == 2880 - 12
 
 
@@ -107,3 +110,38 @@ def test_a_build_of_those_who_are_left_expands(planted, tmp_path):
     [left] = (path.parent for path in erase(version, "u0084").rglob("members.parquet"))
     ranked = pipeline.ranked_ids(version, pipeline.expand(version, pipeline.build(left), range(0, 80, 4)))
     assert (len(ranked), "u0084" in ranked) == (made_up.USERS - 20, False)
+
+
+@pytest.mark.parametrize("written", ["+1 202 555 0184", "(202) 555-0184", "202.555.0184", "001 202 555 0184"])
+def test_a_phone_is_taken_out_of_posts_however_it_is_spaced(tmp_path, written):
+    tables = {
+        "users": "user_id,phone\n1,+12025550184\n2,\n",
+        "posts": f"user_id,text\n2,ring {written} 3 times in 2026\n",
+    }
+    erased = erase(pipeline.load(tmp_path, **tables), "1")
+    for version in (erased / "version-0", pipeline.load(tmp_path, after=erased, **tables)):
+        text = pl.read_parquet(version / "posts.parquet")["text"].item()
+        assert "555" not in text
+        assert text.endswith(" 3 times in 2026")
+
+
+KILLED = """
+import os, signal, sys
+from workers.tables import load
+load._write = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)
+from lookalike.cli import main
+sys.argv = ["lookalike", "load", "shop", "shop.zip"]
+main()
+"""
+
+
+def test_forget_reaches_what_a_killed_command_left(tmp_path):
+    product = Product(tmp_path)
+    (tmp_path / "shop.zip").write_bytes(zipped(**{"users.csv": made_up.users().write_csv()}))
+    product("load", "shop", "shop.zip")
+    (temp := tmp_path / "temp").mkdir()
+    environment = {**product.environment, "TMPDIR": str(temp), "PYTHONPATH": str(ROOT)}
+    assert subprocess.run([sys.executable, "-c", KILLED], env=environment, cwd=tmp_path).returncode == -9
+    assert traces(product.home / "scratch")
+    product("forget", "shop", "u0084")
+    assert traces(product.home) == traces(temp) == []

@@ -12,7 +12,7 @@ from tests.exports.test_export import download
 from tests.exports.test_formats import sha
 from tests.seeds.test_pages import listing
 from workers.exports.formats import FORMATS
-from workers.exports.members import contactable
+from workers.exports.members import Reach, contactable
 
 
 def test_an_upload_reaches_older_exports_at_once_and_yields_a_removal_file(people, universe, audience, work):
@@ -74,7 +74,7 @@ def test_a_second_account_does_not_carry_an_opted_out_hash_to_a_platform(tmp_pat
     users = "user_id,email,phone,opt_out\n1,j.doe@gmail.com,+12025550100,yes\n"
     users += "2,jdoe@gmail.com,,\n3,c@x.com,+12025550100,\n4,d@x.com,,\n"
     version = pipeline.load(tmp_path, users=users)
-    kept = contactable(pipeline.identity(version).select("key"), version / "identity", FORMATS["google"])
+    kept = contactable(pipeline.identity(version).select("key"), version / "identity", Reach(True, FORMATS["google"]))
     assert pipeline.user_ids(version, kept["key"]) == ["4"]
 
 
@@ -83,7 +83,7 @@ def test_unmatched_opt_outs_can_be_downloaded_until_they_are_deleted(people, uni
     privacy = reverse("privacy", args=[universe.pk])
     people.owner.post(privacy, {"file": SimpleUploadedFile("out.txt", b"Ann <new@x.com>, +44 7911 123456")})
     job = work()
-    assert "2 rows matched nobody (1 e-mail remembered" in job.outcome
+    assert "2 rows matched nobody (remembered" in job.outcome
     rows = UnmatchedRows.objects.get()
     path = rows.folder.path
     assert rows.get_absolute_url() in people.owner.get(job.get_absolute_url()).text

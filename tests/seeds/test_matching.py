@@ -7,6 +7,7 @@ import pytest
 from tests.pipeline import load, match, matched_ids
 from workers.errors import BadInput
 from workers.manifest import read_manifest
+from workers.seeds.matching import find_list
 
 WANTED = range(20, 32)
 
@@ -106,7 +107,7 @@ def test_an_untidy_list_loses_nobody(tmp_path, version, kind):
 
 
 def unmatched(version, file):
-    rows = pl.read_parquet(match(version, file, at_least=None) / "unmatched/rows.parquet")
+    rows = find_list(file, version / "identity").unmatched
     return rows.select(pl.coalesce(pl.all())).to_series().to_list()
 
 

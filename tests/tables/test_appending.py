@@ -79,3 +79,35 @@ def test_an_upload_that_drops_history_asks_and_a_rolling_window_is_then_saved(tm
     [changes] = figures(load(tmp_path, after=version, recipe=saved, approved=False, orders=window(12)), "changes")
     assert changes == {"first": ["2026-03-11", "2026-03-12"], "last": ["2026-03-15", "2026-03-16"]}
     assert "history after" in asked(load(tmp_path, after=version, recipe=saved, approved=False, orders=window(10)))
+
+
+CUSTOMERS = "user_id,email,city\n" + "\n".join(f"c{n},new{n}@x.com,City {n % 2}" for n in range(12))
+
+
+def orders_of(who):
+    return "Order,Customer ID,Email,City,Date,Total\n" + "\n".join(
+        f"{n},{who(n)},Town,2020-01-15,50" for n in range(12)
+    )
+
+
+@pytest.mark.parametrize("mode", ["keep", "append"])
+def test_older_orders_do_not_change_a_customer_file(tmp_path, mode):
+    customers = pipeline.load(tmp_path, users=CUSTOMERS)
+    version = pipeline.load(tmp_path, after=customers, mode=mode, orders=orders_of(lambda n: f"c{n},old{n}@x.com"))
+    assert set(pipeline.identity(version)["email"]) == {f"new{n}@x.com" for n in range(12)}
+    assert set(pl.read_parquet(version / "users.parquet")["city"]) == {"City 0", "City 1"}
+
+
+@pytest.mark.parametrize("mode", ["keep", "append"])
+def test_orders_that_share_nobody_with_an_earlier_customer_file_are_asked_about(tmp_path, mode):
+    customers = pipeline.load(tmp_path, users=CUSTOMERS)
+    version = pipeline.load(tmp_path, after=customers, mode=mode, orders=orders_of(lambda n: f"{n + 100},"))
+    assert "share nobody" in pipeline.asked(version)
+
+
+def test_a_column_that_turns_out_not_to_be_the_e_mail_takes_its_addresses_back(tmp_path):
+    users = "user_id,Contact,city\n1,rep@shop.com,A\n2,rep2@shop.com,B\n"
+    misread = pipeline.load(tmp_path, users=users, recipe={"mapping": {"email": "Contact"}})
+    assert pipeline.identity(misread)["email"].count() == 2
+    corrected = pipeline.load(tmp_path, after=misread, users=users, recipe={"roles": {"users": {"contact": "ignore"}}})
+    assert pipeline.identity(corrected)["email"].count() == 0

@@ -16,7 +16,7 @@ from workers.expansion.listing import Listing
 from workers.expansion.rank import Expansion
 from workers.expansion.request import among, make_request, read_people, read_reads
 from workers.expansion.space import Space
-from workers.exports.members import write_ranking
+from workers.exports.members import write_left_out, write_ranking
 from workers.exports.size import Size
 from workers.exports.worth import copy_worth
 from workers.manifest import Summary, read_manifest
@@ -51,6 +51,8 @@ def expand(
     excluded = pl.concat([excluded, read_people(seed, "rest")])
     opposites = pl.concat([read_people(unlike).select("key"), read_people(seed, "unlike")])
     request = make_request(space.keys, people, excluded, opposites)
+    unlisted = pl.concat([excluded, opposites.join(people, on="key", how="anti")])
+    write_left_out(out, unlisted, None if list_seed else people)
     eligible = ~request.excluded & ~request.unlike if list_seed else request.eligible
     request = replace(
         request,

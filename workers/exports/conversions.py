@@ -7,6 +7,7 @@ import polars as pl
 
 from workers.errors import BadInput
 from workers.exports.lift import measure_lift
+from workers.exports.members import persons_of
 from workers.manifest import Summary
 from workers.reading.events import REFUNDS
 from workers.seeds.matching import match_list
@@ -36,8 +37,19 @@ def measure(
         converted, source = _from_events(version, event, window), f"the universe's “{event}” events"
     # Everyone who was assigned counts, even after opting out: leaving them out would unbalance the sides.
     members = pl.concat(pl.read_parquet(folder / "members.parquet").select("key", "control") for folder in exports)
-    result = measure_lift(members.drop_nulls("control").unique("key"), converted, cost)
+    result = measure_lift(
+        _by_person(members.drop_nulls("control"), identity).unique("key"), _summed(converted, identity), cost
+    )
     return {**result, "start": start, "end": end, "cost": cost, "source": source}
+
+
+def _by_person(rows: pl.DataFrame, identity: Path) -> pl.DataFrame:
+    """Someone may be exported under one id, and buy under another."""
+    return rows.with_columns(key=persons_of(rows, identity).fill_null(rows["key"]))
+
+
+def _summed(converted: pl.DataFrame, identity: Path) -> pl.DataFrame:
+    return _by_person(converted, identity).group_by("key").agg(pl.col("^value$").sum())
 
 
 def _from_events(version: Path, event: str, window: tuple[datetime, datetime]) -> pl.DataFrame:

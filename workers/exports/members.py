@@ -4,9 +4,9 @@ Stored folders never change, so what is worked out from them can be remembered b
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -14,52 +14,108 @@ from numpy.typing import NDArray
 
 from workers.exports.formats import Format
 from workers.exports.size import Size
-from workers.reading.contacts import EMAIL, gmail_canonical, sha256
-from workers.tables.identity import read_identity
+from workers.tables.identity import read_identity, read_standing
+from workers.tables.marks import EMAIL
+from workers.tables.persons import without_placeholders
 
-# Ids with e-mails and phones; ids alone; or ids with those that are themselves an e-mail or phone hashed.
-Shown = Literal["contacts", "ids", "hashes"]
 PREVIEW = 20
-FIGURES = ("rank", "score", "value", "lapse_chance", "next_order_due")
+# Beside a ranking: the keys of its seed, and of those who were named to be left out.
+SEED, EXCLUDED = "seed_keys.parquet", "excluded.parquet"
+ID_IS_A_CONTACT = (pl.col("user_id") == pl.col("email")) | (pl.col("user_id") == pl.col("phone"))
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What a file tells of each person: their id alone, or their `contacts`, as its `form` can use them."""
+
+    contacts: bool = False
+    form: Format | None = None
+
+    @classmethod
+    def of(cls, form: Format, contacts: bool) -> "Reach":
+        return cls(True, form) if form.spell else cls(contacts)
+
+    def shows_contacts(self) -> pl.Expr:
+        return pl.lit(True) if self.contacts else ID_IS_A_CONTACT.fill_null(False)
+
+
+BY_ID = Reach()
+
+
+def _by_key(identity: Path, values: pl.Series, missing: int = 0) -> NDArray:
+    """The users' values by their keys, with one more for any key past the last."""
+    keys = read_identity(identity)["key"].to_numpy()
+    known = values.to_numpy()
+    spread = np.full(keys[-1] + 2 if len(keys) else 1, missing, known.dtype)
+    spread[keys] = known
+    return spread
+
+
+def _of(people: pl.DataFrame, by_key: NDArray) -> NDArray:
+    return by_key.take(people["key"].to_numpy(), mode="clip")
 
 
 @lru_cache(maxsize=32)
-def _by_key(identity: Path, opted_out: bool, form: Format | None = None) -> NDArray[np.bool_]:
-    """For each key, and one past the last, whether that is so of them and the format can tell of them."""
-    known, wanted = read_identity(identity), pl.col("opt_out") == opted_out
-    if form:
-        # A platform knows only the hashes, which a second account may share with someone who opted out.
-        known = known.with_columns(gmail_canonical(known["email"]))
-        for name in ("email", "phone"):
-            refused = known.filter("opt_out")[name].drop_nulls()
-            wanted &= ~pl.col(name).is_in(refused.implode()).fill_null(False)
-        wanted &= form.reachable()
-    flags = np.zeros(known["key"][-1] + 2 if known.height else 1, bool)
-    flags[known["key"].to_numpy()] = known.select(wanted).to_series().to_numpy()
-    return flags
+def _is_contactable(identity: Path, reach: Reach) -> NDArray[np.bool_]:
+    known = read_identity(identity)
+    is_a_crowd = pl.col("email_is_placeholder") & (pl.col("user_id") == pl.col("email"))
+    is_barred = pl.col("opt_out") | is_a_crowd | (pl.col("withheld") & reach.shows_contacts())
+    wanted = ~known.select(is_barred).to_series()
+    if reach.form:
+        wanted &= without_placeholders(known).select(reach.form.reachable()).to_series()
+    return _by_key(identity, wanted)
 
 
-def _among(people: pl.DataFrame, flags: NDArray[np.bool_]) -> pl.DataFrame:
-    return people.filter(flags.take(people["key"].to_numpy(), mode="clip"))
+@lru_cache(maxsize=8)
+def _persons(identity: Path) -> NDArray[np.int64]:
+    return _by_key(identity, read_identity(identity)["person"].cast(pl.Int64), missing=-1)
 
 
-def contactable(people: pl.DataFrame, identity: Path, form: Format | None = None) -> pl.DataFrame:
-    """Those who have not opted out or been forgotten, and of whom the format can tell."""
-    return _among(people, _by_key(identity, False, form if form and form.spell else None))
+@lru_cache(maxsize=8)
+def _has_several_ids(identity: Path) -> NDArray[np.bool_]:
+    known = read_identity(identity)
+    later = known.filter(pl.col("person") != pl.col("key"))["person"]
+    return _by_key(identity, known["person"].is_in(later.implode()))
 
 
-def opted_out(people: pl.DataFrame, identity: Path) -> pl.DataFrame:
-    return _among(people, _by_key(identity, True))
+def persons_of(people: pl.DataFrame, identity: Path) -> pl.Series:
+    """Null for those who were forgotten."""
+    return pl.Series("person", _of(people, _persons(identity))).cast(pl.UInt32, strict=False)
+
+
+def contactable(people: pl.DataFrame, identity: Path, reach: Reach = BY_ID) -> pl.DataFrame:
+    """Each person's first row, of those who may be in such a file."""
+    people = people.filter(_of(people, _is_contactable(identity, reach)))
+    places = np.flatnonzero(_of(people, _has_several_ids(identity)))
+    is_first = np.ones(people.height, bool)
+    is_first[places] = persons_of(people[places], identity).is_first_distinct().to_numpy()
+    return people.filter(is_first)
+
+
+def apart_from(people: pl.DataFrame, others: pl.DataFrame, identity: Path, reach: Reach = BY_ID) -> pl.DataFrame:
+    """Less the persons among `others`, and less anyone by whose details the file would name one of those."""
+    if others.is_empty():
+        return people
+    standing = read_standing(identity)
+    persons = persons_of(others, identity).drop_nulls().implode()
+    theirs = standing.shared.filter(pl.col("person").is_in(persons))
+    sharing = standing.shared.filter("is_current").join(theirs, on="detail", how="semi")
+    is_named = pl.col("person").is_in(persons) | pl.col("person").is_in(sharing.filter(kind=EMAIL)["person"].implode())
+    is_named |= pl.col("person").is_in(sharing["person"].implode()) & reach.shows_contacts()
+    return people.filter(~_of(people, _by_key(identity, standing.people.select(is_named).to_series())))
 
 
 @lru_cache(maxsize=4096)
 def count_opted_out(members: Path, identity: Path) -> int:
-    """Of a file of members, less any control group."""
-    if not _by_key(identity, True).any():
+    known = read_identity(identity)
+    if not known["opt_out"].any():
         return 0
-    people = pl.scan_parquet(members, glob=False).select("key", "^control$").collect()
-    sent = people.filter(~pl.col("control").fill_null(False)) if "control" in people.columns else people
-    return opted_out(sent, identity).height
+    return int(_of(read_keys([members]), _by_key(identity, known["opt_out"])).sum())
+
+
+def read_keys(files: Iterable[Path]) -> pl.DataFrame:
+    keys = [pl.read_parquet(file, columns=["key"], glob=False) for file in files]
+    return pl.concat([pl.DataFrame(schema={"key": pl.UInt32}), *keys])
 
 
 def write_ranking(
@@ -72,32 +128,38 @@ def write_ranking(
     )
 
 
+def write_left_out(out: Path, excluded: pl.DataFrame, seed: pl.DataFrame | None = None) -> None:
+    """Their other ids are left out when the ranking is read, by who is one person then."""
+    excluded.select("key").write_parquet(out / EXCLUDED)
+    (excluded.clear() if seed is None else seed).select("key").write_parquet(out / SEED)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A stored ranking as an identity table leaves it. `left_out` are the files of its seed and its exclusions."""
+
+    folder: Path
+    identity: Path
+    left_out: tuple[Path, ...] = ()
+
+    def listed(self, file: str) -> pl.DataFrame:
+        """Those rows of one of its files that may be listed."""
+        rows = apart_from(pl.read_parquet(self.folder / file), read_keys(self.left_out), self.identity)
+        return contactable(rows, self.identity)
+
+
 @lru_cache(maxsize=4)
-def ranked(expansion: Path, identity: Path) -> pl.DataFrame:
-    return contactable(pl.read_parquet(expansion / "ranking.parquet"), identity).with_row_index("rank", 1)
+def ranked(ranking: Ranking) -> pl.DataFrame:
+    return ranking.listed("ranking.parquet").with_row_index("rank", 1)
 
 
 @lru_cache(maxsize=4096)
-def glance(expansion: Path, identity: Path, size: Size) -> tuple[int, pl.DataFrame]:
+def glance(ranking: Ranking, size: Size) -> tuple[int, pl.DataFrame]:
     """All that a page needs of a ranking: its length, and a copy of its first rows. A tier's are its own."""
-    ranking = ranked(expansion, identity)
-    first = ranking.slice(size.start_of(ranking.height), PREVIEW)
-    return ranking.height, pl.DataFrame(first.rows(), ranking.schema, orient="row")
+    rows = ranked(ranking)
+    first = rows.slice(size.start_of(rows.height), PREVIEW)
+    return rows.height, pl.DataFrame(first.rows(), rows.schema, orient="row")
 
 
 def cut(ranking: pl.DataFrame, size: Size) -> pl.DataFrame:
     return ranking[size.start_of(ranking.height) : size.of(ranking.height)]
-
-
-def named(people: pl.DataFrame, identity: Path, shown: Shown) -> pl.DataFrame:
-    known = read_identity(identity).select("key", "user_id", *([] if shown == "ids" else ["email", "phone"]))
-    places = np.searchsorted(known["key"].to_numpy(), people["key"].to_numpy()).clip(max=known.height - 1)
-    rows = people.hstack(known[places].rename({"key": "found"})).filter(pl.col("key") == pl.col("found"))
-    if shown == "hashes":
-        digits = pl.col("user_id").str.replace_all(r"[\s+().-]", "").str.strip_chars_start("0")
-        is_phone = (digits.str.len_chars() >= 7) & pl.col("phone").str.ends_with(digits)
-        is_contact = pl.col("user_id").str.contains(EMAIL) | is_phone
-        contact_ids = rows.select(pl.when(is_contact).then("user_id")).to_series()
-        rows = rows.with_columns(sha256(contact_ids).fill_null(rows["user_id"]))
-    figures = [name for name in FIGURES if name in people.columns]
-    return rows.select("key", "user_id", *figures, *(["email", "phone"] if shown == "contacts" else []))

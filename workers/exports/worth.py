@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from workers.exports.members import contactable
+from workers.exports.members import Ranking
 from workers.exports.size import Size
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array
@@ -84,8 +84,8 @@ class Worth:
 
 
 @lru_cache(maxsize=4)
-def read_worth(audience: Path, identity: Path) -> Worth:
-    people = contactable(pl.read_parquet(audience / WORTH), identity)
+def read_worth(ranking: Ranking) -> Worth:
+    people = ranking.listed(WORTH)
     sizes = np.arange(people.height + 1)
     edges = np.r_[0, np.arange(MIN_GROUP, people.height - MIN_GROUP + 1, MIN_GROUP), people.height]
 

@@ -47,7 +47,7 @@ def _with_keys(live: Path, name: str, identity: Path) -> pl.DataFrame:
     if rows.is_empty():
         return rows.with_columns(user_id=pl.lit(None, pl.UInt32))
     known = Identity.read(identity)
-    keys = known.people.select("key", person=known.marks(known.people["user_id"]).bin.encode("hex"))
+    keys = known.people.select("key", person=known.hashes(known.people["user_id"]).bin.encode("hex"))
     keys = people.to_frame().with_row_index("spare", known.next_key + 1).join(keys, on="person", how="left")
     return rows.join(keys.select("person", user_id=pl.coalesce("key", "spare")), on="person", maintain_order="left")
 

@@ -12,6 +12,7 @@ import polars as pl
 from workers.errors import BadInput
 from workers.expansion.filters import left_out
 from workers.expansion.request import among
+from workers.exports.members import write_left_out
 from workers.exports.size import Size
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array
@@ -28,6 +29,8 @@ class Candidates:
     eligible: Array
     size: Size
     exclude_match: Summary | None
+    # Those who were named to be left out.
+    excluded: pl.DataFrame
 
     @classmethod
     def read(
@@ -40,13 +43,14 @@ class Candidates:
     ) -> "Candidates":
         members = pl.read_parquet(version / MEMBERS)
         keys = members["key"].to_numpy()
-        eligible = ~among(keys, *left_out([exclude, *excluded_seeds], filters))
+        excluded, filtered = left_out([exclude, *excluded_seeds], filters)
+        eligible = ~among(keys, excluded, filtered)
         if not eligible.any():
             raise BadInput(
                 "The exclusions and filters cover everyone in the universe, so there is nobody left to find."
             )
         match = read_manifest(exclude) if exclude else None
-        return cls(keys, members["tiebreak"].to_numpy(), eligible, Size.parse(size), match)
+        return cls(keys, members["tiebreak"].to_numpy(), eligible, Size.parse(size), match, excluded)
 
     def order(self, scores: Array, users: Array | slice = slice(None)) -> Array:
         """Places among these users, the best first."""
@@ -60,6 +64,7 @@ class Candidates:
         """Write the report with every field that an audience's has, and return the stage's summary."""
         no_seed: Summary = {"forecast": None, "give_aways": [], "contributions": [], "traits": [], "groups": []}
         (out / "report.json").write_text(json.dumps(report | no_seed, allow_nan=False))
+        write_left_out(out, self.excluded)
         return {
             "verdict": report["verdict"],
             "actors": report["held_out"],

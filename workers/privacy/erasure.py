@@ -1,87 +1,140 @@
-"""The stage that erases people: from the identity table, and from every version's rows."""
+"""The stage that erases people: from the identity table, from every version's rows, and from what exports have sent."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from workers.errors import BadInput
+from workers.exports.formats import FORMATS
+from workers.exports.sent import SENT, read_sent
 from workers.manifest import Summary, read_manifest, write_manifest
-from workers.reading.contacts import local_country, parse_emails, parse_phones
+from workers.privacy.named import Named
+from workers.reading.layout import counted
 from workers.reading.schema import TABLES
+from workers.tables.absent import Absent
 from workers.tables.directory import as_stored
-from workers.tables.identity import Identity, without_forgotten_details
+from workers.tables.identity import Identity
+from workers.tables.marks import EMAIL, IF_FORGOTTEN
+from workers.tables.mentions import Mentions, as_dialled
+from workers.tables.persons import without_placeholders
+from workers.tables.refusals import FORGOTTEN, entries, now
 from workers.tables.version import MEMBERS, digest_of
 
-# A shorter id, such as 7, would be found in text that has nothing to do with its owner.
-MIN_TELLING = 5
+# For the job's own records. Its folder is never stored.
+ERASED = "details.parquet"
 
 
-def erase(out: Path, file: Path, identity: Path, versions: list[Path], visitors: Sequence[str] = ()) -> Summary:
-    """`file` has an id, e-mail or phone on each line. They are taken exactly: erasure must never guess.
+def erase(
+    out: Path,
+    file: Path,
+    identity: Path,
+    versions: list[Path],
+    deliveries: Sequence[dict[str, Any]] = (),
+    visitors: Sequence[str] = (),
+    confirmed: int = 0,
+) -> Summary:
+    """`file` has an id, e-mail or phone on each line, and `visitors` are those that the live logs know, users or not.
 
-    `visitors` are the lines that the live logs know, users or not.
+    Where a line reaches more than one person, the number of users must have been `confirmed`.
     """
     known = Identity.read(identity)
-    people, lines = known.people, file.read_text("utf-8").splitlines()
-    given = pl.Series([line.strip() for line in lines if line.strip()], dtype=pl.String)
-    country = known.country or local_country(people["phone"].drop_nulls())
-    emails, is_id = parse_emails(given).drop_nulls(), given.is_in(people["user_id"].implode())
-    phones = parse_phones(given.filter(~is_id), country).drop_nulls()
-    named = pl.any_horizontal(
-        pl.col(column).is_in(values.implode()).fill_null(False)
-        for column, values in {"user_id": given, "email": emails, "phone": phones}.items()
-    )
-    gone = people.filter(named | (pl.col("email").is_not_null() & named.any().over("email")))
+    named = Named.by(file.read_text("utf-8").splitlines(), known)
+    if len(named.wide) and named.count != confirmed:
+        line = named.wide[0]
+        raise BadInput(
+            f"Line {line:,} reaches {named.users.filter(line=line).height:,} users, who may be different people, so "
+            f"nothing was erased. See who they are, and then confirm all {counted(named.count, 'user')}."
+        )
+    gone = known.people.join(named.users, on="key", how="semi")
     logged = pl.Series([as_stored(visitor) for visitor in visitors], dtype=pl.String)
+    strangers = named.identifiers.join(named.users, on="line", how="anti")
+    emails = strangers.filter(kind=EMAIL)["value"]
     if gone.is_empty() and emails.is_empty() and logged.is_empty():
         raise BadInput("No user has that id or phone, so nothing was erased.")
-    found = [given.is_in(gone["user_id"].implode()), parse_emails(given).is_in(gone["email"].implode())]
-    understood = (
-        given.is_in(logged.implode())
-        | found[0]
-        | found[1]
-        | parse_phones(given, country).is_in(gone["phone"].implode())
-    )
-    return {
-        **_erase(out, known, gone, pl.concat([emails, logged]), versions),
-        "unknown": int((~understood.fill_null(False)).sum()),
-    }
+    unknown = strangers.filter(~pl.col("value").is_in(logged.implode()).any().over("line"))["line"].n_unique()
+    return {**_erase(out, known, gone, pl.concat([emails, logged]), versions, deliveries), "unknown": unknown}
 
 
-def erase_marked(out: Path, marks: Path, identity: Path, versions: list[Path]) -> Summary:
-    """Those whom these keyed hashes name. Not by phone, which may be a household's."""
+def erase_marked(
+    out: Path, marks: Path, identity: Path, versions: list[Path], deliveries: Sequence[dict[str, Any]] = ()
+) -> Summary:
+    """Those whom these keyed hashes name. Not by phone, which may be a household's, nor by a placeholder."""
     known = replace(Identity.read(identity), forgotten=pl.read_parquet(marks)["mark"])
-    gone = known.people.filter(known.is_forgotten(known.people["user_id"]) | known.is_forgotten(known.people["email"]))
-    return _erase(out, known, gone, pl.Series(dtype=pl.String), versions)
+    people = without_placeholders(known.people)
+    gone = known.people.filter(known.is_forgotten(people["user_id"]) | known.is_forgotten(people["email"]))
+    return _erase(out, known, gone, pl.Series(dtype=pl.String), versions, deliveries)
 
 
-def _erase(out: Path, known: Identity, gone: pl.DataFrame, others: pl.Series, versions: list[Path]) -> Summary:
-    details = pl.concat([gone["user_id"], gone["email"], gone["phone"], gone["other_id"], others]).drop_nulls().unique()
-    marked = replace(known, forgotten=pl.concat([known.forgotten, known.marks(details)]).unique().sort())
-    marked.write(out / "identity", known.people.join(gone, on="key", how="anti", maintain_order="left"))
-    longest_first = sorted(details, key=len, reverse=True)
-    telling = "|".join(re.escape(detail.lstrip("+")) for detail in longest_first if len(detail) >= MIN_TELLING)
-    pattern = rf"(?i)\b({telling})\b" if telling else None
+def _erase(
+    out: Path,
+    known: Identity,
+    gone: pl.DataFrame,
+    others: pl.Series,
+    versions: list[Path],
+    deliveries: Sequence[dict[str, Any]],
+) -> Summary:
+    own = without_placeholders(gone)
+    details = pl.concat([*own.select("user_id", "email", "phone", "other_id"), others]).drop_nulls().unique()
+    left = _without(known, gone, details)
+    mentions = Mentions(left, details)
+    replace(left, ledger=left.ledger.with_columns(mentions.blanked(left.ledger["source"]))).write(out / "identity")
     for number, version in enumerate(versions):
-        _erase_from(version, out / f"version-{number}", gone["key"], pattern, marked)
-    # The pattern is for the job's own records; this folder is never stored.
-    return {"people": gone.height, "pattern": pattern}
+        _erase_from_version(version, out / f"version-{number}", gone["key"], mentions)
+    for number, delivery in enumerate(deliveries):
+        _erase_from_delivery(out, number, gone["key"], details, **delivery)
+    details.to_frame("detail").write_parquet(out / ERASED)
+    return {"people": gone.height}
 
 
-def _erase_from(version: Path, out: Path, keys: pl.Series, pattern: str | None, marked: Identity) -> None:
+def _without(known: Identity, gone: pl.DataFrame, details: pl.Series) -> Identity:
+    """Their refusals stay in the ledger, and so does whatever keeps their details out of files."""
+    people = known.people.join(gone, on="key", how="anti", maintain_order="left")
+    theirs = pl.col("holder").is_in(gone["key"].cast(pl.UInt64).implode())
+    former = known.marks.filter(theirs, kind=IF_FORGOTTEN)["mark"]
+    if not former.is_empty():  # An address that was once theirs may be somebody else's now.
+        in_use = known.hashes(pl.concat([people["user_id"], people["email"]]))
+        former = former.filter(~former.is_in(in_use.implode()))
+    dialled = as_dialled(without_placeholders(gone)["phone"].drop_nulls())
+    forgotten = pl.concat([known.forgotten, known.hashes(details), known.hashes(dialled), former]).unique().sort()
+
+    absent = Absent.of_users(known, gone)
+    erasures = entries(absent.marks["holder"].unique(), FORGOTTEN, "refused", now())
+    absent = replace(absent, ledger=pl.concat([absent.ledger, erasures]))
+    return absent.added_to(replace(known, people=people, forgotten=forgotten))
+
+
+def _erase_from_version(version: Path, out: Path, keys: pl.Series, mentions: Mentions) -> None:
     out.mkdir()
     summary = read_manifest(version)
     for name, table in summary["tables"].items():
-        rows, path = pl.read_parquet(version / f"{name}.parquet"), out / f"{name}.parquet"
+        path = out / f"{name}.parquet"
+        rows = pl.read_parquet(version / path.name)
         rows = rows.filter(True, *(~pl.col(column).is_in(keys.implode()) for column in TABLES[name].user_columns))
         if name == "posts":  # Other people may have written their address.
-            texts = rows["text"].str.replace_all(pattern, "") if pattern else rows["text"]
-            rows = rows.with_columns(without_forgotten_details(marked, texts))
+            rows = rows.with_columns(mentions.removed(rows["text"]))
         rows.write_parquet(path)
         table.update(rows=rows.height, digest=digest_of(path))
     members = pl.read_parquet(version / MEMBERS).filter(~pl.col("key").is_in(keys.implode()))
     members.write_parquet(out / MEMBERS)
+    placeholders = summary.get("receipt", {}).get("placeholders", {})
+    for detail in mentions.details.filter(mentions.details.is_in(list(placeholders))):
+        del placeholders[detail]
     write_manifest(out, {**summary, "users": members.height, "members_digest": digest_of(out / MEMBERS)})
+
+
+def _erase_from_delivery(out: Path, number: int, keys: pl.Series, details: pl.Series, folder: Path, form: str) -> None:
+    """Where it held any of them, the folders `sent-N` and, for an ad platform, `forgotten-N` with their hashes."""
+    rows = read_sent([folder])
+    is_theirs = pl.col("key").is_in(keys.implode()) | pl.col("email").is_in(details.implode()).fill_null(False)
+    if (theirs := rows.filter(is_theirs)).is_empty():
+        return
+    parts = {"sent": rows.filter(~is_theirs)}
+    if spell := FORMATS[form].spell:
+        parts["forgotten"] = spell(theirs)
+    for name, part in parts.items():
+        (path := out / f"{name}-{number}").mkdir()
+        part.write_parquet(path / SENT)
+        write_manifest(path, {})

@@ -1,38 +1,33 @@
 """The stage that applies an uploaded list of opt-outs, or takes them back."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from workers.manifest import Summary
-from workers.reading.consent import OPT_OUT
-from workers.reading.contacts import parse_emails
-from workers.seeds.columns import KINDS
-from workers.seeds.matching import match_list
-from workers.tables.identity import Identity, extend_identity
-from workers.tables.refusals import entries, now
+from workers.seeds.matching import find_list, save_match
+from workers.tables.absent import Absent
+from workers.tables.identity import Identity
+from workers.tables.marks import EMAIL, MAILBOX, MARKS, absent_holder, marked, spellings
+from workers.tables.refusals import LISTED, entries, now
 
 
 def apply_opt_outs(out: Path, file: Path, identity: Path, reverse: bool) -> Summary:
-    match = match_list(out, file, identity, at_least=None)
+    """Each identifier is remembered, matched or not: its owner must not arrive later as a contactable user."""
+    match = find_list(file, identity)
+    save_match(out, match)
     known = Identity.read(identity)
-    listed = pl.col("key").is_in(pl.read_parquet(out / "people.parquet")["key"].implode())
-    people, strangers = known.people, pl.Series(dtype=pl.String)
-    if not reverse:
-        # Someone who is not a user yet must not arrive as a contactable one.
-        unmatched = pl.read_parquet(out / "unmatched" / "rows.parquet")
-        columns = [parse_emails(unmatched[c["name"]]) for c in match["columns"] if c["role"] in KINDS]
-        strangers = pl.concat([strangers, *columns]).drop_nulls().unique()
-        strangers = strangers.filter(~known.is_forgotten(strangers))
-        people = extend_identity(known, strangers, [], partial=True)
-        listed |= pl.col("user_id").is_in(strangers.implode())
-    listed = pl.when(pl.col("email").is_null()).then(listed).otherwise(listed.any().over("email"))
-    changed = people.with_columns(
-        pl.when(listed).then(not reverse).otherwise(name).alias(name) for name in ("opt_out", "blocked")
-    )
-    if reverse:
-        opted_in = entries(people.filter(listed)["key"], OPT_OUT, "agreed", now())
-        known = replace(known, ledger=pl.concat([known.ledger, opted_in]))
-    known.write(out / "identity", changed)
-    return {"matched": match["matched"], "unmatched": match["unmatched"], "remembered": len(strangers)}
+    marks = _marks(known.secret, match.identifiers())
+    holders = pl.concat([match.people["key"].cast(pl.UInt64), marks["holder"].unique()])
+    said = entries(holders, LISTED, "agreed" if reverse else "refused", now(), source=file.name)
+    Absent(marks, said).added_to(known).write(out / "identity")
+    return {"matched": match.summary["matched"], "unmatched": match.summary["unmatched"]}
+
+
+def _marks(secret: str, identifiers: pl.DataFrame) -> pl.DataFrame:
+    """Each identifier is a holder of its own, so that the same one on a later list of opt-ins finds it."""
+    claiming = marked(secret, identifiers).with_columns(holder=absent_holder(pl.col("mark")), claims=True)
+    emails = claiming.with_columns(email=identifiers["value"]).filter(kind=EMAIL).with_row_index("key")
+    mailboxes = marked(secret, spellings(emails.select("key", "email"), [MAILBOX]))
+    sharing = mailboxes.join(emails.select("key", "holder"), on="key").with_columns(claims=False)
+    return pl.concat(rows.select(MARKS.names()) for rows in (claiming, sharing))

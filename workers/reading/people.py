@@ -10,16 +10,17 @@ from workers.reading.contacts import COUNTRY_HEADER, local_country, parse_emails
 from workers.reading.dates import MOMENT
 from workers.reading.layout import counted, plain_name
 from workers.reading.proposal import Proposal
-from workers.reading.roles import REFUSALS
+from workers.reading.roles import IGNORE, PROFILE, REFUSALS
 from workers.reading.table import Table, take_extras, user_ids
 from workers.reading.values import as_text
 
 # What tills and shops write where there is no customer.
 NOBODY = ["guest", "anonymous", "walk-in", "walk in", "none", "unknown", "-", "-1", "(not set)", "undefined"]
+NAME = r"((billing|customer|buyer)_)?({})(_billing)?"
 ANSWERS = pl.Schema(
     {
         "user_id": pl.String(),
-        **dict.fromkeys(("column", "role", "value", "meaning"), pl.String()),
+        **dict.fromkeys(("column", "role", "value", "meaning", "source"), pl.String()),
         # The order's time. A customer file has none: it speaks for the moment at which it is loaded.
         "at": MOMENT,
         "on_order": pl.Boolean(),
@@ -29,9 +30,9 @@ ANSWERS = pl.Schema(
 
 @dataclass(frozen=True)
 class People:
-    """`contacts` has a `user_id` and any of `email`, `phone` and `other_id`, the newest last. `answers` are ANSWERS."""
-
+    # A `user_id` and any of `email`, `phone`, `other_id` and `name`, the newest last.
     contacts: pl.DataFrame
+    # As in ANSWERS.
     answers: pl.DataFrame
     from_orders: bool
 
@@ -44,6 +45,10 @@ def identify(proposal: Proposal, rows: pl.DataFrame, table: Table) -> pl.DataFra
     if headers := proposal.columns("phone"):
         phones = [(rows[one], _phones(rows[one], proposal, rows)) for one in headers]
         found["phone"] = _first_readable(phones, "phone", table)
+    if "email" in found and (headers := _name_columns(proposal)):
+        parts = [as_text(rows[header]) for header in headers]
+        name = pl.concat_str(*parts, separator=" ", ignore_nulls=True).str.to_lowercase().replace("", None)
+        found["name"] = pl.select(name).to_series()
     for role in ("customer", "other_id", "visitor"):
         if header := proposal.column(role):
             found[role] = user_ids(rows[header])
@@ -60,6 +65,18 @@ def identify(proposal: Proposal, rows: pl.DataFrame, table: Table) -> pl.DataFra
         signed_in = pl.when(pl.col("visitor").is_not_null()).then(pl.col("user_id").drop_nulls().min().over("visitor"))
         people = people.with_columns(user_id=pl.coalesce("user_id", signed_in, "visitor"))
     return people.drop("customer", "visitor", strict=False)
+
+
+def _name_columns(proposal: Proposal) -> list[str]:
+    """A first and a last name, or else a whole one. Outside a customer file, a bare "Name" could be of anything."""
+    free = [header for header, role in proposal.roles.items() if role in (IGNORE, PROFILE)]
+
+    def first(words: str) -> list[str]:
+        return [header for header in free if re.fullmatch(NAME.format(words), plain_name(header))][:1]
+
+    whole = r"full_?name|(billing|customer|buyer)_name" + ("|name" if proposal.table == "users" else "")
+    given = first("first_?name|given_name|vorname|pr[eé]nom|voornaam")
+    return [*given, *first("last_?name|surname|family_name|nachname|nom|achternaam")] if given else first(whole)
 
 
 def _first_readable(columns: list[tuple[pl.Series, pl.Series]], name: str, table: Table) -> pl.Series:
@@ -91,7 +108,7 @@ def consent_answers(proposal: Proposal, rows: pl.DataFrame, who: pl.DataFrame) -
         listed = who.select("user_id").drop_nulls().unique()
         about = {"column": proposal.source.key, "role": REFUSALS, "value": BLANK, "meaning": "refused"}
         answers.append(listed.with_columns(**{name: pl.lit(word) for name, word in about.items()}))
-    return pl.concat(answers, how="diagonal").with_columns(on_order=on_order)
+    return pl.concat(answers, how="diagonal").with_columns(on_order=on_order, source=pl.lit(proposal.source.name))
 
 
 def read_users(proposal: Proposal) -> tuple[Table, People]:
@@ -104,7 +121,7 @@ def read_users(proposal: Proposal) -> tuple[Table, People]:
     contacts = identify(proposal, proposal.rows, table)
     if not proposal.column("customer"):
         table.notes.append(f"With no user_id column, the {'e-mail' if 'email' in contacts else 'phone'} is the id")
-    for name in contacts.drop("user_id").columns:
+    for name in contacts.drop("user_id", "name", strict=False).columns:
         table.left_out[name] = "kept for matching and exports, never a feature"
     extras = take_extras(proposal, table, taken=["user_id", "email", "phone"])
     table.rows = contacts.select("user_id", **extras)

@@ -163,6 +163,8 @@ def check_readable(table: Table, cells: pl.Series, typed: pl.Series, counted_els
         return
     unreadable = as_text(cells.filter(cells.is_not_null() & typed.is_null())).drop_nulls()
     if len(unreadable) > cells.count() / 2:
-        raise BadInput(f"{table.file}: most of the column {cells.name} cannot be read, such as “{unreadable[0][:40]}”.")
+        # Its shape shows what is wrong, and tells nothing of the person.
+        shape = unreadable.head(1).str.slice(0, 40).str.replace_all(r"\p{L}", "a").str.replace_all(r"\d", "9").item()
+        raise BadInput(f"{table.file}: most of the column {cells.name} cannot be read. It has cells like “{shape}”.")
     if len(unreadable) and not counted_elsewhere:
         table.notes.append(f"{counted(len(unreadable), 'cell')} of {cells.name} unreadable, and taken as missing")

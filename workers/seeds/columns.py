@@ -12,6 +12,7 @@ from workers.reading.values import ROUNDED, as_text, parse_ids, refuse_rounded
 from workers.seeds.header import ID_HEADER, PHONE_HEADER
 from workers.seeds.lines import ADDRESS, DATE
 from workers.seeds.people import People
+from workers.tables import marks
 
 KINDS = ("user id", "e-mail", "phone", "SHA-256 hash")
 OTHER_HASHES = {"MD5": r"^[0-9a-fA-F]{32}$", "SHA-1": r"^[0-9a-fA-F]{40}$"}
@@ -99,7 +100,32 @@ class Column:
             found.append(_look_up(missed.str.to_lowercase(), people.hashes))
         if self.alone:
             found.append(_look_up(parse_ids(missed), people.ids))
+        if people.has_former_details:
+            unknown = missed.clone().scatter(pl.concat(found)["row"], None)
+            found.append(people.by_former(replace(self, cells=unknown).identifiers(reading.kind)))
         return replace(reading, found=pl.concat(found).unique())
+
+    def identifiers(self, kind: str) -> pl.DataFrame:
+        """What each cell could be, as its `row`, a `kind` and a `value`, in a column that was read as this kind."""
+        cells = self.cells
+        emails = contacts.parse_emails(cells)
+        hashes = cells.str.to_lowercase().str.extract(f"({contacts.SHA256})")
+        rest = cells.set(emails.is_not_null(), None)
+        # Among ids, bare digits are an id. Alone, they may be either.
+        is_an_id = rest.str.contains(r"^\d+$").fill_null(False) & (kind == "user id" and not self.alone)
+        phones = contacts.parse_phones(rest.set(is_an_id, None), self.people.country, self.countries)
+        is_local = ~phones.str.starts_with("+").fill_null(False)
+        values = {
+            marks.EMAIL: emails,
+            marks.HASH: hashes,
+            marks.PHONE: phones.set(is_local, None),
+            marks.LOCAL_PHONE: phones.set(~is_local, None).str.strip_chars_start("0"),
+            **({marks.ID: parse_ids(rest)} if kind == "user id" or self.alone else {}),
+        }
+        found = [
+            one.to_frame("value").with_row_index("row").with_columns(kind=pl.lit(name)) for name, one in values.items()
+        ]
+        return pl.concat(found).drop_nulls().select("row", "kind", "value")
 
 
 def refuse_other_hashes(columns: list[Column], people: People) -> None:

@@ -43,7 +43,7 @@ def _live_log(identity: Path, live: list[list[str]]) -> pl.LazyFrame:
     known = Identity.read(identity)
     # Hashing every id takes a while, so it is done only when there is something to find.
     people = known.people if live else known.people.clear()
-    hashes = people.select("key", person=known.marks(people["user_id"]).bin.encode("hex"))
+    hashes = people.select("key", person=known.hashes(people["user_id"]).bin.encode("hex"))
     return events.join(hashes, on="person").drop("person").lazy()
 
 

@@ -19,6 +19,7 @@ from workers.seeds.header import split_header
 from workers.seeds.lines import PROSE, one_person_per_row, without_overflow
 from workers.seeds.measures import LIFETIME, MEASURES, find_roles, per_person, read_measure
 from workers.seeds.people import People
+from workers.tables.marks import ID
 
 ROLES = (*KINDS, "country", *MEASURES)
 
@@ -29,37 +30,56 @@ class Match:
     people: pl.DataFrame
     unmatched: pl.DataFrame
     summary: Summary
+    # The columns that name people.
+    columns: list[tuple[Column, str]]
+
+    def identifiers(self) -> pl.DataFrame:
+        """Every `value` that may name someone, matched or not, with its `kind`."""
+        found = [column.identifiers(kind).drop("row") for column, kind in self.columns]
+        # The first word of a bare list of ids cannot be told from a header.
+        first = [(ID, column.header) for column, _ in self.columns if column.alone and column.header]
+        return pl.concat([pl.DataFrame(first, {"kind": pl.String, "value": pl.String}, orient="row"), *found]).unique()
 
 
 def match_list(
     out: Path,
     file: Path,
     identity: Path,
-    at_least: int | None,
+    at_least: int,
     roles: list[str] | None = None,
     window: tuple[datetime, datetime] | None = None,
 ) -> Summary:
     """`roles` says what each column holds, in place of the guesses; an empty one is ignored.
 
-    A list that matches nobody is refused unless `at_least` is None. Dated rows outside `window` do not count.
-    The rows that matched nobody hold people's details, so they go to a folder of their own.
+    A list that matches nobody is refused. Dated rows outside `window` do not count.
     """
+    match = find_list(file, identity, roles, window)
+    if match.people.height < max(at_least, min(1, match.summary["rows"])) and not window:
+        raise BadInput(_too_few(file.name, match.summary, at_least))
+    if window and match.summary["unmatched"] == match.summary["rows"]:
+        raise BadInput(_too_few(file.name, match.summary, 1))
+    save_match(out, match)
+    return match.summary
+
+
+def find_list(
+    file: Path, identity: Path, roles: list[str] | None = None, window: tuple[datetime, datetime] | None = None
+) -> Match:
     with ThreadPoolExecutor(1) as aside:
         people, sheets = aside.submit(People, identity), read_sheets(file, limits.SEED)
     matches = [_match_sheet(sheet, people.result(), roles, window) for sheet in sheets]
     if len(useful := [match for match in matches if match.people.height]) > 1:
         names = " and ".join(match.sheet for match in useful[:2])
         raise BadInput(f"Both {names} list people. Upload only the one that you mean.")
-    match = (useful or matches)[0]
-    if at_least is not None and match.people.height < max(at_least, min(1, match.summary["rows"])) and not window:
-        raise BadInput(_too_few(file.name, match.summary, at_least))
-    if window and match.summary["unmatched"] == match.summary["rows"]:
-        raise BadInput(_too_few(file.name, match.summary, 1))
+    return (useful or matches)[0]
+
+
+def save_match(out: Path, match: Match) -> None:
+    """The rows that matched nobody hold people's details, so they go to a folder of their own."""
     match.people.write_parquet(out / "people.parquet")
     (out / "unmatched").mkdir()
     match.unmatched.write_parquet(out / "unmatched" / "rows.parquet")
     write_manifest(out / "unmatched", {})
-    return match.summary
 
 
 def _too_few(name: str, summary: Summary, at_least: int) -> str:
@@ -111,11 +131,13 @@ def _match_sheet(
         ],
         **{role: titles[position] for role, position in measured.items()},
     }
+    columns = _columns(headers, cells, roles, people)
     return Match(
         sheet.name,
         matched,
         pl.DataFrame([as_text(c).alias(title) for c, title in zip(unmatched, titles, strict=True)]),
         summary,
+        [(columns[reading.position], reading.kind) for reading in chosen],
     )
 
 

@@ -1,4 +1,4 @@
-"""A universe's users, looked up by whatever a list may hold. A value that two users share finds both."""
+"""A universe's users, by whatever a list may hold. A value that two users share finds both; a placeholder, nobody."""
 
 from functools import cached_property
 from pathlib import Path
@@ -7,12 +7,29 @@ import polars as pl
 
 from workers.manifest import read_manifest
 from workers.reading import contacts
-from workers.tables.identity import read_identity
+from workers.tables.identity import read_identity, read_marks, read_secret
+from workers.tables.marks import IS_ABSENT, IS_ALIKE, marked
+from workers.tables.persons import without_placeholders
 
 
 class People:
     def __init__(self, identity: Path) -> None:
-        self.identity, self.stated_country = read_identity(identity), read_manifest(identity)["country"]
+        self.folder = identity
+        self.identity = without_placeholders(read_identity(identity))
+        self.stated_country = read_manifest(identity)["country"]
+
+    @cached_property
+    def _former(self) -> pl.DataFrame:
+        return read_marks(self.folder).filter(~IS_ABSENT)
+
+    @property
+    def has_former_details(self) -> bool:
+        return not self._former.is_empty()
+
+    def by_former(self, identifiers: pl.DataFrame) -> pl.DataFrame:
+        """The `row` and `key` of each of these that a user used to have."""
+        pairs = marked(read_secret(self.folder), identifiers).join(self._former, on="mark", suffix="_held")
+        return pairs.filter(IS_ALIKE).select("row", key=pl.col("holder").cast(pl.UInt32))
 
     def _index(self, *spellings: pl.Series) -> pl.DataFrame:
         keys = self.identity["key"]

@@ -1,6 +1,6 @@
 """One customer under several names: a guest's e-mail or phone, and the id that they have elsewhere or got later."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -66,20 +66,18 @@ def with_ids_in_use(known: Identity, arriving: pl.DataFrame) -> Identity:
     remembered = people.filter(can_change).select("email", user_id="other_id")
     if remembered.is_empty() or not are_same_ids(remembered, arriving):
         return known
-    return replace(known, people=people.with_columns(user_id=pl.when(can_change).then("other_id").otherwise("user_id")))
+    return known.with_people(people.with_columns(user_id=pl.when(can_change).then("other_id").otherwise("user_id")))
 
 
 def with_guests_registered(known: Identity, aliases: Aliases) -> tuple[Identity, dict[int, int]]:
     """A guest who now comes with an id keeps their key. If that id has a key already, also from which key to which."""
     people = known.people
-    guests = people.select("key", "blocked", alias="user_id").join(aliases.pairs, on="alias").sort("key")
+    guests = people.select("key", alias="user_id").join(aliases.pairs, on="alias").sort("key")
     if guests.is_empty():
         return known, {}
     is_free = ~pl.col("user_id").is_in(people["user_id"].implode()) & pl.col("user_id").is_first_distinct()
     people = people.update(guests.filter(is_free).select("key", "user_id"), on="key")
-    merged = guests.filter(~is_free).join(people.select("user_id", into="key"), on="user_id")
-    is_blocked = pl.col("key").is_in(merged.filter("blocked")["into"].implode())
-    people = people.with_columns(blocked=pl.col("blocked") | is_blocked)
-    moves = dict(merged.select("key", "into").rows())
-    ledger = known.ledger.with_columns(pl.col("key").replace(moves))
-    return replace(known, people=people, ledger=ledger), moves
+    twice = guests.filter(~is_free).join(people.select("user_id", into="key"), on="user_id")
+    moves = dict(twice.select("key", "into").rows())
+    merged_into = pl.col("key").replace_strict(moves, default=pl.col("merged_into").replace(moves))
+    return known.with_people(people.with_columns(merged_into=merged_into.cast(pl.UInt32))), moves

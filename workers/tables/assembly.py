@@ -1,13 +1,15 @@
 """Put what was read together as a version: one table of each name, one key for each user, and their opt-outs."""
 
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 
 import polars as pl
 
 from workers.manifest import Summary, read_manifest
-from workers.reading.layout import counted
+from workers.reading.layout import counted, plain_name
 from workers.reading.people import ANSWERS, People
+from workers.reading.proposal import Proposal
 from workers.reading.read import Read
 from workers.reading.recipe import Recipe
 from workers.reading.schema import TABLES
@@ -15,9 +17,10 @@ from workers.reading.table import Table, drop_repeats
 from workers.tables.aliases import Aliases, with_guests_registered, with_ids_in_use
 from workers.tables.appending import append_to, filled_in
 from workers.tables.attributes import type_extras
-from workers.tables.identity import Identity, extend_identity, forgotten_ids, with_opt_outs, without_forgotten_details
+from workers.tables.identity import Identity, extend_identity, forgotten_ids
+from workers.tables.mentions import without_forgotten_details
 from workers.tables.receipt import make_receipt
-from workers.tables.refusals import as_answered, standing_refusals, with_answers
+from workers.tables.refusals import as_answered, now, standing_refusals, with_answers
 from workers.tables.version import Kept, write_version
 
 
@@ -30,6 +33,19 @@ class Assembly:
     known: Identity
     previous: Path | None = None
     appends: bool = False
+
+    def withdraw_misread(self, proposals: list[Proposal]) -> None:
+        """A column that turns out not to hold the customers' e-mails or phones takes back those that it gave."""
+        roles = {plain_name(header): role for one in proposals for header, role in one.roles.items()}
+        before = self.known.contact_columns
+        misread = {role for name, role in before.items() if roles.get(name, role) != role}
+        people = self.known.people
+        if misread and self.read.people:
+            ids = pl.concat(one.contacts["user_id"] for one in self.read.people)
+            is_elsewhere = ~pl.col("user_id").is_in(ids.implode())
+            people = people.with_columns(pl.when(is_elsewhere).then(role).alias(role) for role in misread)
+        columns = {name: role for name, role in (before | roles).items() if role in ("email", "phone")}
+        self.known = replace(self.known, people=people, contact_columns=columns)
 
     def resolve_ids(self) -> dict[int, int]:
         """Put every row under its user's own id. Returns the keys that move, as `Kept` takes them."""
@@ -65,20 +81,18 @@ class Assembly:
             type_extras(table, kept.rows(name).collect_schema() if before else pl.Schema(), before)
 
         ids = ids if forgotten.is_empty() else _ids(tables, contacts)
-        people = extend_identity(self.known, ids, contacts, partial="users" in kept.appended)
-        identity = self._with_answers(people, _answers(self.read.people))
-        identity.write(out / "identity", identity.people)
-        summary = write_version(out, tables, identity.people, kept)
-        return {**summary, "receipt": make_receipt(out, identity, summary)}
+        identity = extend_identity(self.known, ids, contacts, partial="users" in kept.appended)
+        standing = self._with_answers(identity, _answers(self.read.people)).write(out / "identity")
+        summary = write_version(out, tables, standing.people, kept)
+        return {**summary, "receipt": make_receipt(out, standing, summary)}
 
     def write_refusals(self, out: Path) -> bool:
         """An identity that gains the upload's refusals and nothing else. Returns whether there are any."""
         aliases = Aliases.of([self.known.people.drop("other_id"), *(people.contacts for people in self.read.people)])
         listed = [_under(aliases, people) for people in self.read.people]
         answers = _answers(listed)
-        names = answers.select(key="user_id", person="user_id").unique()
-        dated = answers.rename({"user_id": "key"}).with_columns(pl.col("at").fill_null(pl.datetime(9999, 1, 1)))
-        refusers = standing_refusals(dated, names)["key"]
+        dated = answers.with_columns(pl.col("at").fill_null(now()), holder="user_id", person="user_id", since="at")
+        refusers = standing_refusals(dated)["person"]
         contacts = [people.contacts.filter(pl.col("user_id").is_in(refusers.implode())) for people in listed]
         refusers = refusers.filter(~refusers.is_in(forgotten_ids(self.known, refusers, contacts).implode())).unique()
         if refusers.is_empty():
@@ -86,16 +100,16 @@ class Assembly:
         is_new = pl.col("user_id").is_in(refusers.implode()) & ~pl.col("user_id").is_in(
             self.known.people["user_id"].implode()
         )
-        people = extend_identity(self.known, refusers, [rows.filter(is_new) for rows in contacts], partial=True)
+        identity = extend_identity(self.known, refusers, [rows.filter(is_new) for rows in contacts], partial=True)
         refused = answers.filter(pl.col("user_id").is_in(refusers.implode()), meaning="refused")
-        ledger = with_answers(self.known.ledger, refused.join(people.select("user_id", "key"), on="user_id"))
-        replace(self.known, ledger=ledger).write(out, with_opt_outs(people, ledger))
+        keyed = refused.join(identity.people.select("user_id", "key"), on="user_id")
+        replace(identity, ledger=with_answers(identity.ledger, keyed)).write(out)
         return True
 
-    def _with_answers(self, people: pl.DataFrame, answers: pl.DataFrame) -> Identity:
-        keyed = answers.join(people.select("user_id", "key"), on="user_id")
-        ledger = with_answers(as_answered(self.known.ledger, self.recipe), keyed)
-        return replace(self.known, people=with_opt_outs(people, ledger), ledger=ledger, country=self.recipe.country)
+    def _with_answers(self, identity: Identity, answers: pl.DataFrame) -> Identity:
+        keyed = answers.join(identity.people.select("user_id", "key"), on="user_id")
+        ledger = with_answers(as_answered(identity.ledger, self.recipe), keyed)
+        return replace(identity, ledger=ledger, country=self.recipe.country)
 
     def _appended(self, tables: dict[str, Table]) -> frozenset[str]:
         """What orders say of users and items adds to a customer file or catalogue; it is too thin to replace one."""
@@ -104,8 +118,8 @@ class Assembly:
         return frozenset(name for name, table in tables.items() if self.appends or (table.derived and name in fuller))
 
     def _newest_contacts(self, tables: dict[str, Table], kept: Kept) -> list[pl.DataFrame]:
-        """Orders that are older than a customer's loaded ones may fill in a detail, but not change it."""
-        stale = self._with_later_orders(tables, kept)
+        """Orders that are older than what is loaded of a customer may fill in a detail, but not change it."""
+        stale = self._known_since(tables, kept)
         if stale.is_empty():
             return [people.contacts for people in self.read.people]
         if tables["users"].derived:
@@ -114,18 +128,23 @@ class Assembly:
         from_files = [people.contacts for people in self.read.people if not people.from_orders]
         return [*from_orders, stale.select("user_id", "email", "phone"), *from_files]
 
-    def _with_later_orders(self, tables: dict[str, Table], kept: Kept) -> pl.DataFrame:
+    def _known_since(self, tables: dict[str, Table], kept: Kept) -> pl.DataFrame:
+        """Those who have later orders, or are in a later customer file."""
         events = tables.get("events")
-        can_tell = events and events.derived and "events" in kept.appended and "timestamp" in events.rows.columns
-        if not events or not can_tell or "timestamp" not in kept.rows("events").collect_schema():
+        if not events or not events.derived or "users" not in kept.appended:
             return pl.DataFrame()
-        loaded = kept.rows("events").group_by(key="user_id").agg(loaded=pl.max("timestamp").dt.date()).collect()
-        arriving = events.rows.group_by("user_id").agg(arriving=pl.max("timestamp").dt.date())
-        return (
-            self.known.people.join(loaded, on="key")
-            .join(arriving, on="user_id")
-            .filter(pl.col("arriving") < pl.col("loaded"))
-        )
+        days = [pl.LazyFrame(schema={"key": pl.UInt32, "loaded": pl.Date})]
+        is_dated = "timestamp" in events.rows.columns
+        if is_dated and "events" in kept.appended and "timestamp" in kept.rows("events").collect_schema():
+            days.append(kept.rows("events").select(key="user_id", loaded=pl.col("timestamp").dt.date()))
+        if not (users := kept.summaries.get("users", {})).get("derived", True):
+            loaded = date.fromisoformat(users.get("loaded_on", "9999-01-01"))
+            days.append(kept.rows("users").select(key="user_id", loaded=loaded))
+        latest = pl.concat(days).group_by("key").max().collect()
+        ordered = pl.max("timestamp").dt.date() if is_dated else pl.lit(date.min)
+        arriving = events.rows.group_by("user_id").agg(arriving=ordered)
+        people = self.known.people.join(latest, on="key").join(arriving, on="user_id")
+        return people.filter(pl.col("arriving") < pl.col("loaded"))
 
 
 def _under(aliases: Aliases, people: People) -> People:

@@ -18,12 +18,15 @@ from workers.tables.version import earlier_rows, shrinkage
 UNRELATED, SMALLER, ROLLING = "unrelated", "smaller", "rolling"
 
 
-def doubt_unrelated(version: Path, summary: Summary, recipe: Recipe, loaded: set[str]) -> list[Doubt]:
-    """A customer file and a log that share nobody have most likely not been joined. `loaded` are the new tables."""
+def doubt_unrelated(version: Path, customers: Path, summary: Summary, recipe: Recipe, loaded: set[str]) -> list[Doubt]:
+    """A customer file and a log that share nobody have most likely not been joined.
+
+    `customers` is the version that has that file, and `loaded` are the new tables.
+    """
     tables = summary["tables"]
     if recipe.unrelated or "users" not in tables or tables["users"].get("derived"):
         return []
-    users = earlier_rows(version, "users").select("user_id").collect()["user_id"]
+    users = earlier_rows(customers, "users").select("user_id").collect()["user_id"]
     for name in sorted(tables.keys() - {"users", "items"}):
         theirs = earlier_rows(version, name).select(TABLES[name].user_columns[0]).collect().to_series().unique()
         can_tell = min(len(users), len(theirs)) >= MIN_GROUP and not loaded.isdisjoint({"users", name})

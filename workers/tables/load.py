@@ -22,6 +22,7 @@ from workers.tables.cross_checks import ROLLING, doubt_loss, doubt_same_sales, d
 from workers.tables.identity import Identity
 from workers.tables.images import read_images
 from workers.tables.receipt import changes
+from workers.tables.version import Kept
 
 
 class InDoubt(Exception):
@@ -86,11 +87,15 @@ def _write(
     out: Path, assembly: Assembly, proposals: list[Proposal], upload: Upload, previous: Path | None, approved: bool
 ) -> Summary:
     recipe = assembly.recipe
+    assembly.withdraw_misread(proposals)
     moves = assembly.resolve_ids()
     doubts = doubt_same_sales(assembly.read, proposals)
+    loaded = {table.name for table in assembly.read.tables if not (table.derived and table.name == "users")}
     summary = assembly.write(out, moves)
-    if not assembly.appends:
-        doubts += doubt_unrelated(out, summary, recipe, {table.name for table in assembly.read.tables})
+    # Orders add their own customers to a customer file that is kept, so they are held against it as it was.
+    customers = out if "users" in loaded else assembly.previous or out
+    if not assembly.appends or "events" not in Kept(assembly.previous).summaries:
+        doubts += doubt_unrelated(out, customers, summary, recipe, loaded)
     if previous:
         before = read_manifest(previous)
         losses = doubt_loss(previous, before, summary, recipe)

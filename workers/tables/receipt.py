@@ -6,20 +6,21 @@ import polars as pl
 
 from workers.manifest import Summary
 from workers.reading.events import order_of, purchase_sign
-from workers.tables.identity import Identity, persons
+from workers.reading.proposal import value_counts
 from workers.tables.period import LOGS, period_of
-from workers.tables.refusals import standing_refusals
+from workers.tables.persons import without_placeholders
+from workers.tables.standing import Standing
 from workers.tables.version import MEMBERS, earlier_rows
 
 COMPARED = ("users", "contactable", "opted_out", "purchases", "orders", "revenue", "first", "last")
-BY_UPLOAD = "an uploaded list"
+MAX_PLACEHOLDERS = 20
 
 
-def make_receipt(version: Path, identity: Identity, summary: Summary) -> Summary:
+def make_receipt(version: Path, standing: Standing, summary: Summary) -> Summary:
     period = period_of(earlier_rows(version, name) for name in LOGS)
     tables = summary["tables"]
     return {
-        **_people(version, identity),
+        **_people(version, standing),
         **_money(earlier_rows(version, "events")),
         "first": period and period.first.isoformat(),
         "last": period and period.last.isoformat(),
@@ -34,14 +35,13 @@ def _is_loss(note: str) -> bool:
     return "left out" in note or "unreadable" in note
 
 
-def _people(version: Path, identity: Identity) -> Summary:
-    members = identity.people.join(pl.read_parquet(version / MEMBERS), on="key", how="semi")
-    person = persons(identity.people)
-    refusals = standing_refusals(identity.ledger, person).select("person", "column").unique()
-    by_column = person.join(members, on="key", how="semi").join(refusals, on="person")["column"].value_counts()
-    refused_by = dict(by_column.sort("count", "column", descending=[True, False]).rows())
-    if blocked := int(members["blocked"].sum()):
-        refused_by[BY_UPLOAD] = blocked
+def _people(version: Path, standing: Standing) -> Summary:
+    members = standing.people.join(pl.read_parquet(version / MEMBERS), on="key", how="semi")
+    refusals = members.select("person").join(standing.reasons.select("person", "column").unique(), on="person")
+    placeholders = pl.concat(
+        members.filter(f"{detail}_is_placeholder")[detail].alias("detail") for detail in ("email", "phone")
+    )
+    members = without_placeholders(members)
     has_contact = pl.col("email").is_not_null() | pl.col("phone").is_not_null()
     counts = members.select(
         users=pl.len(),
@@ -50,7 +50,12 @@ def _people(version: Path, identity: Identity) -> Summary:
         contactable=(has_contact & ~pl.col("opt_out")).sum(),
         opted_out=pl.sum("opt_out"),
     )
-    return {**counts.row(0, named=True), "refused_by": refused_by}
+    return {
+        **counts.row(0, named=True),
+        "persons": members["person"].n_unique(),
+        "refused_by": value_counts(refusals["column"]),
+        "placeholders": dict(list(value_counts(placeholders).items())[:MAX_PLACEHOLDERS]),
+    }
 
 
 def _money(events: pl.LazyFrame) -> Summary:

@@ -1,4 +1,4 @@
-"""What each user has said of marketing, column by column. Whether they are opted out is worked out from it.
+"""The ledger of what each user has said of marketing, by column or by list, with its date and source.
 
 Since it keeps the values themselves, a corrected answer about a column reaches every load that had that column.
 """
@@ -8,13 +8,18 @@ from datetime import UTC, datetime
 import polars as pl
 
 from workers.reading.consent import OPT_OUT, meaning_of
+from workers.reading.dates import MOMENT
 from workers.reading.people import ANSWERS
 from workers.reading.recipe import ANY, Recipe
 from workers.reading.roles import ORDERS, REFUSALS
 
-LEDGER = pl.Schema({"key": pl.UInt32(), **{name: dtype for name, dtype in ANSWERS.items() if name != "user_id"}})
-# Releases up to 0.2 did not record why someone was opted out.
-UNRECORDED = "an earlier load"
+# `holder` is as in `marks`. `at` is when it was last said, and `since` when first, in the file `source`.
+LEDGER = pl.Schema(
+    {"holder": pl.UInt64(), **{name: dtype for name, dtype in ANSWERS.items() if name != "user_id"}, "since": MOMENT}
+)
+# The roles of entries that no column made. Releases up to 0.2 did not record why or when someone was opted out.
+LISTED, FORGOTTEN, UNRECORDED = "an uploaded list", "forgotten", "an earlier load"
+LONG_AGO = datetime(1970, 1, 1)
 # A yes under such a header is about marketing, and not about a survey or the like.
 ABOUT_MARKETING = r"marketing|mail|newsletter|subscri|opt_?(in|out)|status|^consent$"
 
@@ -23,18 +28,28 @@ def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
-def entries(keys: pl.Series, column: str, meaning: str, at: datetime) -> pl.DataFrame:
-    about = {"column": column, "role": "", "value": "", "meaning": meaning, "at": at, "on_order": False}
-    return keys.to_frame("key").with_columns(**{name: pl.lit(one, LEDGER[name]) for name, one in about.items()})
+def entries(holders: pl.Series, role: str, meaning: str, at: datetime, source: str = "") -> pl.DataFrame:
+    about = {"column": role, "role": role, "value": meaning, "meaning": meaning, "source": source, "on_order": False}
+    literals = {name: pl.lit(one, LEDGER[name]) for name, one in {**about, "at": at, "since": at}.items()}
+    return holders.cast(pl.UInt64).to_frame("holder").with_columns(**literals).select(LEDGER.names())
 
 
 def with_answers(ledger: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
-    """`answers` are by key. One with no time of its own is of this moment."""
+    """`answers` are by `key`. One with no time of its own is of this moment."""
     moment = now()
-    dated = answers.with_columns(at=pl.col("at").fill_null(moment).clip(upper_bound=moment)).select(LEDGER.names())
-    same = ["key", "column", "value", "on_order"]
-    merged = pl.concat([ledger, dated]).group_by(same).agg(pl.last("role", "meaning"), pl.max("at"))
-    return merged.select(LEDGER.names())
+    at = pl.col("at").fill_null(moment).clip(upper_bound=moment)
+    return merged(ledger, answers.with_columns(holder=pl.col("key").cast(pl.UInt64), at=at, since=at))
+
+
+def merged(ledger: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+    """What was said again is one entry, and of a holder's lists only the latest counts."""
+    both = pl.concat([ledger, later.select(LEDGER.names())])
+    is_listed = pl.col("role") == LISTED
+    latest = both.filter(is_listed).sort("at").unique("holder", keep="last")
+    both = pl.concat([both.filter(~is_listed), latest])
+    same = ["holder", "column", "value", "on_order"]
+    once = both.group_by(same).agg(pl.last("role", "meaning"), pl.first("source"), pl.max("at"), pl.min("since"))
+    return once.select(LEDGER.names())
 
 
 def as_answered(ledger: pl.DataFrame, recipe: Recipe) -> pl.DataFrame:
@@ -47,11 +62,12 @@ def as_answered(ledger: pl.DataFrame, recipe: Recipe) -> pl.DataFrame:
 
 
 def _corrected(recipe: Recipe, column: str, value: str, on_order: bool, role: str, meaning: str) -> tuple[str, str]:
-    if not role:
+    if role in (LISTED, FORGOTTEN, UNRECORDED):
         return role, meaning
     if role == REFUSALS:
         return role, "refused" if recipe.tables.get(column, REFUSALS) == REFUSALS else "nothing"
-    by_table = recipe.roles.get(ORDERS if on_order else "users", {}) | recipe.roles.get(ANY, {})
+    tables = ("events", ORDERS, ANY) if on_order else ("users", ANY)
+    by_table = {name: given for table in tables for name, given in recipe.roles.get(table, {}).items()}
     answered = (by_table | recipe.consent).get(column, role)
     if answered not in ("consent", "refusal"):
         return answered, "nothing"
@@ -60,21 +76,28 @@ def _corrected(recipe: Recipe, column: str, value: str, on_order: bool, role: st
     return answered, recipe.meanings.get(column, {}).get(value, meaning)
 
 
-def standing_refusals(ledger: pl.DataFrame, person: pl.DataFrame) -> pl.DataFrame:
-    """The `key` and `column` of each refusal that nothing has lifted. `person` says whose each key is.
+def standing_refusals(said: pl.DataFrame) -> pl.DataFrame:
+    """Of entries with a `person` each, the refusals that nothing has lifted.
 
-    A "no" under `opt_out` lifts the earlier ones. A customer file's consent lifts the checkbox on an earlier order.
+    A list of opt-ins lifts every earlier one. A "no" under `opt_out` lifts those of columns, and a customer file's
+    consent the checkbox on an order.
     """
-    refusals = ledger.filter(meaning="refused").join(person, on="key")
-    agreed = ledger.filter(meaning="agreed", on_order=False).join(person, on="key")
+    refusals = said.filter(meaning="refused")
+    agreed = said.filter(meaning="agreed", on_order=False)
+    at = pl.col("at")
     lifts = (
         agreed.join(refusals, on="person", how="semi")
         .group_by("person")
         .agg(
-            opted_in=pl.col("at").filter(pl.col("column") == OPT_OUT).max(),
-            consented=pl.col("at").filter(pl.col("column").str.contains(ABOUT_MARKETING)).max(),
+            listed=at.filter(pl.col("role") == LISTED).max(),
+            opted_in=at.filter(pl.col("column") == OPT_OUT).max(),
+            consented=at.filter(pl.col("column").str.contains(ABOUT_MARKETING)).max(),
         )
     )
-    is_lifted = (pl.col("at") < pl.col("opted_in")) | (pl.col("on_order") & (pl.col("at") <= pl.col("consented")))
+    is_lifted = pl.any_horizontal(
+        at < pl.col("listed"),
+        (pl.col("role") != LISTED) & (at < pl.col("opted_in")),
+        pl.col("on_order") & (at <= pl.col("consented")),
+    )
     standing = refusals.join(lifts, on="person", how="left").filter(~is_lifted.fill_null(False))
-    return standing.select("key", "person", "column").unique()
+    return standing.select(*LEDGER, "person")

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -70,6 +71,7 @@ def _write_tables(out: Path, tables: dict[str, Table], people: pl.DataFrame, kep
         table.rows = table.rows.with_columns(
             looked_up(table.rows[c], people["user_id"], people["key"]) for c in columns
         )
+        is_customer_file = name == "users" and not table.derived
         digests = loose_digest(table.rows) if name == "events" else []
         if name in kept.appended and (before := kept.summaries.get(name)):
             append_to(kept.rows(name).collect().with_columns(**table.restored), table, before.get("loose_digests"))
@@ -81,6 +83,10 @@ def _write_tables(out: Path, tables: dict[str, Table], people: pl.DataFrame, kep
                 earlier_rows(out, "events").select("user_id").collect(), on="user_id", how="semi"
             )
         summaries[name] = _write_table(out, table) | ({"loose_digests": digests} if name == "events" else {})
+        if is_customer_file:
+            summaries[name]["loaded_on"] = date.today().isoformat()
+        elif name in kept.appended and "loaded_on" in kept.summaries.get(name, {}):
+            summaries[name]["loaded_on"] = kept.summaries[name]["loaded_on"]
     for name, summary in kept.summaries.items():
         if name not in tables:
             summaries[name] = _carry_over(out, name, summary, kept)

@@ -1,11 +1,15 @@
+import sys
 import tempfile
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.conf import settings
-
 from audiences.management.foreground import ForegroundCommand, run_now, universe_named
+from workers.errors import BadInput
+from workers.privacy.named import Named
+from workers.tables.identity import Identity
+
+MAX_SHOWN = 20
 
 
 class Command(ForegroundCommand):
@@ -13,11 +17,39 @@ class Command(ForegroundCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
-        parser.add_argument("people", nargs="+", metavar="PERSON", help="a user id, e-mail or phone")
+        parser.add_argument(
+            "people",
+            nargs="+",
+            metavar="PERSON",
+            help="a user id, e-mail or phone; - reads one from each line of input",
+        )
+        parser.add_argument(
+            "--confirm",
+            type=int,
+            default=0,
+            metavar="USERS",
+            help="how many to erase, where one reaches several people",
+        )
 
-    def handle(self, *, name: str, people: list[str], **options: Any) -> None:
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=settings.SCRATCH) as file:
-            print(*people, sep="\n", file=file, flush=True)
-            print(
-                run_now("forget", f"Forget people in {name}", universe_named(name), {"people": Path(file.name)}).outcome
+    def handle(self, *, name: str, people: list[str], confirm: int, **options: Any) -> None:
+        universe = universe_named(name)
+        lines = sys.stdin.read().splitlines() if people == ["-"] else people
+        named = Named.by(lines, Identity.read(universe.identity.path))
+        if len(named.wide) and named.count != confirm:
+            _show(named)
+            raise BadInput(
+                f"These may be different people, so nothing was erased. To erase all, add --confirm {named.count}."
             )
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+            print(*lines, sep="\n", file=file, flush=True)
+            job = run_now(
+                "forget", f"Forget people in {name}", universe, {"people": Path(file.name)}, confirmed=confirm
+            )
+        print(job.outcome)
+
+
+def _show(named: Named) -> None:
+    for line in named.wide.head(MAX_SHOWN):
+        ids = named.users.filter(line=line)["user_id"]
+        first = ", ".join(ids.head(MAX_SHOWN)) + (", …" if len(ids) > MAX_SHOWN else "")
+        print(f"Person {line} reaches {len(ids):,} users: {first}")

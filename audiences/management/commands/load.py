@@ -86,6 +86,8 @@ def _tell_receipt(receipt: Summary) -> None:
     print(f"  {receipt['contactable']:,} can be contacted")
     for column, people in receipt["refused_by"].items():
         print(f"  {people:,} refused by {column}")
+    for detail, users in receipt["placeholders"].items():
+        print(f"  {detail} is a placeholder, of {users:,} users: it joins nobody and is never exported")
     if receipt["purchases"]:
         revenue = f"{receipt['revenue']:,.2f} {receipt['currency'] or ''}".strip()
         print(f"  {receipt['orders']:,} orders of {receipt['purchases']:,} lines, for {revenue} after refunds")

@@ -8,7 +8,7 @@ from workers.reading.layout import counted
 
 
 class Command(ForegroundCommand):
-    help = "Restore a backup, without anyone who has been forgotten since."
+    help = "Restore a backup, without anyone who has been forgotten since, and with every later refusal."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("folder", type=Path)
@@ -20,4 +20,3 @@ class Command(ForegroundCommand):
     def handle(self, *, folder: Path, replace: bool, forgotten: list[Path], **options: Any) -> None:
         erased = restore(folder.resolve(), replace, forgotten)
         print(f"Restored {folder}, less {counted(erased, 'user')} forgotten since.")
-        print("Upload again any opt-outs that came after it.")

@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from argparse import ArgumentParser
@@ -36,7 +35,6 @@ class Command(BaseCommand):
 
     def handle(self, *, host: str, port: int, no_workers: bool, **options: Any) -> None:
         # The server spools large uploads to temporary files, which belong in the private home.
-        tempfile.tempdir = str(settings.SCRATCH)
         try:
             server = create_server(host, port)
         except (OSError, ValueError, OverflowError) as error:

@@ -1,13 +1,11 @@
 import os
 import signal
-import tempfile
 import threading
 import warnings
 from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
 from celery.exceptions import SecurityWarning
-from django.conf import settings
 from django.core.management import BaseCommand
 
 from audiences.backups.ledger import tell_backups
@@ -33,7 +31,6 @@ class Command(BaseCommand):
             when_parent_dies(signal.SIGKILL)
             warnings.simplefilter("ignore", SecurityWarning)  # `run` has said it, once and in a line.
         os.nice(QUEUES[queue].niceness)
-        tempfile.tempdir = str(settings.SCRATCH)
         declare_queues()
         name = worker_name(queue, os.getpid())
         threading.Thread(

@@ -1,0 +1,44 @@
+"""From keys to the ids and contact details that a page or a file shows."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from workers.reading.contacts import EMAIL, sha256
+from workers.tables.identity import read_identity
+from workers.tables.marks import DETAILS
+from workers.tables.persons import without_placeholders
+
+# Ids with e-mails and phones; ids alone; or ids with those that are themselves an e-mail or phone hashed.
+Shown = Literal["contacts", "ids", "hashes"]
+FIGURES = ("rank", "score", "value", "lapse_chance", "next_order_due")
+
+
+def named(people: pl.DataFrame, identity: Path, shown: Shown) -> pl.DataFrame:
+    return as_shown(with_details(people, identity), shown)
+
+
+def with_details(people: pl.DataFrame, identity: Path) -> pl.DataFrame:
+    """Those who were forgotten have none, and no row."""
+    known = read_identity(identity).select(*DETAILS, "email_is_placeholder", "phone_is_placeholder")
+    if known.is_empty():
+        return people.clear().hstack(known.drop("key"))
+    places = np.searchsorted(known["key"].to_numpy(), people["key"].to_numpy()).clip(max=known.height - 1)
+    details = without_placeholders(known[places]).select("user_id", "email", "phone", found="key")
+    return people.hstack(details).filter(pl.col("key") == pl.col("found")).drop("found")
+
+
+def id_is_a_phone() -> pl.Expr:
+    digits = pl.col("user_id").str.replace_all(r"[\s+().-]", "").str.strip_chars_start("0")
+    return (digits.str.len_chars() >= 7) & pl.col("phone").str.ends_with(digits)
+
+
+def as_shown(rows: pl.DataFrame, shown: Shown) -> pl.DataFrame:
+    if shown == "hashes":
+        is_contact = pl.col("user_id").str.contains(EMAIL) | id_is_a_phone()
+        contact_ids = rows.select(pl.when(is_contact).then("user_id")).to_series()
+        rows = rows.with_columns(sha256(contact_ids).fill_null(rows["user_id"]))
+    figures = [name for name in FIGURES if name in rows.columns]
+    return rows.select("key", "user_id", *figures, *(["email", "phone"] if shown == "contacts" else []))

@@ -1,0 +1,53 @@
+"""Why someone is in no download."""
+
+from pathlib import Path
+
+import polars as pl
+
+from workers.manifest import Summary
+from workers.privacy.named import Named
+from workers.tables.identity import Identity, read_standing
+from workers.tables.marks import IS_ABSENT, marked
+from workers.tables.refusals import LISTED, LONG_AGO, UNRECORDED
+from workers.tables.standing import refusals_of_absent
+
+MAX_USERS = 50
+
+
+def look_up(identity: Path, typed: str) -> Summary:
+    """The `users` whom it names with their `refusals`; for a stranger, any that wait for them."""
+    known = Identity.read(identity)
+    named = Named.by([typed], known)
+    reasons = read_standing(identity).reasons
+    shown = ("user_id", "email", "phone", "opt_out", "withheld", "email_is_placeholder")
+    users = [
+        {**{name: user[name] for name in shown}, "refusals": _told(reasons.filter(person=user["person"]))}
+        for user in named.users.head(MAX_USERS).to_dicts()
+    ]
+    return {
+        "count": named.count,
+        "users": users,
+        "is_forgotten": not users and known.is_forgotten(named.identifiers["value"]).any(),
+        "refusals": [] if users else _told(_of_a_stranger(known, named.identifiers)),
+    }
+
+
+def _of_a_stranger(known: Identity, identifiers: pl.DataFrame) -> pl.DataFrame:
+    holders = known.marks.filter(IS_ABSENT, "claims").join(marked(known.secret, identifiers), on="mark", how="semi")
+    return refusals_of_absent(known.ledger.join(holders, on="holder", how="semi")).with_columns(is_own=True)
+
+
+def _told(reasons: pl.DataFrame) -> list[Summary]:
+    """An earlier release recorded no date, file or column."""
+    return (
+        reasons.select(
+            "is_own",
+            is_a_list=pl.col("role") == LISTED,
+            column=pl.when(~pl.col("role").is_in([LISTED, UNRECORDED])).then("column"),
+            file=pl.col("source").replace("", None),
+            day=pl.when(pl.col("since") > LONG_AGO).then(pl.col("since").dt.date()),
+        )
+        .unique()
+        .sort("day", "file", "column")
+        .to_dicts()
+    )

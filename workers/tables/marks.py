@@ -1,0 +1,66 @@
+"""Keyed hashes of ids, e-mails and phones, by which someone is known again though their details are not kept.
+
+A mark is made from an identifier's SHA-256, so that a list of hashes can be compared with them too.
+"""
+
+import hashlib
+from collections.abc import Collection
+
+import polars as pl
+
+from workers.reading.contacts import CALLING_CODES, gmail_canonical
+
+ID, EMAIL, PHONE, HASH = "id", "e-mail", "phone", "hash"
+# A Gmail address without its dots and +suffix, and a phone without its country.
+MAILBOX, LOCAL_PHONE = "mailbox", "local phone"
+# A former id or e-mail as `Identity.forgotten` would hold it.
+IF_FORGOTTEN = "if forgotten"
+CONTACTS = (EMAIL, MAILBOX, PHONE)
+SPELLINGS = (ID, *CONTACTS, LOCAL_PHONE)
+
+# A `holder` is a user's key, or from here on someone who is no user: a stranger on a list, or a forgotten person.
+FIRST_ABSENT = 2**32
+IS_ABSENT = pl.col("holder") >= FIRST_ABSENT
+# An absent holder's refusal covers any user with one of its marks that `claims` them. The others are only kept out of
+# files, as a phone is that may be a household's.
+MARKS = pl.Schema({"holder": pl.UInt64(), "kind": pl.String(), "mark": pl.Binary(), "claims": pl.Boolean()})
+# Of marks joined to those that users have `_held`. A hash may be of anything.
+IS_ALIKE = (pl.col("kind") == pl.col("kind_held")) | (pl.col("kind") == HASH)
+DETAILS = pl.Schema({"key": pl.UInt32(), **dict.fromkeys(("user_id", "email", "phone"), pl.String())})
+
+
+def spellings(people: pl.DataFrame, kinds: Collection[str] = SPELLINGS) -> pl.DataFrame:
+    """Each `key`'s identifiers, as a `kind` and a `value`. `people` may lack any of them."""
+    people = pl.concat([pl.DataFrame(schema=DETAILS), people], how="diagonal")
+    phone = pl.col("phone")
+    values = {
+        ID: [pl.col("user_id")],
+        EMAIL: [pl.col("email")],
+        PHONE: [phone],
+        LOCAL_PHONE: [national(phone), phone.str.strip_prefix("+")],
+    }
+    found = [people.select("key", kind=pl.lit(kind), value=one) for kind in kinds for one in values.get(kind, ())]
+    if MAILBOX in kinds:
+        gmail = people.filter(pl.col("email").str.contains(r"@g(oogle)?mail\.com$"))
+        found.append(gmail.select("key", kind=pl.lit(MAILBOX), value=gmail_canonical(gmail["email"])))
+    return pl.concat(found).drop_nulls()
+
+
+def national(phone: pl.Expr) -> pl.Expr:
+    return phone.str.replace(rf"^\+({CALLING_CODES})", "").str.strip_chars_start("0")
+
+
+def marked(secret: str, spelt: pl.DataFrame) -> pl.DataFrame:
+    """With a `mark` in place of each `value`. One of the kind HASH is an identifier's SHA-256 already."""
+    keyed = hashlib.blake2b(key=secret.encode(), digest_size=16)
+    marks = []
+    for value, is_hash in zip(spelt["value"].to_list(), (spelt["kind"] == HASH).to_list(), strict=True):
+        hasher = keyed.copy()
+        hasher.update(bytes.fromhex(value) if is_hash else hashlib.sha256(value.encode()).digest())
+        marks.append(hasher.digest())
+    return spelt.drop("value").with_columns(mark=pl.Series(marks, dtype=pl.Binary))
+
+
+def absent_holder(mark: pl.Expr) -> pl.Expr:
+    """The same for the same identifier, in any copy of a universe."""
+    return mark.bin.encode("hex").str.slice(0, 15).str.to_integer(base=16).cast(pl.UInt64) + FIRST_ABSENT

@@ -1,0 +1,82 @@
+"""Take people's details out of free text, in a time that does not grow with how many people there are."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from workers.reading.values import looked_up
+from workers.tables.identity import Identity
+from workers.tables.marks import national
+
+ADDRESS = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
+DIGITS = r"\+?\(?\d(?:[ \u00a0().\-/‑–]{0,3}\d){6,}"
+# A shorter id, such as 7, would be found in text that has nothing to do with its owner.
+MIN_TELLING = 5
+MIN_DIGITS, MAX_DIGITS = 7, 15
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """Of those whom an identity has forgotten. `details` are those of the latest, which are still known in plain."""
+
+    known: Identity
+    details: pl.Series
+
+    def removed(self, texts: pl.Series, mark: str = "") -> pl.Series:
+        return without_details(without_forgotten_details(self.known, texts, mark), self.details, mark)
+
+    def blanked(self, texts: pl.Series) -> pl.Series:
+        """For short texts that repeat."""
+        distinct = texts.unique()
+        return looked_up(texts, distinct, self.removed(distinct, "…"))
+
+
+def as_dialled(phones: pl.Series) -> pl.Series:
+    """What to remember of forgotten phones, beside themselves, to know them without their country."""
+    return pl.select("tel:" + national(pl.lit(phones))).to_series()
+
+
+def without_details(texts: pl.Series, details: pl.Series, mark: str = "") -> pl.Series:
+    """With `mark` in place of these words, in any case, where they are not part of a longer word."""
+    telling = details.filter(details.str.len_chars() >= MIN_TELLING).str.to_lowercase().unique()
+    if telling.is_empty():
+        return texts
+    return _replaced(texts, texts.str.to_lowercase().str.extract_many(telling.implode(), overlapping=True), mark)
+
+
+def without_forgotten_details(known: Identity, texts: pl.Series, mark: str = "") -> pl.Series:
+    """Their e-mails, and their phones however these are spaced."""
+    if known.forgotten.is_empty():
+        return texts
+    written = texts.str.extract_all(ADDRESS).explode().drop_nulls().unique()
+    texts = without_details(texts, written.filter(known.is_forgotten(written.str.to_lowercase())), mark)
+
+    runs = texts.str.extract_all(DIGITS).explode().drop_nulls().unique()
+    readings = [reading for run in runs for reading in _phones_in(run)]
+    phones = pl.DataFrame(readings, {"written": pl.String, "phone": pl.String}, orient="row")
+    return without_details(texts, phones["written"].filter(known.is_forgotten(phones["phone"])), mark)
+
+
+def _phones_in(run: str) -> Iterator[tuple[str, str]]:
+    """A phone may run on into another number, so each stretch of whole groups of digits is one that it could be."""
+    groups = list(re.finditer(r"\+?\(?(\d+)", run))
+    for start, first in enumerate(groups):
+        digits = ""
+        for last in groups[start : start + MAX_DIGITS]:
+            digits += last[1]
+            bare = digits.lstrip("0")
+            if MIN_DIGITS <= len(bare) <= MAX_DIGITS:
+                written = run[first.start() : last.end()]
+                yield from ((written, phone) for phone in (f"+{bare}", f"tel:{bare}", digits))
+
+
+def _replaced(texts: pl.Series, found: pl.Series, mark: str) -> pl.Series:
+    places = (found.list.len() > 0).arg_true()
+    changed = []
+    for text, details in zip(texts.gather(places), found.gather(places).to_list(), strict=True):
+        for detail in sorted(set(details), key=len, reverse=True):
+            text = re.sub(rf"(?i)(?<!\w){re.escape(detail)}(?!\w)", mark, text)
+        changed.append(text)
+    return texts.clone().scatter(places, changed) if changed else texts
