@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from django.core.management import call_command
+from django.db.backends.base.base import BaseDatabaseWrapper
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -248,11 +249,17 @@ class Marketing(RuleBasedStateMachine):
         assert not Delivery.objects.filter(export=made.export, is_forgotten=True).exists()
 
 
+def connect_if_needed(database):
+    if database.connection is None:
+        database.connect()
+
+
+@pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("runs", [4, pytest.param(60, marks=pytest.mark.release)])
-def test_files_keep_every_promise_in_any_order(django_db_setup, django_db_blocker, runs):
-    """With no test case around it, since a backup opens a second database."""
+def test_files_keep_every_promise_in_any_order(monkeypatch, runs):
+    # A backup opens a second database, which Django's test case would refuse.
+    monkeypatch.setattr(BaseDatabaseWrapper, "ensure_connection", connect_if_needed)
     chosen = settings(
         max_examples=runs, stateful_step_count=25, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
     )
-    with django_db_blocker.unblock():
-        run_state_machine_as_test(Marketing, settings=chosen)
+    run_state_machine_as_test(Marketing, settings=chosen)

@@ -92,22 +92,22 @@ def orders_of(who):
 
 @pytest.mark.parametrize("mode", ["keep", "append"])
 def test_older_orders_do_not_change_a_customer_file(tmp_path, mode):
-    customers = pipeline.load(tmp_path, users=CUSTOMERS)
-    version = pipeline.load(tmp_path, after=customers, mode=mode, orders=orders_of(lambda n: f"c{n},old{n}@x.com"))
-    assert set(pipeline.identity(version)["email"]) == {f"new{n}@x.com" for n in range(12)}
+    customers = load(tmp_path, users=CUSTOMERS)
+    version = load(tmp_path, after=customers, mode=mode, orders=orders_of(lambda n: f"c{n},old{n}@x.com"))
+    assert set(identity(version)["email"]) == {f"new{n}@x.com" for n in range(12)}
     assert set(pl.read_parquet(version / "users.parquet")["city"]) == {"City 0", "City 1"}
 
 
 @pytest.mark.parametrize("mode", ["keep", "append"])
 def test_orders_that_share_nobody_with_an_earlier_customer_file_are_asked_about(tmp_path, mode):
-    customers = pipeline.load(tmp_path, users=CUSTOMERS)
-    version = pipeline.load(tmp_path, after=customers, mode=mode, orders=orders_of(lambda n: f"{n + 100},"))
-    assert "share nobody" in pipeline.asked(version)
+    customers = load(tmp_path, users=CUSTOMERS)
+    version = load(tmp_path, after=customers, mode=mode, orders=orders_of(lambda n: f"{n + 100},"))
+    assert "share nobody" in asked(version)
 
 
 def test_a_column_that_turns_out_not_to_be_the_e_mail_takes_its_addresses_back(tmp_path):
     users = "user_id,Contact,city\n1,rep@shop.com,A\n2,rep2@shop.com,B\n"
-    misread = pipeline.load(tmp_path, users=users, recipe={"mapping": {"email": "Contact"}})
-    assert pipeline.identity(misread)["email"].count() == 2
-    corrected = pipeline.load(tmp_path, after=misread, users=users, recipe={"roles": {"users": {"contact": "ignore"}}})
-    assert pipeline.identity(corrected)["email"].count() == 0
+    misread = load(tmp_path, users=users, recipe={"mapping": {"email": "Contact"}})
+    assert identity(misread)["email"].count() == 2
+    corrected = load(tmp_path, after=misread, users=users, recipe={"roles": {"users": {"contact": "ignore"}}})
+    assert identity(corrected)["email"].count() == 0

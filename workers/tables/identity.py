@@ -65,7 +65,8 @@ class Identity:
         by_column = entries(people.filter("opt_out", blocked=False)["key"], UNRECORDED, "refused", LONG_AGO)
         by_list = entries(people.filter("blocked")["key"], LISTED, "refused", LONG_AGO)
         people = pl.concat([self.people, people.drop("blocked")], how="diagonal")
-        return replace(self, people=people, ledger=pl.concat([by_column, by_list]))
+        flagged = replace(self, people=people, ledger=pl.concat([by_column, by_list]))
+        return replace(flagged, people=flagged.settled().people)
 
     def settled(self) -> Standing:
         standing = settle(self.people, self.marks, self.ledger, self.secret)
