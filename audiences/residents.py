@@ -17,6 +17,7 @@ from audiences.jobs.process import child_environment
 from audiences.jobs.sweep import do_chores
 from audiences.models import Folder
 from workers.errors import BadInput
+from workers.privacy.policy import Policy
 from workers.stage import encode_request
 
 MAX_RESIDENTS = 8
@@ -29,8 +30,9 @@ class NotReady(Exception):
 
 
 class Resident:
-    def __init__(self, maker: str, folders: dict[str, Folder]) -> None:
+    def __init__(self, maker: str, policy: Policy, folders: dict[str, Folder]) -> None:
         self.maker, self.folders, self.lock = maker, folders, threading.Lock()
+        self.policy = policy
         self.process: subprocess.Popen[str] | None = None
         self.successor: Resident | None = None
 
@@ -41,7 +43,8 @@ class Resident:
     def _start(self) -> None:
         if self.process and self.process.poll() is None:
             return
-        request = encode_request(self.maker, None, {name: folder.path for name, folder in self.folders.items()})
+        paths = {name: folder.path for name, folder in self.folders.items()}
+        request = encode_request(self.maker, None, {**paths, "policy": self.policy.as_settings()})
         # A request's arrays are too small to share out, and threads that must be woken make the slowest slower.
         environment = {
             **child_environment(),
@@ -94,16 +97,16 @@ _residents: dict[Hashable, Resident] = {}
 _lock = threading.Lock()
 
 
-def resident(name: Hashable, maker: str, **folders: Folder) -> Resident:
-    """When its folders change, the old process answers until the new one is ready."""
+def resident(name: Hashable, maker: str, policy: Policy, **folders: Folder) -> Resident:
+    """When its folders change, the old process answers until the new one is ready. Under another policy, never."""
     _start_sweeping()
     with _lock:
-        found = _residents.pop(name, None) or Resident(maker, folders)
+        found = _residents.pop(name, None) or Resident(maker, policy, folders)
         _residents[name] = found
-        if found.folders != folders and not found.process:
-            found = _residents[name] = Resident(maker, folders)
+        if found.policy != policy or (found.folders != folders and not found.process):
+            found = _residents[name] = Resident(maker, policy, folders)
         elif found.folders != folders and not found.successor:
-            found.successor = Resident(maker, folders)
+            found.successor = Resident(maker, policy, folders)
             threading.Thread(target=_hand_on, args=(name, found), daemon=True).start()
         while len(_residents) > MAX_RESIDENTS:
             del _residents[next(iter(_residents))]
@@ -114,7 +117,8 @@ def _hand_on(name: Hashable, old: Resident) -> None:
     assert old.successor
     _start(old.successor)
     with _lock:
-        _residents[name] = old.successor
+        if _residents.get(name, old) is old:
+            _residents[name] = old.successor
 
 
 def _start(one: Resident) -> None:

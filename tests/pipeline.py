@@ -83,7 +83,7 @@ def build(version, **settings):
 
 
 def history(version, allow_sensitive=""):
-    settings = {"allow_sensitive": allow_sensitive, "event_weights": {}}
+    settings = {"policy": {"allow_sensitive": allow_sensitive}, "event_weights": {}}
     return stage("replay.prepared:prepare", version.parent, version=version, **settings)
 
 

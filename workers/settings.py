@@ -7,6 +7,7 @@ from typing import Any
 import pycountry
 
 from workers.errors import BadInput
+from workers.privacy.policy import Mark, Policy
 
 
 def setting(default: Any, stage: str, about: str, **rules: Any) -> Any:
@@ -19,7 +20,7 @@ class Settings:
     allow_sensitive: str = setting(
         "",
         "privacy",
-        "Columns, labels and categories to use although they look sensitive, with commas between them; or all.",
+        "Columns, labels, events, categories and items to use although they look sensitive, with commas; or all.",
         admin_only=True,
     )
     label_width: int = setting(64, "labels", "Width of a label's word2vec vector.", within=(8, 512))
@@ -50,6 +51,12 @@ class Settings:
 
     # By event name, where they differ from those of workers.reading.events.py. They have a page of their own.
     event_weights: dict[str, float] = field(default_factory=dict)
+    # So have these.
+    sensitive_marks: list[Mark] = field(default_factory=list)
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.allow_sensitive, self.sensitive_marks)
 
     @classmethod
     def parse(cls, values: Mapping[str, object]) -> "Settings":

@@ -1,10 +1,11 @@
 from django.contrib.auth.decorators import login_not_required
 from django.urls import path
 
-from audiences.api import marketing, operations, ranking, serving, universes, views
+from audiences.api import marketing, operations, ranking, sensitive, serving, universes, views
 from audiences.api.core import api
 
 api.add_router("/universes", universes.router)
+api.add_router("/universes", sensitive.router)
 api.add_router("", marketing.seeds)
 api.add_router("/audiences", marketing.audiences)
 api.add_router("", marketing.exports)

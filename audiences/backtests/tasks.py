@@ -22,7 +22,8 @@ def backtest(attempt: Attempt) -> None:
         ]
         if not any(column["name"] == "timestamp" for table in tables for column in table["columns"]):
             raise BadInput(f"No table of {universe} has timestamps, so it cannot be wound back. Leave the date out.")
-        vectors = make_vectors(attempt, build.version, Settings(**build.settings), until=0.85, before=after).fused
+        settings = Settings(**build.settings | build.version.universe.policy.as_settings())
+        vectors = make_vectors(attempt, build.version, settings, until=0.85, before=after).fused
         history = history_of(attempt, build.version, until=0.9)
     function = "workers.expansion.backtest:backtest"
     result = attempt.stage(

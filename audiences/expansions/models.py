@@ -15,6 +15,7 @@ from workers.exports import members
 from workers.exports.naming import Shown, named
 from workers.exports.size import Size
 from workers.manifest import Summary
+from workers.reports.redaction import redacted
 
 
 class Audience(TeamWork):
@@ -97,7 +98,9 @@ class Audience(TeamWork):
         return {"came_in": now.join(before, on="key", how="anti"), "left": before.join(now, on="key", how="anti")}
 
     def stored_report(self) -> Summary:
-        return json.loads((self.folder.path / "report.json").read_text())
+        """Without what is sensitive today."""
+        report = json.loads((self.folder.path / "report.json").read_text())
+        return redacted(report, self.universe.latest_version.folder.path, self.universe.policy)
 
     def report(self, shown: Shown) -> Summary:
         """What the audience's page shows. Its people are looked up now, so that later opt-outs are left out."""

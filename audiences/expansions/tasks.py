@@ -73,7 +73,7 @@ def _rank(attempt: Attempt, audience: Audience, people: Folder, excluded: list[S
         unlike=audience.unlike,
         weigh=options.get("weigh", True),
         restricted=options.get("restricted", False),
-        allow_sensitive=audience.universe.allow_sensitive,
+        policy=audience.universe.policy.as_settings(),
         list_seed=bool(item),
         **chosen,
     )

@@ -56,7 +56,7 @@ def _train(attempt: Attempt, audience: Audience, version: Version, history: Fold
         "Looking back",
         "workers.intent.examples:make_examples",
         0.25,
-        [version.folder.key, asked],
+        [version.folder.key, asked, audience.universe.policy.cache_key()],
         version=version.folder,
         history=history,
         **asked,

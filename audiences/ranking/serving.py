@@ -41,7 +41,7 @@ class Visitor:
 
 def scorer(ranker: Ranker, universe: Universe) -> Resident:
     folders = {"ranker": ranker.folder, "version": latest_tables(universe)}
-    return resident(ranker.folder.key, "workers.rankers.scoring:Scorer", **folders)
+    return resident(ranker.folder.key, "workers.rankers.scoring:Scorer", universe.policy, **folders)
 
 
 def score(

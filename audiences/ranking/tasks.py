@@ -20,7 +20,7 @@ from workers.settings import Settings
 
 def feature_options(universe: Universe, **chosen: Any) -> dict[str, Any]:
     settings = Settings(**universe.settings)
-    return asdict(Options(allow_sensitive=settings.allow_sensitive, event_weights=settings.event_weights, **chosen))
+    return asdict(Options(event_weights=settings.event_weights, **settings.policy.as_settings(), **chosen))
 
 
 def vectors_before(attempt: Attempt, version: Version, moment: str | None, until: float) -> Folder | None:
@@ -72,6 +72,7 @@ def _training_set(attempt: Attempt, universe: Universe, chosen: dict[str, Any]) 
     version, function = universe.latest_version, "workers.features.training_set:make_training_set"
     options = feature_options(universe, **{name: chosen[name] for name in ("lag_minutes", "session_gap_hours")})
     reuse = [version.folder.key, options, logs.state(universe), chosen["lookalike_vector"] and universe.settings]
+    reuse.append(universe.policy.cache_key())
     if earlier := attempt.earlier(function, reuse):
         return earlier
     live = logs.hand_over(universe, attempt.scratch / "live", with_served=True)
@@ -109,6 +110,7 @@ def rank(attempt: Attempt) -> None:
         file=attempt.file("candidates"),
         recipe=universe.recipe,
         mix=chosen["mix"],
+        policy=universe.policy.as_settings(),
     )
     hand_back(attempt, out)
 

@@ -20,9 +20,9 @@ def recommender_of(universe: Universe) -> Recommender | None:
 def process_of(universe: Universe, recommender: Recommender, ranker: Ranker | None) -> Resident:
     folders = {"recommender": recommender.folder, "version": latest_tables(universe)}
     name = ("recommender", universe.pk, recommender.options["repeats"], ranker and ranker.pk)
-    return resident(
-        name, "workers.recommend.recommender:Recommender", **folders, **({"ranker": ranker.folder} if ranker else {})
-    )
+    if ranker:
+        folders["ranker"] = ranker.folder
+    return resident(name, "workers.recommend.recommender:Recommender", universe.policy, **folders)
 
 
 def warm_up_for(ranker: Ranker) -> None:

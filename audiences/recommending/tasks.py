@@ -34,6 +34,7 @@ def _trained(attempt: Attempt, universe: Universe, chosen: dict[str, Any], until
     inputs: dict[str, Any] = {"version": version.folder, "options": feature_options(universe)}
     teacher = Ranker.promoted(universe) if chosen["click_ranker"] and chosen["teacher"] == "ranker" else None
     reuse = [version.folder.key, universe.settings, chosen["repeats"], chosen["teacher"], teacher and teacher.pk]
+    reuse.append(universe.policy.cache_key())
     if earlier := attempt.earlier(function, reuse):
         return earlier
     split = read_manifest(
@@ -66,5 +67,6 @@ def recommend(attempt: Attempt) -> None:
         "live": logs.hand_over(universe, attempt.scratch / "live"),
         "top": chosen["top"],
         "without": options["without"],
+        "policy": universe.policy.as_settings(),
     }
     hand_back(attempt, attempt.compute("Recommending", "workers.recommend.lists:recommend_to_file", 1, **inputs))

@@ -79,13 +79,13 @@ def _encoding(version: Version, settings: Settings, before: str | None) -> dict[
     for name, encoder in ENCODERS.items():
         if digests.keys() & set(encoder.needs):
             tables = [table for table in encoder.needs + encoder.also_reads if table in digests]
-            chosen = settings.of_stage(name) | settings.of_stage("privacy")
+            chosen = settings.of_stage(name) | settings.policy.as_settings()
             chosen |= {"event_weights": settings.event_weights} if "events" in tables else {}
             cut = before if any("timestamp" in TABLES[table].kinds for table in tables) else None
             stages[name] = Stage(
                 f"Encoding {encoder.title.lower()}",
                 "workers.encoders.run:run_encoder",
-                [name, [digests[table] for table in tables], chosen, cut],
+                [name, [digests[table] for table in tables], chosen, cut, settings.policy.cache_key()],
                 {"name": name, "version": version.folder, "tables": tables, "settings": chosen, "before": cut},
             )
             if earlier := {table: sources[table].folder for table in tables if sources[table] != version}:

@@ -14,14 +14,14 @@ def history_stage(universe: Universe, version: Version) -> Stage | None:
     if columns.isdisjoint({"timestamp", "value"}):
         return None
     settings = {
-        "allow_sensitive": universe.allow_sensitive,
+        "policy": universe.policy.as_settings(),
         "event_weights": universe.settings.get("event_weights", {}),
     }
     digests = [tables[name]["digest"] for name in (*LOGS, "items") if name in tables]
     return Stage(
         "Preparing the history",
         "workers.replay.prepared:prepare",
-        [summary["members_digest"], digests, settings],
+        [summary["members_digest"], digests, settings, universe.policy.cache_key()],
         {"version": version.folder, **settings},
     )
 

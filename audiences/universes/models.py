@@ -11,6 +11,7 @@ from audiences.jobs.models import Folder, Job
 from workers.errors import BadInput
 from workers.exports.members import count_opted_out
 from workers.manifest import Summary
+from workers.privacy.policy import Policy
 from workers.reading.contacts import country_code
 from workers.seeds.records import Records
 from workers.settings import Settings
@@ -57,15 +58,16 @@ class Universe(models.Model):
         return self.versions.select_related("folder").latest("number")
 
     @property
-    def allow_sensitive(self) -> str:
-        return self.settings.get("allow_sensitive", "")
+    def policy(self) -> Policy:
+        return Policy.of(self.settings)
 
     @property
     def currency(self) -> str:
         return self.settings.get("currency", "")
 
     def records(self, version: "Version") -> Records:
-        return Records(version.folder.path, self.allow_sensitive, self.settings.get("event_weights", {}))
+        weights = self.settings.get("event_weights", {})
+        return Records(version.folder.path, event_weights=weights, **self.policy.as_settings())
 
     def version_before(self, day: date) -> "Version | None":
         return self.versions.filter(created_at__date__lt=day).order_by("number").last()

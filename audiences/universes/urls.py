@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from audiences.predictions.views import new_prediction
+from audiences.privacy.marks import mark_sensitive
 from audiences.schedules.views import edit_schedule
 from audiences.universes import asking, views
 
@@ -13,6 +14,7 @@ urlpatterns = [
     path("<int:pk>/predict/", new_prediction, name="new-prediction"),
     path("<int:pk>/recommender/", include("audiences.recommending.urls")),
     path("<int:pk>/events/", views.edit_events, name="universe-events"),
+    path("<int:pk>/sensitive/", mark_sensitive, name="sensitive"),
     path("<int:pk>/", views.show_universe, name="universe"),
     path("<int:pk>/load/", views.load_universe, name="load-universe"),
     path("<int:pk>/correct/", asking.correct_load, name="correct-load"),

@@ -36,6 +36,7 @@ RULES = {
     **dict.fromkeys(["job", "cancel-job", "retry-job", "answer-load", "unmatched-of-job"], ("job", TEAM, None)),
     **dict.fromkeys(["exports", "overlap", "tokens", "api-docs"], (None, SIGNED_IN, None)),
     "audit": (None, ADMIN, None),
+    "sensitive": ("universe", ADMIN, None),
     "revoke-token": ("token", {"owner"}, None),
     **dict.fromkeys(["privacy", "schedule"], ("universe", GRANTED, "load")),
     **dict.fromkeys(["download-seed", "preview-seed-export"], ("seed", TEAM, "export")),
@@ -64,6 +65,7 @@ API_RULES = {
     "set_schedule upload_opt_outs forget_people": ("universe", GRANTED, "load"),
     "get_seed delete_seed correct_seed download_unmatched expand_seed backtest_seed": ("seed", TEAM, None),
     "export_seed preview_seed_export": ("seed", TEAM, "export"),
+    "list_sensitive mark_sensitive": ("universe", ADMIN, None),
     "get_backtest": ("backtest", TEAM, None),
     "get_audience change_audience delete_audience get_report get_money refresh_audience seed_from_group": (
         "audience",

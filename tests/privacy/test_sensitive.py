@@ -45,7 +45,8 @@ def test_a_sensitive_word_stays_out_of_the_report(tmp_path):
     version = pipeline.load(tmp_path, posts=posts)
     built = crowd.SimpleNamespace(version=version, build=pipeline.build(version))
     told = {
-        allowed: str(crowd.expand(built, range(0, 120, 4), allow_sensitive=allowed).report) for allowed in ("", "all")
+        allowed: str(crowd.expand(built, range(0, 120, 4), policy={"allow_sensitive": allowed}).report)
+        for allowed in ("", "all")
     }
     assert "cancer" in told["all"]
     assert "cancer" not in told[""]

@@ -41,6 +41,6 @@ def run_encoder(
         if before and "timestamp" in TABLES[table].kinds and "timestamp" in scan.collect_schema():
             scans[table] = scan.filter(pl.col("timestamp") < datetime.fromisoformat(before))
     chosen = Settings(**settings)
-    scans, withheld = withhold(scans, chosen.allow_sensitive)
+    scans, withheld = withhold(scans, chosen.policy)
     block = importlib.import_module(f"workers.encoders.{name}").encode(scans, chosen)
     return {**(save_block(out, block) if block else {"users": 0}), "withheld": withheld}

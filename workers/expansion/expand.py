@@ -20,6 +20,7 @@ from workers.exports.members import write_left_out, write_ranking
 from workers.exports.size import Size
 from workers.exports.worth import copy_worth
 from workers.manifest import Summary, read_manifest
+from workers.privacy.policy import Policy
 from workers.replay.definition import Definition
 from workers.replay.prepared import Prepared
 from workers.reports.report import describe_seed, make_report
@@ -36,7 +37,7 @@ def expand(
     unlike: Path | None = None,
     weigh: bool = True,
     restricted: bool = False,
-    allow_sensitive: str = "",
+    policy: dict[str, Any] | None = None,
     excluded_seeds: Sequence[Path] = (),
     filters: dict[str, Any] | None = None,
     list_seed: bool = False,
@@ -64,14 +65,14 @@ def expand(
     # These threads fill the cores already. BLAS's own would make each of them queue for the other's turn.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as aside:
         expansion = Expansion.prepare(space, request, None if method == "cosine" else Prepared.load(history))
-        described = aside.submit(describe_seed, out, expansion, allow_sensitive)
+        described = aside.submit(describe_seed, out, expansion, Policy.of(policy))
         ranking = expansion.rank(method)
         listing = Listing.of(expansion, ranking.scores, Size.parse(size))
         keys = space.keys[listing.rows]
         written = aside.submit(write_ranking, out, keys, listing.scores)
         worth = aside.submit(copy_worth, out, history, keys)
         progress.report(0.8)
-        report = make_report(expansion, ranking, listing, *described.result(), allow_sensitive)
+        report = make_report(expansion, ranking, listing, *described.result(), Policy.of(policy))
         written.result()
     (out / "report.json").write_text(json.dumps(report, allow_nan=False))
     goes_by_likeness = not expansion.replayed or expansion.replayed.needs_blend

@@ -13,7 +13,7 @@ import polars as pl
 from workers.expansion.space import COLUMNAR, Space
 from workers.manifest import Summary
 from workers.matrices import Array, holders, spaced
-from workers.privacy.sensitive import is_protected
+from workers.privacy.protected import is_protected
 from workers.reading.limits import MIN_SEED
 
 # A condition gives the seed away when it covers this much of it, and the seed is this much of those who meet it.

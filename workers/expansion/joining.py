@@ -13,7 +13,7 @@ from workers.expansion.scorers import logistic
 from workers.expansion.space import TIMED, Space
 from workers.history.history import History, moved
 from workers.matrices import Array, holders, spaced
-from workers.privacy.sensitive import is_protected
+from workers.privacy.protected import is_protected
 from workers.reading.limits import MIN_SEED
 from workers.replay.prepared import Prepared
 from workers.replay.replay import Replay, replay

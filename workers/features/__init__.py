@@ -1,6 +1,8 @@
 """What was known of a user and an item at some moment. Training and serving run this same code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from workers.privacy.policy import Mark, Policy
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 
@@ -12,3 +14,8 @@ class Options:
     session_gap_hours: float = 3
     allow_sensitive: str = ""
     event_weights: dict[str, float] | None = None
+    sensitive_marks: list[Mark] = field(default_factory=list)
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.allow_sensitive, self.sensitive_marks)

@@ -1,7 +1,7 @@
 """The items, numbered. Row 0 stands for any item that is not among them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,13 +9,13 @@ import polars as pl
 
 from workers.features.tables import Tables, as_numbers
 from workers.matrices import Array
-from workers.privacy.sensitive import is_withheld, withheld_values
 from workers.reading.values import looked_up
 
 PRICE_BANDS, BANDS = 5, 10
 MAX_ATTRIBUTES, MAX_NUMBERS = 20, 4
 # Every catalogue has these, first, even if they are empty.
 CATEGORY, REGION, PRICE_BAND = range(3)
+NO_IDS = pl.Series(dtype=pl.String)
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,15 @@ class Catalogue:
     # Text columns, and numbers as bands of text.
     attributes: pl.DataFrame
     numbers: pl.DataFrame
-    allow_sensitive: str = ""
+    withheld_ids: pl.Series = field(default_factory=lambda: NO_IDS)
 
     @classmethod
-    def read(cls, tables: Tables, allow_sensitive: str = "") -> "Catalogue":
+    def read(cls, tables: Tables, withheld_ids: pl.Series = NO_IDS) -> "Catalogue":
         named = [rows.select("item_id").unique() for name, rows in tables.items() if name != "users"]
         ids = pl.concat([pl.LazyFrame({"item_id": [None]}, {"item_id": pl.String}), *named]).unique().sort("item_id")
         items = (
             ids.join(tables["items"], on="item_id", how="left", maintain_order="left") if "items" in tables else ids
         ).collect()
-        items = items.drop(name for name in items.columns if is_withheld(name, allow_sensitive))
         empty = {"title": pl.String, "category": pl.String, "region": pl.String, "price": pl.Float64}
         items = items.with_columns(
             pl.lit(None, dtype).alias(name) for name, dtype in empty.items() if name not in items
@@ -50,7 +49,7 @@ class Catalogue:
             *(name for name, dtype in extras.schema.items() if dtype == pl.String),
         )
         numbers = pl.DataFrame([as_numbers(items[name]) for name in ("price", *numeric)])
-        return cls(items["item_id"], items["title"], attributes[:, :MAX_ATTRIBUTES], numbers, allow_sensitive)
+        return cls(items["item_id"], items["title"], attributes[:, :MAX_ATTRIBUTES], numbers, withheld_ids)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -62,9 +61,8 @@ class Catalogue:
 
     @cached_property
     def withheld(self) -> Array:
-        """For each item, whether its category looks sensitive."""
-        names = withheld_values(self.attributes.lazy(), "category", self.allow_sensitive)
-        return self.attributes[:, CATEGORY].is_in(names).fill_null(False).to_numpy()
+        """For each item, whether it is sensitive."""
+        return self.ids.is_in(self.withheld_ids.implode()).fill_null(False).to_numpy()
 
     @cached_property
     def _row_of(self) -> dict[str, int]:

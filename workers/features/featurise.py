@@ -54,6 +54,7 @@ class Featuriser:
     def __init__(self, version: Path, schema: Schema, history: History | None = None) -> None:
         self.schema, options = schema, Options(**schema.options)
         self.history = history or History(version, options, schema.contexts)
+        self.withheld_contexts = options.policy.withheld("column", [*schema.contexts, *schema.context_numbers])
         self.catalogue, self.lag = self.history.catalogue, int(options.lag_minutes * MINUTE)
         users = self.history.tables.get("users", pl.LazyFrame(schema={"user_id": pl.UInt32})).collect()
         keys = pl.read_parquet(version / "members.parquet")["key"]
@@ -79,6 +80,7 @@ class Featuriser:
         self, users: Array, items: Sequence[str] | pl.Series, times: Array, context: Mapping[str, Any]
     ) -> Queries:
         """`context` has a list of values for each column that it knows."""
+        context = {name: values for name, values in context.items() if name not in self.withheld_contexts}
 
         def columns(names: list[str], read: Any, dtype: type) -> Array:
             values = [list(map(read, context.get(name, [None] * len(users)))) for name in names]

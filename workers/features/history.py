@@ -9,11 +9,12 @@ import numpy as np
 
 from workers.features import Options
 from workers.features.catalogue import Catalogue
-from workers.features.log import Live, Log, live_log, read_log
+from workers.features.log import Live, Log, live_log, read_log, usable_events
 from workers.features.tables import open_tables
 from workers.features.tallies import RATES, Tallies, logit, smoothed, tries_and_hits
 from workers.matrices import Array
 from workers.parallel import spans
+from workers.privacy.sensitive import withheld_items
 
 MAX_ATTRIBUTES = 7
 
@@ -32,8 +33,9 @@ class History:
     """Everyone's counts come from the loaded tables. A user's own past also has their live events."""
 
     def __init__(self, version: Path, options: Options, contexts: Sequence[str]) -> None:
-        self.tables = open_tables(version, options.allow_sensitive)
-        self.catalogue = Catalogue.read(self.tables, options.allow_sensitive)
+        self.policy = options.policy
+        self.tables = open_tables(version, self.policy)
+        self.catalogue = Catalogue.read(self.tables, withheld_items(version, self.policy))
         self.contexts, self.weights = contexts, options.event_weights or {}
         self.log = read_log(self.tables, self.catalogue, contexts, self.weights)
         filled = np.count_nonzero(self.catalogue.groups, axis=0)
@@ -75,4 +77,5 @@ class History:
     def with_live(self, events: Sequence[Live], loaded: Log | None = None) -> Log:
         """The whole log, or this part of it, with these events."""
         loaded = self.log if loaded is None else loaded
+        events = usable_events(events, self.policy)
         return loaded.with_live(live_log(events, self.catalogue, self.contexts, self.weights)) if events else loaded

@@ -12,6 +12,7 @@ from workers.features import DAY, MINUTE
 from workers.features.catalogue import Catalogue
 from workers.features.tables import Tables, as_category
 from workers.matrices import Array
+from workers.privacy.policy import Policy, is_withheld
 from workers.reading.events import PURCHASES, event_weight, weight_of
 from workers.reading.values import looked_up
 from workers.tables.period import usual_days
@@ -148,6 +149,12 @@ def _flag_impressions(shown: pl.DataFrame) -> pl.DataFrame:
         if name in shown.columns:
             flags |= pl.col(name).fill_null(False).cast(pl.Int64) * flag
     return shown.with_columns(flags=flags, blocks=0)
+
+
+def usable_events(events: Sequence[Live], policy: Policy) -> list[Live]:
+    """Without those whose name is sensitive."""
+    withheld = {name for name in {event["event"] for event in events} if is_withheld(policy, "event", name)}
+    return [event for event in events if event["event"] not in withheld]
 
 
 def live_log(

@@ -4,17 +4,15 @@ from pathlib import Path
 
 import polars as pl
 
-from workers.manifest import read_manifest
-from workers.privacy.sensitive import withhold
-from workers.tables.version import earlier_rows
+from workers.privacy.policy import Policy
+from workers.privacy.sensitive import usable_tables
 
 Tables = dict[str, pl.LazyFrame]
 
 
-def open_tables(version: Path, allow_sensitive: str) -> Tables:
+def open_tables(version: Path, policy: Policy) -> Tables:
     """Without what looks sensitive, and without events whose time is unknown: they may lie in anyone's future."""
-    loaded = read_manifest(version)["tables"].keys() & {"users", "items", "events", "impressions"}
-    tables = withhold({name: earlier_rows(version, name) for name in loaded}, allow_sensitive)[0]
+    tables = usable_tables(version, ("users", "items", "events", "impressions"), policy)
     if "events" in tables and "timestamp" not in tables["events"].collect_schema():
         del tables["events"]
     return {name: rows.drop_nulls("timestamp") if name == "events" else rows for name, rows in tables.items()}

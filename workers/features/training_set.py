@@ -13,7 +13,6 @@ from workers import progress
 from workers.array_files import load_array
 from workers.errors import BadInput
 from workers.features import DAY, HOUR, Options
-from workers.features.catalogue import Catalogue
 from workers.features.featurise import ITEM_VECTORS, LEARNT, USER_VECTORS, Featuriser, Queries
 from workers.features.history import History
 from workers.features.item_vectors import item_vectors
@@ -23,7 +22,8 @@ from workers.features.schema import ITEM_FIELDS, Features, Schema
 from workers.features.tables import Tables, open_tables
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array, spaced
-from workers.privacy.sensitive import is_withheld
+from workers.privacy.policy import Policy
+from workers.privacy.sensitive import withheld_items
 
 MAX_ROWS, MIN_ROWS, MIN_CLICKS = 2_000_000, 200, 20
 MAX_CONTEXTS, MAX_VOCABULARY, MIN_COUNT = 8, 200_000, 5
@@ -64,8 +64,9 @@ class TrainingSet:
 
 def check_log(out: Path, version: Path, options: dict[str, Any], identity: Path, live: Path) -> Summary:
     """A light stage that refuses a log early, and says until when vectors may learn."""
-    tables = open_tables(version, Options(**options).allow_sensitive)
-    shown = _impressions(tables, Options(**options), identity, live)
+    policy = Policy.of(options)
+    tables = open_tables(version, policy)
+    shown = _impressions(tables, withheld_items(version, policy), identity, live)
     times = [
         shown["timestamp"],
         *([tables["events"].select("timestamp").collect().to_series()] if "events" in tables else []),
@@ -75,12 +76,10 @@ def check_log(out: Path, version: Path, options: dict[str, Any], identity: Path,
     return {"vectors_until": until.replace(minute=0, second=0, microsecond=0).isoformat()}
 
 
-def _impressions(tables: Tables, options: Options, identity: Path, live: Path) -> pl.DataFrame:
+def _impressions(tables: Tables, withheld_ids: pl.Series, identity: Path, live: Path) -> pl.DataFrame:
     loaded = [tables["impressions"].collect()] if "impressions" in tables else []
     served = served_impressions(live, identity, *loaded)
-    if served.height:
-        catalogue = Catalogue.read(tables, options.allow_sensitive)
-        served = served.filter(~catalogue.withheld[catalogue.rows(served["item_id"])])
+    served = served.filter(~pl.col("item_id").is_in(withheld_ids.implode()))
     # An outcome that the loaded rows do not record would pass for one that never happened there.
     served = served.drop(name for name in OUTCOMES if loaded and name not in loaded[0].columns)
     shown = pl.concat([*loaded, served], how="diagonal_relaxed")
@@ -124,7 +123,7 @@ def make_training_set(
 ) -> Summary:
     """`build` is of the data before `vectors_until`."""
     chosen = Options(**options)
-    shown = _impressions(open_tables(version, chosen.allow_sensitive), chosen, identity, live)
+    shown = _impressions(open_tables(version, chosen.policy), withheld_items(version, chosen.policy), identity, live)
     schema = _schema(shown, options, int(datetime.fromisoformat(vectors_until).replace(tzinfo=UTC).timestamp() * 1000))
     history = History(version, chosen, schema.contexts)
     vectors = item_vectors(
@@ -159,11 +158,9 @@ def make_training_set(
 
 
 def _schema(shown: pl.DataFrame, options: dict[str, Any], vectors_from: int) -> Schema:
-    contexts = [
-        c
-        for c in shown.select("^context_.*$")
-        if not c.dtype.is_temporal() and not is_withheld(c.name, options.get("allow_sensitive", ""))
-    ]
+    # Served requests bring columns that the loaded table lacks.
+    withheld = Policy.of(options).withheld("column", shown.columns)
+    contexts = [c for c in shown.select("^context_.*$") if not c.dtype.is_temporal() and c.name not in withheld]
     numbers = [column.name for column in contexts if column.dtype.is_numeric() and column.n_unique() > 32]
     categories = sorted((column for column in contexts if column.name not in numbers), key=pl.Series.n_unique)
     tasks = [name for name in OUTCOMES if name in shown.columns and shown[name].sum() >= MIN_CLICKS]

@@ -119,8 +119,8 @@ def _strangers_rate(past: History, done: Daily, days: int) -> float:
 
 
 def _tastes(version: Path, options: Options, past: History, days: int) -> Tastes:
-    tables = open_tables(version, options.allow_sensitive)
-    catalogue = Catalogue.read(tables, options.allow_sensitive)
+    tables = open_tables(version, options.policy)
+    catalogue = Catalogue.read(tables)
     end = int(datetime.combine(past.period.last, time.max, UTC).timestamp() * 1000)
     return Tastes.learn(read_log(tables, catalogue, [], options.event_weights or {}), catalogue, end, days)
 

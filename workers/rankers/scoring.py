@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,11 @@ LOGGED = 30
 
 
 class Scorer:
-    def __init__(self, ranker: Path, version: Path) -> None:
+    def __init__(self, ranker: Path, version: Path, policy: dict[str, Any] | None = None) -> None:
+        """`policy` is today's, in place of the one that it was trained under."""
         self.ranker = Ranker(ranker)
-        self.featuriser = Featuriser(version, self.ranker.schema).use_vectors(ranker)
+        schema = replace(self.ranker.schema, options=self.ranker.schema.options | (policy or {}))
+        self.featuriser = Featuriser(version, schema).use_vectors(ranker)
         self.history = self.featuriser.history
 
     def warm_up(self) -> None:
@@ -76,8 +79,9 @@ def rank_file(
     file: Path,
     recipe: dict[str, Any],
     mix: dict[str, float],
+    policy: dict[str, Any] | None = None,
 ) -> Summary:
-    scorer = Scorer(ranker, version)
+    scorer = Scorer(ranker, version, policy)
     given, typed = read_candidates(file, recipe, scorer.ranker.schema.context_numbers)
     history, people = scorer.history, read_identity(identity)
     users = looked_up(typed["user_id"], people["user_id"], people["key"]).cast(pl.Int64)

@@ -11,9 +11,12 @@ import polars as pl
 from workers.errors import BadInput
 from workers.features import DAY, HOUR, Options
 from workers.features.catalogue import Catalogue
-from workers.features.log import LIKED, Live, Log, live_log, read_log
+from workers.features.log import LIKED, Live, Log, live_log, read_log, usable_events
 from workers.features.tables import open_tables
 from workers.matrices import Array, Sparse, tally
+from workers.privacy.detection import judge_items
+from workers.privacy.policy import Policy
+from workers.privacy.sensitive import withheld_items
 
 HALF_LIFE, SESSION_GAP, LATEST = 90 * DAY, 3 * HOUR, 300
 
@@ -44,10 +47,12 @@ class Ground:
     @classmethod
     def read(cls, version: Path, options: Options, catalogue: Catalogue | None = None) -> "Ground":
         """With `catalogue`, items keep the numbers that a recommender was trained on."""
-        tables = open_tables(version, options.allow_sensitive)
-        latest = Catalogue.read(tables, options.allow_sensitive)
-        catalogue = catalogue or latest
+        tables = open_tables(version, options.policy)
+        latest = Catalogue.read(tables, withheld_items(version, options.policy))
+        catalogue = _judged_again(catalogue, latest, options.policy) if catalogue else latest
         log = read_log(tables, catalogue, [], options.event_weights or {})
+        if catalogue.withheld[log.item].any():
+            log = log[~catalogue.withheld[log.item]]
         if not log.having(LIKED).any():
             raise BadInput(
                 "This universe has no events with times that show interest, so there is nothing to recommend from."
@@ -86,7 +91,7 @@ class Ground:
 
     def visitor(self, key: int, events: Sequence[Live] = ()) -> Visitor:
         log = self.log[self.log.of(key)]
-        if events:
+        if events := usable_events(events, self.options.policy):
             log = log.with_live(live_log(events, self.catalogue, [], self.options.event_weights or {}))
         liked = log[log.having(LIKED) & (log.item > 0)][::-1]
         had, first = np.unique(liked.item, return_index=True)
@@ -98,14 +103,23 @@ class Ground:
         )
 
 
+def _judged_again(stored: Catalogue, latest: Catalogue, policy: Policy) -> Catalogue:
+    """An item that the latest tables no longer describe is judged as it was stored."""
+    items = pl.DataFrame([stored.ids, stored.titles, stored.attributes["category"]])
+    described = latest.ids.filter(latest.titles.is_not_null())
+    dropped = items.filter(~pl.col("item_id").is_in(described.implode()))
+    withheld = judge_items(dropped, policy).filter("withheld")["name"]
+    return replace(stored, withheld_ids=pl.concat([latest.withheld_ids, withheld]))
+
+
 def save_catalogue(out: Path, catalogue: Catalogue) -> None:
     pl.DataFrame([catalogue.ids, catalogue.titles]).write_parquet(out / "items.parquet")
     catalogue.attributes.write_parquet(out / "attributes.parquet")
     catalogue.numbers.write_parquet(out / "numbers.parquet")
 
 
-def load_catalogue(folder: Path, allow_sensitive: str) -> Catalogue:
+def load_catalogue(folder: Path) -> Catalogue:
     items, attributes, numbers = (
         pl.read_parquet(folder / f"{name}.parquet") for name in ("items", "attributes", "numbers")
     )
-    return Catalogue(items["item_id"], items["title"], attributes, numbers, allow_sensitive)
+    return Catalogue(items["item_id"], items["title"], attributes, numbers)

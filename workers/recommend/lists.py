@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -24,9 +25,11 @@ def recommend_to_file(
     people: Path,
     top: int,
     without: list[str],
+    policy: dict[str, Any] | None = None,
 ) -> Summary:
     """`people` are matched as a seed's are. Those who opted out are in no file that leaves."""
-    model, matched = Recommender(recommender, version, ranker), pl.read_parquet(people / "people.parquet")
+    model = Recommender(recommender, version, ranker, policy)
+    matched = pl.read_parquet(people / "people.parquet")
     listed = read_identity(identity).join(matched, on="key", how="semi").sort("user_id")
     events: dict[int, list[Live]] = defaultdict(list)
     for event in read_live(live, identity):

@@ -86,12 +86,17 @@ class Stages:
 
 
 class Recommender:
-    def __init__(self, recommender: Path, version: Path, ranker: Path | None = None) -> None:
+    def __init__(
+        self, recommender: Path, version: Path, ranker: Path | None = None, policy: dict[str, Any] | None = None
+    ) -> None:
+        """`policy` is today's, in place of the one that it was trained under."""
         made = read_manifest(recommender)
-        self.catalogue = load_catalogue(recommender, made["options"].get("allow_sensitive", ""))
-        recall = Recall(recommender, Ground.read(version, Options(**made["options"]), self.catalogue), made["repeats"])
+        options = Options(**made["options"] | (policy or {}))
+        ground = Ground.read(version, options, load_catalogue(recommender))
+        self.catalogue = ground.catalogue
+        recall = Recall(recommender, ground, made["repeats"])
         trees = xgboost.Booster(model_file=recommender / "trees.ubj")
-        scorer = Scorer(ranker, version) if ranker else None
+        scorer = Scorer(ranker, version, policy) if ranker else None
         self.stages = Stages(recall, PreRanker(recommender, recall), trees, scorer)
         self.neighbours = load_sparse(recommender, "neighbours")
 

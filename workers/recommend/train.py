@@ -54,7 +54,8 @@ def train_recommender(
         scratch, past = Path(name), ground.before(split, earlier)
         fit_sources(scratch, past)
         progress.report(0.3)
-        recall, scorer = Recall(scratch, past, repeats), Scorer(ranker, version) if ranker else None
+        recall = Recall(scratch, past, repeats)
+        scorer = Scorer(ranker, version, ground.options.policy.as_settings()) if ranker else None
         cases = _cases(ground, recall, split)
         progress.report(0.45)
 

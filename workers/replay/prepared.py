@@ -2,6 +2,7 @@
 
 from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from workers.history.reading import read_history
 from workers.history.tastes import taste_matrix
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array, Sparse
+from workers.privacy.policy import Policy
 from workers.reading.events import order_of, purchase_sign
 from workers.replay.value import Outlook, forecast_value, round_horizon
 from workers.seeds.records import Records
@@ -66,19 +68,19 @@ def timed_history(folder: Path | None) -> Prepared:
     return prepared
 
 
-def prepare(out: Path, version: Path, allow_sensitive: str, event_weights: dict[str, float]) -> Summary:
+def prepare(out: Path, version: Path, policy: dict[str, Any], event_weights: dict[str, float]) -> Summary:
     keys = pl.read_parquet(version / MEMBERS)["key"].to_numpy()
     summary: Summary = {"period": None, "worth": None}
     outlook = None
     if period := period_of_version(version):
-        history = read_history(open_tables(version, allow_sensitive), keys, period, event_weights)
+        history = read_history(open_tables(version, Policy.of(policy)), keys, period, event_weights)
         progress.report(0.4)
         if history.known().any():
             prepared = Prepared.of(history)
             summary |= prepared.save(out)
             progress.report(0.7)
             outlook = prepared.outlook(round_horizon(history)) if history.sells else None
-    spent = spent_so_far(Records(version, allow_sensitive), keys)
+    spent = spent_so_far(Records(version, **policy), keys)
     priced = bool((spent["spend"] > 0).any())
     if outlook or priced:
         with_outlook(spent, outlook).write_parquet(out / WORTH, compression="uncompressed")

@@ -1,15 +1,17 @@
 """What a replay says of today's list: how one that was made in the same way fared."""
 
 import numpy as np
+import polars as pl
 
 from workers.expansion.joining import Replayed
 from workers.expansion.rank import Expansion
 from workers.history.history import moved
 from workers.manifest import Summary
 from workers.matrices import Array
-from workers.privacy.sensitive import is_withheld
+from workers.privacy.detection import judge_items
+from workers.privacy.policy import Policy
 from workers.reach import Reach
-from workers.replay.definition import Definition
+from workers.replay.definition import OF_ITEMS, Definition, Quantity
 
 
 def with_strangers(reach: Reach, replayed: Replayed, others: Array) -> Reach:
@@ -18,7 +20,7 @@ def with_strangers(reach: Reach, replayed: Replayed, others: Array) -> Reach:
     return reach.with_strangers(1 - replayed.known[others].mean(), replay.known_rate, replay.unknown_rate)
 
 
-def describe_forecast(expansion: Expansion, replayed: Replayed, reach: Reach, allowed: str) -> Summary:
+def describe_forecast(expansion: Expansion, replayed: Replayed, reach: Reach, policy: Policy) -> Summary:
     """`reach` is the list's own, after exclusions and filters."""
     replay = replayed.replay
     target = replay.target
@@ -26,7 +28,7 @@ def describe_forecast(expansion: Expansion, replayed: Replayed, reach: Reach, al
     return {
         "days": target.horizon,
         "made": replay.made and replay.made.isoformat(),
-        "definition": target.definition and _words(target.definition, allowed),
+        "definition": target.definition and _words(target.definition, policy),
         "outcome": target.outcome_name,
         "recall_at": reach.recall_at(),
         "best_sort": {
@@ -38,11 +40,19 @@ def describe_forecast(expansion: Expansion, replayed: Replayed, reach: Reach, al
     }
 
 
-def _words(definition: Definition, allowed: str) -> str:
-    """A sensitive category is not in the history at all, but an item's title may still look sensitive."""
-    titles = [condition.quantity.title.removeprefix("something from ") for condition in definition.conditions]
-    is_sensitive = any(is_withheld(title, allowed) for title in titles)
+def _words(definition: Definition, policy: Policy) -> str:
+    """What is sensitive is not in the history at all, but a rule from before it was may still name it."""
+    is_sensitive = any(_is_sensitive(condition.quantity, policy) for condition in definition.conditions)
     return "met a condition that looks sensitive" if is_sensitive else str(definition)
+
+
+def _is_sensitive(quantity: Quantity, policy: Policy) -> bool:
+    if quantity.title.startswith("something from "):
+        return bool(policy.withheld("category", [quantity.title.removeprefix("something from ")]))
+    if quantity.measure not in OF_ITEMS:
+        return bool(policy.withheld("event", list(quantity.subject)))
+    items = pl.DataFrame({"item_id": pl.Series(quantity.subject, dtype=pl.String)})
+    return judge_items(items.with_columns(title=pl.lit(quantity.title)), policy)["withheld"].any()
 
 
 def _sorted_reach(expansion: Expansion, replayed: Replayed) -> Reach:

@@ -13,6 +13,7 @@ from workers.expansion.rank import Expansion
 from workers.expansion.request import read_people
 from workers.manifest import Summary
 from workers.matrices import Array, factors
+from workers.privacy.policy import Policy
 from workers.reach import Reach, verdict_of
 from workers.reports.advice import advise, explain, explain_tier
 from workers.reports.forecast import describe_forecast, recent_doings, with_strangers
@@ -25,20 +26,20 @@ EXPLAINED = 60
 DOTS = 250
 
 
-def describe_seed(out: Path, expansion: Expansion, allowed: str) -> tuple[pl.DataFrame, Summary]:
+def describe_seed(out: Path, expansion: Expansion, policy: Policy) -> tuple[pl.DataFrame, Summary]:
     """Its traits, and the rest of what needs no ranking."""
     space = expansion.space
     seed = np.flatnonzero(expansion.request.seed & space.has_data)
     groups = {"sub_group": sub_groups(space, seed), "community": communities(space, seed)}
     described = {
         "contributions": _contributions(expansion),
-        "groups": _write_groups(out, expansion, seed, groups, allowed),
+        "groups": _write_groups(out, expansion, seed, groups, policy),
     }
-    return standing_out(space, seed, allowed), described
+    return standing_out(space, seed, policy), described
 
 
 def make_report(
-    expansion: Expansion, ranking: Ranking, listing: Listing, traits: pl.DataFrame, described: Summary, allowed: str
+    expansion: Expansion, ranking: Ranking, listing: Listing, traits: pl.DataFrame, described: Summary, policy: Policy
 ) -> Summary:
     space = expansion.space
     reach, verdict = _judged(expansion, ranking, listing)
@@ -47,7 +48,7 @@ def make_report(
         "held_out": len(expansion.replayed.replay.reach.places) if expansion.replayed else _held_out(expansion),
         "recall_at": reach.recall_at(),
         "curve": reach.curve(),
-        "forecast": expansion.replayed and describe_forecast(expansion, expansion.replayed, reach, allowed),
+        "forecast": expansion.replayed and describe_forecast(expansion, expansion.replayed, reach, policy),
         "seed_share": float(expansion.request.seed.mean()),
         "give_aways": expansion.give_aways,
         "scorers": {name: round(weight, 4) for name, weight in ranking.weights.items()},
@@ -144,14 +145,14 @@ def _map(expansion: Expansion, ranking: Ranking, listing: Listing) -> dict[str, 
 
 
 def _write_groups(
-    out: Path, expansion: Expansion, seed: Array, groups: dict[str, list[Array]], allowed: str
+    out: Path, expansion: Expansion, seed: Array, groups: dict[str, list[Array]], policy: Policy
 ) -> list[Summary]:
     space, members = expansion.space, []
     described: list[Summary] = []
     for kind, rows in ((kind, rows) for kind, found in groups.items() for rows in found):
         # Against the rest of the seed where that tells something, since it is how the groups differ.
-        traits = summary_of(standing_out(space, rows, allowed, among=seed)) or summary_of(
-            standing_out(space, rows, allowed)
+        traits = summary_of(standing_out(space, rows, policy, among=seed)) or summary_of(
+            standing_out(space, rows, policy)
         )
         members.append(pl.DataFrame({"key": space.keys[rows], "group": len(described)}))
         described.append({"kind": kind, "people": len(rows), "traits": traits})

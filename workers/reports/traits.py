@@ -1,6 +1,5 @@
 """What sets a group of users apart. Nothing here describes fewer than ten people."""
 
-import re
 from itertools import count
 
 import numpy as np
@@ -9,7 +8,8 @@ import polars as pl
 from workers.expansion.space import Space
 from workers.manifest import Summary
 from workers.matrices import Array, holders, spaced
-from workers.privacy.sensitive import is_withheld
+from workers.privacy.detection import judge_items
+from workers.privacy.policy import Policy
 from workers.reading.limits import MIN_GROUP
 
 MIN_LIFT, MIN_SURPRISE = 1.25, 3.5
@@ -17,7 +17,7 @@ SECTIONS = {"category": "traits", "band": "traits", "label": "labels", "word": "
 PER_SECTION, REASONS = 6, 3
 
 
-def standing_out(space: Space, rows: Array, allowed: str, among: Array | None = None) -> pl.DataFrame:
+def standing_out(space: Space, rows: Array, policy: Policy, among: Array | None = None) -> pl.DataFrame:
     """Inputs that these users have more often than chance explains, the most telling first.
 
     They are compared with the whole universe, or with the rows `among`.
@@ -43,11 +43,15 @@ def standing_out(space: Space, rows: Array, allowed: str, among: Array | None = 
         .with_columns(section=pl.col("kind").replace_strict(SECTIONS), name=_name())
         .sort("surprise", "column", descending=[True, False])
     )
-    sensitive = [
-        is_withheld(value, allowed) and field not in re.split(r"\s*,\s*", allowed)
-        for field, value in traits.select("field", "value").rows()
-    ]
-    return traits.filter(~pl.Series(sensitive, dtype=pl.Boolean))
+    return traits.filter(~_is_sensitive(traits, policy))
+
+
+def _is_sensitive(traits: pl.DataFrame, policy: Policy) -> pl.Expr:
+    """A build keeps the words of posts and a column's odd value, and may be older than a mark."""
+    as_item = judge_items(traits.select(item_id="field", title="value"), policy)["withheld"]
+    by_value = policy.judge("label", traits["value"])["withheld"] & ~policy.clears("column", pl.col("field"))
+    by_column = policy.judge("column", traits["field"])["withheld"]
+    return pl.when(pl.col("kind") == "item").then(as_item).otherwise(by_value | by_column)
 
 
 def _name() -> pl.Expr:

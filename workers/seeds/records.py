@@ -5,7 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from workers.privacy.sensitive import withheld_values, withhold
+from workers.privacy.policy import Mark, Policy
+from workers.privacy.sensitive import usable_tables, withheld_items
 from workers.tables.version import earlier_rows
 
 
@@ -14,15 +15,18 @@ class Records:
     version: Path
     allow_sensitive: str = ""
     event_weights: dict[str, float] = field(default_factory=dict, hash=False)
+    sensitive_marks: list[Mark] = field(default_factory=list, hash=False)
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(self.allow_sensitive, self.sensitive_marks)
 
     def columns(self, table: str) -> pl.Schema:
         return earlier_rows(self.version, table).collect_schema()
 
     def __getitem__(self, table: str) -> pl.LazyFrame:
         """Without what looks sensitive, and empty if it was not loaded."""
-        loaded = {name: earlier_rows(self.version, name) for name in {table, "items"} if self.columns(name)}
-        rows = withhold(loaded, self.allow_sensitive)[0].get(table, pl.LazyFrame())
-        if table != "items" or "category" not in self.columns(table):
+        rows = usable_tables(self.version, [table], self.policy).get(table, pl.LazyFrame())
+        if table != "items" or not self.columns(table):
             return rows
-        withheld = withheld_values(rows, "category", self.allow_sensitive)
-        return rows.filter(~pl.col("category").is_in(withheld).fill_null(False))
+        return rows.filter(~pl.col("item_id").is_in(withheld_items(self.version, self.policy).implode()))

@@ -11,7 +11,6 @@ import polars as pl
 
 from workers.errors import BadInput
 from workers.manifest import Summary
-from workers.privacy.sensitive import is_withheld
 from workers.reading.events import event_weight, purchase_sign
 from workers.reading.layout import counted
 from workers.reading.limits import MIN_SEED
@@ -195,14 +194,23 @@ def choices(records: Records, ask: str) -> list[str]:
     def commonest(rows: pl.LazyFrame, column: str, at_least: int = 1) -> list[str]:
         counts = rows.drop_nulls(column).group_by(answer=column).len()
         top = counts.filter(pl.col("len") >= at_least).sort("len", "answer", descending=[True, False]).head(MAX_CHOICES)
-        return sorted(answer for answer in top.collect()["answer"] if not is_withheld(answer, records.allow_sensitive))
+        return sorted(top.collect()["answer"])
 
     if ask == "trait":
         users = records["users"]
         columns = [name for name, dtype in users.collect_schema().items() if dtype == pl.String]
-        return [f"{column} = {value}" for column in columns for value in commonest(users, column, MIN_SEED)]
+        values = {column: commonest(users, column, MIN_SEED) for column in columns}
+        return [f"{column} = {value}" for column in columns for value in _usable(records, column, values[column])]
     column = "category" if ask == "category" else "title"
     return commonest(records["items"], column) if column in records.columns("items") else []
+
+
+def _usable(records: Records, column: str, values: list[str]) -> list[str]:
+    """A column that is used may still have the odd sensitive value."""
+    if pl.select(records.policy.clears("column", pl.lit(column))).item():
+        return values
+    withheld = records.policy.withheld("label", values)
+    return [value for value in values if value not in withheld]
 
 
 def apply_rule(out: Path, version: Path, rule: str, answers: dict[str, Any], **settings: Any) -> Summary:

@@ -1,0 +1,17 @@
+"""What an audience for housing, employment or credit may not go by."""
+
+import polars as pl
+
+PROTECTED_COLUMN = (
+    r"(^|_)(age|birth\w*|born|dob|yob|generation|gender|sex|salutation|zip\w*|post_?code|postal\w*|plz"
+    r"|年龄|性别|邮编)(_|$)"
+)
+PROTECTED_LABEL = (
+    r"\b(wom[ae]n|m[ae]n|(fe)?males?|mums?|moms?|dads?|seniors?|teens?|retirees?|millennials?|gen [xyz])\b"
+)
+
+
+def is_protected() -> pl.Expr:
+    """Of a build's inputs."""
+    column = (pl.col("block") == "profile") & pl.col("field").str.contains(PROTECTED_COLUMN)
+    return column | ((pl.col("kind") == "label") & pl.col("value").str.contains(PROTECTED_LABEL))
