@@ -35,7 +35,7 @@ def test_the_page_says_what_was_detected_and_why_and_searches(people, universe, 
         return people.admin.get(reverse("sensitive", args=[universe.pk]), query)
 
     first = page(kind="item").context["listing"]["items"][0]
-    assert (first["name"], first["withheld"], first["why"]) == ("i0", True, "Found “pregnan” in its title.")
+    assert (first["name"], first["withheld"], first["why"]) == ("i0", True, "Found “pregnancy” in its title.")
     assert [row["title"] for row in page(kind="item", search="FOOD, d").context["listing"]["items"]] == ["Tea"]
     assert "Nothing matches" in page(kind="item", search="(").text
     assert "city" in page(kind="nonsense", page="x").text

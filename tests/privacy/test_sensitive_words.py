@@ -42,5 +42,5 @@ def test_ordinary_goods_are_left_alone():
 
 
 def test_the_word_is_named_and_nothing_is_no_word():
-    assert words_in_titles(pl.Series([None, "", "Blue INSULIN case"])).to_list() == [None, None, "insulin"]
+    assert words_in_titles(pl.Series([None, "", "Blauer INSULINPEN M"])).to_list() == [None, None, "insulinpen"]
     assert words_in_names(pl.Series([], dtype=pl.String)).to_list() == []

@@ -35,7 +35,10 @@ def _first_word(text: pl.Series, patterns: list[str]) -> pl.Series:
     ordinary = sorted((phrase.replace(" ", "  ")[1:-1] for phrase in _patterns("ordinary")), key=len, reverse=True)
     rest = text.gather(rows).str.replace_all(" ", "  ", literal=True).str.replace_many(ordinary, [" "], leftmost=True)
     rest = rest.str.replace_all(" +", " ")
-    found = rest.to_frame("text").select(pl.col("text").str.extract_many(patterns).list.first().str.strip_chars())
+    pattern = pl.col("text").str.extract_many(patterns).list.first()
+    # A stem is shown as the word that it was found in.
+    whole_word = pattern.str.replace(r"^\S", r"\S*${0}").str.replace(r"\S$", r"${0}\S*")
+    found = rest.to_frame("text").select(pl.col("text").str.extract(whole_word, 0).str.strip_chars())
     return words.scatter(rows, found.to_series())
 
 
