@@ -9,11 +9,12 @@ RUN pip install --no-cache-dir -r /source/requirements.txt
 COPY . /source
 RUN pip install --no-cache-dir --no-deps /source \
     && useradd --create-home --uid 1000 lookalike \
-    && install -d -o lookalike /data /backups
+    && install -d -o lookalike /data /data/models /backups
 
 USER lookalike
 ENV LOOKALIKE_HOME=/data HF_HOME=/data/models NUMBA_CACHE_DIR=/data/compiled
 # /data is no volume, on purpose: with the compose file it holds only copies, which must go with the container.
+# Only /data/models, the downloaded VGG16 weights, gets one there.
 EXPOSE 8000
 ENTRYPOINT ["lookalike"]
 CMD ["run", "--host", "0.0.0.0"]

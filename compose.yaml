@@ -4,18 +4,31 @@ x-lookalike: &lookalike
   init: true
   restart: unless-stopped
   environment:
-    LOOKALIKE_URL: ${LOOKALIKE_URL:-}
     LOOKALIKE_SECRET_KEY: ${LOOKALIKE_SECRET_KEY:?set it in .env}
-    LOOKALIKE_METRICS_TOKEN: ${LOOKALIKE_METRICS_TOKEN:-}
-    LOOKALIKE_DATABASE_URL: postgresql://lookalike:${POSTGRES_PASSWORD:?set it in .env}@postgres/lookalike
-    LOOKALIKE_BROKER_URL: redis://redis
-    LOOKALIKE_STORAGE_URL: s3://lookalike/files
-    AWS_ENDPOINT_URL: http://s3:8333
-    AWS_DEFAULT_REGION: us-east-1
-    AWS_ACCESS_KEY_ID: lookalike
-    AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?set it in .env}
+    LOOKALIKE_DATABASE_URL: ${LOOKALIKE_DATABASE_URL:-postgresql://lookalike:${POSTGRES_PASSWORD}@postgres/lookalike}
+    LOOKALIKE_BROKER_URL: ${LOOKALIKE_BROKER_URL:-redis://redis}
+    # The storage's server and key are in its address, which leaves the AWS variables to s3:// sources.
+    LOOKALIKE_STORAGE_URL: ${LOOKALIKE_STORAGE_URL:-s3://lookalike/files?endpoint=http://s3:8333&region=us-east-1&access_key=lookalike&secret_key=${S3_PASSWORD}}
+    # The port is open to this machine alone, whose proxy arrives from the gateway of one of Docker's networks.
+    LOOKALIKE_PROXY: ${LOOKALIKE_PROXY:-172.16.0.0/12,192.168.0.0/16}
+    # These are passed on where .env or the shell sets them.
+    LOOKALIKE_URL:
+    LOOKALIKE_METRICS_TOKEN:
+    LOOKALIKE_WAREHOUSE_URL:
+    LOOKALIKE_SMTP_URL:
+    LOOKALIKE_MAIL_FROM:
+    LOOKALIKE_TIME_ZONE:
+    LOOKALIKE_LEASE_SECONDS:
+    LOOKALIKE_LOG_DAYS:
+    LOOKALIKE_VGG16_WEIGHTS:
+    AWS_ACCESS_KEY_ID:
+    AWS_SECRET_ACCESS_KEY:
+    AWS_SESSION_TOKEN:
+    AWS_DEFAULT_REGION:
+    AWS_ENDPOINT_URL:
   volumes:
     - backups:/backups
+    - models:/data/models
   depends_on:
     postgres: { condition: service_healthy }
     redis: { condition: service_started }
@@ -41,6 +54,11 @@ services:
   bucket:
     <<: *lookalike
     restart: on-failure
+    environment:
+      AWS_ENDPOINT_URL: http://s3:8333
+      AWS_DEFAULT_REGION: us-east-1
+      AWS_ACCESS_KEY_ID: lookalike
+      AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?set it in .env}
     entrypoint:
       - python
       - -c
@@ -75,5 +93,6 @@ services:
 
 volumes:
   backups:
+  models:
   postgres:
   s3:

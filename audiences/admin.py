@@ -5,10 +5,12 @@ from typing import Any
 from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.db.models import Model
+from django.forms import ModelForm
 from django.http import HttpRequest
 
 from audiences.models import (
     Audience,
+    AuditEntry,
     Backtest,
     Backup,
     Build,
@@ -46,14 +48,41 @@ class RecordAdmin(admin.ModelAdmin):
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
         for record in queryset:
-            audit(request.user, "deleted", f"the {self.opts.verbose_name} {record}", getattr(record, "universe", None))
+            audit(request.user, "deleted", f"the {self.opts.verbose_name} {record}", _universe_of(record))
         return super().log_deletions(request, queryset)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: ModelForm, change: bool) -> None:
+        before = self.model._default_manager.get(pk=obj.pk)
+        super().save_model(request, obj, form, change)
+        kind = self.opts.verbose_name
+        if "name" in form.changed_data:
+            if isinstance(obj, Universe):  # Forgetting and restoring find a universe's entries by its name.
+                AuditEntry.objects.filter(universe=before.name).update(universe=obj.name)
+            audit(request.user, "renamed", f"the {kind} {before} to {obj}", _universe_of(obj))
+        if "team" in form.changed_data:
+            teams = f"from {before.team or 'the admins'} to {obj.team or 'the admins'}"
+            audit(request.user, "handed over", f"the {kind} {obj} {teams}", _universe_of(obj))
 
     def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> list[str]:
         fields = [*self.opts.fields, *self.opts.many_to_many]
         return [field.name for field in fields if field.name not in EDITABLE[self.model]]
 
 
+class GrantAdmin(admin.ModelAdmin):
+    def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> list[str]:
+        """Moving a grant would revoke one team's rights under the name of a change to another's."""
+        return ["team", "universe"] if obj else []
+
+
+def _universe_of(record: Model) -> Universe | None:
+    if isinstance(record, Universe):
+        return record
+    if isinstance(record, Build):
+        return record.version.universe
+    return getattr(record, "universe", None)
+
+
 admin.site.unregister(Group)
-admin.site.register([Team, Grant])
+admin.site.register(Team)
+admin.site.register(Grant, GrantAdmin)
 admin.site.register(list(EDITABLE), RecordAdmin)

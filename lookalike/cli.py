@@ -23,6 +23,7 @@ usage: lookalike COMMAND [--help]
   backup DIR           Write everything to a folder
   restore DIR          Put a backup in place
   worker               Start one more worker
+  token ACCOUNT        Print a new API token
   changepassword NAME  Set an account's password
 
 Everything is kept under LOOKALIKE_HOME (default ~/.lookalike).

@@ -1,12 +1,18 @@
 """The site's HTTP server."""
 
+import socket
+import time
+from contextlib import suppress
 from typing import Any
 
 import waitress
 from django.conf import settings
+from waitress.channel import HTTPChannel
+from waitress.server import BaseWSGIServer
 from waitress.task import ThreadedTaskDispatcher
 
 from audiences.crowding import THREADS
+from lookalike.proxy import behind_proxy
 from lookalike.wsgi import application
 
 
@@ -21,6 +27,35 @@ class ThreadsOnDemand(ThreadedTaskDispatcher):
             self.set_thread_count(len(self.threads) + 1)
 
 
+class StallAwareChannel(HTTPChannel):
+    """Waitress times out only idle connections, so a client that stops reading would hold its thread for ever."""
+
+    def write_soon(self, data: bytes) -> int:
+        if not self.total_outbufs_len:  # The time that the site took to make this is not the client's.
+            self.last_activity = time.time()
+        return super().write_soon(data)
+
+    def writable(self) -> bool:
+        if self.total_outbufs_len and time.time() - self.last_activity > settings.STALL_SECONDS:
+            # The next send then fails, and waitress cleans up as for any client that has gone.
+            with suppress(OSError):
+                self.socket.shutdown(socket.SHUT_RDWR)
+        return super().writable()
+
+
 def create_server(host: str, port: int) -> Any:
-    limits = {"connection_limit": 500, "max_request_body_size": settings.MAX_UPLOAD_BYTES}
-    return waitress.create_server(application, host=host, port=port, _dispatcher=ThreadsOnDemand(), **limits)
+    sockets: dict[int, Any] = {}
+    server = waitress.create_server(
+        behind_proxy(application),
+        map=sockets,
+        host=host,
+        port=port,
+        connection_limit=500,
+        max_request_body_size=settings.MAX_UPLOAD_BYTES,
+        clear_untrusted_proxy_headers=False,  # `behind_proxy` does, once it has read them.
+        _dispatcher=ThreadsOnDemand(),
+    )
+    for listener in sockets.values():
+        if isinstance(listener, BaseWSGIServer):
+            listener.channel_class = StallAwareChannel
+    return server

@@ -1,7 +1,7 @@
 """Settings, safe as they come. docs/running.md and docs/deployment.md list the environment variables."""
 
+import hashlib
 import os
-import sys
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 import dj_database_url
 from django.conf import global_settings
 
+from lookalike.bucket_url import bucket_options
 from lookalike.home import prepare_home, secret_key
 
 HOME = prepare_home()
@@ -22,6 +23,11 @@ SITE_URL = os.environ.get("LOOKALIKE_URL", "").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *([urlsplit(SITE_URL).hostname] if SITE_URL else [])]
 CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https:")
+# Whose X-Forwarded-For is believed. A site with a public address has a proxy, by default on this machine.
+LOCAL_PROXY = "127.0.0.1,::1" if SITE_URL else ""
+PROXIES = (os.environ.get("LOOKALIKE_PROXY") or LOCAL_PROXY).replace(",", " ").split()
+# A response of which the client takes nothing for this long is cut off.
+STALL_SECONDS = 60
 
 INSTALLED_APPS = [
     "django.contrib.admin.apps.SimpleAdminConfig",  # Commands need not load the admin; the URLs do.
@@ -45,6 +51,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "audiences.accounts.auditing.remember_actor",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
@@ -91,12 +98,9 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = HOME / "files"
 STORAGE_URL = os.environ.get("LOOKALIKE_STORAGE_URL", "")
 if STORAGE_URL:
-    if not STORAGE_URL.startswith("s3://"):
-        sys.exit("LOOKALIKE_STORAGE_URL must be like s3://bucket/prefix. AWS_ENDPOINT_URL names another server.")
     from botocore.config import Config
 
-    BUCKET, _, PREFIX = STORAGE_URL.removeprefix("s3://").partition("/")
-    S3 = {"bucket_name": BUCKET, "location": PREFIX.strip("/"), "file_overwrite": False, "max_memory_size": 2**25}
+    S3 = {**bucket_options(STORAGE_URL), "file_overwrite": False, "max_memory_size": 2**25}
     S3["client_config"] = Config(connect_timeout=3, read_timeout=30, retries={"total_max_attempts": 2})
     STORAGES = {**global_settings.STORAGES, "default": {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": S3}}
 FILE_UPLOAD_TEMP_DIR = SCRATCH
@@ -122,15 +126,17 @@ AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 
 API_RATE = "600/m"
-# Requests a minute for scores, recommendations and live events, and the days for which their logs are kept.
-SERVING_RATE, LOG_DAYS = 60_000, int(os.environ.get("LOOKALIKE_LOG_DAYS", "30"))
+# For scores, recommendations and live events, and the days for which their logs are kept.
+SERVING_RATE = "60000/m"
+LOG_DAYS = int(os.environ.get("LOOKALIKE_LOG_DAYS", "30"))
 NINJA_PAGINATION_PER_PAGE = 50
 NINJA_PAGINATION_MAX_LIMIT = 200
 
 SMTP = urlsplit(os.environ.get("LOOKALIKE_SMTP_URL", "smtp://localhost:25"))
-EMAIL_HOST, EMAIL_PORT, EMAIL_TIMEOUT = SMTP.hostname, SMTP.port or 587, 5
+EMAIL_HOST, EMAIL_TIMEOUT = SMTP.hostname, 5
 EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(SMTP.username or ""), unquote(SMTP.password or "")
 EMAIL_USE_SSL = SMTP.scheme == "smtps"
+EMAIL_PORT = SMTP.port or (465 if EMAIL_USE_SSL else 587)
 EMAIL_USE_TLS = bool(EMAIL_HOST_USER) and not EMAIL_USE_SSL
 DEFAULT_FROM_EMAIL = os.environ.get("LOOKALIKE_MAIL_FROM", "lookalike@localhost")
 
@@ -142,6 +148,22 @@ JOB_LEASE = timedelta(seconds=float(os.environ.get("LOOKALIKE_LEASE_SECONDS", "3
 JOB_MAX_ATTEMPTS = 5
 EMBEDDED_BROKER = f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"
 BROKER_URL = os.environ.get("LOOKALIKE_BROKER_URL") or EMBEDDED_BROKER
+# The API's rate limits are counted here, so every site process must see the same cache.
+CACHES: dict[str, Any] = {
+    "default": {
+        "BACKEND": "lookalike.counters.CounterFileCache",
+        "LOCATION": HOME / "counters",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+if BROKER_URL.startswith(("redis://", "rediss://")):
+    CACHES["default"] = {
+        "BACKEND": "django.core.cache.backends.redis.RedisCache",
+        "LOCATION": BROKER_URL,
+        # Installations that share a Redis number their accounts alike.
+        "KEY_PREFIX": hashlib.sha256(str(DATABASES["default"]["NAME"]).encode()).hexdigest()[:8],
+        "OPTIONS": {"socket_connect_timeout": 0.25, "socket_timeout": 0.25},
+    }
 METRICS_TOKEN = os.environ.get("LOOKALIKE_METRICS_TOKEN", "")
 
 LOGGING = {

@@ -10,6 +10,7 @@ from audiences.jobs.runner import run_job
 from audiences.models import (
     Account,
     Audience,
+    AuditEntry,
     Build,
     Folder,
     Grant,
@@ -109,7 +110,7 @@ def people(universe):
         client.force_login(client.account)
         return client
 
-    return SimpleNamespace(
+    clients = SimpleNamespace(
         owner=client("owner", team=ours),
         teammate=client("teammate", team=ours),
         outsider=client("outsider", team=theirs),
@@ -118,6 +119,8 @@ def people(universe):
         anonymous=Client(),
         grant=ours.grants.all(),
     )
+    AuditEntry.objects.all().delete()
+    return clients
 
 
 @pytest.fixture

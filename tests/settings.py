@@ -14,4 +14,6 @@ atexit.register(shutil.rmtree, os.environ["LOOKALIKE_HOME"], ignore_errors=True)
 from lookalike.settings import *  # noqa: E402, F403
 
 ALLOWED_HOSTS = ["testserver"]
+# Each test process counts its own requests, and `cache.clear()` must not empty a Redis that other tests use.
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

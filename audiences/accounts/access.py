@@ -9,7 +9,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Model, Q, QuerySet
 from django.shortcuts import get_object_or_404
 
-from audiences.models import Account, Audience, Backtest, Experiment, Export, Grant, Job, Ranker, Seed, Universe
+from audiences.models import Account, Audience, Backtest, Experiment, Export, Grant, Job, Ranker, Seed, Token, Universe
 from workers.exports.members import Shown
 
 Owned = TypeVar("Owned", bound=Model)
@@ -31,8 +31,8 @@ def universe(account: Account, pk: int, right: str) -> Universe:
 def rights(account: Account, universe: Universe) -> set[str]:
     if account.is_admin:
         return set(Grant.RIGHTS)
-    grant = Grant.objects.filter(team=account.team_id, universe=universe, view=True).first()
-    return {right for right in Grant.RIGHTS if grant and getattr(grant, right)}
+    grant = Grant.objects.filter(team=account.team_id, universe=universe).first()
+    return set(grant.rights()) if grant else set()
 
 
 def require(account: Account, right: str, universe: Universe) -> None:
@@ -67,6 +67,27 @@ def audiences(account: Account) -> QuerySet[Audience]:
     return _of_team(account, Audience.objects.all())
 
 
+def seed_of(account: Account, work: Audience | Backtest) -> Seed | None:
+    """If this account may see it. Handing work to another team does not hand over its seed."""
+    seed = work.seed
+    return seed if seed and (account.is_admin or seed.team_id == account.team_id) else None
+
+
+def reaches_seed(audience: Audience) -> bool:
+    """Whether the seed's members may be taken from this audience.
+
+    It goes by the audience's team and not by who asks, since that team gets whatever is made of them.
+    """
+    # The report's groups outlast a deleted seed, and the job still tells whose they were.
+    origin = audience.seed or audience.job
+    return audience.team_id is None or (origin is not None and origin.team_id == audience.team_id)
+
+
+def require_seed(audience: Audience) -> None:
+    if not reaches_seed(audience):
+        raise PermissionDenied("This audience's seed is not its team's. An admin can hand over the seed too.")
+
+
 def backtests(account: Account) -> QuerySet[Backtest]:
     return _of_team(account, Backtest.objects.all())
 
@@ -85,6 +106,19 @@ def rankers(account: Account) -> QuerySet[Ranker]:
 
 def jobs(account: Account) -> QuerySet[Job]:
     return _of_team(account, Job.objects.filter(parent=None))
+
+
+def require_subject(account: Account, job: Job) -> None:
+    """What a job works on may have been handed to another team since it ran."""
+    for argument, visible in {"seed": seeds, "audience": audiences, "experiment": experiments}.items():
+        rows = visible(account)
+        subject = rows.model._default_manager.filter(pk=job.arguments.get(argument))
+        if subject.exclude(pk__in=rows).exists():
+            raise PermissionDenied(f"This job's {argument} now belongs to another team.")
+
+
+def tokens(account: Account) -> QuerySet[Token]:
+    return Token.objects.all() if account.is_admin else account.tokens.all()
 
 
 def _of_team(account: Account, rows: QuerySet[Owned]) -> QuerySet[Owned]:

@@ -30,7 +30,11 @@ class AccountForm(forms.ModelForm):
         password = self.fields["new_password"]
         password.required = not self.instance.pk
         password.label = "New password" if self.instance.pk else "Password"
-        password.help_text = "Leave empty to keep the current one." if self.instance.pk else "10 characters or more."
+        password.help_text = (
+            "Leave empty to keep the current one. A new one revokes the account’s API tokens."
+            if self.instance.pk
+            else "10 characters or more."
+        )
         # An admin cannot lock themselves out, so there is always one.
         for name in ("is_superuser", "is_active"):
             self.fields[name].disabled = self.instance == editor
@@ -42,7 +46,7 @@ class AccountForm(forms.ModelForm):
 
 
 class TeamForm(forms.ModelForm):
-    """A team, and a row of rights for each universe."""
+    """A team, and a row of rights for each universe. Any right brings `view` with it."""
 
     class Meta:
         model = Team
@@ -51,21 +55,41 @@ class TeamForm(forms.ModelForm):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.universes = list(Universe.objects.all())
-        grants = {grant.universe_id: grant for grant in self.instance.grants.all()} if self.instance.pk else {}
+        grants = self.instance.grants.all() if self.instance.pk else []
+        self.held = {grant.universe_id: grant.rights() for grant in grants}
         for universe in self.universes:
             self.fields[f"rights_{universe.pk}"] = forms.MultipleChoiceField(
                 label=universe.name,
                 choices=[(right, right.capitalize()) for right in Grant.RIGHTS],
-                initial=[right for right in Grant.RIGHTS if getattr(grants.get(universe.pk), right, False)],
+                initial=self.held.get(universe.pk, []),
                 widget=forms.CheckboxSelectMultiple,
                 required=False,
             )
+
+    def rights_in(self, universe: Universe) -> set[str]:
+        chosen = self.cleaned_data[f"rights_{universe.pk}"]
+        return {"view", *chosen} if chosen else set()
 
     @transaction.atomic
     def save(self, commit: bool = True) -> Team:
         team = super().save()
         for universe in self.universes:
-            ticked = self.cleaned_data[f"rights_{universe.pk}"]
-            rights = {**{right: right in ticked for right in Grant.RIGHTS}, "view": bool(ticked)}
-            Grant.objects.update_or_create(rights, team=team, universe=universe)
+            rights = self.rights_in(universe)
+            flags = {right: right in rights for right in Grant.RIGHTS}
+            Grant.objects.update_or_create(flags, team=team, universe=universe)
         return team
+
+
+class TeamPageForm(TeamForm):
+    """The page shows View ticked where it is held, so there its absence means that someone unticked it."""
+
+    def revoked(self) -> list[Universe]:
+        """Where the team loses every right."""
+        return [
+            universe
+            for universe in self.universes
+            if self.held.get(universe.pk) and "view" not in self.cleaned_data[f"rights_{universe.pk}"]
+        ]
+
+    def rights_in(self, universe: Universe) -> set[str]:
+        return set() if universe in self.revoked() else super().rights_in(universe)

@@ -30,8 +30,17 @@ class Account(AbstractUser):
     def is_admin(self) -> bool:
         return self.is_superuser
 
+    @property
+    def has_new_password(self) -> bool:
+        """Until it is saved. Django's upgrade of a hash at sign-in does not count."""
+        return getattr(self, "_password", None) is not None
+
+    @transaction.atomic
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.is_staff = self.is_superuser
+        # Whoever had the old password may have made a token with it.
+        if self.pk and self.has_new_password:
+            self.tokens.all().delete()
         super().save(*args, **kwargs)
 
 
@@ -53,6 +62,10 @@ class Grant(models.Model):
 
     def __str__(self) -> str:
         return f"{self.team} in {self.universe}"
+
+    def rights(self) -> list[str]:
+        """Those in force."""
+        return [right for right in self.RIGHTS if self.view and getattr(self, right)]
 
 
 @transaction.atomic

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse_lazy
 
 from audiences.accounts import access
-from audiences.accounts.forms import AccountForm, TeamForm
+from audiences.accounts.forms import AccountForm, TeamPageForm
 from audiences.models import Account, Grant, Team
 from audiences.pages import Request, submitted
 
@@ -15,13 +15,14 @@ from audiences.pages import Request, submitted
 class ChangePassword(SuccessMessageMixin, PasswordChangeView):
     template_name = "accounts/password.html"
     success_url = reverse_lazy("audiences")
-    success_message = "Your password is changed."
+    success_message = "Your password is changed, and any API tokens that you had are revoked."
 
 
 def list_accounts(request: Request) -> HttpResponse:
     access.require_admin(request.user)
     teams = Team.objects.prefetch_related("accounts", "grants__universe")
-    return render(request, "accounts/list.html", {"accounts": Account.objects.select_related("team"), "teams": teams})
+    accounts = Account.objects.select_related("team").prefetch_related("tokens")
+    return render(request, "accounts/list.html", {"accounts": accounts, "teams": teams})
 
 
 def edit_account(request: Request, pk: int | None = None) -> HttpResponse:
@@ -33,14 +34,17 @@ def edit_account(request: Request, pk: int | None = None) -> HttpResponse:
             update_session_auth_hash(request, form.instance)
         messages.success(request, f"Saved the account {form.instance}.")
         return redirect("accounts")
-    return render(request, "accounts/account.html", {"form": form})
+    return render(request, "accounts/account.html", {"form": form, "tokens": account and account.tokens.all()})
 
 
 def edit_team(request: Request, pk: int | None = None) -> HttpResponse:
     access.require_admin(request.user)
-    form = TeamForm(instance=get_object_or_404(Team, pk=pk) if pk else None, **submitted(request))
+    form = TeamPageForm(instance=get_object_or_404(Team, pk=pk) if pk else None, **submitted(request))
     if form.is_valid():
-        messages.success(request, f"Saved the team {form.save()}.")
+        team = form.save()
+        revoked = ", ".join(map(str, form.revoked()))
+        note = f" It no longer has any right in {revoked}." if revoked else ""
+        messages.success(request, f"Saved the team {team}.{note}")
         return redirect("accounts")
     rights = [field for field in Grant._meta.fields if field.name in Grant.RIGHTS]
     return render(request, "accounts/team.html", {"form": form, "rights": rights})

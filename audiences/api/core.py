@@ -1,8 +1,6 @@
 """The API itself: tokens, rate limit, errors, and the bridge to the pages' forms."""
 
 import json
-import time
-from collections import Counter
 from typing import Any, TypeVar
 
 from django import forms
@@ -12,9 +10,9 @@ from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import ValidationError
 from ninja.security import HttpBearer
-from ninja.throttling import BaseThrottle, UserRateThrottle
 
 from audiences.api.models import digest_of
+from audiences.api.throttling import AccountThrottle
 from audiences.crowding import Crowded
 from audiences.forms import first_error
 from audiences.models import Account
@@ -38,27 +36,11 @@ class TokenAuth(HttpBearer):
         return None
 
 
-class MinuteThrottle(BaseThrottle):
-    """So many requests for each account in each minute of the clock, counted in this process."""
-
-    def __init__(self, limit: int) -> None:
-        self.limit, self.minute, self.counts = limit, 0, Counter[int]()
-
-    def allow_request(self, request: HttpRequest) -> bool:
-        if (minute := int(time.time() // 60)) != self.minute:
-            self.minute, self.counts = minute, Counter()
-        self.counts[request.user.pk or 0] += 1
-        return self.counts[request.user.pk or 0] <= self.limit
-
-    def wait(self) -> float:
-        return 60 - time.time() % 60
-
-
 api = NinjaAPI(
     title="Lookalike",
     description="Send `Authorization: Bearer TOKEN`. Slow work answers with a job: `/api/jobs/{id}?wait=20`.",
     auth=TokenAuth(),
-    throttle=UserRateThrottle(settings.API_RATE),
+    throttle=AccountThrottle("api", settings.API_RATE),
     urls_namespace="api",
     docs_url=None,
 )
@@ -114,7 +96,7 @@ def valid(form: type[Form], request: HttpRequest, *arguments: Any, **options: An
 def _value(name: str, field: forms.Field, values: list[str]) -> object:
     """Stricter than a browser needs: a checkbox would take "no" for a tick."""
     if isinstance(field, forms.MultipleChoiceField | forms.ModelMultipleChoiceField):
-        return values
+        return [value for value in values if value]  # Form data has no other way to send an empty list.
     if isinstance(field.widget, forms.Textarea):
         return "\n".join(values)
     if len(values) > 1:

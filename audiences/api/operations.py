@@ -8,9 +8,9 @@ from ninja.pagination import paginate
 from audiences.accounts import access
 from audiences.accounts.forms import AccountForm, TeamForm
 from audiences.api.core import takes, valid
-from audiences.api.schemas import AccountOut, AuditOut, JobOut, Named
+from audiences.api.schemas import AccountOut, AuditOut, JobOut, Named, TokenOut
 from audiences.crowding import may_wait
-from audiences.jobs.views import own_job
+from audiences.jobs.views import own_job, retry
 from audiences.models import Account, AuditEntry, Job, Team, Worker
 from audiences.pages import Request
 from audiences.universes.questions import AnswerForm
@@ -44,7 +44,7 @@ def cancel_job(request: Request, pk: int) -> Any:
 
 @jobs.post("/{int:pk}/retry", response=JobOut)
 def retry_job(request: Request, pk: int) -> Any:
-    own_job(request, pk).retry()
+    retry(request, pk)
     return get_job(request, pk)
 
 
@@ -88,6 +88,18 @@ def save_account(request: Request, id: int | None = None) -> Any:
     return valid(AccountForm, request, request.user, instance=get_object_or_404(Account, pk=id) if id else None).save()
 
 
+@admin.get("/tokens", response=list[TokenOut])
+@paginate
+def list_tokens(request: Request) -> Any:
+    """Your own or, for an admin, every account's."""
+    return access.tokens(request.user)
+
+
+@admin.delete("/tokens/{int:pk}")
+def revoke_token(request: Request, pk: int) -> Any:
+    get_object_or_404(access.tokens(request.user), pk=pk).delete()
+
+
 @admin.get("/teams", response=list[Named])
 @paginate
 def list_teams(request: Request) -> Any:
@@ -97,6 +109,9 @@ def list_teams(request: Request) -> Any:
 
 @admin.post("/teams", response=Named, openapi_extra=takes(TeamForm))
 def save_team(request: Request, id: int | None = None) -> Any:
-    """A new one, or with `id` a change. `rights_UNIVERSE_ID` lists view, load, export, contacts and serve."""
+    """A new one, or with `id` a change.
+
+    `rights_UNIVERSE_ID` lists view, load, export, contacts and serve. Any brings view, and an empty list revokes all.
+    """
     access.require_admin(request.user)
     return valid(TeamForm, request, instance=get_object_or_404(Team, pk=id) if id else None).save()

@@ -5,6 +5,7 @@ from typing import Any
 
 from ninja import Field, Schema
 
+from audiences.accounts import access
 from audiences.models import Audience, Export, Job
 
 
@@ -41,6 +42,11 @@ class AudienceOut(Summarised):
     method: str
     refreshes: bool
     changes: dict[str, int | None] | None
+
+    @staticmethod
+    def resolve_seed_id(audience: Audience, context: dict[str, Any]) -> int | None:
+        seed = access.seed_of(context["request"].user, audience)
+        return seed.pk if seed else None
 
     @staticmethod
     def resolve_changes(audience: Audience) -> dict[str, int | None] | None:
@@ -97,6 +103,11 @@ class AccountOut(Schema):
     team_id: int | None
     is_superuser: bool
     is_active: bool
+
+
+class TokenOut(Named):
+    account_id: int
+    created_at: datetime
 
 
 class AuditOut(Schema):

@@ -8,10 +8,11 @@ from django.utils import timezone
 from ninja import Router
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, StringConstraints
 
-from audiences.api.core import MinuteThrottle
+from audiences.api.throttling import AccountThrottle
 from audiences.models import LiveEvent
 from audiences.pages import Request
 from audiences.ranking import logs, serving
+from audiences.ranking.contact_ids import is_hidden
 from audiences.ranking.state import served_universe
 from audiences.recommending.serving import recommend
 from workers.reading.events import event_name, is_known
@@ -19,7 +20,7 @@ from workers.reading.layout import plain_name
 from workers.recommend import MAX_TOP
 from workers.tables.directory import directory
 
-router = Router(tags=["Serving"], throttle=MinuteThrottle(settings.SERVING_RATE))
+router = Router(tags=["Serving"], throttle=AccountThrottle("serving", settings.SERVING_RATE))
 MAX_ITEMS = MAX_EVENTS = 1000
 CLOCK_SKEW = timedelta(minutes=5)
 
@@ -92,14 +93,17 @@ class EventsIn(Body):
 def score_items(request: Request, pk: int, asked: ScoreIn) -> Any:
     """`scores` are in the order of `items`."""
     universe = served_universe(request.user, pk)
-    visitor = serving.Visitor.of(universe, asked.user_id, asked.timestamp)
+    hidden = is_hidden(request.user, universe, asked.user_id)
+    visitor = serving.Visitor.of(universe, asked.user_id, asked.timestamp, hidden=hidden)
     return serving.score(universe, visitor, asked.items, asked.context, asked.timestamp, asked.mix, asked.ranker_id)
 
 
 @router.post("/universes/{int:pk}/recommend")
 def recommend_items(request: Request, pk: int, asked: RecommendIn) -> Any:
     """`items` come best first. There is a `request_id` when a click ranker ranked them."""
-    return recommend(served_universe(request.user, pk), asked.user_id, asked.top, asked.context, asked.explain)
+    universe = served_universe(request.user, pk)
+    hidden = is_hidden(request.user, universe, asked.user_id)
+    return recommend(universe, asked.user_id, asked.top, asked.context, asked.explain, hidden)
 
 
 @router.post("/universes/{int:pk}/live-events")

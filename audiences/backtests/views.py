@@ -20,7 +20,15 @@ class BacktestForm(forms.Form):
 
     def start(self, account: Account, seed: Seed) -> Job:
         after = self.cleaned_data["after"] and self.cleaned_data["after"].isoformat()
-        return submit(kind_of_backtest(after), f"Backtest of {seed}", account, seed.universe, seed=seed.pk, after=after)
+        return submit(
+            kind_of_backtest(after),
+            f"Backtest of {seed}",
+            account,
+            seed.universe,
+            on_behalf_of=seed,
+            seed=seed.pk,
+            after=after,
+        )
 
 
 def new_backtest(request: Request, pk: int) -> HttpResponse:
@@ -33,4 +41,5 @@ def new_backtest(request: Request, pk: int) -> HttpResponse:
 
 def show_backtest(request: Request, pk: int) -> HttpResponse:
     backtest = get_object_or_404(access.backtests(request.user), pk=pk)
-    return render(request, "backtests/backtest.html", {"backtest": backtest, "results": backtest.results()})
+    context = {"backtest": backtest, "seed": access.seed_of(request.user, backtest), "results": backtest.results()}
+    return render(request, "backtests/backtest.html", context)

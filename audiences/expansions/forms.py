@@ -78,7 +78,16 @@ class AudienceForm(FiltersForm):
             "size": str(chosen["size"]),
             "options": {"weigh": chosen["weigh"], "restricted": chosen["restricted"], **self.filters()},
         }
-        return submit("expand", f"Expand {seed}", self.account, seed.universe, uploads, seed=seed.pk, **arguments)
+        return submit(
+            "expand",
+            f"Expand {seed}",
+            self.account,
+            seed.universe,
+            uploads,
+            on_behalf_of=seed,
+            seed=seed.pk,
+            **arguments,
+        )
 
 
 class RefreshForm(forms.ModelForm):

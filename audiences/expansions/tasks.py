@@ -5,6 +5,7 @@ from typing import Any
 from django.db.models import Q
 from django.utils import timezone
 
+from audiences.accounts import access
 from audiences.jobs.attempt import Attempt
 from audiences.models import Audience, Folder, LiveEvent, Seed, Universe
 from audiences.seeds.models import made_by
@@ -46,7 +47,9 @@ def refresh(attempt: Attempt) -> None:
 
         rank_by_prediction(attempt, audience, excluded)
     with attempt.finishing() as job:
-        Seed.objects.bulk_update(by_rule, ["folder"])
+        # A handed-over audience follows the rule, and leaves the other team's seed as it is.
+        own_seeds = [seed for seed in by_rule if seed.team_id == audience.team_id]
+        Seed.objects.bulk_update(own_seeds, ["folder"])
         fresh = {name: getattr(audience, name) for name in ("folder", "build", "loaded_at", "seed_match")}
         audiences.update(previous=before, refreshed_at=timezone.now(), **fresh)
         job.result_url = audience.get_absolute_url()
@@ -100,6 +103,8 @@ def seed_from_group(attempt: Attempt) -> None:
     arguments = attempt.job.arguments
     if not (audience := Audience.objects.filter(pk=arguments["audience"]).first()):
         raise BadInput("That audience has been deleted.")
+    if not access.reaches_seed(audience):
+        raise BadInput("That audience's seed belongs to another team.")
     function = "workers.reports.report:extract_group"
     sources: dict[str, Any] = {"expansion": audience.folder, "seed": audience.seed and audience.seed.folder}
     save_seed(attempt, attempt.stage("Taking the group", function, 1, group=arguments["group"], **sources))

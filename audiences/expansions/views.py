@@ -42,6 +42,9 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
     report = audience.report(shown)
     context = {
         "audience": audience,
+        "seed": access.seed_of(request.user, audience),
+        "reaches_seed": access.reaches_seed(audience),
+        "job": access.jobs(request.user).filter(audience=audience).first(),
         "made": audience.folder.summary,
         "available": available,
         "people": size.of(available) - size.start_of(available),
@@ -99,12 +102,20 @@ def seed_from_group(request: Request, pk: int) -> HttpResponse:
 
 
 def start_group_seed(account: Account, audience: Audience, number: str) -> Job:
+    access.require_seed(audience)
     groups = {str(number): group for number, group in enumerate(audience.stored_report()["groups"])}
     if number not in groups:
         raise BadInput("This audience's report has no such group.")
     name = f"{audience.seed or audience}: {', '.join(groups[number]['traits'][:1]) or f'group {int(number) + 1}'}"[:100]
     return submit(
-        "group", f"Make the seed {name}", account, audience.universe, name=name, audience=audience.pk, group=int(number)
+        "group",
+        f"Make the seed {name}",
+        account,
+        audience.universe,
+        on_behalf_of=audience,
+        name=name,
+        audience=audience.pk,
+        group=int(number),
     )
 
 

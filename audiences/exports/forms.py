@@ -33,6 +33,8 @@ class ExportForm(forms.Form):
         access.require(self.account, "export", self.source.universe)
         if chosen["contacts"]:
             access.require(self.account, "contacts", self.source.universe)
+        if chosen.get("with_seed") and isinstance(self.source, Audience) and self.source.seed:
+            access.require_seed(self.source)
         shares = {
             "control_share": (chosen.pop("control", 0) or 0) / 100,
             "expected_rate": (chosen.pop("expected_rate", 0) or 0) / 100,

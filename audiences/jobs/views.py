@@ -42,9 +42,14 @@ def cancel_job(request: Request, pk: int) -> HttpResponse:
 
 @require_POST
 def retry_job(request: Request, pk: int) -> HttpResponse:
+    return follow(retry(request, pk))
+
+
+def retry(request: Request, pk: int) -> Job:
     job = own_job(request, pk)
+    access.require_subject(request.user, job)
     job.retry()
-    return follow(job)
+    return job
 
 
 def own_job(request: Request, pk: int) -> Job:

@@ -54,7 +54,8 @@ def run_now(
         kind=kind, title=title[:300], universe=universe, foreground=True, arguments={**arguments, "paths": named}
     )
     if named:
-        audit(None, "uploaded", f"{', '.join(Path(path).name for path in named.values())} ({title})", universe)
+        files = ", ".join(Path(path).name for path in named.values())
+        audit(None, "uploaded", f"{files} ({title})", universe or arguments.get("name"))
     with tqdm(total=1, bar_format="{desc:24} {percentage:3.0f}% |{bar}| {elapsed}", disable=None, leave=False) as bar:
 
         def watch(stage: str, progress: float) -> None:

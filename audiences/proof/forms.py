@@ -47,6 +47,7 @@ class ResultForm(forms.Form):
             account,
             experiment.universe,
             uploads,
+            on_behalf_of=experiment,
             experiment=experiment.pk,
             asked=asked,
         )

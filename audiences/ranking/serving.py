@@ -23,7 +23,7 @@ from workers.tables.directory import NOBODY, directory
 
 @dataclass
 class Visitor:
-    """Whom a request is about. Someone who was forgotten is a stranger, of whom nothing is kept."""
+    """Whom a request is about. Someone forgotten, or hidden from the caller, is a stranger of whom nothing is kept."""
 
     person: str
     key: int
@@ -31,10 +31,17 @@ class Visitor:
     may_log: bool
 
     @classmethod
-    def of(cls, universe: Universe, user_id: str, before: datetime | None = None, older_too: bool = False) -> "Visitor":
+    def of(
+        cls,
+        universe: Universe,
+        user_id: str,
+        before: datetime | None = None,
+        older_too: bool = False,
+        hidden: bool = False,
+    ) -> "Visitor":
         people = directory(universe.identity.path)
         person, key = people.person(user_id), people.key(user_id)
-        if person in people.forgotten:
+        if hidden or person in people.forgotten:
             return cls(person, NOBODY, [], may_log=False)
         return cls(person, key, logs.events_of(universe, person, key, before, older_too), may_log=True)
 

@@ -44,10 +44,16 @@ def current_options(universe: Universe) -> dict[str, Any]:
 
 
 def start_preparing(
-    universe: Universe, account: Account | None, options: dict[str, Any], scheduled: bool = False
+    universe: Universe, account: Account | None, options: dict[str, Any], scheduled_by: Job | None = None
 ) -> Job:
     return submit(
-        "prepare", f"Prepare recommendations for {universe}", account, universe, options=options, scheduled=scheduled
+        "prepare",
+        f"Prepare recommendations for {universe}",
+        account,
+        universe,
+        on_behalf_of=scheduled_by,
+        options=options,
+        scheduled=bool(scheduled_by),
     )
 
 
@@ -69,6 +75,11 @@ class ItemAudienceForm(forms.Form):
 
     def start(self, account: Account) -> Job:
         item, size = self.cleaned_data["item"], str(self.cleaned_data["size"])
-        arguments = {"name": f"For {item}"[:100], "method": DEFAULT_METHOD, "size": size, "options": {"item": item}}
+        arguments: dict[str, Any] = {
+            "name": f"For {item}"[:100],
+            "method": DEFAULT_METHOD,
+            "size": size,
+            "options": {"item": item},
+        }
         rule = {"rule": "fans", "answers": {"item": item}}
         return submit("expand", f"Find the audience for {item}", account, self.universe, None, rule=rule, **arguments)

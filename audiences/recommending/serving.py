@@ -33,11 +33,13 @@ def warm_up_for(ranker: Ranker) -> None:
         warm_up(process_of(universe, recommender, ranker))
 
 
-def recommend(universe: Universe, user_id: str, top: int, context: dict[str, Any], explain: bool = False) -> Summary:
+def recommend(
+    universe: Universe, user_id: str, top: int, context: dict[str, Any], explain: bool = False, hidden: bool = False
+) -> Summary:
     """What is only looked at, with `explain`, is not logged."""
     if not (recommender := recommender_of(universe)):
         raise BadInput(f"{universe} has no recommender yet. Prepare one first.")
-    visitor, now = Visitor.of(universe, user_id, older_too=True), timezone.now()
+    visitor, now = Visitor.of(universe, user_id, older_too=True, hidden=hidden), timezone.now()
     choice = ranker_for(universe, visitor.person) if recommender.options["click_ranker"] else Choice()
     ranker = choice.ranker
     asked = {

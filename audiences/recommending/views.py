@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -10,6 +11,7 @@ from audiences.forms import first_error
 from audiences.jobs.views import follow
 from audiences.models import Job, Ranker, Universe
 from audiences.pages import Request
+from audiences.ranking.contact_ids import is_hidden
 from audiences.recommending import serving
 from audiences.recommending.forms import ItemAudienceForm, PrepareForm
 from audiences.residents import warm_up
@@ -39,27 +41,37 @@ def show_recommendations(request: Request, pk: int, item: ItemAudienceForm | Non
 
 
 def _one_user(request: Request, universe: Universe) -> dict[str, Any]:
-    # By POST, so that no id is left in a browser's history or a proxy's log.
-    user_id = shown_as = request.POST.get("user_id", "").replace("\0", "").strip()[:200]
-    identity = universe.identity.path
     if "anyone" in request.POST:
-        access.require(request.user, "export", universe)
-        person = some_user(universe.latest_version.folder.path, identity)
-        user_id, shown_as = (
-            "".join(named(person, identity, shown)["user_id"])
-            for shown in ("ids", access.shown(request.user, universe))
-        )
-    if not user_id:
+        return _random_user(request, universe)
+    # By POST, so that no id is left in a browser's history or a proxy's log.
+    typed = request.POST.get("user_id", "").replace("\0", "").strip()[:200]
+    if not typed:
         return {"user_id": ""}
-    known = user_called(identity, user_id)
-    answer = serving.recommend(universe, known or user_id, TOP, {}, explain=True)
-    return {
-        "user_id": shown_as,
-        "typed": user_id * (user_id == shown_as),
-        "is_user": bool(known),
-        "stages": answer["stages"],
-        "ranker": Ranker.objects.filter(pk=answer["ranker_id"]).first(),
-    }
+    try:
+        hidden = is_hidden(request.user, universe, typed)
+    except PermissionDenied as refusal:
+        messages.error(request, str(refusal))
+        return {"user_id": ""}
+    by_email = access.shown(request.user, universe) == "contacts"
+    known = None if hidden else user_called(universe.identity.path, typed, by_email)
+    return {"user_id": typed, "typed": typed, "is_user": bool(known), **_explained(universe, known or typed, hidden)}
+
+
+def _random_user(request: Request, universe: Universe) -> dict[str, Any]:
+    access.require(request.user, "export", universe)
+    identity = universe.identity.path
+    user = some_user(universe.latest_version.folder.path, identity)
+    if user.is_empty():
+        return {"user_id": ""}
+    user_id = named(user, identity, "ids")["user_id"].item()
+    shown_as = named(user, identity, access.shown(request.user, universe))["user_id"].item()
+    typed = user_id if user_id == shown_as else ""
+    return {"user_id": shown_as, "typed": typed, "is_user": True, **_explained(universe, user_id)}
+
+
+def _explained(universe: Universe, user_id: str, hidden: bool = False) -> dict[str, Any]:
+    answer = serving.recommend(universe, user_id, TOP, {}, explain=True, hidden=hidden)
+    return {"stages": answer["stages"], "ranker": Ranker.objects.filter(pk=answer["ranker_id"]).first()}
 
 
 @require_POST

@@ -9,6 +9,8 @@ class Schedule(models.Model):
 
     universe = models.OneToOneField(Universe, models.CASCADE)
     account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE)
+    # Whose jobs its runs are. It stays when the account moves.
+    team = models.ForeignKey("audiences.Team", models.SET_NULL, null=True, blank=True, db_index=False)
     every_hours = models.PositiveIntegerField()
     # A folder or file on the server, which only an admin can name. Without one, the latest upload is built.
     source = models.CharField(max_length=1000, blank=True)

@@ -55,6 +55,7 @@ class ScheduleForm(forms.Form):
             **self.cleaned_data,
             "next_at": self.cleaned_data["next_at"] or timezone.now(),
             "account": self.account,
+            "team": self.account.team,
         }
         Schedule.objects.update_or_create(chosen, universe=self.universe)
 

@@ -67,4 +67,6 @@ class CorrectionForm(forms.Form):
 
     def start(self, account: Account) -> Job:
         seed, roles = self.seed, list(self.cleaned_data.values())
-        return submit("rematch", f"Match {seed} again", account, seed.universe, seed=seed.pk, roles=roles)
+        return submit(
+            "rematch", f"Match {seed} again", account, seed.universe, on_behalf_of=seed, seed=seed.pk, roles=roles
+        )

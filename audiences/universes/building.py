@@ -49,7 +49,7 @@ def build(attempt: Attempt) -> None:
         Universe.objects.filter(pk=universe.pk).exclude(build__in=newer).update(build=made)
         job.result_url = universe.get_absolute_url()
         if job.arguments.get("scheduled"):
-            refresh_audiences(universe, job.account)
+            refresh_audiences(universe, job)
 
 
 def make_vectors(

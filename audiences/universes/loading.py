@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
 
+from audiences.accounts.auditing import acting_as
 from audiences.jobs.attempt import Attempt, Question
 from audiences.jobs.submit import submit
 from audiences.models import Grant, Job, Universe, Version
@@ -60,7 +61,8 @@ def load(attempt: Attempt) -> None:
                 universe.change_settings({"currency": currency})
         job.result_url = universe.get_absolute_url()
         if job.arguments.get("then_build"):
-            submit("build", f"Build {universe}", job.account, universe, scheduled=job.arguments.get("scheduled", False))
+            scheduled = job.arguments.get("scheduled", False)
+            submit("build", f"Build {universe}", job.account, universe, on_behalf_of=job, scheduled=scheduled)
 
 
 def _previous(job: Job) -> Version | None:
@@ -102,5 +104,6 @@ def _create_universe(job: Job, fields: dict[str, Any]) -> Universe:
     if not created:
         raise BadInput(f"Another universe was named “{name}” in the meantime. Choose another name.")
     if job.team and job.team.can_add_universes:
-        Grant.objects.create(team=job.team, universe=universe, **dict.fromkeys(Grant.RIGHTS, True))
+        with acting_as(lambda: job.account):
+            Grant.objects.create(team=job.team, universe=universe, **dict.fromkeys(Grant.RIGHTS, True))
     return universe

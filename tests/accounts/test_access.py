@@ -1,12 +1,13 @@
 """Every URL, tried as each kind of visitor. A new URL fails here until it has a rule."""
 
 import pytest
+from django.core.cache import cache
 from django.db import transaction
 from django.urls import URLResolver, get_resolver, reverse
 
 from audiences.api.models import issue_token
 from audiences.api.urls import api
-from audiences.models import Account, Ranker, Team
+from audiences.models import Account, Grant, Ranker, Team
 
 SIGNED_IN = {"owner", "teammate", "outsider", "teamless", "admin"}
 GRANTED = SIGNED_IN - {"teamless"}
@@ -36,7 +37,7 @@ RULES = {
     **dict.fromkeys(["job", "cancel-job", "retry-job", "answer-load", "unmatched-of-job"], ("job", TEAM, None)),
     **dict.fromkeys(["exports", "overlap", "tokens", "api-docs"], (None, SIGNED_IN, None)),
     "audit": (None, ADMIN, None),
-    "revoke-token": ("token", {"owner"}, None),
+    "revoke-token": ("token", {"owner", "admin"}, None),
     **dict.fromkeys(["privacy", "schedule"], ("universe", GRANTED, "load")),
     **dict.fromkeys(["download-seed", "preview-seed-export"], ("seed", TEAM, "export")),
     "audience-money": ("audience", TEAM, None),
@@ -59,6 +60,8 @@ API_RULES = {
         ADMIN,
         None,
     ),
+    "list_tokens": (None, SIGNED_IN, None),
+    "revoke_token": ("token", {"owner", "admin"}, None),
     "get_universe count_rule seed_by_rule": ("universe", GRANTED, None),
     "load_universe correct_load build_universe change_settings weigh_events": ("universe", GRANTED, "load"),
     "set_schedule upload_opt_outs forget_people": ("universe", GRANTED, "load"),
@@ -108,6 +111,7 @@ def url_names(patterns, prefix=""):
 def gets_in(client, url, method="get"):
     """By that method or else by POST, with whatever that changes undone."""
     cookies = {name: morsel.value for name, morsel in client.cookies.items()}
+    cache.clear()  # These tests would reach the rate limit.
     with transaction.atomic():
         body = BODIES.get(url.split("/")[-1])
         response = client.post(url, body, "application/json") if body else getattr(client, method)(url)
@@ -123,7 +127,9 @@ def test_every_url_has_a_rule():
     assert {*url_names(get_resolver().url_patterns), *API_METHODS} == set(RULES)
 
 
-def test_every_url_admits_only_whom_it_should(people, audience, work, stored, trained, monkeypatch):
+@pytest.fixture
+def urls(people, audience, work, stored, trained, monkeypatch):
+    """For each rule's name, an address of the owner's and its method."""
     monkeypatch.setattr("audiences.residents.Resident.start", lambda resident: None)
     audience.ranker = Ranker.objects.create(universe=audience.universe, model="lr", folder=stored(trained.ranker))
     people.owner.post(reverse("new-backtest", args=[audience.seed.pk]))
@@ -135,14 +141,36 @@ def test_every_url_admits_only_whom_it_should(people, audience, work, stored, tr
     audience.experiment, audience.token = audience.export.experiment, people.owner.account.tokens.get()
     audience.universe.is_demo = True
     audience.universe.save()
-    for name, (subject, allowed, right) in RULES.items():
+    found = {}
+    for name, (subject, _, _) in RULES.items():
         parts = [getattr(audience, subject, audience).pk, *OTHER_PARTS.get(name, [])] if subject else []
-        url, method = reverse(name, args=parts), API_METHODS.get(name, "get")
-        assert {who for who in [*SIGNED_IN, "anonymous"] if gets_in(getattr(people, who), url, method)} == allowed, name
-        for withdrawn in filter(None, [right, subject not in (None, "token") and "view"]):
-            people.grant.update(**{withdrawn: False})
-            assert not gets_in(people.owner, url, method), (name, withdrawn)
-            people.grant.update(**{withdrawn: True})
+        found[name] = reverse(name, args=parts), API_METHODS.get(name, "get")
+    return found
+
+
+def open_to(client, urls):
+    return {name for name, (url, method) in urls.items() if gets_in(client, url, method)}
+
+
+def test_every_url_admits_only_whom_it_should(people, urls):
+    for who in [*SIGNED_IN, "anonymous"]:
+        expected = {name for name, (_, allowed, _) in RULES.items() if who in allowed}
+        assert open_to(getattr(people, who), urls) == expected, who
+
+
+def test_each_single_right_opens_only_its_own_urls(people, urls):
+    for right in Grant.RIGHTS:
+        people.grant.update(**{one: one in ("view", right) for one in Grant.RIGHTS})
+        expected = {
+            name for name, (_, allowed, needs) in RULES.items() if "owner" in allowed and needs in (None, right)
+        }
+        assert open_to(people.owner, urls) == expected, right
+
+
+def test_no_right_opens_anything_without_view(people, urls):
+    people.grant.update(view=False)
+    own_token = {"revoke-token", "api:revoke_token"}
+    assert open_to(people.owner, urls) == open_to(people.teamless, urls) | own_token
 
 
 def test_django_admin_is_for_admins(people, audience):

@@ -1,5 +1,4 @@
 import pytest
-from django.core.cache import cache
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import reverse
@@ -9,7 +8,7 @@ from tests import made_up
 
 
 def with_token(client):
-    secret = client.post(reverse("tokens"), {"name": "a script"}).context["secret"]
+    secret = client.post(reverse("tokens"), {"name": f"script {Token.objects.count()}"}).context["secret"]
     return Client(headers={"Authorization": f"Bearer {secret}"}), secret
 
 
@@ -35,14 +34,6 @@ def test_lists_are_paged(people, audience):
         audience.save()
     page = with_token(people.owner)[0].get("/api/audiences?limit=2&offset=1").json()
     assert (page["count"], [one["id"] for one in page["items"]]) == (5, [one.pk for one in Audience.objects.all()[1:3]])
-
-
-def test_past_the_rate_limit_an_account_is_told_to_wait(people):
-    api = with_token(people.owner)[0]
-    cache.clear()
-    statuses = [api.get("/api/workers").status_code for _ in range(601)]
-    cache.clear()
-    assert (statuses[-2], statuses[-1]) == (403, 429)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
+import polars as pl
 import pytest
 from django.urls import reverse
 
 from audiences.models import Job, Recommender
 from tests.recommend.test_recommender import train
+from workers.tables.identity import Identity
 
 
 @pytest.fixture
@@ -11,18 +13,56 @@ def catalogue(shop, universe):
     universe.build.save()
 
 
-def test_a_user_is_found_by_id_or_e_mail_and_a_stranger_is_called_one(catalogue, people, universe, trained, stored):
+@pytest.fixture
+def recommender(catalogue, universe, trained, stored):
     options = {"repeats": False, "click_ranker": False, "teacher": "outcomes", "without": []}
     Recommender.objects.create(
         universe=universe, folder=stored(train(trained.version)), options=options, version_number=2
     )
 
+
+def test_a_user_is_found_by_id_or_e_mail_and_a_stranger_is_called_one(recommender, people, universe):
     def page(typed):
         return people.owner.post(reverse("recommendations", args=[universe.pk]), {"user_id": typed})
 
     assert page(" U0001@Example.com").context["stages"] == (own := page("u0001")).context["stages"]
     assert "Often liked with" in own.text
     assert "No user has this id or e-mail" in page("nobody@example.com").text
+
+
+def test_without_the_contacts_right_no_answer_tells_whose_an_e_mail_is(recommender, shop, people, universe):
+    people.grant.update(contacts=False)
+    address = reverse("recommendations", args=[universe.pk])
+    for typed in ("u0001@example.com", "nobody@example.com", "+44 20 7946 0000"):
+        page = people.owner.post(address, {"user_id": typed})
+        assert "stages" not in page.context
+        assert "needs the “contacts” right" in page.text
+        assert "needs the “contacts” right" in shop("recommend", user_id=typed, explain=True)["detail"]
+        assert "needs the “contacts” right" in shop("score", user_id=typed, items=["i1"])["detail"]
+    assert people.owner.post(address, {"user_id": "u0001"}).context["is_user"]
+    assert people.owner.post(address, {"anyone": "1"}).context["stages"]["history"]
+    assert shop("score", user_id="u0001", items=["i1"])["scores"]
+
+
+def test_an_id_that_is_a_bare_phone_passes_for_a_strangers(recommender, shop, people, universe, stored, tmp_path):
+    identity = Identity.read(universe.identity.path)
+    renamed = identity.people.with_columns(
+        user_id=pl.col("user_id").replace({"u0001": "4155550101", "u0002": "7000000002"}),
+        phone=pl.when(user_id="u0001").then(pl.lit("+14155550101")),
+    )
+    identity.write(tmp_path / "identity", renamed)
+    universe.identity = stored(tmp_path / "identity")
+    universe.save()
+
+    def history(user_id):
+        return shop("recommend", user_id=user_id, explain=True)["stages"]["history"]["count"]
+
+    assert history("4155550101")
+    people.grant.update(contacts=False)
+    assert not history("4155550101")
+    assert history("7000000002")
+    customer, stranger = (shop("score", user_id=phone, items=["i1"]) for phone in ("4155550101", "4155550199"))
+    assert customer["scores"] == pytest.approx(stranger["scores"])
 
 
 def test_an_item_that_no_table_has_is_refused_on_the_form(catalogue, people, universe):

@@ -20,7 +20,8 @@ def some_user(version: Path, identity: Path) -> pl.DataFrame:
     )
 
 
-def user_called(identity: Path, typed: str) -> str | None:
-    """The id of the user who has this id, or else this e-mail."""
-    found = (read_identity(identity).filter(pl.col(column) == as_stored(typed)) for column in ("user_id", "email"))
+def user_called(identity: Path, typed: str, by_email: bool) -> str | None:
+    """The id of the user who has this id or else, if `by_email`, this e-mail."""
+    columns = ("user_id", "email") if by_email else ("user_id",)
+    found = (read_identity(identity).filter(pl.col(column) == as_stored(typed)) for column in columns)
     return next((rows["user_id"][0] for rows in found if rows.height), None)

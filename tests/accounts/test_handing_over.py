@@ -1,0 +1,91 @@
+"""Work stays with its team when accounts move, and an audience goes to another team without its seed."""
+
+import pytest
+from django.urls import reverse
+
+from audiences.models import Account, Audience, Export, Job, Seed, Team
+from audiences.schedules.tasks import mail_failures, refresh_audiences, start_due
+from tests.api.test_api import with_token
+
+
+@pytest.fixture
+def theirs(people):
+    return Team.objects.get(name="theirs")
+
+
+@pytest.fixture
+def handed(audience, theirs):
+    Audience.objects.update(team=theirs)
+    return Audience.objects.get()
+
+
+def test_its_seed_is_not_exported_with_it(people, handed):
+    download = reverse("download-audience", args=[handed.pk])
+    api = with_token(people.outsider)[0]
+    asked = {"with_seed": "on"}
+    refused = [
+        people.outsider.get(download, asked),
+        people.outsider.get(reverse("preview-export", args=[handed.pk]), asked),
+        api.get(f"/api/audiences/{handed.pk}/download", asked),
+        api.post(f"/api/audiences/{handed.pk}/exports", asked),
+        people.admin.post(download, asked),  # The export would be the new team's.
+    ]
+    assert ({response.status_code for response in refused}, Export.objects.count()) == ({403}, 0)
+    assert people.outsider.get(download).getvalue()
+    Seed.objects.update(team=handed.team)
+    assert people.outsider.get(download, asked).getvalue()
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_its_groups_make_no_seed(people, handed, is_deleted):
+    if is_deleted:
+        handed.seed.delete()
+    assert people.outsider.post(reverse("seed-from-group", args=[handed.pk]), {"group": 0}).status_code == 403
+    assert with_token(people.outsider)[0].post(f"/api/audiences/{handed.pk}/groups/0").status_code == 403
+
+
+def test_its_page_does_not_name_the_seed(people, handed):
+    page = people.outsider.get(handed.get_absolute_url()).text
+    assert not [text for text in (handed.seed.get_absolute_url(), ">Best<", "with_seed") if text in page]
+    assert with_token(people.outsider)[0].get(f"/api/audiences/{handed.pk}").json()["seed_id"] is None
+    assert with_token(people.admin)[0].get(f"/api/audiences/{handed.pk}").json()["seed_id"] == handed.seed_id
+
+
+def test_its_refresh_leaves_the_other_teams_seed_alone(people, universe, handed, work):
+    people.owner.post(f"{reverse('new-rule', args=[universe.pk])}?rule=trait", {"trait": "city = city 0"})
+    Seed.objects.filter(pk=handed.seed_id).update(rule=work().seed.rule)
+    people.outsider.post(reverse("refresh-audience", args=[handed.pk]), {"now": 1})
+    assert work().status == "done"
+    assert Seed.objects.get(pk=handed.seed_id).folder == handed.seed.folder
+
+
+def test_the_old_team_cannot_retry_a_job_on_it(people, audience, theirs):
+    people.owner.post(reverse("refresh-audience", args=[audience.pk]), {"now": 1})
+    job = Job.objects.first()
+    job.cancel()
+    Audience.objects.update(team=theirs)
+    assert people.owner.post(reverse("retry-job", args=[job.pk])).status_code == 403
+    assert with_token(people.owner)[0].post(f"/api/jobs/{job.pk}/retry").status_code == 403
+
+
+def test_scheduled_jobs_stay_with_the_team_that_their_maker_left(people, universe, audience, theirs, mailoutbox):
+    people.owner.post(reverse("schedule", args=[universe.pk]), {"every_hours": 24})
+    Audience.objects.update(refreshes=True)
+    for name in ("owner", "teammate"):
+        Account.objects.filter(username=name).update(email=f"{name}@example.com")
+    Account.objects.filter(username="owner").update(team=theirs)
+    start_due()
+    refresh_audiences(universe, Job.objects.get(kind="build"))
+    assert set(Job.objects.values_list("team__name", flat=True)) == {"ours"}
+    assert audience.name not in people.outsider.get(reverse("jobs")).text
+    Job.objects.filter(kind="refresh").update(status="failed")
+    mail_failures()
+    assert [mail.to for mail in mailoutbox] == [["teammate@example.com"]]
+
+
+def test_what_an_admin_does_with_a_seed_is_not_shown_to_the_admins_own_team(people, audience, theirs):
+    Account.objects.filter(username="admin").update(team=theirs)
+    people.admin.post(audience.seed.get_absolute_url(), {"name": "Again", "size": "5%", "method": "cosine"})
+    people.admin.post(reverse("new-backtest", args=[audience.seed_id]))
+    people.admin.post(reverse("refresh-audience", args=[audience.pk]), {"now": 1})
+    assert list(Job.objects.values_list("team__name", flat=True)) == ["ours"] * 4
