@@ -68,7 +68,7 @@ def grant_saved(instance: Grant, **signal: Any) -> None:
 @receiver(post_save, sender=Token)
 def token_saved(instance: Token, created: bool, **signal: Any) -> None:
     if created:
-        _record("created", f"the token {instance} of {instance.account}")
+        _record("created", f"the token “{instance}” of {instance.account}")
 
 
 @receiver(pre_delete, sender=Account)
@@ -84,7 +84,7 @@ def grant_deleted(instance: Grant, **signal: Any) -> None:
 
 @receiver(pre_delete, sender=Token)
 def token_deleted(instance: Token, **signal: Any) -> None:
-    _record("revoked", f"the token {instance} of {instance.account}")
+    _record("revoked", f"the token “{instance}” of {instance.account}")
 
 
 def _changes(before: Account | Team, after: Account | Team, labels: dict[str, str]) -> list[str]:

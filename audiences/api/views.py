@@ -40,7 +40,7 @@ def list_tokens(request: Request) -> HttpResponse:
 def revoke_token(request: Request, pk: int) -> HttpResponse:
     token = get_object_or_404(access.tokens(request.user), pk=pk)
     token.delete()
-    messages.success(request, f"Revoked the token {token}.")
+    messages.success(request, f"Revoked the token “{token}”.")
     return redirect("tokens") if token.account == request.user else redirect("account", token.account_id)
 
 

@@ -18,7 +18,7 @@ def test_changes_through_the_api_name_who_made_them(people, universe):
     api.post("/api/accounts", {"username": "new", "new_password": "a long password", "is_superuser": True})
     api.post(f"/api/accounts?id={people.owner.account.pk}", {"team": team, "is_active": False})
     assert entries() == [
-        ("admin created the token script 0 of admin", ""),
+        ("admin created the token “script 0” of admin", ""),
         ("admin created the team Growth", ""),
         ("admin granted view, export for the team Growth", "shop"),
         ("admin changed the team Growth (may add universes: no → yes)", ""),

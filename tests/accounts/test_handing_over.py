@@ -1,9 +1,13 @@
 """Work stays with its team when accounts move, and an audience goes to another team without its seed."""
 
+from importlib import import_module
+
 import pytest
+from django.apps import apps
+from django.db import connection
 from django.urls import reverse
 
-from audiences.models import Account, Audience, Export, Job, Seed, Team
+from audiences.models import Account, Audience, Export, Job, Schedule, Seed, Team
 from audiences.schedules.tasks import mail_failures, refresh_audiences, start_due
 from tests.api.test_api import with_token
 
@@ -89,3 +93,16 @@ def test_what_an_admin_does_with_a_seed_is_not_shown_to_the_admins_own_team(peop
     people.admin.post(reverse("new-backtest", args=[audience.seed_id]))
     people.admin.post(reverse("refresh-audience", args=[audience.pk]), {"now": 1})
     assert list(Job.objects.values_list("team__name", flat=True)) == ["ours"] * 4
+
+
+def test_an_upgrade_takes_back_what_reached_the_wrong_team(people, universe, audience, theirs):
+    ours = audience.team
+    people.owner.post(reverse("schedule", args=[universe.pk]), {"every_hours": 24})
+    Audience.objects.update(team=theirs)
+    Job.objects.create(kind="refresh", team=ours, arguments={"audience": audience.pk})
+    for name in ("Plain", "Like the best, 10% and its seed"):
+        Export.objects.create(name=name, audience=audience, team=theirs, universe=universe, folder=audience.folder)
+    Schedule.objects.update(team=None)
+    import_module("audiences.migrations.0008_rights").give_work_to_its_team(apps, connection.schema_editor())
+    assert (Schedule.objects.get().team, Job.objects.get(kind="refresh").team) == (ours, theirs)
+    assert [export.team for export in Export.objects.all()] == [None, theirs]

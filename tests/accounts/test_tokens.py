@@ -61,7 +61,7 @@ def test_an_admin_sees_and_revokes_anyones_tokens(people):
     assert [api.get("/api/tokens").json()["count"] for api in (own, admins)] == [1, 2]
     people.admin.post(revoke)
     assert own.get("/api/universes").status_code == 401
-    assert str(AuditEntry.objects.first()) == "admin revoked the token script 0 of owner"
+    assert str(AuditEntry.objects.first()) == "admin revoked the token “script 0” of owner"
 
 
 def test_reloading_the_page_makes_no_second_token(people):
