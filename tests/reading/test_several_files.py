@@ -3,6 +3,7 @@
 import pytest
 
 from tests.pipeline import asked, figures, load
+from workers.manifest import read_manifest
 from workers.reading.answers import parse_answers
 from workers.tables.load import preview
 
@@ -102,6 +103,12 @@ def test_currencies_are_compared_across_files_and_loads(tmp_path):
     assert "“jpy”" in asked(load(tmp_path, events=events))
     rate = parse_answers(values=[("currency:JPY", "0.01")])
     assert figures(load(tmp_path, recipe=rate, events=events), "revenue") == [15]
+
+
+def test_a_sign_is_remembered_as_the_currency_of_later_loads(tmp_path):
+    first = load(tmp_path, orders=orders(total="$5"))
+    saved = read_manifest(first)["recipe"]
+    assert "“¥”" in asked(load(tmp_path, after=first, mode="append", recipe=saved, orders=orders(total="¥5000")))
 
 
 def test_customers_with_what_they_have_spent_are_not_taken_for_orders(tmp_path):

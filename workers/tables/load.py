@@ -8,6 +8,7 @@ from typing import Any
 from workers import progress
 from workers.errors import BadInput
 from workers.manifest import Summary, read_manifest
+from workers.reading.currencies import own_currency
 from workers.reading.proposal import Doubt, Proposal
 from workers.reading.proposing.propose import propose
 from workers.reading.question import describe, load_samples, needs_confirming, save_samples
@@ -104,21 +105,12 @@ def _write(
         summary["receipt"]["changes"] = changes(before.get("receipt", before), summary["receipt"])
     if doubts:
         raise InDoubt(doubts)
-    recipe = replace(recipe, currency=recipe.currency or _currency(proposals))
+    recipe = replace(recipe, currency=recipe.currency or own_currency(proposals))
     passed_over = [*upload.passed_over, *(one.source.name for one in proposals if one.table == IGNORE)][:50]
     summary["receipt"]["currency"] = recipe.currency.upper() or None
     summary["receipt"]["left_out"] += [f"{name}: not read" for name in passed_over]
     summary["receipt"]["read_as"] = [_read_as(proposal) for proposal in proposals if proposal.table != IGNORE]
     return {**summary, "passed_over": passed_over, "recipe": asdict(recipe)}
-
-
-def _currency(proposals: list[Proposal]) -> str:
-    """The one that a column names and that needed no rate."""
-    for proposal in proposals:
-        rates = proposal.meanings.get(proposal.column("currency") or "", {})
-        if own := [currency for currency, rate in rates.items() if rate == "1" and len(currency) == 3]:
-            return own[0]
-    return ""
 
 
 def _read_as(proposal: Proposal) -> Summary:
