@@ -110,12 +110,16 @@ def test_items_that_meet_in_sessions_get_like_vectors(trained):
         (lambda shown: shown.with_columns(click=False), "no clicks"),
         (lambda shown: shown.head(400), "one day or less"),
         (lambda shown: shown.gather_every(100), "too few"),
-        (lambda shown: shown.drop("timestamp"), "no timestamp column"),
     ],
 )
 def test_a_log_that_cannot_teach_says_what_is_missing(tmp_path, change, cause):
     with pytest.raises(BadInput, match=cause):
         clicks.training_set(pipeline.load(tmp_path, impressions=change(clicks.tables()["impressions"])))
+
+
+def test_a_log_with_no_times_is_asked_about(tmp_path):
+    timeless = clicks.tables()["impressions"].drop("timestamp")
+    assert "no timestamp column" in pipeline.asked(pipeline.load(tmp_path, impressions=timeless))
 
 
 def test_impressions_alone_are_enough(tmp_path):

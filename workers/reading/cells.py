@@ -72,8 +72,9 @@ def read_sheets(path: Path, limits: Limits) -> list[Sheet]:
 
 
 def tidy(cells: pl.DataFrame) -> pl.DataFrame:
-    text = pl.col(pl.String)
-    stripped = cells.with_columns(text.str.strip_chars(PADDING))
+    stripped = cells.with_columns(pl.col(pl.String).str.strip_chars(PADDING))
+    has_missing = stripped.select(pl.col(pl.String).is_in(MISSING).any())
+    text = pl.selectors.by_name([column.name for column in has_missing if column.item()]).as_expr()
     return stripped.with_columns(pl.when(~text.is_in(MISSING)).then(text).name.keep())
 
 

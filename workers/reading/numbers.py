@@ -42,7 +42,8 @@ def _is_plain(column: pl.Series, decimal: str) -> bool:
     if decimal == ".":
         return True
     pointed = column.filter(column.str.contains(".", literal=True))
-    return pointed.is_empty() or not pointed.str.contains(FITS[","]).all()
+    # One cell that cannot be in thousands settles it, and the first few nearly always have one.
+    return pointed.is_empty() or any(not cells.str.contains(FITS[","]).all() for cells in (pointed.head(100), pointed))
 
 
 def _finite(numbers: pl.Series) -> pl.Series:

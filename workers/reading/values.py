@@ -36,9 +36,9 @@ def looked_up(values: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
 def unguarded(column: pl.Series) -> pl.Series:
     """Text without the '007 or ="007" that keeps a spreadsheet from reading it as a number."""
     text = as_text(column)
-    if (text.str.starts_with("'") | text.str.starts_with("=")).any():
-        text = text.str.strip_prefix("'").str.replace(r'^="(.*)"$', "$1")
-    return text.replace("", None)
+    if not (text.str.starts_with("'") | text.str.starts_with("=") | (text == "")).any():
+        return text
+    return text.str.strip_prefix("'").str.replace(r'^="(.*)"$', "$1").replace("", None)
 
 
 def first_text(rows: pl.DataFrame, headers: list[str]) -> pl.Series:

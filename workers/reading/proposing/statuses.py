@@ -156,6 +156,8 @@ def _has_orders_without_status(proposal: Proposal) -> bool:
     lines = proposal.rows.select(order=order, is_blank=is_blank, is_negative=is_negative(proposal))
     follows_a_status = pl.col("order").eq_missing(pl.when(~pl.col("is_blank")).then("order").forward_fill())
     unexplained = lines.filter("is_blank", ~follows_a_status, ~pl.col("is_negative"))
+    if unexplained.is_empty():
+        return False
     return not unexplained.join(lines.filter(~pl.col("is_blank")), on="order", how="anti").is_empty()
 
 
