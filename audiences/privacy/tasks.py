@@ -32,6 +32,11 @@ def opt_out(attempt: Attempt) -> None:
         job.outcome = (
             f"Opted back in: {said}." if reverse else f"Opted out: {said}. Exports shows where removals are due."
         )
+        if done["ambiguous"]:
+            job.outcome += (
+                f" Not opted in: {counted(done['ambiguous'], 'user')}, since their rows name several people."
+                " List them by id or e-mail."
+            )
         audit(job.account, "opted in" if reverse else "opted out", said, universe)
     _tell_backups(job)
 

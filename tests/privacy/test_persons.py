@@ -191,3 +191,12 @@ def test_the_privacy_page_says_who_refused_when_and_by_what(keeper):
     assert "Withheld" in told("cy")
     assert "Forgotten" in told("bob@x.com")
     assert "Nothing is known" in told("nobody@x.com")
+
+
+def test_an_opt_in_by_a_shared_phone_does_not_speak_for_the_household(keeper):
+    keeper.load(ANN + "cy,cy@x.com,+12025550184\n")
+    keeper.opt_out("ann@x.com")
+    assert "Not opted in: 2 users" in keeper.opt_out("phone\n+12025550184", reverse=True).outcome
+    assert keeper.listed() == ["bob", "cy"]
+    keeper.opt_out("email,phone\nann@x.com,+12025550184", reverse=True)
+    assert keeper.listed() == ["ann", "bob", "cy"]

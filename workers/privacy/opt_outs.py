@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from workers.manifest import Summary
-from workers.seeds.matching import find_list, save_match
+from workers.seeds.matching import Match, find_list, save_match
 from workers.tables.absent import Absent
 from workers.tables.identity import Identity
 from workers.tables.marks import EMAIL, MAILBOX, MARKS, absent_holder, marked, spellings
@@ -18,10 +18,18 @@ def apply_opt_outs(out: Path, file: Path, identity: Path, reverse: bool) -> Summ
     save_match(out, match)
     known = Identity.read(identity)
     marks = _marks(known.secret, match.identifiers())
-    holders = pl.concat([match.people["key"].cast(pl.UInt64), marks["holder"].unique()])
+    keys = _named_alone(match, known) if reverse else match.people["key"]
+    holders = pl.concat([keys.cast(pl.UInt64), marks["holder"].unique()])
     said = entries(holders, LISTED, "agreed" if reverse else "refused", now(), source=file.name)
     Absent(marks, said).added_to(known).write(out / "identity")
-    return {"matched": match.summary["matched"], "unmatched": match.summary["unmatched"]}
+    ambiguous = match.people.height - len(keys)
+    return {"matched": len(keys), "unmatched": match.summary["unmatched"], "ambiguous": ambiguous}
+
+
+def _named_alone(match: Match, known: Identity) -> pl.Series:
+    """Consent is one person's, so a row that names several, as a household's phone does, gives it for none."""
+    found = match.found.join(known.people.select("key", "person"), on="key")
+    return found.filter(pl.n_unique("person").over("row") == 1)["key"].unique()
 
 
 def _marks(secret: str, identifiers: pl.DataFrame) -> pl.DataFrame:

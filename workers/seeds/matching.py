@@ -32,6 +32,8 @@ class Match:
     summary: Summary
     # The columns that name people.
     columns: list[tuple[Column, str]]
+    # Each `row` with each `key` that it names.
+    found: pl.DataFrame
 
     def identifiers(self) -> pl.DataFrame:
         """Every `value` that may name someone, matched or not, with its `kind`."""
@@ -138,6 +140,7 @@ def _match_sheet(
         pl.DataFrame([as_text(c).alias(title) for c, title in zip(unmatched, titles, strict=True)]),
         summary,
         [(columns[reading.position], reading.kind) for reading in chosen],
+        found,
     )
 
 
