@@ -200,3 +200,19 @@ def test_an_opt_in_by_a_shared_phone_does_not_speak_for_the_household(keeper):
     assert keeper.listed() == ["bob", "cy"]
     keeper.opt_out("email,phone\nann@x.com,+12025550184", reverse=True)
     assert keeper.listed() == ["ann", "bob", "cy"]
+
+
+def test_an_opt_out_waits_for_a_user_whose_id_is_that_address(keeper):
+    keeper.load("user_id,email\nbob,bob@x.com\n")
+    keeper.opt_out("ann@x.com")
+    keeper.load("user_id,email\nbob,bob@x.com\nann@x.com,work@x.com\n")
+    assert keeper.listed() == ["bob"]
+
+
+def test_a_refusers_phone_does_not_leave_as_a_housemates_id(keeper):
+    keeper.load(ANN + "2025550184,cy@x.com,+12025550184\n")
+    assert keeper.rows(keeper.export(audience=keeper.audience(exclude=["ann"]))) == [("bob",)]
+    keeper.rows(export := keeper.export())
+    keeper.opt_out("ann@x.com")
+    assert keeper.listed() == ["bob"]
+    assert sorted(keeper.rows(export, removals=True)) == [("2025550184",), ("ann",)]

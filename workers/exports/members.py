@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from workers.exports.formats import Format
+from workers.exports.naming import id_is_a_contact
 from workers.exports.size import Size
 from workers.tables.identity import read_identity, read_standing
 from workers.tables.marks import EMAIL
@@ -21,7 +22,6 @@ from workers.tables.persons import without_placeholders
 PREVIEW = 20
 # Beside a ranking: the keys of its seed, and of those who were named to be left out.
 SEED, EXCLUDED = "seed_keys.parquet", "excluded.parquet"
-ID_IS_A_CONTACT = (pl.col("user_id") == pl.col("email")) | (pl.col("user_id") == pl.col("phone"))
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,11 @@ class Reach:
     def of(cls, form: Format, contacts: bool) -> "Reach":
         return cls(True, form) if form.spell else cls(contacts)
 
-    def shows_contacts(self) -> pl.Expr:
-        return pl.lit(True) if self.contacts else ID_IS_A_CONTACT.fill_null(False)
+    def shows_contacts_of(self, users: pl.Expr) -> pl.Expr:
+        """Which of these users the file would name by a contact detail. Reading ids is slow, so only theirs are."""
+        if self.contacts:
+            return users
+        return id_is_a_contact(pl.when(users).then("user_id")).fill_null(False)
 
 
 BY_ID = Reach()
@@ -59,7 +62,7 @@ def _of(people: pl.DataFrame, by_key: NDArray) -> NDArray:
 def _is_contactable(identity: Path, reach: Reach) -> NDArray[np.bool_]:
     known = read_identity(identity)
     is_a_crowd = pl.col("email_is_placeholder") & (pl.col("user_id") == pl.col("email"))
-    is_barred = pl.col("opt_out") | is_a_crowd | (pl.col("withheld") & reach.shows_contacts())
+    is_barred = pl.col("opt_out") | is_a_crowd | reach.shows_contacts_of(pl.col("withheld"))
     wanted = ~known.select(is_barred).to_series()
     if reach.form:
         wanted &= without_placeholders(known).select(reach.form.reachable()).to_series()
@@ -101,7 +104,7 @@ def apart_from(people: pl.DataFrame, others: pl.DataFrame, identity: Path, reach
     theirs = standing.shared.filter(pl.col("person").is_in(persons))
     sharing = standing.shared.filter("is_current").join(theirs, on="detail", how="semi")
     is_named = pl.col("person").is_in(persons) | pl.col("person").is_in(sharing.filter(kind=EMAIL)["person"].implode())
-    is_named |= pl.col("person").is_in(sharing["person"].implode()) & reach.shows_contacts()
+    is_named |= reach.shows_contacts_of(pl.col("person").is_in(sharing["person"].implode()))
     return people.filter(~_of(people, _by_key(identity, standing.people.select(is_named).to_series())))
 
 

@@ -30,14 +30,18 @@ def with_details(people: pl.DataFrame, identity: Path) -> pl.DataFrame:
     return people.hstack(details).filter(pl.col("key") == pl.col("found")).drop("found")
 
 
-def id_is_a_phone() -> pl.Expr:
-    digits = pl.col("user_id").str.replace_all(r"[\s+().-]", "").str.strip_chars_start("0")
+def id_is_a_contact(user_id: pl.Expr) -> pl.Expr:
+    return user_id.str.contains(EMAIL) | id_is_a_phone(user_id)
+
+
+def id_is_a_phone(user_id: pl.Expr) -> pl.Expr:
+    digits = user_id.str.replace_all(r"[\s+().-]", "").str.strip_chars_start("0")
     return (digits.str.len_chars() >= 7) & pl.col("phone").str.ends_with(digits)
 
 
 def as_shown(rows: pl.DataFrame, shown: Shown) -> pl.DataFrame:
     if shown == "hashes":
-        is_contact = pl.col("user_id").str.contains(EMAIL) | id_is_a_phone()
+        is_contact = id_is_a_contact(pl.col("user_id"))
         contact_ids = rows.select(pl.when(is_contact).then("user_id")).to_series()
         rows = rows.with_columns(sha256(contact_ids).fill_null(rows["user_id"]))
     figures = [name for name in FIGURES if name in rows.columns]

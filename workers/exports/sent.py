@@ -22,14 +22,16 @@ def not_sent_before(people: pl.DataFrame, identity: Path, reach: Reach, earlier:
     """The DETAILS that a file of these people holds, where no earlier one held the same."""
     rows = with_details(people.select("key"), identity)
     if not reach.contacts:
-        rows = rows.with_columns(email=pl.lit(None, pl.String), phone=pl.when(id_is_a_phone()).then("phone"))
+        rows = rows.with_columns(
+            email=pl.lit(None, pl.String), phone=pl.when(id_is_a_phone(pl.col("user_id"))).then("phone")
+        )
     return rows.join(read_sent(earlier), on=DETAILS.names(), how="anti", nulls_equal=True)
 
 
 def to_remove(folders: tuple[Path, ...], identity: Path, reach: Reach) -> pl.DataFrame:
     """The rows of those who have refused since, and any other that holds a detail of theirs."""
     standing = read_standing(identity)
-    gone = standing.people.filter(pl.col("opt_out") | (pl.col("withheld") & reach.shows_contacts()))
+    gone = standing.people.filter(pl.col("opt_out") | reach.shows_contacts_of(pl.col("withheld")))
     if gone.is_empty() and standing.barred.is_empty():
         return pl.DataFrame(schema=DETAILS)
     sent = read_sent(folders).with_row_index("row")

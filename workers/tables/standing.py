@@ -85,6 +85,11 @@ def _held(people: pl.DataFrame, marks: pl.DataFrame, secret: str) -> pl.DataFram
     else:
         claimed = set(marks.filter(IS_ABSENT, "claims")["kind"].unique())
         current = spellings(people, [kind for kind in SPELLINGS if kind in (*CONTACTS, *claimed) or HASH in claimed])
+        # An id that is an address is one of its user's, though their e-mail column has another.
+        by_address = people.filter(
+            pl.col("user_id").str.contains("@", literal=True), pl.col("user_id") != pl.col("email")
+        )
+        current = pl.concat([current, spellings(by_address.select("key", email="user_id"), [EMAIL, MAILBOX])])
     former = marks.filter(~IS_ABSENT).select(pl.col("holder").cast(pl.UInt32).alias("key"), "kind", "mark")
     held = pl.concat([marked(secret, current).with_columns(is_current=True), former.with_columns(is_current=False)])
     held = held.join(people.select("key", "person", "email_is_placeholder", "phone_is_placeholder"), on="key")
