@@ -216,3 +216,11 @@ def test_a_refusers_phone_does_not_leave_as_a_housemates_id(keeper):
     keeper.opt_out("ann@x.com")
     assert keeper.listed() == ["bob"]
     assert sorted(keeper.rows(export, removals=True)) == [("2025550184",), ("ann",)]
+
+
+def test_forgetting_the_first_to_give_no_address_does_not_keep_out_the_rest(keeper):
+    keeper.load("user_id,email\nann,noemail@shop.com\nbob,bob@x.com\n")
+    assert emails(keeper.rows(keeper.export("meta"))) == [sha("bob@x.com")]
+    keeper.forget("ann")
+    later = [f"new{n},noemail@shop.com" for n in range(30)]
+    assert keeper.load("\n".join(["user_id,email", "bob,bob@x.com", *later]))["users"] == 31

@@ -8,21 +8,21 @@ from workers.reading.values import looked_up
 MANY = 8
 # Where the address is the id, a customer's own spellings of their name add up too.
 MANY_UNDER_ONE_ID = 20
-NO_ADDRESS = (
-    r"^(no[._-]?(e?[._-]?mail|reply|ne|body|one)|do[._-]?not[._-]?reply|none|n[._-]?a|unknown|anonymous|guest"
-    r"|walk[._-]?in|keine[._-]?e?[._-]?mail)@"
-)
+NO_ADDRESS = r"^(no[._-]?(e?[._-]?mail|reply)|do[._-]?not[._-]?reply|keine[._-]?e?[._-]?mail)@"
+# These could be someone's name, so one record alone may have them.
+STAND_IN = r"^(no[._-]?(ne|body|one)|n[._-]?a|unknown|anonymous|guest|walk[._-]?in)@"
 
 
 def with_persons(people: pl.DataFrame) -> pl.DataFrame:
     """With each user's `person`, which is one of their keys, and whether their e-mail and phone are placeholders."""
     shared = people.filter(pl.col("email").is_not_null(), pl.col("email").is_duplicated())
-    is_crowded = (_owners() >= MANY) | pl.col("email").first().str.contains(NO_ADDRESS)
+    is_crowded = (_owners() >= MANY) | pl.col("email").first().str.contains(STAND_IN)
     addresses = shared.group_by("email").agg(
         person=pl.min("key"), is_placeholder=is_crowded | pl.col("email_is_placeholder").any()
     )
     people = people.drop("person").join(addresses, on="email", how="left", maintain_order="left")
     is_placeholder = pl.coalesce("is_placeholder", "email_is_placeholder", False)
+    is_placeholder |= pl.col("email").str.contains(NO_ADDRESS).fill_null(False)
     people = people.with_columns(
         email_is_placeholder=is_placeholder,
         person=pl.when(~is_placeholder).then("person").fill_null(pl.col("key")),
