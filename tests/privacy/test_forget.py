@@ -145,3 +145,19 @@ def test_forget_reaches_what_a_killed_command_left(tmp_path):
     assert traces(product.home / "scratch")
     product("forget", "shop", "u0084")
     assert traces(product.home) == traces(temp) == []
+
+
+@pytest.mark.parametrize(
+    ("written", "left"),
+    [
+        ("请联系ann@x.com谢谢", "请联系谢谢"),
+        ("电话2025550184谢谢", "电话谢谢"),
+        ("tel+12025550184", "tel"),
+        ("joann@x.com and ann@x.community", "joann@x.com and ann@x.community"),
+    ],
+)
+def test_details_are_taken_out_of_posts_that_have_no_spaces(tmp_path, written, left):
+    tables = {"users": "user_id,email,phone\n1,ann@x.com,+12025550184\n2,,\n", "posts": f"user_id,text\n2,{written}\n"}
+    erased = erase(pipeline.load(tmp_path, **tables), "1")
+    for version in (erased / "version-0", pipeline.load(tmp_path, after=erased, **tables)):
+        assert pl.read_parquet(version / "posts.parquet")["text"].item() == left

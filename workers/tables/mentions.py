@@ -10,7 +10,11 @@ from workers.reading.values import looked_up
 from workers.tables.identity import Identity
 from workers.tables.marks import national
 
-ADDRESS = r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
+# Thai, Chinese, Japanese and Korean put no space between a word and an address or number.
+UNSPACED = r"\u0e00-\u0e7f\u2e80-\ud7ff\uf900-\uffef"
+LETTER = rf"[^\W{UNSPACED}]"
+IS_LETTER = re.compile(LETTER)
+ADDRESS = rf"(?:{LETTER}|[.+-])+@(?:{LETTER}|-)+(?:\.(?:{LETTER}|-)+)+"
 DIGITS = r"\+?\(?\d(?:[ \u00a0().\-/‑–]{0,3}\d){6,}"
 # A shorter id, such as 7, would be found in text that has nothing to do with its owner.
 MIN_TELLING = 5
@@ -77,6 +81,15 @@ def _replaced(texts: pl.Series, found: pl.Series, mark: str) -> pl.Series:
     changed = []
     for text, details in zip(texts.gather(places), found.gather(places).to_list(), strict=True):
         for detail in sorted(set(details), key=len, reverse=True):
-            text = re.sub(rf"(?i)(?<!\w){re.escape(detail)}(?!\w)", mark, text)
+            text = _without_word(text, detail, mark)
         changed.append(text)
     return texts.clone().scatter(places, changed) if changed else texts
+
+
+def _without_word(text: str, word: str, mark: str) -> str:
+    def replacement(found: re.Match[str]) -> str:
+        # A phone's + or bracket sets it off from a word before it.
+        runs_in = word[0] not in "+(" and found.start() > 0 and IS_LETTER.match(text, found.start() - 1)
+        return found[0] if runs_in or IS_LETTER.match(text, found.end()) else mark
+
+    return re.sub(re.escape(word), replacement, text, flags=re.IGNORECASE)
