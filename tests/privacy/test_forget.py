@@ -161,3 +161,11 @@ def test_details_are_taken_out_of_posts_that_have_no_spaces(tmp_path, written, l
     erased = erase(pipeline.load(tmp_path, **tables), "1")
     for version in (erased / "version-0", pipeline.load(tmp_path, after=erased, **tables)):
         assert pl.read_parquet(version / "posts.parquet")["text"].item() == left
+
+
+def test_an_earlier_phone_is_taken_out_of_posts_too(tmp_path):
+    posts = "user_id,text\n2,was (202) 555-0199 or +1 202 555 0199 not 202 555 0100\n"
+    first = pipeline.load(tmp_path, users="user_id,phone\n1,+12025550199\n2,\n", posts=posts)
+    moved = pipeline.load(tmp_path, after=first, users="user_id,phone\n1,+12025550184\n2,\n", posts=posts)
+    text = pl.read_parquet(erase(moved, "1") / "version-0" / "posts.parquet")["text"].item()
+    assert text == "was  or  not 202 555 0100"

@@ -8,7 +8,8 @@ import polars as pl
 
 from workers.reading.values import looked_up
 from workers.tables.identity import Identity
-from workers.tables.marks import national
+from workers.tables.marks import LOCAL_PHONE, marked, national
+from workers.tables.refusals import FORGOTTEN
 
 # Thai, Chinese, Japanese and Korean put no space between a word and an address or number.
 UNSPACED = r"\u0e00-\u0e7f\u2e80-\ud7ff\uf900-\uffef"
@@ -60,7 +61,17 @@ def without_forgotten_details(known: Identity, texts: pl.Series, mark: str = "")
     runs = texts.str.extract_all(DIGITS).explode().drop_nulls().unique()
     readings = [reading for run in runs for reading in _phones_in(run)]
     phones = pl.DataFrame(readings, {"written": pl.String, "phone": pl.String}, orient="row")
-    return without_details(texts, phones["written"].filter(known.is_forgotten(phones["phone"])), mark)
+    is_theirs = known.is_forgotten(phones["phone"]) | _is_a_former_phone(known, phones["phone"])
+    return without_details(texts, phones["written"].filter(is_theirs), mark)
+
+
+def _is_a_former_phone(known: Identity, phones: pl.Series) -> pl.Series:
+    """Of someone forgotten. Only the ledger's marks are left of the phones that they had before their last."""
+    theirs = known.marks.filter(kind=LOCAL_PHONE).join(known.ledger.filter(role=FORGOTTEN), on="holder", how="semi")
+    if theirs.is_empty():
+        return pl.repeat(False, len(phones), eager=True)
+    spelt = phones.str.strip_prefix("tel:").to_frame("value").with_columns(kind=pl.lit(LOCAL_PHONE))
+    return marked(known.secret, spelt)["mark"].is_in(theirs["mark"].implode())
 
 
 def _phones_in(run: str) -> Iterator[tuple[str, str]]:
