@@ -169,3 +169,11 @@ def test_an_earlier_phone_is_taken_out_of_posts_too(tmp_path):
     moved = pipeline.load(tmp_path, after=first, users="user_id,phone\n1,+12025550184\n2,\n", posts=posts)
     text = pl.read_parquet(erase(moved, "1") / "version-0" / "posts.parquet")["text"].item()
     assert text == "was  or  not 202 555 0100"
+
+
+def test_details_are_taken_out_of_other_users_profiles(tmp_path):
+    users = "user_id,email,note\n1,ann@x.com,\n2,,referred by ann@x.com\n3,,pays late\n4,,pays late\n"
+    erased = erase(pipeline.load(tmp_path, users=users), "1")
+    for version in (erased / "version-0", pipeline.load(tmp_path, after=erased, users=users)):
+        notes = pl.read_parquet(version / "users.parquet")["note"]
+        assert sorted(notes) == ["pays late", "pays late", "referred by …"]

@@ -18,7 +18,7 @@ from workers.tables.absent import Absent
 from workers.tables.directory import as_stored
 from workers.tables.identity import Identity
 from workers.tables.marks import EMAIL, IF_FORGOTTEN
-from workers.tables.mentions import Mentions, as_dialled
+from workers.tables.mentions import Mentions, as_dialled, without_forgotten_in_profiles
 from workers.tables.persons import without_placeholders
 from workers.tables.refusals import FORGOTTEN, entries, now
 from workers.tables.version import MEMBERS, digest_of
@@ -115,6 +115,8 @@ def _erase_from_version(version: Path, out: Path, keys: pl.Series, mentions: Men
         rows = rows.filter(True, *(~pl.col(column).is_in(keys.implode()) for column in TABLES[name].user_columns))
         if name == "posts":  # Other people may have written their address.
             rows = rows.with_columns(mentions.removed(rows["text"]))
+        if name == "users":
+            rows = without_forgotten_in_profiles(mentions.known, rows)
         rows.write_parquet(path)
         table.update(rows=rows.height, digest=digest_of(path))
     members = pl.read_parquet(version / MEMBERS).filter(~pl.col("key").is_in(keys.implode()))

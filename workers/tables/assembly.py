@@ -18,7 +18,7 @@ from workers.tables.aliases import Aliases, with_guests_registered, with_ids_in_
 from workers.tables.appending import append_to, filled_in
 from workers.tables.attributes import type_extras
 from workers.tables.identity import Identity, extend_identity, forgotten_ids
-from workers.tables.mentions import without_forgotten_details
+from workers.tables.mentions import without_forgotten_details, without_forgotten_in_profiles
 from workers.tables.receipt import make_receipt
 from workers.tables.refusals import as_answered, now, standing_refusals, with_answers
 from workers.tables.version import Kept, write_version
@@ -79,6 +79,8 @@ class Assembly:
             _leave_out_forgotten(table, forgotten)
             before = kept.summaries.get(name) if name in kept.appended else None
             type_extras(table, kept.rows(name).collect_schema() if before else pl.Schema(), before)
+        if users := tables.get("users"):
+            users.rows = without_forgotten_in_profiles(self.known, users.rows)
 
         ids = ids if forgotten.is_empty() else _ids(tables, contacts)
         identity = extend_identity(self.known, ids, contacts, partial="users" in kept.appended)

@@ -65,6 +65,18 @@ def without_forgotten_details(known: Identity, texts: pl.Series, mark: str = "")
     return without_details(texts, phones["written"].filter(is_theirs), mark)
 
 
+def without_forgotten_in_profiles(known: Identity, users: pl.DataFrame) -> pl.DataFrame:
+    """A note on one customer may hold another's e-mail or phone."""
+    if known.forgotten.is_empty():
+        return users
+    for cells in users.drop("user_id").select(pl.col(pl.String)):
+        distinct = cells.drop_nulls().unique()
+        cleaned = without_forgotten_details(known, distinct, "…")
+        if not cleaned.equals(distinct):
+            users = users.with_columns(looked_up(cells, distinct, cleaned).alias(cells.name))
+    return users
+
+
 def _is_a_former_phone(known: Identity, phones: pl.Series) -> pl.Series:
     """Of someone forgotten. Only the ledger's marks are left of the phones that they had before their last."""
     theirs = known.marks.filter(kind=LOCAL_PHONE).join(known.ledger.filter(role=FORGOTTEN), on="holder", how="semi")
