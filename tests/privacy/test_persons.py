@@ -224,3 +224,11 @@ def test_forgetting_the_first_to_give_no_address_does_not_keep_out_the_rest(keep
     keeper.forget("ann")
     later = [f"new{n},noemail@shop.com" for n in range(30)]
     assert keeper.load("\n".join(["user_id,email", "bob,bob@x.com", *later]))["users"] == 31
+
+
+def test_a_forgotten_persons_new_id_stays_out_of_files_that_have_no_address(keeper):
+    keeper.load(ANN)
+    keeper.forget("ann")
+    keeper.load("user_id,email\nbob,bob@x.com\nagain,ann@x.com\n")
+    keeper.load("user_id,item_id,event\nagain,i,view\nbob,i,view\n", "events.csv", "append")
+    assert keeper.listed() == ["bob"]

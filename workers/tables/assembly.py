@@ -17,7 +17,7 @@ from workers.reading.table import Table, drop_repeats
 from workers.tables.aliases import Aliases, with_guests_registered, with_ids_in_use
 from workers.tables.appending import append_to, filled_in
 from workers.tables.attributes import type_extras
-from workers.tables.identity import Identity, extend_identity, forgotten_ids
+from workers.tables.identity import Identity, extend_identity, forgotten_ids, with_new_ids_forgotten
 from workers.tables.mentions import without_forgotten_details, without_forgotten_in_profiles
 from workers.tables.receipt import make_receipt
 from workers.tables.refusals import as_answered, now, standing_refusals, with_answers
@@ -72,6 +72,7 @@ class Assembly:
         contacts = self._newest_contacts(tables, kept)
         ids = _ids(tables, contacts)
         forgotten = forgotten_ids(self.known, ids, contacts)
+        self.known = with_new_ids_forgotten(self.known, forgotten, contacts)
         contacts = [rows.filter(~pl.col("user_id").is_in(forgotten.implode())) for rows in contacts]
         if posts := tables.get("posts"):
             posts.rows = posts.rows.with_columns(without_forgotten_details(self.known, posts.rows["text"]))

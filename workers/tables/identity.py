@@ -164,6 +164,18 @@ def forgotten_ids(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame])
     return pl.concat(found).unique()
 
 
+def with_new_ids_forgotten(known: Identity, left_out: pl.Series, contacts: list[pl.DataFrame]) -> Identity:
+    """A new id that comes with a forgotten e-mail is that person's too, and later rows may have only the id."""
+    # Only among those that are being left out, since hashing is slow.
+    theirs = [rows.filter(pl.col("user_id").is_in(left_out.implode())) for rows in contacts if "email" in rows.columns]
+    found = [rows["user_id"].filter(known.is_forgotten(rows["email"])) for rows in theirs]
+    ids = pl.concat([pl.Series(dtype=pl.String), *found])
+    if ids.is_empty():
+        return known
+    new_ids = ids.filter(~ids.is_in(known.people["user_id"].implode()))
+    return replace(known, forgotten=pl.concat([known.forgotten, known.hashes(new_ids)]).unique().sort())
+
+
 def extend_identity(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame], partial: bool) -> Identity:
     """Give new ids new keys. People who have left keep theirs, since older audiences hold them.
 
