@@ -84,10 +84,18 @@ class Plan:
         return members.apart_from(people, self.left_out, self.identity, self.reach)
 
     @cached_property
+    def held_elsewhere(self) -> pl.DataFrame:
+        """The control groups of the tests that it does not join. A test stays with its team when its audience moves."""
+        groups = [Experiment.held_back(self.source, besides=self.experiment)]
+        if isinstance(self.source, Audience) and not self.experiment:
+            tests = Experiment.running().filter(audience=self.source)
+            groups += [test.assigned().filter("control").select("key") for test in tests]
+        return pl.concat(groups)
+
+    @cached_property
     def people(self) -> pl.DataFrame:
         """The own test's control group stays, marked as such."""
-        held = Experiment.held_back(self.source, besides=self.experiment)
-        people = members.apart_from(self.reachable, held, self.identity, self.reach)
+        people = members.apart_from(self.reachable, self.held_elsewhere, self.identity, self.reach)
         is_control = pl.col("control").fill_null(False)
         controls = people.filter(is_control).select("key")
         if self.experiment and self.experiment.pk:

@@ -7,7 +7,7 @@ from django.apps import apps
 from django.db import connection
 from django.urls import reverse
 
-from audiences.models import Account, Audience, Export, Job, Schedule, Seed, Team
+from audiences.models import Account, Audience, Experiment, Export, Job, Schedule, Seed, Team
 from audiences.schedules.tasks import mail_failures, refresh_audiences, start_due
 from tests.api.test_api import with_token
 
@@ -106,3 +106,12 @@ def test_an_upgrade_takes_back_what_reached_the_wrong_team(people, universe, aud
     import_module("audiences.migrations.0009_rights").give_work_to_its_team(apps, connection.schema_editor())
     assert (Schedule.objects.get().team, Job.objects.get(kind="refresh").team) == (ours, theirs)
     assert [export.team for export in Export.objects.all()] == [None, theirs]
+
+
+def test_its_running_test_still_holds_people_back(people, audience, theirs):
+    people.owner.post(reverse("download-audience", args=[audience.pk]), {"control": 50})
+    held = Experiment.objects.get().assigned().filter("control")["key"]
+    Audience.objects.update(team=theirs)
+    assert people.outsider.get(reverse("download-audience", args=[audience.pk]), {"size": "9%"}).getvalue()
+    assert set(held)
+    assert set(held).isdisjoint(Export.objects.get(team=theirs).current()["key"])
