@@ -6,7 +6,9 @@ from audiences.accounts import access
 from audiences.expansions.forms import SizeField
 from audiences.exports.plan import Plan
 from audiences.models import Account, Audience, Seed
+from workers.errors import BadInput
 from workers.exports.formats import FORMATS
+from workers.exports.size import Size
 
 
 class ExportForm(forms.Form):
@@ -35,8 +37,22 @@ class ExportForm(forms.Form):
             access.require(self.account, "contacts", self.source.universe)
         if chosen.get("with_seed") and isinstance(self.source, Audience) and self.source.seed:
             access.require_seed(self.source)
+        if chosen.get("size") and isinstance(self.source, Audience):
+            _refuse_revealing_size(self.source, chosen["size"])
         shares = {
             "control_share": (chosen.pop("control", 0) or 0) / 100,
             "expected_rate": (chosen.pop("expected_rate", 0) or 0) / 100,
         }
         return Plan(self.source, **{name: value for name, value in {**chosen, **shares}.items() if value})
+
+
+def _refuse_revealing_size(audience: Audience, size: Size) -> None:
+    """A ranking has everyone but its seed, so the whole of it would name the seed by who is missing."""
+    if audience.method == Audience.PREDICTED or access.reaches_seed(audience):
+        return
+    available = audience.glance()[0]
+    if size.of(available) > Size.parse(audience.size).of(available):
+        raise BadInput(
+            f"This audience came without its seed, so it can be exported up to its own size, {audience.size}. "
+            "An admin can hand over the seed too."
+        )

@@ -115,3 +115,14 @@ def test_its_running_test_still_holds_people_back(people, audience, theirs):
     assert people.outsider.get(reverse("download-audience", args=[audience.pk]), {"size": "9%"}).getvalue()
     assert set(held)
     assert set(held).isdisjoint(Export.objects.get(team=theirs).current()["key"])
+
+
+def test_it_is_not_exported_so_far_that_those_missing_are_its_seed(people, handed):
+    download = reverse("download-audience", args=[handed.pk])
+    api = with_token(people.outsider)[0]
+    assert "up to its own size" in people.outsider.get(download, {"size": "100%"}, follow=True).text
+    assert api.post(f"/api/audiences/{handed.pk}/exports", {"size": "50-100%"}).status_code == 400
+    assert not Export.objects.exists()
+    assert people.outsider.get(download, {"size": handed.size}).streaming
+    Seed.objects.update(team=handed.team)
+    assert people.outsider.get(download, {"size": "100%"}).streaming
