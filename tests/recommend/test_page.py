@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import polars as pl
 import pytest
 from django.urls import reverse
@@ -50,7 +52,7 @@ def test_an_id_that_is_a_bare_phone_passes_for_a_strangers(recommender, shop, pe
         user_id=pl.col("user_id").replace({"u0001": "4155550101", "u0002": "7000000002"}),
         phone=pl.when(user_id="u0001").then(pl.lit("+14155550101")),
     )
-    identity.write(tmp_path / "identity", renamed)
+    replace(identity, people=renamed).write(tmp_path / "identity")
     universe.identity = stored(tmp_path / "identity")
     universe.save()
 
@@ -63,6 +65,10 @@ def test_an_id_that_is_a_bare_phone_passes_for_a_strangers(recommender, shop, pe
     assert history("7000000002")
     customer, stranger = (shop("score", user_id=phone, items=["i1"]) for phone in ("4155550101", "4155550199"))
     assert customer["scores"] == pytest.approx(stranger["scores"])
+
+    for phone in ("4155550101", "4155550199"):
+        shop("live-events", events=[{"user_id": phone, "item_id": "i1", "event": "view"}])
+    assert history("4155550101") == history("4155550199")
 
 
 def test_an_item_that_no_table_has_is_refused_on_the_form(catalogue, people, universe):
