@@ -54,7 +54,11 @@ class ForgetForm(forms.Form):
         """Who would be erased, those of the lines in doubt first."""
         identity = universe.identity.path
         found = Named.by(self.cleaned_data["people"].splitlines(), Identity.read(identity))
-        users = found.users.select("line", "key", is_wide=pl.col("line").is_in(found.wide.implode()))
+        shown = access.shown(account, universe)
+        audit(account, "looked up", "who would be forgotten", universe)
+        # An id beside the e-mail or phone that was typed would lead to that person's history.
+        listed = found.users if shown == "contacts" else found.users_named_by_id
+        users = listed.select("line", "key", is_wide=pl.col("line").is_in(found.wide.implode()))
         first = users.sort("is_wide", descending=True, maintain_order=True).unique(
             "key", keep="first", maintain_order=True
         )
@@ -63,9 +67,8 @@ class ForgetForm(forms.Form):
             "count": found.count,
             "wide": found.wide.head(20).to_list(),
             "unknown": found.identifiers.join(found.users, on="line", how="anti")["line"].n_unique(),
-            "users": first.join(
-                named(first, identity, access.shown(account, universe)), on="key", maintain_order="left"
-            ).to_dicts(),
+            "users": first.join(named(first, identity, shown), on="key", maintain_order="left").to_dicts(),
+            "unlisted": found.count - listed["key"].n_unique(),
         }
 
     def start(self, account: Account, universe: Universe) -> Job:

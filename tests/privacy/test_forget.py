@@ -10,7 +10,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from audiences.models import Universe
+from audiences.models import AuditEntry, Universe
 from tests import made_up, pipeline
 from tests.exports.test_export import download
 from tests.reading.test_cells import zipped
@@ -177,3 +177,15 @@ def test_details_are_taken_out_of_other_users_profiles(tmp_path):
     for version in (erased / "version-0", pipeline.load(tmp_path, after=erased, users=users)):
         notes = pl.read_parquet(version / "users.parquet")["note"]
         assert sorted(notes) == ["pays late", "pays late", "referred by …"]
+
+
+def test_the_review_leads_from_an_address_to_an_id_only_with_the_contacts_right(people, universe):
+    def review(person):
+        return people.owner.post(reverse("privacy", args=[universe.pk]), {"people": person, "review": 1}).text
+
+    assert ">u0084<" in review("+12025550184")
+    people.grant.update(contacts=False)
+    assert "u0084" not in review("+12025550184")
+    assert "Not listed: 1 user " in review("+12025550184")
+    assert ">u0084<" in review("u0084")
+    assert AuditEntry.objects.filter(action="looked up").count() == 4

@@ -38,6 +38,12 @@ class Named:
     def count(self) -> int:
         return self.users["key"].n_unique()
 
+    @property
+    def users_named_by_id(self) -> pl.DataFrame:
+        ids = self.identifiers.filter(kind=ID).select("line", user_id="value")
+        lines = ids.join(self.users, on=["line", "user_id"], how="semi")
+        return self.users.join(lines, on="line", how="semi", maintain_order="left")
+
 
 def _identifiers(lines: Iterable[str], known: Identity) -> pl.DataFrame:
     people = known.people
