@@ -263,3 +263,25 @@ def test_files_keep_every_promise_in_any_order(monkeypatch, runs):
         max_examples=runs, stateful_step_count=25, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
     )
     run_state_machine_as_test(Marketing, settings=chosen)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_files_keep_every_promise_across_a_restore(monkeypatch):
+    """A few random runs seldom put a refusal and a forget between a backup and its restore."""
+    monkeypatch.setattr(BaseDatabaseWrapper, "ensure_connection", connect_if_needed)
+    machine = Marketing()
+    steps = [
+        lambda: machine.start({IDS[n]: (EMAILS[n], PHONES[n]) for n in range(4)}),
+        lambda: machine.export("meta", set(), set(), False),
+        machine.backup,
+        lambda: machine.opt_out(PHONES[0], hashed=True),
+        lambda: machine.load({IDS[1]: (EMAILS[5], None)}, "append", {IDS[1]}),
+        lambda: machine.forget(IDS[2]),
+        lambda: machine.restore(0),
+    ]
+    try:
+        for step in steps:
+            step()
+            machine.files_hold_the_right_people()
+    finally:
+        machine.teardown()
