@@ -15,6 +15,7 @@ from audiences import storage
 from audiences.backups.backup import FILES, RECORDS
 from audiences.backups.ledger import LEDGER, ledger_of, read_marks, read_refusals, write_ledger
 from audiences.backups.records import copy_records, records_file
+from audiences.backups.safeguards import Safeguards
 from audiences.jobs.tidy import delete_folders, unused_folders
 from audiences.models import AuditEntry, Backup, Folder, Job, Stray, Universe, Worker
 from audiences.privacy.erasure import Erasure
@@ -22,6 +23,7 @@ from audiences.privacy.models import audit
 from audiences.universes.identity import record_earlier_exports, swap_identity
 from workers.errors import BadInput
 from workers.manifest import MANIFEST, read_manifest
+from workers.reading.layout import counted
 from workers.stage import run_stage
 from workers.tables.identity import FORGOTTEN, Identity
 
@@ -46,7 +48,9 @@ def restore(backup: Path, replace: bool, later: Sequence[Path] = ()) -> int:
             with transaction.atomic():
                 for key in Folder.objects.values_list("key", flat=True):
                     Stray.objects.update_or_create({"due_at": Now()}, key=key)
+                safeguards = Safeguards.current()
                 copy_records(copy, "default")
+                safeguards.apply()
                 _drop_first_loads()
                 for path in (backup, *others):
                     Backup.objects.get_or_create(path=str(path))
@@ -55,7 +59,7 @@ def restore(backup: Path, replace: bool, later: Sequence[Path] = ()) -> int:
                     record_earlier_exports(universe)
                     _refuse_again(universe, ledgers, scratch)
                 erased = sum(_erase_again(universe, ledgers, scratch, made_at) for universe in Universe.objects.all())
-                audit(None, "restored", str(backup), None)
+                audit(None, "restored", f"{backup}, less {counted(erased, 'user')} forgotten since", None)
     delete_folders(unused_folders())
     return erased
 

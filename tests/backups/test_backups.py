@@ -1,9 +1,17 @@
 import shutil
 
 import pytest
+from django.db.backends.base.base import BaseDatabaseWrapper
 
+from audiences.api.models import issue_token
+from audiences.backups.backup import back_up
+from audiences.backups.restore import restore
+from audiences.models import Account, AuditEntry, Token, Universe
+from tests.privacy.shop import Shop
 from tests.privacy.test_forget import traces
+from tests.privacy.test_state_machine import connect_if_needed
 from tests.running import ROOT, Product
+from workers.privacy.policy import Policy
 
 DOWNLOAD = """
 export = Export.objects.get(pk=1)
@@ -72,3 +80,26 @@ def test_a_restore_opts_nobody_back_in(tmp_path):
     for installation in (site, Product(tmp_path / "elsewhere")):
         installation("restore", tmp_path / "backup", "--replace")
         assert installation.python("print(Universe.objects.get().opted_out())") == "2"
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_restore_keeps_revoked_tokens_new_passwords_marks_and_the_audit_log(tmp_path, monkeypatch):
+    monkeypatch.setattr(BaseDatabaseWrapper, "ensure_connection", connect_if_needed)
+    shop = Shop(tmp_path)
+    shop.load("user_id,email,plan\n1,a@x.com,gold\n2,b@x.com,free\n")
+    other = Account.objects.create_user("other", password="leaked")
+    for name in ("revoked", "kept"):
+        issue_token(shop.admin, name)
+    back_up(tmp_path / "backup")
+
+    Token.objects.get(name="revoked").delete()
+    other.set_password("changed")
+    other.save()
+    Universe.objects.update(settings=Policy().with_mark("column", "plan", True).as_settings())
+    shop.forget("1")
+    restore(tmp_path / "backup", replace=True)
+
+    assert [token.name for token in Token.objects.all()] == ["kept"]
+    assert Account.objects.get(username="other").check_password("changed")
+    assert shop.universe.policy.marks("column") == {"plan": True}
+    assert AuditEntry.objects.filter(action="forgot").count() == 1
