@@ -29,7 +29,7 @@ def download(account: Account, export: Export, removals: bool = False) -> Stream
         forgotten = list(export.deliveries.filter(is_forgotten=True))
         people = export.removals(shown)
         files = export.removal_files(people)
-        files[-1] = _then_deleting(files[-1], forgotten)
+        files[-1] = _then_delivered(files[-1], export, export.removals_digest(), forgotten)
     else:
         people, files = export.send(shown)
     name, suffix = f"{'Removals from ' * removals}{export.name} {export.format}", FORMATS[export.format].suffix
@@ -41,9 +41,10 @@ def download(account: Account, export: Export, removals: bool = False) -> Stream
     return response
 
 
-def _then_deleting(chunks: Iterator[bytes], forgotten: list[Delivery]) -> Iterator[bytes]:
-    """A download that breaks off leaves their hashes for the next."""
+def _then_delivered(chunks: Iterator[bytes], export: Export, digest: str, forgotten: list[Delivery]) -> Iterator[bytes]:
+    """A download that breaks off leaves the removals due, and the hashes of the forgotten for the next."""
     yield from chunks
+    Export.objects.filter(pk=export.pk).update(removed=digest)
     Delivery.objects.filter(pk__in=[one.pk for one in forgotten]).delete()
     if forgotten:
         delete_folders(unused_folders().filter(pk__in=[one.folder_id for one in forgotten]))

@@ -27,6 +27,8 @@ class Export(TeamWork):
     contacts = models.BooleanField(default=False)
     # Up to 0.2, downloads left no `deliveries`.
     knows_what_it_sent = models.BooleanField(default=True)
+    # The `removals_digest` of the removal file that was last downloaded.
+    removed = models.CharField(max_length=64, blank=True)
 
     @property
     def form(self) -> Format:
@@ -92,9 +94,22 @@ class Export(TeamWork):
             return "contacts"
         return "ids" if ids == "contacts" else ids
 
+    def removals_digest(self) -> str:
+        return sent.removals_digest(self._sent(), self.identity, self.reach)
+
     def has_removals(self) -> bool:
-        has_refusers = sent.has_removals(self._sent(), self.identity, self.reach)
-        return has_refusers or self.deliveries.filter(is_forgotten=True).exists()
+        """Any that have not been downloaded."""
+        return self.removals_digest() not in ("", self.removed) or self.has_hashes_of_forgotten()
+
+    def has_hashes_of_forgotten(self) -> bool:
+        return self.deliveries.filter(is_forgotten=True).exists()
+
+    def forgotten_unnamed(self) -> int:
+        """How many of its people were forgotten and are in no removal file, since it sent them unhashed."""
+        if self.form.spell:
+            return 0
+        treated = self.people().filter(~pl.col("control").fill_null(False))
+        return members.persons_of(treated, self.identity).null_count()
 
     def removals(self, ids: Shown = "ids") -> pl.DataFrame:
         """The rows to take out wherever it was uploaded, each as it was sent."""

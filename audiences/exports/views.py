@@ -55,7 +55,11 @@ def list_exports(request: Request) -> HttpResponse:
 
 def show_export(request: Request, pk: int) -> HttpResponse:
     export = get_object_or_404(access.exports(request.user), pk=pk)
-    counts = {"people": export.current().height, "to_remove": export.removals().height}
+    counts = {
+        "people": export.current().height,
+        "to_remove": export.removals().height,
+        "forgotten": export.forgotten_unnamed(),
+    }
     return render(request, "exports/export.html", {"export": export, **counts})
 
 

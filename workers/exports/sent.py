@@ -1,5 +1,6 @@
 """What an export has sent of each person, so that a removal file can name them in the very same way."""
 
+import hashlib
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -43,5 +44,7 @@ def to_remove(folders: tuple[Path, ...], identity: Path, reach: Reach) -> pl.Dat
 
 
 @lru_cache(maxsize=4096)
-def has_removals(folders: tuple[Path, ...], identity: Path, reach: Reach) -> bool:
-    return not to_remove(folders, identity, reach).is_empty()
+def removals_digest(folders: tuple[Path, ...], identity: Path, reach: Reach) -> str:
+    """It changes with whom there is to remove, and is empty for nobody."""
+    keys = to_remove(folders, identity, reach)["key"].sort()
+    return hashlib.sha256(keys.to_numpy().tobytes()).hexdigest() if len(keys) else ""
