@@ -29,7 +29,7 @@ class OptOutForm(forms.Form):
 
 
 class LookUpForm(forms.Form):
-    person = forms.CharField(label="A user id, e-mail or phone", max_length=300)
+    person = forms.CharField(label="A user id, e-mail, phone or SHA-256 hash", max_length=300)
 
     def look_up(self, account: Account, universe: Universe) -> dict[str, Any]:
         access.require(account, "contacts", universe)
@@ -59,14 +59,14 @@ class ForgetForm(forms.Form):
         # An id beside the e-mail or phone that was typed would lead to that person's history.
         listed = found.users if shown == "contacts" else found.users_named_by_id
         users = listed.select("line", "key", is_wide=pl.col("line").is_in(found.wide.implode()))
-        first = users.sort("is_wide", descending=True, maintain_order=True).unique(
-            "key", keep="first", maintain_order=True
-        )
+        first = users.sort(~pl.col("is_wide"), "line").unique("key", keep="first", maintain_order=True)
         first = first.head(MAX_SHOWN)
+        unknown = found.identifiers.join(found.users, on="line", how="anti")["line"].unique().sort()
         return {
             "count": found.count,
             "wide": found.wide.head(20).to_list(),
-            "unknown": found.identifiers.join(found.users, on="line", how="anti")["line"].n_unique(),
+            "unknown": len(unknown),
+            "unknown_lines": unknown.head(20).to_list(),
             "users": first.join(named(first, identity, shown), on="key", maintain_order="left").to_dicts(),
             "unlisted": found.count - listed["key"].n_unique(),
         }

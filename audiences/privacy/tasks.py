@@ -37,6 +37,11 @@ def opt_out(attempt: Attempt) -> None:
                 f" Not opted in: {counted(done['ambiguous'], 'user')}, since their rows name several people."
                 " List them by id or e-mail."
             )
+        if done["still_out"]:
+            job.outcome += (
+                f" Still opted out: {counted(done['still_out'], 'user')}, since someone else with their address"
+                " has refused. Look the address up to see who."
+            )
         audit(job.account, "opted in" if reverse else "opted out", said, universe)
     _tell_backups(job)
 
@@ -62,6 +67,8 @@ def forget(attempt: Attempt) -> None:
         if done["unknown"]:
             job.outcome += f" {counted(done['unknown'], 'line')} matched no user; only e-mails among them are kept out."
         job.outcome += " Exports shows where removals are due." if erasure.hashes else ""
+        if len(erasure.sent) > len(erasure.hashes):
+            job.outcome += " They were in CSV or Parquet downloads: replace the copies of those."
         audit(job.account, "forgot", counted(done["people"], "user"), universe)
     erasure.clear_logs()  # Again, for what was being written meanwhile.
     _tell_backups(job)

@@ -1,3 +1,4 @@
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -29,4 +30,10 @@ def privacy(request: Request, pk: int) -> HttpResponse:
 
 def audit_log(request: Request) -> HttpResponse:
     access.require_admin(request.user)
-    return render(request, "privacy/audit.html", {"page": page_of(request, AuditEntry.objects.all())})
+    entries = AuditEntry.objects.all()
+    search = request.GET.get("q", "").replace("\0", "").strip()
+    for word in search.split()[:10]:
+        entries = entries.filter(
+            Q(who__icontains=word) | Q(action__icontains=word) | Q(what__icontains=word) | Q(universe__icontains=word)
+        )
+    return render(request, "privacy/audit.html", {"page": page_of(request, entries), "search": search})

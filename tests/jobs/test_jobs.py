@@ -50,7 +50,7 @@ def test_a_stage_with_the_same_inputs_is_reused(job_for):
     ("stage", "status", "error", "details"),
     [
         ("refuse", "failed", "Mend the file.", ""),
-        ("crash", "errored", "crashed", "a bug"),
+        ("crash", "errored", "crashed", "KeyError"),
         ("run_out_of_memory", "errored", "memory", ""),
         ("ask_too_much", "errored", "ran out of memory", "MemoryError"),
         ("fill_the_disk", "errored", "ran out of disk space", ""),
@@ -65,8 +65,8 @@ def test_bad_input_fails_a_job_and_a_crash_errors_it(job_for, settings, stage, s
 
 def test_only_admins_see_a_traceback(job_for, people):
     url = ran(job_for("crash", team=people.owner.account.team)).get_absolute_url()
-    assert "a bug" in people.admin.get(url).text
-    assert "a bug" not in people.owner.get(url).text
+    assert "KeyError" in people.admin.get(url).text
+    assert "KeyError" not in people.owner.get(url).text
 
 
 def test_cancelling_kills_the_stage_and_a_retry_runs_again(job_for, settings):

@@ -8,10 +8,11 @@ from django.urls import reverse
 from django.utils import timezone
 
 from audiences.jobs import tidy as tidying
-from audiences.models import Delivery, Job
+from audiences.models import Delivery, Export, Job
 from tests.exports.test_formats import sha
 from tests.privacy.test_forget import traces
 from workers.errors import BadInput
+from workers.privacy.lookup import look_up
 
 TWICE = "user_id,email\n" + "\n".join(f"{kind}{n},p{n}@x.com" for n in range(200) for kind in "ab")
 ANN = "user_id,email,phone\nann,ann@x.com,+12025550184\nbob,bob@x.com,\n"
@@ -232,3 +233,58 @@ def test_a_forgotten_persons_new_id_stays_out_of_files_that_have_no_address(keep
     keeper.load("user_id,email\nbob,bob@x.com\nagain,ann@x.com\n")
     keeper.load("user_id,item_id,event\nagain,i,view\nbob,i,view\n", "events.csv", "append")
     assert keeper.listed() == ["bob"]
+
+
+def test_a_forgotten_persons_housemate_may_become_a_customer_and_is_withheld(keeper):
+    keeper.load(ANN)
+    keeper.forget("ann")
+    keeper.load(ANN + "cy,cy@x.com,+12025550184\nann2,,+12025550184\n")
+    assert keeper.listed() == ["bob", "cy"]
+    assert [row[0] for row in keeper.rows(keeper.export(contacts=True))] == ["bob"]
+
+
+def test_removals_are_due_until_they_are_downloaded_and_again_for_someone_new(keeper):
+    keeper.load(ANN)
+    keeper.rows(export := keeper.export("meta"))
+    due = []
+    for address in ("ann@x.com", "bob@x.com"):
+        keeper.opt_out(address)
+        due.append(Export.objects.get().has_removals())
+        keeper.rows(export, removals=True)
+        due.append(Export.objects.get().has_removals())
+    assert due == [True, False, True, False]
+
+
+def test_a_plain_export_says_that_someone_in_it_was_forgotten(keeper, client):
+    keeper.load(ANN)
+    keeper.rows(export := keeper.export(contacts=True))
+    assert "replace the copies" in keeper.forget("ann").outcome
+    client.force_login(keeper.admin)
+    assert "Forgotten since it was made" in client.get(export.get_absolute_url()).text
+
+
+def test_an_opt_in_that_another_refusal_outweighs_says_so(keeper):
+    keeper.load(ANN)
+    keeper.load(moved := ANN.replace("ann@x.com", "new@x.com"))
+    keeper.opt_out("ann@x.com")
+    keeper.load(moved + "cy,ann@x.com,\n")
+    outcome = keeper.opt_out("ann@x.com", reverse=True).outcome
+    assert "Opted back in: 0 users" in outcome
+    assert "Still opted out: 1 user" in outcome
+
+
+@pytest.mark.parametrize("typed", [sha("jane.doe@gmail.com"), "JaneDoe+shop@gmail.com"])
+def test_a_refuser_is_looked_up_by_a_hash_or_another_spelling_of_their_mailbox(keeper, typed):
+    keeper.load("user_id,email,unsubscribed\njane,jane.doe@gmail.com,yes\nbob,bob@gmail.com,\n")
+    found = look_up(keeper.universe.identity.path, typed)["users"]
+    assert [(user["user_id"], user["opt_out"]) for user in found] == [("jane", True)]
+
+
+def test_the_review_names_the_lines_that_match_nobody_and_the_audit_log_is_searched(keeper, client):
+    keeper.load(ANN)
+    client.force_login(keeper.admin)
+    asked = {"people": "bob\ntypo@x.org\nann", "review": ""}
+    assert "no user: line 2." in client.post(reverse("privacy", args=[keeper.universe.pk]), asked).text
+    keeper.forget("ann")
+    found = client.get(reverse("audit"), {"q": "forgot 1 shop"}).context["page"]
+    assert [entry.action for entry in found] == ["forgot"]

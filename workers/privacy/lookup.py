@@ -1,13 +1,15 @@
 """Why someone is in no download."""
 
+import re
 from pathlib import Path
 
 import polars as pl
 
 from workers.manifest import Summary
 from workers.privacy.named import Named
+from workers.reading.contacts import sha256
 from workers.tables.identity import Identity, read_standing
-from workers.tables.marks import IS_ABSENT, marked
+from workers.tables.marks import IS_ABSENT, MAILBOX, marked, spellings
 from workers.tables.refusals import LISTED, LONG_AGO, UNRECORDED
 from workers.tables.standing import refusals_of_absent
 
@@ -18,11 +20,13 @@ def look_up(identity: Path, typed: str) -> Summary:
     """The `users` whom it names with their `refusals`; for a stranger, any that wait for them."""
     known = Identity.read(identity)
     named = Named.by([typed], known)
+    if not named.count:
+        named = Named.by([typed, *_by_other_spellings(known, typed)], known)
     reasons = read_standing(identity).reasons
     shown = ("user_id", "email", "phone", "opt_out", "withheld", "email_is_placeholder")
     users = [
         {**{name: user[name] for name in shown}, "refusals": _told(reasons.filter(person=user["person"]))}
-        for user in named.users.head(MAX_USERS).to_dicts()
+        for user in named.users.unique("key", maintain_order=True).head(MAX_USERS).to_dicts()
     ]
     return {
         "count": named.count,
@@ -30,6 +34,18 @@ def look_up(identity: Path, typed: str) -> Summary:
         "is_forgotten": not users and known.is_forgotten(named.identifiers["value"]).any(),
         "refusals": [] if users else _told(_of_a_stranger(known, named.identifiers)),
     }
+
+
+def _by_other_spellings(known: Identity, typed: str) -> list[str]:
+    """The ids of those whose details have this hash, or whose Gmail address reaches this mailbox."""
+    people = known.people
+    if re.fullmatch("[0-9a-f]{64}", typed.lower()):
+        spelt = spellings(people)
+        found = spelt.filter(sha256(spelt["value"]) == typed.lower())
+    else:
+        wanted = spellings(pl.select(key=pl.lit(0, pl.UInt32), email=pl.lit(typed.lower())), [MAILBOX])
+        found = spellings(people, [MAILBOX]).join(wanted, on="value", how="semi")
+    return people.join(found, on="key", how="semi")["user_id"].to_list()
 
 
 def _of_a_stranger(known: Identity, identifiers: pl.DataFrame) -> pl.DataFrame:

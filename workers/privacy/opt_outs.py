@@ -21,9 +21,14 @@ def apply_opt_outs(out: Path, file: Path, identity: Path, reverse: bool) -> Summ
     keys = _named_alone(match, known) if reverse else match.people["key"]
     holders = pl.concat([keys.cast(pl.UInt64), marks["holder"].unique()])
     said = entries(holders, LISTED, "agreed" if reverse else "refused", now(), source=file.name)
-    Absent(marks, said).added_to(known).write(out / "identity")
-    ambiguous = match.people.height - len(keys)
-    return {"matched": len(keys), "unmatched": match.summary["unmatched"], "ambiguous": ambiguous}
+    standing = Absent(marks, said).added_to(known).write(out / "identity")
+    still_out = standing.people.filter(pl.col("key").is_in(keys.implode()), "opt_out").height if reverse else 0
+    return {
+        "matched": len(keys) - still_out,
+        "unmatched": match.summary["unmatched"],
+        "ambiguous": match.people.height - len(keys),
+        "still_out": still_out,
+    }
 
 
 def _named_alone(match: Match, known: Identity) -> pl.Series:

@@ -153,14 +153,17 @@ def hash_order(ids: pl.Series) -> pl.Series:
 
 
 def forgotten_ids(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame]) -> pl.Series:
-    """Ids that were forgotten, and ids that come with a forgotten e-mail or phone."""
+    """Ids that were forgotten, and ids that come with a forgotten e-mail, or with only a forgotten phone."""
     found = [ids.filter(known.is_forgotten(ids))]
     for rows in contacts:
         if "email" in rows.columns:
             found.append(rows["user_id"].filter(known.is_forgotten(rows["email"])))
-        if "phone" in rows.columns:  # It may be a household's, so someone who is a user already stays one.
-            sharing = rows["user_id"].filter(known.is_forgotten(rows["phone"]))
-            found.append(sharing.filter(~sharing.is_in(known.people["user_id"].implode())))
+        if "phone" in rows.columns:
+            # It may be a household's, so whoever is a user already, or has an address of their own, is someone else.
+            sharing = rows.filter(known.is_forgotten(rows["phone"]))
+            if "email" in rows.columns:
+                sharing = sharing.filter(pl.col("email").is_null())
+            found.append(sharing["user_id"].filter(~sharing["user_id"].is_in(known.people["user_id"].implode())))
     return pl.concat(found).unique()
 
 

@@ -40,11 +40,10 @@ class Command(ForegroundCommand):
             raise BadInput(
                 f"These may be different people, so nothing was erased. To erase all, add --confirm {named.count}."
             )
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
-            print(*lines, sep="\n", file=file, flush=True)
-            job = run_now(
-                "forget", f"Forget people in {name}", universe, {"people": Path(file.name)}, confirmed=confirm
-            )
+        with tempfile.TemporaryDirectory() as scratch:
+            file = Path(scratch, "people.txt")
+            file.write_text("\n".join(lines), "utf-8")
+            job = run_now("forget", f"Forget people in {name}", universe, {"people": file}, confirmed=confirm)
         print(job.outcome)
 
 
