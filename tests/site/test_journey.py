@@ -107,7 +107,7 @@ def test_from_a_shops_orders_alone_by_a_top_spenders_rule_to_an_audience(page, s
     press(page, "Use these people")
     page.get_by_label("Size").fill("20")
     press(page, "Find lookalikes")
-    expect(page.get_by_text("The column total value: it was used to pick the seed")).to_be_visible()
+    expect(page.get_by_text("The seed’s members")).to_be_visible()
     # The dear items are those of group 0, so its other members are the ones to find.
     found = [row["user_id"].removesuffix("@example.com") for row in download(page)]
     assert len(found) == 20
