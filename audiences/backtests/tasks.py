@@ -1,5 +1,7 @@
 """The job that runs a backtest."""
 
+from datetime import date
+
 from audiences.jobs.attempt import Attempt
 from audiences.models import Backtest
 from audiences.seeds.models import made_by
@@ -23,7 +25,8 @@ def backtest(attempt: Attempt) -> None:
         if not any(column["name"] == "timestamp" for table in tables for column in table["columns"]):
             raise BadInput(f"No table of {universe} has timestamps, so it cannot be wound back. Leave the date out.")
         settings = Settings(**build.settings | build.version.universe.policy.as_settings())
-        vectors = make_vectors(attempt, build.version, settings, until=0.85, before=after).fused
+        day = date.fromisoformat(after)
+        vectors = make_vectors(attempt, build.version, settings, until=0.85, before=after, profiles_before=day).fused
         history = history_of(attempt, build.version, until=0.9)
     function = "workers.expansion.backtest:backtest"
     result = attempt.stage(

@@ -53,10 +53,16 @@ def build(attempt: Attempt) -> None:
 
 
 def make_vectors(
-    attempt: Attempt, version: Version, settings: Settings, until: float, before: str | None = None
+    attempt: Attempt,
+    version: Version,
+    settings: Settings,
+    until: float,
+    before: str | None = None,
+    profiles_before: date | None = None,
 ) -> Vectors:
-    """With `before`, a date, as the data stood on that day."""
-    encoding, sharded = _encoding(version, settings, before), {}
+    """With `before`, a moment, the tables that have times are cut there. `profiles_before` winds back the others."""
+    encoding = _encoding(version, settings, before, profiles_before)
+    sharded = {}
     if "images" in encoding:
         sharded["images"] = _seeing(attempt, version, settings.image_size)
     if "content" in encoding and not encoding["content"].earlier(attempt):
@@ -70,8 +76,10 @@ def make_vectors(
     return Vectors(_fuse(attempt, version, blocks, settings, until), blocks, shards.get("images", []))
 
 
-def _encoding(version: Version, settings: Settings, before: str | None) -> dict[str, Stage]:
-    sources = _sources(version, before)
+def _encoding(
+    version: Version, settings: Settings, before: str | None, profiles_before: date | None = None
+) -> dict[str, Stage]:
+    sources = _sources(version, profiles_before)
     loaded = {table: source.folder.summary["tables"][table] for table, source in sources.items()}
     stages = {}
     # A users table of ids alone describes nobody.
@@ -94,7 +102,7 @@ def _encoding(version: Version, settings: Settings, before: str | None) -> dict[
     return stages
 
 
-def _sources(version: Version, before: str | None) -> dict[str, Version]:
+def _sources(version: Version, before: date | None) -> dict[str, Version]:
     """The version that each table is read from.
 
     A profile has no past of its own, so before a date it comes from a version that was loaded by then, or not at all.
@@ -102,7 +110,7 @@ def _sources(version: Version, before: str | None) -> dict[str, Version]:
     tables = version.folder.summary["tables"]
     sources = dict.fromkeys(tables, version)
     if before:
-        earlier = version.universe.version_before(date.fromisoformat(before))
+        earlier = version.universe.version_before(before)
         for name in tables.keys() & PROFILES:
             if not any(column["name"] == "timestamp" for column in tables[name]["columns"]):
                 del sources[name]

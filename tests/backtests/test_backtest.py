@@ -1,10 +1,12 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
 from django.urls import reverse
+from django.utils import timezone
 
 from audiences.models import Backtest
+from audiences.universes.building import _sources
 from tests import crowd, made_up, pipeline
 from tests.running import Product
 from workers.errors import BadInput
@@ -56,3 +58,10 @@ def test_the_page_runs_a_backtest_and_refuses_a_date_without_timestamps(people, 
     assert people.outsider.get(Backtest.objects.first().get_absolute_url()).status_code == 404
     people.owner.post(url, {"after": "2026-01-01"})
     assert "cannot be wound back" in work().error
+
+
+def test_a_dated_backtest_takes_profiles_only_from_a_version_of_its_time(universe):
+    version = universe.latest_version
+    loaded = timezone.localdate(version.created_at)
+    assert "users" not in _sources(version, loaded - timedelta(1))
+    assert _sources(version, loaded + timedelta(1))["users"] == version
