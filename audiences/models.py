@@ -8,7 +8,7 @@ from audiences.expansions.models import Audience
 from audiences.exports.models import Delivery, Export
 from audiences.jobs.models import Folder, Job, Stray, Worker
 from audiences.privacy.models import AuditEntry
-from audiences.proof.models import Experiment
+from audiences.proof.models import Cohort, Experiment
 from audiences.ranking.models import LiveEvent, Promotion, Ranker, Served, Trial
 from audiences.recommending.models import Recommender
 from audiences.schedules.models import Schedule
@@ -22,6 +22,7 @@ __all__ = [
     "Backtest",
     "Backup",
     "Build",
+    "Cohort",
     "Delivery",
     "Experiment",
     "Export",

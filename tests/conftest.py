@@ -26,6 +26,7 @@ from audiences.ranking import logs
 from lookalike.celery import declare_queues
 from tests import buyers, clicks, crowd, made_up, pipeline
 from tests.api.test_api import with_token
+from tests.privacy.shop import Shop
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -174,3 +175,8 @@ def shop(people, universe, trained, stored, monkeypatch):
     post.ranker = ranker
     yield post
     residents.stop_all()
+
+
+@pytest.fixture
+def keeper(transactional_db, tmp_path):
+    return Shop(tmp_path)

@@ -125,8 +125,8 @@ def get_report(request: Request, pk: int) -> Any:
 
 @audiences.get("/{int:pk}/money", openapi_extra=takes(MoneyForm, in_query=True))
 def get_money(request: Request, pk: int) -> Any:
-    """Past and expected spend at a size. With `margin`, `cost` and `lift`, also the profit and the best size."""
-    if figures := valid(MoneyForm, request, _audience(request, pk)).figures():
+    """Past and expected spend at a size. With `margin`, `cost`, and `lift` or `test`, also profit and best size."""
+    if figures := valid(MoneyForm, request, request.user, _audience(request, pk)).figures():
         return figures
     raise BadInput("This audience was made without purchases. If the universe has them now, refresh it.")
 
@@ -174,6 +174,12 @@ def get_export(request: Request, pk: int) -> Any:
 def download_export(request: Request, pk: int, removals: bool = False) -> Any:
     """With `removals`, those of its people who have opted out since."""
     return download(request.user, get_export(request, pk), removals)
+
+
+@exports.get("/tests", response=list[TestOut])
+@paginate
+def list_tests(request: Request) -> Any:
+    return access.experiments(request.user)
 
 
 @exports.get("/tests/{int:pk}", response=TestOut)

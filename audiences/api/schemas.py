@@ -74,8 +74,10 @@ class ExportNow(ExportOut):
 
 class TestOut(Made):
     control_share: float
+    everywhere: bool
     ends_at: datetime
-    result: dict[str, Any]
+    result: dict[str, Any] = Field(alias="shown_result")
+    earlier_results: list[dict[str, Any]]
 
 
 class JobOut(Schema):

@@ -8,11 +8,13 @@ from django.shortcuts import get_object_or_404, render
 
 from audiences.accounts import access
 from audiences.expansions.forms import SizeField
-from audiences.models import Audience
+from audiences.models import Account, Audience, Experiment
 from audiences.pages import Request
 from workers.exports.size import Size
-from workers.exports.worth import Campaign, read_worth
+from workers.exports.worth import Campaign, Worth, read_worth
 from workers.manifest import Summary
+
+MAX_TESTS = 20
 
 
 class MoneyForm(forms.Form):
@@ -20,10 +22,18 @@ class MoneyForm(forms.Form):
     margin = forms.FloatField(label="Margin, %", required=False, min_value=0, max_value=100)
     cost = forms.FloatField(label="Cost per contact", required=False, min_value=0, max_value=10**9)
     lift = forms.FloatField(label="Lift to assume, %", required=False, min_value=0, max_value=10_000)
+    test = forms.TypedChoiceField(
+        label="Or a measured lift", required=False, coerce=int, help_text="The id of a finished test, in place of lift."
+    )
 
-    def __init__(self, audience: Audience, **options: Any) -> None:
+    def __init__(self, account: Account, audience: Audience, **options: Any) -> None:
         super().__init__(auto_id="money_%s", **options)
         self.audience = audience
+        # Holding people out of everything measures all campaigns together, and not one like this.
+        tests = access.experiments(account).filter(universe=audience.universe, everywhere=False, result__has_key="lift")
+        self.tests = {test.pk: test for test in tests[:MAX_TESTS] if "lift" in test.shown_result}
+        choices = [(pk, _as_offered(test)) for pk, test in self.tests.items()]
+        self.fields["test"].choices = [("", "No"), *choices]  # type: ignore[attr-defined]
 
     def figures(self) -> Summary | None:
         """None for a bad size, or for an audience that was made without purchases to go by."""
@@ -33,23 +43,37 @@ class MoneyForm(forms.Form):
         worth = read_worth(audience.stored_ranking())
         size = self.cleaned_data["size"] or Size.parse(audience.size)
         totals = worth.at(size, about["priced"], dated=bool(about["days"]))
-        campaign = self._campaign()
         return {
             "currency": audience.universe.currency or None,
             "days": about["days"],
             "priced": about["priced"],
             "totals": totals,
-            "profit": worth.profit(size, campaign) if campaign and totals and totals["expected_revenue"] else None,
+            "profit": self._profit(worth, size) if totals and totals["expected_revenue"] else None,
         }
 
-    def _campaign(self) -> Campaign | None:
+    def _profit(self, worth: Worth, size: Size) -> Summary | None:
+        """With a test's lift, also the `low` and `high` that its interval gives."""
         margin, cost, lift = (self.cleaned_data.get(name) for name in ("margin", "cost", "lift"))
-        return None if margin is None or cost is None or lift is None else Campaign(margin / 100, cost, lift / 100)
+        test = self.tests.get(self.cleaned_data.get("test") or 0)
+        if margin is None or cost is None:
+            return None
+        if not test:
+            return None if lift is None else worth.profit(size, Campaign(margin / 100, cost, lift / 100))
+
+        def profit_at(name: str) -> Summary:
+            return worth.profit(size, Campaign(margin / 100, cost, test.result[name]))
+
+        return {**profit_at("lift"), "low": profit_at("low")["expected"], "high": profit_at("high")["expected"]}
+
+
+def _as_offered(test: Experiment) -> str:
+    result = test.result
+    return f"{result['lift']:.0%} ({result['low']:.0%} to {result['high']:.0%}): {test}, to {result['end']}"
 
 
 def show_money(request: Request, pk: int) -> HttpResponse:
     """The part of an audience's page that follows the slider."""
-    form = MoneyForm(get_object_or_404(access.audiences(request.user), pk=pk), data=request.GET)
+    form = MoneyForm(request.user, get_object_or_404(access.audiences(request.user), pk=pk), data=request.GET)
     errors = [f"{field.label}: {field.errors[0]}" for field in form if field.errors]
     context = {"money": form.figures(), "errors": errors}
     return render(request, "expansions/figures.html", context)

@@ -7,9 +7,10 @@ from audiences.accounts import access
 from audiences.expansions.forms import RefreshForm
 from audiences.expansions.money import MoneyForm
 from audiences.exports.forms import ExportForm
+from audiences.exports.plan import Plan
 from audiences.jobs.submit import submit
 from audiences.jobs.views import follow
-from audiences.models import Account, Audience, Experiment, Job, Schedule
+from audiences.models import Account, Audience, Job, Schedule
 from audiences.pages import Request, page_of
 from audiences.schedules.tasks import start_refresh
 from workers.errors import BadInput
@@ -40,6 +41,8 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
     shown = access.shown(request.user, audience.universe)
     size = Size.parse(audience.size)
     report = audience.report(shown)
+    plan = Plan(audience)
+    test = plan.holdouts.own
     context = {
         "audience": audience,
         "seed": access.seed_of(request.user, audience),
@@ -47,15 +50,17 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
         "job": access.jobs(request.user).filter(audience=audience).first(),
         "made": audience.folder.summary,
         "available": available,
-        "people": size.of(available) - size.start_of(available),
+        "people": plan.exported if plan.holdouts else size.of(available) - size.start_of(available),
+        "holdouts": plan.holdouts,
         "is_tier": bool(size.start),
-        "money": MoneyForm(audience, data={}).figures(),
-        "campaign": MoneyForm(audience),
+        "money": MoneyForm(request.user, audience, data={}).figures(),
+        "campaign": MoneyForm(request.user, audience),
         "report": report,
         "reach": _reach_words(report),
         "rights": rights,
         "export": ExportForm(request.user, audience),
-        "test": Experiment.running().filter(audience=audience).first(),
+        "test": test,
+        "sees_test": test and access.experiments(request.user).filter(pk=test.pk).exists(),
         "refresh": RefreshForm(instance=audience),
         "changes": [
             {

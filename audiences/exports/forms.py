@@ -19,6 +19,11 @@ class ExportForm(forms.Form):
     with_seed = forms.BooleanField(label="With the seed's own people", required=False)
     contacts = forms.BooleanField(label="With plain e-mails and phones (CSV, Parquet)", required=False)
     control = forms.FloatField(label="Hold back this % as a control group", min_value=1, max_value=50, required=False)
+    everywhere = forms.BooleanField(
+        label="Hold them out of everything",
+        required=False,
+        help_text="Out of all your team's exports but earlier tests'. The lift is then that of all those campaigns.",
+    )
     test_days = forms.IntegerField(label="For this many days", min_value=1, max_value=365, initial=30, required=False)
     expected_rate = forms.FloatField(
         label="The % who convert anyway", min_value=0.01, max_value=90, initial=2, required=False

@@ -9,6 +9,7 @@ from django.utils import timezone
 from audiences import storage
 from audiences.expansions.models import Audience
 from audiences.jobs.models import Folder
+from audiences.proof.holdouts import Holdouts
 from audiences.proof.models import Experiment
 from audiences.seeds.models import TeamWork
 from audiences.universes.models import Universe
@@ -22,9 +23,13 @@ class Export(TeamWork):
     """Its folder fixes who it holds. Files are written at each download, less whoever has opted out by then."""
 
     audience = models.ForeignKey(Audience, models.SET_NULL, null=True, blank=True, related_name="exports")
+    # It outlasts the audience, as a test's does.
+    audience_number = models.BigIntegerField(null=True, blank=True)
     experiment = models.ForeignKey(Experiment, models.SET_NULL, null=True, blank=True, related_name="exports")
     format = models.CharField(max_length=20)
     contacts = models.BooleanField(default=False)
+    # Of all that it holds, so that asking for the same again adds no export.
+    digest = models.CharField(max_length=64, blank=True, db_index=True)
     # Up to 0.2, downloads left no `deliveries`.
     knows_what_it_sent = models.BooleanField(default=True)
     # The `removals_digest` of the removal file that was last downloaded.
@@ -51,7 +56,9 @@ class Export(TeamWork):
         people = self.people()
         is_control = pl.col("control").fill_null(False)
         excluded = members.read_keys(filter(Path.exists, [self.folder.path / EXCLUDED]))
-        left_out = pl.concat([excluded, people.filter(is_control).select("key"), Experiment.held_back(self)])
+        holdouts = Holdouts.of(self, self.audience_number)
+        controls = [people.filter(is_control).select("key"), holdouts.by_own_test(), holdouts.by_other_tests()]
+        left_out = pl.concat([excluded, *controls])
         treated = members.apart_from(people.filter(~is_control), left_out, self.identity, self.reach)
         return members.contactable(treated, self.identity, self.reach)
 

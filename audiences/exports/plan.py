@@ -1,21 +1,24 @@
 """What an export would hold, worked out before it is made."""
 
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
 from audiences.models import Account, Audience, Experiment, Export, Folder, Seed
+from audiences.proof.holdouts import Holdouts
 from audiences.templatetags.lookalike import people_count
 from workers.errors import BadInput
 from workers.exports import members
 from workers.exports.formats import FORMATS
-from workers.exports.lift import smallest_lift
 from workers.exports.size import Size
+from workers.lift.statistics import smallest_lift
 from workers.manifest import Summary
 
 
@@ -27,22 +30,41 @@ class Plan:
     with_seed: bool = False
     contacts: bool = False
     control_share: float = 0
+    everywhere: bool = False
     test_days: int = 30
     expected_rate: float = 0.02
+
+    @property
+    def audience(self) -> Audience | None:
+        return self.source if isinstance(self.source, Audience) else None
+
+    @cached_property
+    def holdouts(self) -> Holdouts:
+        return Holdouts.of(self.source, self.audience.pk if self.audience else None)
 
     @cached_property
     def experiment(self) -> Experiment | None:
         """The audience's running test, if this is an export of its size; or a new one, still unsaved."""
-        if not isinstance(audience := self.source, Audience):
+        if not (audience := self.audience):
             return None
-        running, size = Experiment.running().filter(audience=audience).first(), str(self.size or audience.size)
-        if running and self.control_share and running.size != size:
-            raise BadInput(f"A test of this audience is running, at the size {running.size}. End it first.")
-        if running or not self.control_share:
-            return running if running and running.size == size else None
-        owners = {"audience": audience, "universe": audience.universe, "team": audience.team}
-        ends_at = timezone.now() + timedelta(days=self.test_days)
-        return Experiment(name=audience.name, size=size, control_share=self.control_share, ends_at=ends_at, **owners)
+        size = str(self.size or audience.size)
+        if running := self.holdouts.own:
+            if self.control_share and running.size != size:
+                raise BadInput(f"A test of this audience is running, at the size {running.size}. End it first.")
+            return running if running.size == size else None
+        if not self.control_share:
+            return None
+        return Experiment(
+            name=audience.name,
+            audience=audience,
+            audience_number=audience.pk,
+            universe=audience.universe,
+            team=audience.team,
+            size=size,
+            control_share=self.control_share,
+            everywhere=self.everywhere,
+            ends_at=_end_of_day(timezone.localdate() + timedelta(days=self.test_days - 1)),
+        )
 
     @property
     def identity(self) -> Path:
@@ -85,11 +107,12 @@ class Plan:
 
     @cached_property
     def held_elsewhere(self) -> pl.DataFrame:
-        """The control groups of the tests that it does not join. A test stays with its team when its audience moves."""
-        groups = [Experiment.held_back(self.source, besides=self.experiment)]
-        if isinstance(self.source, Audience) and not self.experiment:
-            tests = Experiment.running().filter(audience=self.source)
-            groups += [test.assigned().filter("control").select("key") for test in tests]
+        """The control groups of the tests that it does not join."""
+        groups = [self.holdouts.by_other_tests()]
+        if (own := self.holdouts.own) and own != self.experiment:
+            # A refresh may bring any of these into the test, and its control group must not have been reached by then.
+            ranked = self.chosen.drop_nulls("rank")
+            groups += [own.controls(), ranked.filter(own.sides(ranked)).select("key")]
         return pl.concat(groups)
 
     @cached_property
@@ -98,23 +121,27 @@ class Plan:
         people = members.apart_from(self.reachable, self.held_elsewhere, self.identity, self.reach)
         is_control = pl.col("control").fill_null(False)
         controls = people.filter(is_control).select("key")
-        if self.experiment and self.experiment.pk:
-            controls = pl.concat([controls, self.experiment.assigned().filter("control").select("key")])
+        if self.experiment:
+            controls = pl.concat([controls, self.experiment.controls()])
         if controls.is_empty():
             return people
         treated = members.apart_from(people, controls, self.identity, self.reach)
         return people.filter(is_control | pl.col("key").is_in(treated["key"].implode()))
 
+    @property
+    def exported(self) -> int:
+        return self.people.height - int(self.people["control"].sum())
+
     def preview(self) -> Summary:
         form, control = FORMATS[self.format], self.people["control"]
         held, treated = int(control.sum()), int((~control).sum())
-        exported = self.people.height - held
+        exported = self.exported
         lines = [f"{people_count(exported).capitalize()} people can be exported."]
         if lacking := self.chosen.height - self.reachable.height:
             details = "e-mail or phone" if form.by_phone else "e-mail"
             lines.append(f"Left out, with no usable {details} of their own: {people_count(lacking)}.")
         if elsewhere := self.reachable.height - self.people.height:
-            lines.append(f"Left out, in another test's control group: {people_count(elsewhere)}.")
+            lines.append(f"Left out, in a running test's control group: {people_count(elsewhere)}.")
         if form.minimum:
             enough = "enough" if exported >= form.minimum else "too few"
             lines.append(f"That is {enough} for {form.title}, which needs {form.minimum:,}.")
@@ -131,30 +158,56 @@ class Plan:
         }
 
     def make(self, account: Account | None) -> Export:
-        source, people = self.source, self.people
-        exported = people.height - int(people["control"].sum())
-        if not exported and FORMATS[self.format].spell:
-            raise BadInput(f"None of these people has contact details that {FORMATS[self.format].title} can use.")
-        folder = Folder.of_tables({"members.parquet": people, members.EXCLUDED: self.left_out}, people=exported)
-        audience = source if isinstance(source, Audience) else None
-        name = (
-            f"{source.name[:90]}, {self.size or audience.size}{' and its seed' * self.with_seed}"
-            if audience
-            else source.name
-        )
+        """An export that holds the very same is used again."""
+        form = FORMATS[self.format]
+        if not self.exported and form.spell:
+            raise BadInput(f"None of these people has contact details that {form.title} can use.")
+        if same := self._same_export():
+            return same
+        tables = {"members.parquet": self.people, members.EXCLUDED: self.left_out}
+        folder = Folder.of_tables(tables, people=self.exported)
         with transaction.atomic():
-            if self.experiment and not self.experiment.pk:
-                if Experiment.running().filter(audience=audience).exists():
-                    raise BadInput("A test of this audience has just been started. Export again to join it.")
+            # The lock puts the two requests of a double click in turn.
+            type(self.source).objects.filter(pk=self.source.pk).update(name=F("name"))
+            if Holdouts.of(self.source, self.audience.pk if self.audience else None).own == self.holdouts.own:
+                return self._same_export() or self._save(folder, account)
+        # A test was started or ended meanwhile.
+        return replace(self).make(account)
+
+    @cached_property
+    def _fields(self) -> dict[str, Any]:
+        source = self.source
+        name = source.name
+        if self.audience:
+            name = f"{source.name[:90]}, {self.size or self.audience.size}{' and its seed' * self.with_seed}"
+        return {
+            "name": name[:120],
+            "universe": source.universe,
+            "team": source.team,
+            "audience": self.audience,
+            "format": self.format,
+            "contacts": self.contacts and not FORMATS[self.format].spell,
+            "digest": members.digest_of(self.people, self.left_out),
+        }
+
+    def _same_export(self) -> Export | None:
+        if self.experiment and not self.experiment.pk:
+            return None
+        return Export.objects.filter(experiment=self.experiment, **self._fields).first()
+
+    def _save(self, folder: Folder, account: Account | None) -> Export:
+        if self.experiment:
+            if not self.experiment.pk:
                 self.experiment.save()
-            return Export.objects.create(
-                name=name[:120],
-                universe=source.universe,
-                team=source.team,
-                account=account,
-                folder=folder,
-                audience=audience,
-                experiment=self.experiment,
-                format=self.format,
-                contacts=self.contacts and not FORMATS[self.format].spell,
-            )
+            self.experiment.enrol(folder, self.people)
+        return Export.objects.create(
+            account=account,
+            folder=folder,
+            audience_number=self.audience.pk if self.audience else None,
+            experiment=self.experiment,
+            **self._fields,
+        )
+
+
+def _end_of_day(day: date) -> datetime:
+    return timezone.make_aware(datetime.combine(day, time.max))

@@ -9,7 +9,10 @@ from audiences.exports.forms import ExportForm
 from audiences.forms import first_error
 from audiences.models import Audience, Seed
 from audiences.pages import Request, page_of
+from audiences.templatetags.lookalike import people_count
 from workers.errors import BadInput
+
+LATEST_TESTS = 20
 
 
 def download_audience(request: Request, pk: int) -> HttpResponseBase:
@@ -41,16 +44,22 @@ def _export(request: Request, source: Audience | Seed, asked: object) -> HttpRes
 def preview_export(request: Request, pk: int, of_seed: bool = False) -> HttpResponse:
     sources = access.seeds(request.user) if of_seed else access.audiences(request.user)
     form = ExportForm(request.user, get_object_or_404(sources, pk=pk), data=request.GET)  # type: ignore[arg-type]
+    headers = {}
     try:
-        said = form.plan().preview()["text"] if form.is_valid() else first_error(form)
+        if not form.is_valid():
+            raise BadInput(first_error(form))
+        plan = form.plan()
+        said = plan.preview()["text"]
+        headers["X-People"] = people_count(plan.exported)
     except BadInput as error:
         said = str(error)
-    return HttpResponse(said, content_type="text/plain; charset=utf-8")
+    return HttpResponse(said, content_type="text/plain; charset=utf-8", headers=headers)
 
 
 def list_exports(request: Request) -> HttpResponse:
     exports = access.exports(request.user).select_related("universe__identity", "account", "folder", "experiment")
-    return render(request, "exports/list.html", {"page": page_of(request, exports)})
+    context = {"page": page_of(request, exports), "tests": access.experiments(request.user)[:LATEST_TESTS]}
+    return render(request, "exports/list.html", context)
 
 
 def show_export(request: Request, pk: int) -> HttpResponse:

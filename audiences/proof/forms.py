@@ -1,12 +1,14 @@
 from typing import Any
 
 from django import forms
-from django.utils import timezone
 
 from audiences.forms import DroppedFile
 from audiences.jobs.submit import submit
 from audiences.models import Account, Experiment, Job
 from workers.reading.limits import SEED
+from workers.reading.recipe import Recipe
+
+MAX_DAYS = 1000
 
 
 class ResultForm(forms.Form):
@@ -14,17 +16,18 @@ class ResultForm(forms.Form):
         SEED,
         label="Who converted",
         required=False,
-        help_text="E-mails, phones or ids; with dates and values if you have them.",
+        help_text="An orders export, or a list of e-mails, phones or ids.",
     )
+    review = forms.BooleanField(label="Show me how the file is read first", required=False)
     event = forms.ChoiceField(label="Or use the universe's events", required=False)
     start = forms.DateField(label="From", widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
     end = forms.DateField(label="To, inclusive", widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
     cost = forms.FloatField(label="What the campaign cost", required=False, min_value=0)
 
     def __init__(self, experiment: Experiment, **options: Any) -> None:
-        days = {"start": experiment.created_at, "end": min(experiment.ends_at, timezone.now())}
-        earlier = {name: experiment.result[name] for name in experiment.result.keys() & {"start", "end", "cost"}}
-        super().__init__(initial={**{name: moment.date() for name, moment in days.items()}, **earlier}, **options)
+        # The test's own days, since a window that is picked after a look at the results proves less.
+        window = {"start": experiment.first_day, "end": experiment.last_day}
+        super().__init__(initial={**window, "cost": experiment.result.get("cost")}, **options)
         self.experiment = experiment
         names = [event["name"] for event in experiment.universe.events()]
         self.fields["event"].choices = [("", "No"), *zip(names, names, strict=True)]  # type: ignore[attr-defined]
@@ -35,6 +38,8 @@ class ResultForm(forms.Form):
             raise forms.ValidationError("Upload who converted, or choose an event, but not both.")
         if not self.errors and chosen["end"] < chosen["start"]:
             raise forms.ValidationError("The window ends before it starts.")
+        if not self.errors and (chosen["end"] - chosen["start"]).days >= MAX_DAYS:
+            raise forms.ValidationError(f"A window may be up to {MAX_DAYS:,} days long.")
 
     def measure(self, account: Account) -> Job:
         chosen, experiment = self.cleaned_data, self.experiment
@@ -50,4 +55,13 @@ class ResultForm(forms.Form):
             on_behalf_of=experiment,
             experiment=experiment.pk,
             asked=asked,
+            recipe=self._recipe(),
+            ask="always" if chosen["review"] else "",
         )
+
+    def _recipe(self) -> dict[str, Any]:
+        """The test's saved answers. Amounts must be in the universe's currency, and local phones of its country."""
+        universe = self.experiment.universe
+        known = Recipe.parse(universe.recipe)
+        currency = universe.currency.lower() or known.currency
+        return {**self.experiment.recipe, "country": known.country, "currency": currency}

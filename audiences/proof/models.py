@@ -1,4 +1,5 @@
 import secrets
+from datetime import date
 
 import polars as pl
 from django.db import models
@@ -6,11 +7,12 @@ from django.urls import reverse
 from django.utils import timezone
 
 from audiences.expansions.models import Audience
-from audiences.seeds.models import TeamWork
+from audiences.jobs.models import Folder
 from audiences.universes.models import Universe
-from workers.exports.lift import in_control
-from workers.exports.members import persons_of
-from workers.reading.values import looked_up
+from workers.lift import groups
+from workers.lift.measure import BEFORE_THE_TEST, NOT_ENDED
+from workers.lift.statistics import NO_VERDICT
+from workers.manifest import Summary
 
 
 def new_salt() -> int:
@@ -22,15 +24,23 @@ class Experiment(models.Model):
 
     name = models.CharField(max_length=120)
     audience = models.ForeignKey(Audience, models.SET_NULL, null=True, blank=True, related_name="experiments")
+    # It outlasts the audience, whose exports must go on leaving the control group out.
+    audience_number = models.BigIntegerField(null=True, blank=True)
     universe = models.ForeignKey(Universe, models.CASCADE)
     team = models.ForeignKey("audiences.Team", models.SET_NULL, null=True, blank=True)
     # Only exports of this size join the test. Any other just leaves its control group out.
     size = models.CharField(max_length=20)
     control_share = models.FloatField()
+    # Whether the control group also stays out of the team's other exports, except those of earlier tests.
+    everywhere = models.BooleanField(default=False)
     salt = models.BigIntegerField(default=new_salt)
     created_at = models.DateTimeField(default=timezone.now)
     ends_at = models.DateTimeField()
+    # The answers about how its files of conversions are read: the fields of a `Recipe`.
+    recipe = models.JSONField(default=dict, blank=True)
     result = models.JSONField(default=dict, blank=True)
+    # Those with a lift that a later one has replaced, the latest first.
+    earlier_results = models.JSONField(default=list, blank=True)
 
     class Meta:
         ordering = ("-pk",)
@@ -49,28 +59,74 @@ class Experiment(models.Model):
     def is_running(self) -> bool:
         return self.ends_at > timezone.now()
 
-    def assigned(self) -> pl.DataFrame:
-        """Everyone in any of its exports: `key`, and whether they are `control`."""
-        sides = [export.people().select("key", "control") for export in self.exports.select_related("folder")]
-        return pl.concat([pl.DataFrame(schema={"key": pl.UInt32, "control": pl.Boolean}), *sides]).drop_nulls().unique()
+    @property
+    def first_day(self) -> date:
+        return timezone.localdate(self.created_at)
 
-    @classmethod
-    def held_back(cls, owner: TeamWork, besides: "Experiment | None" = None) -> pl.DataFrame:
-        """The keys of the control groups of the team's running tests."""
-        tests = [test for test in cls.running().filter(universe=owner.universe, team=owner.team) if test != besides]
-        groups = [test.assigned().filter("control").select("key") for test in tests]
-        return pl.concat([pl.DataFrame(schema={"key": pl.UInt32}), *groups])
+    @property
+    def last_day(self) -> date:
+        return timezone.localdate(self.ends_at)
+
+    @property
+    def days(self) -> int:
+        return (self.last_day - self.first_day).days + 1
+
+    def stored_cohorts(self) -> groups.Cohorts:
+        cohorts = self.cohorts.select_related("folder") if self.pk else ()
+        return tuple((cohort.folder.path, timezone.localdate(cohort.created_at)) for cohort in cohorts)
+
+    def assigned(self) -> pl.DataFrame:
+        """Everyone who is in it: their `key`, whether they are `control`, and `since` when."""
+        return groups.read_assigned(self.stored_cohorts())
+
+    def controls(self) -> pl.DataFrame:
+        return self.assigned().filter("control").select("key")
 
     def sides(self, people: pl.DataFrame) -> pl.Series:
-        """Whether each is in the control group. A person keeps the side that any of their ids has had."""
-        identity = self.universe.identity.path
-        persons = persons_of(people, identity)
-        drawn = in_control(persons, self.salt, self.control_share)
-        if not self.pk:
-            return drawn
-        assigned = self.assigned()
-        earlier = assigned.group_by(persons_of(assigned, identity)).agg(pl.any("control"))
-        return looked_up(persons, earlier["person"], earlier["control"]).fill_null(drawn).alias("control")
+        """Whether each is in the control group, or would be on joining."""
+        return groups.draw_sides(people, self.assigned(), self.universe.identity.path, self.salt, self.control_share)
+
+    def enrol(self, folder: Folder, people: pl.DataFrame) -> None:
+        """`folder` is that of an export of these people."""
+        if not people.drop_nulls("control").join(self.assigned(), on="key", how="anti").is_empty():
+            self.cohorts.create(folder=folder)
+
+    def why_no_verdict(self, start: date, end: date) -> str:
+        """Looking again and again until a verdict shows would find one by chance."""
+        if start < self.first_day:
+            return BEFORE_THE_TEST
+        is_over = end < timezone.localdate() or (not self.is_running and end <= self.last_day)
+        return "" if is_over else NOT_ENDED
+
+    @property
+    def shown_result(self) -> Summary:
+        """Up to 0.2, a window from before the test got a verdict too."""
+        result = self.result
+        if "lift" in result and result["start"] < self.first_day.isoformat():
+            kept = {name: result[name] for name in ("start", "end", "cost", "source", "treated", "control")}
+            return {**kept, "verdict": NO_VERDICT, "why": BEFORE_THE_TEST}
+        return result
+
+    def record(self, result: Summary, recipe: Summary) -> None:
+        if "lift" in self.shown_result:
+            self.earlier_results = [{**self.result, "curve": []}, *self.earlier_results]
+        self.result = result
+        self.recipe = recipe
+        self.save(update_fields=["result", "earlier_results", "recipe"])
 
     def end(self) -> None:
         Experiment.running().filter(pk=self.pk).update(ends_at=timezone.now())
+
+
+class Cohort(models.Model):
+    """The people whom one export brought into a test. It shares that export's folder, and outlasts the export."""
+
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="cohorts")
+    folder = models.ForeignKey(Folder, models.PROTECT)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("pk",)
+
+    def __str__(self) -> str:
+        return f"People who joined {self.experiment}"

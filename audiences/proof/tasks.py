@@ -1,7 +1,13 @@
 """The job that measures a test's lift."""
 
+from dataclasses import asdict
+from datetime import date
+
+from django.utils import timezone
+
 from audiences.jobs.attempt import Attempt
 from audiences.models import Experiment
+from audiences.universes.questions import ask, recipe_so_far
 from workers.errors import BadInput
 from workers.manifest import read_manifest
 
@@ -10,16 +16,33 @@ def measure(attempt: Attempt) -> None:
     experiments = Experiment.objects.filter(pk=attempt.job.arguments["experiment"])
     if not (experiment := experiments.first()):
         raise BadInput("That test has been deleted.")
+    asked = attempt.job.arguments["asked"]
+    start = date.fromisoformat(asked["start"])
+    end = date.fromisoformat(asked["end"])
+    version = experiment.universe.latest_version
+    recipe = asdict(recipe_so_far(attempt.job))
     out = attempt.compute(
         "Measuring the lift",
-        "workers.exports.conversions:measure",
+        "workers.lift.measure:measure",
         until=1,
-        exports=[export.folder.path for export in experiment.exports.all()],
+        cohorts=[[folder, day.isoformat()] for folder, day in experiment.stored_cohorts()],
         identity=experiment.universe.identity.path,
-        version=experiment.universe.latest_version.folder.path,
+        version=version.folder.path,
         file=attempt.file("conversions"),
-        **attempt.job.arguments["asked"],
+        recipe=recipe,
+        timing={
+            "today": timezone.localdate().isoformat(),
+            "loaded": timezone.localdate(version.created_at).isoformat(),
+            "no_verdict": experiment.why_no_verdict(start, end),
+        },
+        review=bool(attempt.job.arguments.get("ask")),
+        **asked,
     )
+    result = read_manifest(out)
+    if "question" in result:
+        ask(attempt, out, result["question"])
+    result["currency"] = experiment.universe.currency or (result["receipt"] or {}).get("currency")
     with attempt.finishing() as job:
-        experiments.update(result=read_manifest(out))
+        for current in experiments.select_for_update():
+            current.record(result, recipe)
         job.result_url = experiment.get_absolute_url()

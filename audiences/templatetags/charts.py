@@ -1,6 +1,7 @@
 """Charts as inline SVG. The reach chart's x is the root of a share, which gives the top of a list room."""
 
 from collections.abc import Iterable
+from datetime import date
 
 from django import template
 from django.utils.safestring import mark_safe
@@ -119,3 +120,17 @@ def calibration_chart(tenths: list[list[float]]) -> Summary:
     exact = [(predicted, predicted) for predicted, _ in tenths]
     lines = [("chance", "Exactly right", exact), ("blend", "Real", [(predicted, real) for predicted, real in tenths])]
     return _line_chart(lines, ".0%", ".0%", axis="Predicted", about="Real click rates against predicted ones")
+
+
+@register.inclusion_tag("parts/line_chart.html")
+def conversion_chart(result: Summary) -> Summary:
+    """Without dates, each side runs straight to its share at the end."""
+    start = date.fromisoformat(result["start"])
+    rates = {side: result[side]["rate"] for side in ("treated", "control")}
+    curve = result.get("curve") or [{"day": result.get("known_until", result["end"]), **rates}]
+
+    def points(side: str) -> list[tuple[float, float]]:
+        return [(0, 0), *(((date.fromisoformat(point["day"]) - start).days + 1, point[side]) for point in curve)]
+
+    lines = [("blend", "Exported", points("treated")), ("cosine", "Held back", points("control"))]
+    return _line_chart(lines, ".0f", ".1%", axis="Days into the window", about="The share who had converted, by day")

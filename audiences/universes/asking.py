@@ -1,5 +1,6 @@
-"""The page on which a load asks how to read its files, with totals that follow the answers."""
+"""The page on which a job asks how to read its files, with totals that follow the answers."""
 
+from pathlib import Path
 from typing import Any
 
 from django.contrib import messages
@@ -15,13 +16,15 @@ from audiences.models import Account, Job, Universe
 from audiences.pages import Request
 from audiences.universes.questions import SPELLINGS, meaning_field, page_answers, resume_with, role_field, with_answers
 from workers.errors import BadInput
+from workers.lift import conversions_file
 from workers.manifest import Summary
 from workers.reading.layout import plain_name
+from workers.reading.proposing.conversions import LOGS, UNUSED_ROLES
 from workers.reading.question import SAMPLED_ROWS
 from workers.reading.roles import IGNORE, MEANINGS, ROLES, ROLES_OF, TABLE_TITLES
 from workers.reading.words import spaced, value_key
+from workers.tables import load
 from workers.tables.cross_checks import ROLLING, SMALLER, UNRELATED
-from workers.tables.load import preview
 
 
 def answer_load(request: Request, pk: int) -> HttpResponse:
@@ -50,7 +53,7 @@ def _shown(job: Job, answers: dict[str, Any]) -> dict[str, Any]:
     asked = job.question
     recipe = with_answers(job, answers)
     samples = job.uploads.filter(summary__samples=True).order_by("pk").last()
-    now = preview(samples.path, recipe) if samples else {}
+    now = _preview(job, samples.path, recipe) if samples else {}
     # The first rows cannot show all that the whole file did, so its own reading stands until it is answered.
     is_fresh = answers and len(now.get("files", ())) == len(asked.get("files", ()))
     files = now["files"] if is_fresh else asked.get("files", ())
@@ -59,7 +62,7 @@ def _shown(job: Job, answers: dict[str, Any]) -> dict[str, Any]:
     losses = [doubt["text"] for doubt in texts.values() if doubt["about"] in (SMALLER, ROLLING)]
     about = {doubt["about"] for doubt in texts.values()}
     return {
-        "files": [_file(number, file, asked["files"][number], doubts, recipe) for number, file in enumerate(files)],
+        "files": [_file(job, number, file, doubts, recipe) for number, file in enumerate(files)],
         "doubts": doubts,
         "losses": losses or asked.get("smaller", ()),
         "is_rolling": ROLLING in about,
@@ -69,12 +72,20 @@ def _shown(job: Job, answers: dict[str, Any]) -> dict[str, Any]:
         "receipt": now.get("receipt"),
         "unreadable": now.get("error"),
         "sampled_rows": None if now.get("is_whole") else SAMPLED_ROWS,
-        "tables": TABLE_TITLES.items(),
+        "tables": [(name, title) for name, title in TABLE_TITLES.items() if job.kind == "load" or name in LOGS],
     }
 
 
-def _file(number: int, file: Summary, asked: Summary, doubts: list[Summary], recipe: dict[str, Any]) -> Summary:
+def _preview(job: Job, samples: Path, recipe: dict[str, Any]) -> Summary:
+    if job.kind == "measure":
+        return conversions_file.preview(samples, recipe, job.question["people"])
+    return load.preview(samples, recipe)
+
+
+def _file(job: Job, number: int, file: Summary, doubts: list[Summary], recipe: dict[str, Any]) -> Summary:
     """With its fields. Columns in doubt come first, and those that are not used are folded away."""
+    asked = job.question["files"][number]
+    roles = [role for role in (*ROLES_OF[file["table"]], IGNORE) if job.kind == "load" or role not in UNUSED_ROLES]
     doubted = {doubt["column"] for doubt in doubts if doubt["file"] == asked["name"]}
     columns = []
     for place, (column, first) in enumerate(zip(file["columns"], asked["columns"], strict=False)):
@@ -104,7 +115,7 @@ def _file(number: int, file: Summary, asked: Summary, doubts: list[Summary], rec
         **file,
         "rows": asked["rows"],
         "field": f"table_{number}",
-        "roles": [(role, ROLES[role].title) for role in dict.fromkeys((*ROLES_OF[file["table"]], IGNORE))],
+        "roles": [(role, ROLES[role].title) for role in dict.fromkeys(roles)],
         "open": sorted((one for one in columns if not one["is_folded"]), key=lambda one: not one["is_doubted"]),
         "folded": [one for one in columns if one["is_folded"]],
     }

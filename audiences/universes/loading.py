@@ -3,19 +3,18 @@
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from audiences.accounts.auditing import acting_as
 from audiences.backups.ledger import tell_backups
-from audiences.jobs.attempt import Attempt, Question
+from audiences.jobs.attempt import Attempt
 from audiences.jobs.submit import submit
 from audiences.models import Grant, Job, Universe, Version
 from audiences.universes.identity import again_if_overtaken, swap_identity
-from audiences.universes.questions import recipe_so_far
+from audiences.universes.questions import ask, recipe_so_far
 from workers.errors import BadInput
-from workers.manifest import Summary, read_manifest
+from workers.manifest import read_manifest
 from workers.reading import bucket
-from workers.reading.question import in_words
 
 
 @again_if_overtaken
@@ -41,7 +40,8 @@ def load(attempt: Attempt) -> None:
     )
     summary = read_manifest(out)
     if "question" in summary:
-        _ask(attempt, out, summary["question"])
+        _apply_sure_refusals(attempt, out)
+        ask(attempt, out, summary["question"])
 
     identity = attempt.store(out / "identity")
     tables = attempt.store(out)
@@ -79,7 +79,7 @@ def _previous(job: Job) -> Version | None:
     return universe.versions.filter(pk=job.arguments.get("after")).first() or universe.latest_version
 
 
-def _ask(attempt: Attempt, out: Path, question: Summary) -> NoReturn:
+def _apply_sure_refusals(attempt: Attempt, out: Path) -> None:
     """Refusals that are beyond doubt do not wait for the answer."""
     job = attempt.job
     if job.universe and (out / "refusals").exists():
@@ -87,12 +87,6 @@ def _ask(attempt: Attempt, out: Path, question: Summary) -> NoReturn:
         with attempt.fenced():
             swap_identity(job.universe, refusals)
         tell_backups()
-    if job.foreground:
-        raise BadInput(in_words(question))
-    samples = attempt.store(out / "samples")
-    with attempt.fenced():
-        job.uploads.add(samples)
-    raise Question(question)
 
 
 def _source(attempt: Attempt) -> Path | str:

@@ -1,16 +1,20 @@
-"""Answers to what a load asks, from its page or from the API, as a `Recipe` takes them."""
+"""Answers to what a job asks about a file, from its page or from the API, as a `Recipe` takes them."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
-from typing import Any
+from pathlib import Path
+from typing import Any, NoReturn
 
 from django import forms
 
 from audiences.forms import as_form_error
+from audiences.jobs.attempt import Attempt, Question
 from audiences.models import Job
+from workers.errors import BadInput
 from workers.manifest import Summary
 from workers.reading.answers import CONSENT_ROLES, checked_meaning, parse_answers
 from workers.reading.layout import plain_name
+from workers.reading.question import in_words
 from workers.reading.recipe import ANY, Recipe
 from workers.reading.roles import IGNORE, ORDERS, PROFILE, ROLES, ROLES_OF
 from workers.reading.words import value_key
@@ -24,10 +28,21 @@ SPELLINGS = {
 
 def recipe_so_far(job: Job) -> Recipe:
     """What is saved, with what the job was started with, and each round of answers since."""
-    recipe = Recipe.parse(job.universe.recipe if job.universe else {})
+    # A file of conversions need not be laid out as the universe's own are.
+    recipe = Recipe.parse(job.universe.recipe if job.universe and job.kind == "load" else {})
     for answers in (job.arguments.get("recipe", {}), *job.arguments.get("answers", ())):
         recipe = recipe.with_answers({name: answer for name, answer in answers.items() if answer != ""})
     return recipe
+
+
+def ask(attempt: Attempt, out: Path, question: Summary) -> NoReturn:
+    """Wait for an answer, with the sampled rows that a stage left in `out`. A command cannot, so it stops."""
+    if attempt.job.foreground:
+        raise BadInput(in_words(question))
+    samples = attempt.store(out / "samples")
+    with attempt.fenced():
+        attempt.job.uploads.add(samples)
+    raise Question(question)
 
 
 def resume_with(job: Job, *answers: dict[str, Any]) -> None:

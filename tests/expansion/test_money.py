@@ -2,8 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 from django.urls import reverse
+from django.utils import timezone
 
-from audiences.models import Audience
+from audiences.models import Audience, Experiment
 from tests import buyers, made_up, pipeline
 from tests.api.test_api import with_token
 from workers.errors import BadInput
@@ -54,6 +55,22 @@ def test_profit_counts_only_extra_sales_and_no_size_beats_the_best(money):
     assert max(others) == others[1] == profit["at_best_size"]
     assert money(margin=40, cost=1000, lift=10)["profit"]["best_size"] == 0
     assert money(margin=40, cost=1.5)["profit"] is None
+
+
+def test_a_finished_tests_lift_and_interval_are_offered_for_the_profit(money, people, universe):
+    audience = money.audience
+    about = {"universe": universe, "size": "10%", "control_share": 0.2, "ends_at": timezone.now()}
+    result = {"lift": 0.3, "low": -0.1, "high": 0.8, "start": "2999-01-01", "end": "2999-01-31"}
+    ours = Experiment.objects.create(name="Spring", team=audience.team, result=result, **about)
+    Experiment.objects.create(name="Theirs", result=result, **about)
+    Experiment.objects.create(name="Everything", team=audience.team, everywhere=True, result=result, **about)
+    Experiment.objects.create(name="Early", team=audience.team, result={"verdict": "no verdict"}, **about)
+
+    offered = people.owner.get(audience.get_absolute_url()).context["campaign"].fields["test"].choices
+    assert offered[1:] == [(ours.pk, "30% (-10% to 80%): Spring, to 2999-01-31")]
+    answer = money(size=200, margin=40, cost=1.5, test=ours.pk)
+    expected = [answer["totals"]["expected_revenue"] * lift * 0.4 - 300 for lift in (0.3, -0.1, 0.8)]
+    assert [answer["profit"][name] for name in ("expected", "low", "high")] == pytest.approx(expected, abs=0.01)
 
 
 def test_fewer_than_ten_people_have_no_figures(regulars, best, money):

@@ -1,13 +1,13 @@
 import csv
 import io
 import zipfile
-from dataclasses import replace
 from hashlib import sha256
 
 import polars as pl
 import pytest
 from django.urls import reverse
 
+from audiences.exports import downloads
 from audiences.models import AuditEntry, Export
 from tests import made_up, pipeline
 from tests.exports.test_export import download
@@ -43,14 +43,17 @@ def test_each_platform_gets_its_own_spelling(name, header, rows):
     assert list(csv.reader(b"".join(file).decode().splitlines())) == [header.split(","), *rows]
 
 
-def test_a_list_past_a_platforms_limit_comes_as_a_zip_of_even_parts(people, audience, monkeypatch):
-    monkeypatch.setitem(FORMATS, "linkedin", replace(FORMATS["linkedin"], maximum=100))
-    response = people.owner.get(
-        reverse("download-audience", args=[audience.pk]), {"format": "linkedin", "size": "100%"}
-    )
+def test_a_list_past_a_platforms_limit_comes_as_a_zip_of_even_parts(keeper):
+    emails = [f"p{n}@x.com" for n in range(FORMATS["linkedin"].maximum + 1)]
+    keeper.load("\n".join(["email", *emails]))
+    response = downloads.download(keeper.admin, keeper.export("linkedin"))
     assert response.streaming
     with zipfile.ZipFile(io.BytesIO(response.getvalue())) as archive:
-        assert [len(archive.read(name).splitlines()) - 1 for name in archive.namelist()] == [73, 73, 73]
+        parts = [archive.read(name) for name in archive.namelist()]
+    listed = [pl.read_csv(part)["email"] for part in parts]
+    assert list(map(len, listed)) == [140_001, 140_000]
+    assert max(map(len, parts)) < 20_000_000
+    assert set(pl.concat(listed)) == set(map(sha, emails))
 
 
 def test_parquet_holds_the_same_people_as_csv(people, audience):

@@ -70,6 +70,7 @@ class Said:
 class Made:
     export: Export
     candidates: set
+    # Its seed, its exclusions, and the control groups that it must not hold.
     left_out: set
     # By each row that was downloaded, whose it was.
     sent: dict = field(default_factory=dict)
@@ -85,6 +86,7 @@ class Marketing(RuleBasedStateMachine):
         self.records, self.said, self.made, self.backups = {}, [], [], []
         # The ids and last details of those who were forgotten, and all that they ever had.
         self.forgotten, self.forgotten_ever = set(), set()
+        # Those who are held out of everything.
         self.controls = set()
 
     def teardown(self):
@@ -191,28 +193,34 @@ class Marketing(RuleBasedStateMachine):
         form=st.sampled_from(["meta", "csv"]),
         seed=st.sets(ids, max_size=1),
         exclude=st.sets(ids, max_size=1),
-        test=st.booleans(),
+        test=st.sampled_from(["", "", "of its own", "everywhere"]),
     )
     def export(self, form, seed, exclude, test):
         seed, exclude = seed & self.records.keys(), exclude & self.records.keys()
         audience = self.shop.audience(seed, exclude)
         with suppress(BadInput):  # Everyone with an address may be held back.
-            export = self.shop.export(form, audience, contacts=True, control_share=0.2 * test)
+            export = self.shop.export(
+                form, audience, contacts=True, control_share=0.2 * bool(test), everywhere=test == "everywhere"
+            )
             people = export.people().join(read_identity(self.shop.universe.identity.path), on="key")
-            self.controls |= set(people.filter(pl.col("control"))["user_id"])
+            held = set(people.filter(pl.col("control"))["user_id"])
+            left_out = seed | exclude | self.controls | held
+            if test == "everywhere":
+                self.controls |= held
+                for made in self.made:
+                    made.left_out |= set() if made.export.experiment_id else held
             # Whoever was rightly left out when it was made does not come back into it.
-            left_out = self.may_be_missing(seed | exclude)
-            members = {one for one, record in self.records.items() if record.is_member} - left_out
+            members = {one for one, record in self.records.items() if record.is_member} - self.may_be_missing(left_out)
             reachable = {one for one in members if form == "csv" or self.records[one].email or self.records[one].phone}
             assert reachable <= self.person(*people["user_id"])
-            self.made.append(Made(export, set(people["user_id"]), seed | exclude))
+            self.made.append(Made(export, set(people["user_id"]), left_out))
 
     def may_be_missing(self, left_out=frozenset()):
         refusing = [
             said.details for said, users, later in self.standing() if users or not said.ids & self.records.keys()
         ]
         refused = self.near(set().union(self.forgotten_ever, *refusing))
-        return self.near(self.ever(refused | self.person(*left_out, *self.controls)))
+        return self.near(self.ever(refused | self.person(*left_out)))
 
     @invariant()
     def files_hold_the_right_people(self):
@@ -221,7 +229,7 @@ class Marketing(RuleBasedStateMachine):
             rows = self.shop.rows(made.export)
             is_hashed = made.export.format == "meta"
             plain = [tuple(UNHASHED.get(cell) for cell in row) if is_hashed else row for row in rows]
-            barred = self.ever(self.refusers() | self.person(*made.left_out, *self.controls)) | self.forgotten_ever
+            barred = self.ever(self.refusers() | self.person(*made.left_out)) | self.forgotten_ever
             assert barred.isdisjoint(cell for row in plain for cell in row)
 
             emails = [row[-2] for row in plain if row[-2]]
@@ -272,7 +280,7 @@ def test_files_keep_every_promise_across_a_restore(monkeypatch):
     machine = Marketing()
     steps = [
         lambda: machine.start({IDS[n]: (EMAILS[n], PHONES[n]) for n in range(4)}),
-        lambda: machine.export("meta", set(), set(), False),
+        lambda: machine.export("meta", set(), set(), ""),
         machine.backup,
         lambda: machine.opt_out(PHONES[0], hashed=True),
         lambda: machine.load({IDS[1]: (EMAILS[5], None)}, "append", {IDS[1]}),

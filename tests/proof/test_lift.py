@@ -1,49 +1,19 @@
 from datetime import timedelta
+from importlib import import_module
 
-import numpy as np
 import polars as pl
 import pytest
+from django.apps import apps
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
 from django.urls import reverse
 from django.utils import timezone
 
-from audiences.models import Experiment, Export, Version
+from audiences.models import Cohort, Experiment, Export, Version
 from tests import pipeline
 from tests.exports.test_export import download
-from workers.exports.lift import in_control, measure_lift, smallest_lift
 
-KEYS = pl.Series("key", np.arange(20_000), pl.UInt32)
-
-
-def trial(rng, rate, lift):
-    control = in_control(KEYS, int(rng.integers(2**62)), 0.2)
-    converted = rng.random(len(KEYS)) < np.where(control, rate, rate * (1 + lift))
-    return measure_lift(pl.DataFrame([KEYS, control]), KEYS.filter(converted).to_frame(), None)
-
-
-@pytest.mark.parametrize(("rate", "lift"), [(0.01, 0.5), (0.05, 0), (0.2, 0.1)])
-def test_the_interval_covers_the_true_lift_95_times_in_100(rate, lift):
-    rng = np.random.default_rng(0)
-    results = [trial(rng, rate, lift) for _ in range(1000)]
-    assert 0.93 <= np.mean([result["low"] <= lift <= result["high"] for result in results]) <= 0.97
-
-
-def test_the_smallest_lift_shows_four_times_in_five():
-    rng, lift = np.random.default_rng(1), smallest_lift(16_000, 4000, 0.03)
-    assert np.mean([trial(rng, 0.03, lift)["verdict"] == "it worked" for _ in range(400)]) == pytest.approx(
-        0.8, abs=0.06
-    )
-    assert smallest_lift(1000, 100, 0.03) is None
-
-
-def test_extra_revenue_and_cost_follow_from_the_two_sides():
-    members = pl.DataFrame({"key": range(1000), "control": [True] * 200 + [False] * 800})
-    converted = pl.DataFrame({"key": [*range(20), *range(200, 360), 5000], "value": 10.0})
-    result = measure_lift(members, converted, cost=400)
-    figures = [result[name] for name in ("lift", "extra_conversions", "extra_revenue", "cost_per_extra_conversion")]
-    assert figures == pytest.approx([1, 80, 800, 5])
-    assert (result["revenue_low"], result["revenue_high"]) == pytest.approx((800 - 400, 800 + 400), abs=1)
-    assert measure_lift(members, converted[11:], cost=400) == {"verdict": "too few to tell"}
+TODAY = timezone.localdate()
 
 
 @pytest.fixture
@@ -55,14 +25,32 @@ def sides(people, audience):
     return sorted(treated), sorted(everyone - treated)
 
 
-def test_the_control_group_stays_out_of_the_teams_exports_until_the_test_ends(people, audience, sides):
+@pytest.fixture
+def sales(sides):
+    """90 of the exported and 12 of the held back spend 5 today. All the held back did so yesterday."""
+    treated, control = sides
+    rows = [(user, TODAY) for user in treated[:90] + control[:12]] + [(user, TODAY - timedelta(1)) for user in control]
+    log = pl.DataFrame(rows, ["user_id", "timestamp"], orient="row")
+    return log.with_columns(value=5, item_id=pl.lit("i"), event=pl.lit("purchase"))
+
+
+@pytest.fixture
+def measure(people, sales, work):
+    def page(start=TODAY, end=TODAY, **answer):
+        answer = (
+            answer if "event" in answer else {"file": SimpleUploadedFile("s.csv", sales.write_csv().encode()), **answer}
+        )
+        people.owner.post(Experiment.objects.get().get_absolute_url(), {"start": start, "end": end, **answer})
+        return people.owner.get(work().result_url)
+
+    return page
+
+
+def test_the_control_group_stays_out_until_the_test_ends(people, audience, sides):
     treated, control = sides
     assert len(control) / 220 == pytest.approx(0.4, abs=0.15)
     assert {row["user_id"] for row in download(people.owner, audience, size="50%")} < set(treated)
     assert Export.objects.first().experiment is None
-    audience.pk, audience.job = None, None
-    audience.save()
-    assert sorted(row["user_id"] for row in download(people.owner, audience, size="100%")) == treated
     assert Export.objects.last().current().height == len(treated)
     people.owner.post(reverse("end-experiment", args=[Experiment.objects.get().pk]))
     assert len(download(people.owner, audience, size="100%")) == Export.objects.last().current().height == 220
@@ -73,21 +61,100 @@ def test_a_link_cannot_start_a_test(people, audience):
     assert not Experiment.objects.exists()
 
 
+def test_the_audiences_big_number_is_that_of_its_file(people, audience, sides):
+    audience.size = "50%"
+    audience.save()
+    in_file = len(download(people.owner, audience))
+    assert in_file < 100
+    assert f"data-counted>{in_file}</strong>" in people.owner.get(audience.get_absolute_url()).text
+    preview = people.owner.get(reverse("preview-export", args=[audience.pk]), {"size": "100%"})
+    assert preview["X-People"] == str(len(sides[0]))
+
+
+def test_the_stable_address_adds_one_export_however_often_it_is_fetched(people, audience):
+    for _ in range(3):
+        download(people.owner, audience)
+    assert Export.objects.count() == 1
+
+
 @pytest.mark.parametrize("source", ["file", "event"])
-def test_only_conversions_inside_the_window_count(people, universe, planted, stored, sides, work, tmp_path, source):
-    (treated, control), today = sides, timezone.localdate()
-    rows = [(user, today) for user in treated[:90] + control[:12]] + [(user, today - timedelta(1)) for user in control]
-    log = pl.DataFrame(rows, ["user_id", "timestamp"], orient="row").with_columns(
-        value=5, item_id=pl.lit("i"), event=pl.lit("purchase")
-    )
-    answer = {"file": SimpleUploadedFile("sales.csv", log.write_csv().encode())}
+def test_only_conversions_inside_the_window_count(universe, planted, stored, sides, sales, measure, tmp_path, source):
+    treated, control = sides
+    universe.change_settings({"currency": "GBP"})
+    Experiment.objects.get().end()
     if source == "event":
-        newer = pipeline.load(tmp_path, after=planted.version, mode="keep", events=log)
-        answer = {"event": "purchase"}
+        newer = pipeline.load(tmp_path, after=planted.version, mode="keep", events=sales)
         Version.objects.create(universe=universe, number=2, folder=stored(newer))
-    people.owner.post(Experiment.objects.get().get_absolute_url(), {"start": today, "end": today, **answer})
-    page = people.owner.get(work().result_url)
+    page = measure(cost=100, **({"event": "purchase"} if source == "event" else {}))
     result = page.context["result"]
+    extra = 5 * (90 - 12 * len(treated) / len(control))
     assert (result["treated"]["converted"], result["control"]["converted"]) == (90, 12)
-    assert result["extra_revenue"] == pytest.approx(5 * (90 - 12 * len(treated) / len(control)))
-    assert "It worked" in page.text
+    assert result["extra_revenue"] == pytest.approx(extra)
+    for shown in ("It worked", f"£{extra:.2f}", f"{extra / 100:.1f}×", "<polyline"):
+        assert shown in page.text
+
+
+def test_there_is_progress_and_no_verdict_before_the_window_has_ended(people, measure):
+    test = Experiment.objects.get()
+    assert people.owner.get(test.get_absolute_url()).context["form"]["end"].value() == TODAY + timedelta(29)
+    page = measure(end=test.last_day)
+    assert "No verdict yet" in page.text
+    assert "Day 1 of 30" in page.text
+    assert page.context["result"]["treated"]["converted"] == 90
+    assert "lift" not in page.context["result"]
+
+
+def test_there_is_no_verdict_while_the_events_fall_short_of_the_window(
+    universe, planted, stored, sales, measure, tmp_path
+):
+    long_ago = timezone.now() - timedelta(20)
+    Experiment.objects.update(created_at=long_ago, ends_at=timezone.now())
+    Cohort.objects.update(created_at=long_ago)
+    earlier = sales.with_columns(pl.col("timestamp") - timedelta(10))
+    version = stored(pipeline.load(tmp_path, after=planted.version, mode="keep", events=earlier))
+    Version.objects.create(universe=universe, number=2, folder=version, created_at=timezone.now() - timedelta(9))
+    assert measure(start=long_ago.date(), event="purchase").context["result"]["why"] == "events behind"
+
+
+def test_a_window_from_before_the_export_gets_no_verdict_and_the_last_one_is_kept(people, measure):
+    Experiment.objects.get().end()
+    worked = measure().context["result"]
+    page = measure(start=TODAY - timedelta(1))
+    assert page.context["result"]["verdict"] == "no verdict"
+    assert "starts before the test did" in page.text
+    assert [one["lift"] for one in Experiment.objects.get().earlier_results] == [worked["lift"]]
+
+    # As an earlier release stored it.
+    Experiment.objects.update(result={**worked, "start": "2020-01-01", "verdict": "it did harm"}, earlier_results=[])
+    assert "It did harm" not in people.owner.get(page.request["PATH_INFO"]).text
+
+
+def test_a_question_about_the_file_is_answered_on_the_page_and_saved(people, sides, work):
+    treated, control = sides
+    (test := Experiment.objects.get()).end()
+    rows = [f"{user},maksettu" for user in treated[:90] + control[:12]] + [f"{user},peruttu" for user in control[12:]]
+
+    def upload():
+        file = SimpleUploadedFile("s.csv", "\n".join(["user_id,Status", *rows]).encode())
+        people.owner.post(test.get_absolute_url(), {"start": TODAY, "end": TODAY, "file": file})
+        return work()
+
+    url = reverse("answer-load", args=[upload().pk])
+    answers = {"meaning_0_1_status_maksettu": "paid", "meaning_0_1_status_peruttu": "cancelled"}
+    assert "Confirm and measure" in people.owner.get(url).text
+    assert people.owner.post(url, {**answers, "preview": ""}).context["receipt"]["orders"] == 102
+    people.owner.post(url, answers)
+    assert people.owner.get(work().result_url).context["result"]["control"]["converted"] == 12
+    assert upload().status == "done"
+    assert test.universe.recipe == type(test.universe).objects.get().recipe
+
+
+def test_migrating_keeps_a_running_test_out_of_everything_and_gives_it_its_own_record(sides):
+    assigned = Experiment.objects.get().assigned()
+    Cohort.objects.all().delete()
+    migration = import_module("audiences.migrations.0014_cohorts_of_earlier_tests")
+    migration.keep_running_tests_as_they_are(apps, connection.schema_editor())
+    Export.objects.all().delete()
+    test = Experiment.objects.get()
+    assert test.everywhere
+    assert test.assigned().equals(assigned)

@@ -58,13 +58,20 @@ def test_from_a_seed_to_a_meta_file_to_a_lift(page, shop):
     rows = download(page, role="link")
     assert len(rows) == pytest.approx(0.75 * 1120, abs=70)
     page.get_by_role("link", name="Go to the test").click()
-    page.get_by_label("Who converted").set_input_files(write_conversions(shop.folder / "sales.csv", rows))
-    page.get_by_label("campaign cost").fill("1000")
-    press(page, "Measure the lift")
-    expect(page.get_by_role("heading", name="It worked")).to_be_visible()
+    sales = write_conversions(shop.folder / "sales.csv", rows)
+
+    def measure():
+        page.get_by_label("Who converted").set_input_files(sales)
+        page.get_by_label("campaign cost").fill("1000")
+        press(page, "Measure the lift")
+
+    measure()
+    expect(page.get_by_role("heading", name="No verdict yet")).to_be_visible()
     page.on("dialog", lambda dialog: dialog.accept())
     press(page, "End the test")
     expect(page.get_by_role("button", name="End the test")).to_have_count(0)
+    measure()
+    expect(page.get_by_role("heading", name="It worked")).to_be_visible()
 
 
 def test_the_manuals_curl_example_does_the_same(page, shop):

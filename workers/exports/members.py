@@ -3,6 +3,7 @@
 Stored folders never change, so what is worked out from them can be remembered by their paths.
 """
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -119,6 +120,15 @@ def count_opted_out(members: Path, identity: Path) -> int:
 def read_keys(files: Iterable[Path]) -> pl.DataFrame:
     keys = [pl.read_parquet(file, columns=["key"], glob=False) for file in files]
     return pl.concat([pl.DataFrame(schema={"key": pl.UInt32}), *keys])
+
+
+def digest_of(*tables: pl.DataFrame) -> str:
+    """Of every cell, in order. Another release of polars may give another, which costs one more export."""
+    digest = hashlib.sha256()
+    for rows in tables:
+        digest.update(f"{rows.schema} {rows.height}".encode())
+        digest.update(rows.hash_rows().to_numpy().tobytes())
+    return digest.hexdigest()
 
 
 def write_ranking(

@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from workers.exports.lift import MIN_CONVERSIONS, Z
+from workers.lift.statistics import MIN_CONVERSIONS, Z
 from workers.manifest import Summary
 
 MIN_USERS = 30

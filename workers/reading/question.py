@@ -12,7 +12,7 @@ from workers.reading.cells import Sheet
 from workers.reading.consent import OPT_OUT
 from workers.reading.layout import plain_name
 from workers.reading.proposal import MAX_VALUES, Doubt, Proposal
-from workers.reading.roles import IGNORE
+from workers.reading.roles import IGNORE, ORDERS
 from workers.reading.source import Source
 from workers.reading.values import as_text
 
@@ -59,6 +59,22 @@ def _column(proposal: Proposal, header: str) -> Summary:
         "values": [
             {"value": value, "rows": proposal.counts[header][value], "meaning": meaning}
             for value, meaning in meanings[:MAX_VALUES]
+        ],
+    }
+
+
+def read_as(proposal: Proposal) -> Summary:
+    """For a receipt."""
+    roles = [[header, proposal.roles[header]] for header in proposal.source.headers]
+    return {
+        "file": proposal.source.name,
+        "table": proposal.table,
+        "layout": proposal.layout and proposal.layout.vendor,
+        "roles": [pair for pair in roles if pair[1] not in (IGNORE, "profile")],
+        "statuses": [
+            [value, rows, proposal.meanings[header][value]]
+            for header in (proposal.columns("status") if proposal.table == ORDERS else [])
+            for value, rows in list(proposal.counts[header].items())[:12]
         ],
     }
 

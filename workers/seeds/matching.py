@@ -1,9 +1,7 @@
 """The stage that matches a marketer's list to a universe's users."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -12,12 +10,12 @@ from workers.errors import BadInput
 from workers.manifest import Summary, write_manifest
 from workers.reading import limits
 from workers.reading.cells import Sheet, read_sheets
-from workers.reading.layout import FOOTER, plain_name
+from workers.reading.layout import FOOTER
 from workers.reading.values import as_text
 from workers.seeds.columns import KINDS, Column, Reading, choose, refuse_other_hashes
 from workers.seeds.header import split_header
 from workers.seeds.lines import PROSE, one_person_per_row, without_overflow
-from workers.seeds.measures import LIFETIME, MEASURES, find_roles, per_person, read_measure
+from workers.seeds.measures import MEASURES, find_roles, per_person, read_measure
 from workers.seeds.people import People
 from workers.tables.marks import ID
 
@@ -35,6 +33,11 @@ class Match:
     # Each `row` with each `key` that it names.
     found: pl.DataFrame
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether it says nothing but who is on it."""
+        return all(column["role"] in KINDS for column in self.summary["columns"]) or len(self.summary["columns"]) == 1
+
     def identifiers(self) -> pl.DataFrame:
         """Every `value` that may name someone, matched or not, with its `kind`."""
         found = [column.identifiers(kind).drop("row") for column, kind in self.columns]
@@ -43,33 +46,27 @@ class Match:
         return pl.concat([pl.DataFrame(first, {"kind": pl.String, "value": pl.String}, orient="row"), *found]).unique()
 
 
-def match_list(
-    out: Path,
-    file: Path,
-    identity: Path,
-    at_least: int,
-    roles: list[str] | None = None,
-    window: tuple[datetime, datetime] | None = None,
-) -> Summary:
+def match_list(out: Path, file: Path, identity: Path, at_least: int, roles: list[str] | None = None) -> Summary:
     """`roles` says what each column holds, in place of the guesses; an empty one is ignored.
 
-    A list that matches nobody is refused. Dated rows outside `window` do not count.
+    A list that matches nobody is refused.
     """
-    match = find_list(file, identity, roles, window)
-    if match.people.height < max(at_least, min(1, match.summary["rows"])) and not window:
+    match = find_list(file, identity, roles)
+    if match.people.height < max(at_least, min(1, match.summary["rows"])):
         raise BadInput(_too_few(file.name, match.summary, at_least))
-    if window and match.summary["unmatched"] == match.summary["rows"]:
-        raise BadInput(_too_few(file.name, match.summary, 1))
     save_match(out, match)
     return match.summary
 
 
-def find_list(
-    file: Path, identity: Path, roles: list[str] | None = None, window: tuple[datetime, datetime] | None = None
-) -> Match:
+def refuse_if_nobody(name: str, match: Match) -> None:
+    if match.people.is_empty():
+        raise BadInput(_too_few(name, match.summary, 1))
+
+
+def find_list(file: Path, identity: Path, roles: list[str] | None = None) -> Match:
     with ThreadPoolExecutor(1) as aside:
         people, sheets = aside.submit(People, identity), read_sheets(file, limits.SEED)
-    matches = [_match_sheet(sheet, people.result(), roles, window) for sheet in sheets]
+    matches = [match_sheet(sheet, people.result(), roles) for sheet in sheets]
     if len(useful := [match for match in matches if match.people.height]) > 1:
         names = " and ".join(match.sheet for match in useful[:2])
         raise BadInput(f"Both {names} list people. Upload only the one that you mean.")
@@ -95,9 +92,7 @@ def _too_few(name: str, summary: Summary, at_least: int) -> str:
     return f"Only {summary['matched']} of the people in {name} match a user. A seed needs at least {at_least}."
 
 
-def _match_sheet(
-    sheet: Sheet, people: People, stated: list[str] | None, window: tuple[datetime, datetime] | None
-) -> Match:
+def match_sheet(sheet: Sheet, people: People, stated: list[str] | None = None) -> Match:
     headers, cells = split_header(sheet, people)
     if not sheet.named:
         cells = without_overflow(headers, cells, people)
@@ -106,10 +101,6 @@ def _match_sheet(
     roles = (
         dict(zip(range(cells.width), stated, strict=False)) if stated else find_roles(headers, cells, sheet.separator)
     )
-    if window:  # When someone became a customer, and all that they ever spent, say nothing of one campaign.
-        roles = {
-            position: role for position, role in roles.items() if not re.search(LIFETIME, plain_name(titles[position]))
-        }
     cells, chosen = _read_people(headers, cells, roles, bool(stated), people)
     roles |= {reading.position: reading.kind for reading in chosen}
 
@@ -119,10 +110,8 @@ def _match_sheet(
         found, matched_by[reading.position] = pl.concat([found, more]), more["row"].n_unique()
     measured = {role: position for position, role in roles.items() if role in MEASURES}
     measures = {role: read_measure(role, cells[:, i], sheet.separator) for role, i in measured.items()}
-    counted = found
-    if window and "date" in measures:
-        counted = found.filter(measures["date"].gather(found["row"]).is_between(*window, closed="left"))
-    matched, listed = per_person(counted, cells, measures), _listed_rows(cells, chosen, found["row"])
+    matched = per_person(found, cells, measures)
+    listed = _listed_rows(cells, chosen, found["row"])
     unmatched = cells[listed.filter(~listed.is_in(found["row"].implode()))]
     summary = {
         "rows": len(listed),

@@ -23,7 +23,6 @@ DATE_HEADERS = (
     r"^((order|purchase|conversion)_)?(date|time|timestamp)$",
     r"(^|_)(since|joined|converted|first_order|first_purchase|created)(_|$)",
 )
-LIFETIME = r"lifetime|ltv|clv|total_spen|since|joined"
 MEASURES = {"value": VALUE_HEADERS, "date": DATE_HEADERS}
 
 

@@ -11,10 +11,10 @@ from workers.manifest import Summary, read_manifest
 from workers.reading.currencies import own_currency
 from workers.reading.proposal import Doubt, Proposal
 from workers.reading.proposing.propose import propose
-from workers.reading.question import describe, load_samples, needs_confirming, save_samples
+from workers.reading.question import describe, load_samples, needs_confirming, read_as, save_samples
 from workers.reading.read import Read, read_all, sure_people
 from workers.reading.recipe import Recipe
-from workers.reading.roles import IGNORE, ORDERS
+from workers.reading.roles import IGNORE
 from workers.reading.schema import TABLES
 from workers.reading.sources import Upload, read_upload
 from workers.reading.values import Ambiguous
@@ -109,23 +109,8 @@ def _write(
     passed_over = [*upload.passed_over, *(one.source.name for one in proposals if one.table == IGNORE)][:50]
     summary["receipt"]["currency"] = recipe.currency.upper() or None
     summary["receipt"]["left_out"] += [f"{name}: not read" for name in passed_over]
-    summary["receipt"]["read_as"] = [_read_as(proposal) for proposal in proposals if proposal.table != IGNORE]
+    summary["receipt"]["read_as"] = [read_as(proposal) for proposal in proposals if proposal.table != IGNORE]
     return {**summary, "passed_over": passed_over, "recipe": asdict(recipe)}
-
-
-def _read_as(proposal: Proposal) -> Summary:
-    roles = [[header, proposal.roles[header]] for header in proposal.source.headers]
-    return {
-        "file": proposal.source.name,
-        "table": proposal.table,
-        "layout": proposal.layout and proposal.layout.vendor,
-        "roles": [pair for pair in roles if pair[1] not in (IGNORE, "profile")],
-        "statuses": [
-            [value, rows, proposal.meanings[header][value]]
-            for header in (proposal.columns("status") if proposal.table == ORDERS else [])
-            for value, rows in list(proposal.counts[header].items())[:12]
-        ],
-    }
 
 
 def preview(samples: Path, recipe: dict[str, Any]) -> Summary:

@@ -34,6 +34,7 @@ function updateSoon() {
 
 reach.addEventListener("input", updateSoon);
 campaign?.addEventListener("input", updateSoon);
+campaign?.test?.addEventListener("input", () => (campaign.lift.disabled = Boolean(campaign.test.value)));
 campaign?.addEventListener("submit", (event) => event.preventDefault());
 figures.addEventListener("click", (event) => {
   if (!event.target.dataset.size) return;

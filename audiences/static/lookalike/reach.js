@@ -31,7 +31,8 @@ function show() {
   const [left, top, width, height] = ["left", "top", "width", "height"].map((key) => Number(chart.dataset[key]));
   marker.setAttribute("transform", `translate(${left + width * Math.sqrt(share)})`);
   marker.querySelector("circle").setAttribute("cy", top + height * (1 - reached));
-  reach.querySelector("[data-show=people]").textContent = people.toLocaleString("en");
+  const total = reach.querySelector("[data-show=people]:not([data-counted])");
+  if (total) total.textContent = people.toLocaleString("en");
   reach.querySelector("[data-show=finding]").textContent =
     `They hold about ${percent(recall)} of ${reach.dataset.whom}${above ? "" : ` (${percent(low)} to ${percent(high)})`}: ` +
     `${((recall * available) / people).toFixed(1)} times chance.`;

@@ -57,6 +57,9 @@ function countLive(form) {
     const output = form.querySelector("output");
     output.value = await response.text();
     output.classList.toggle("notice", /too few|is not a/.test(output.value));
+    // Where a test holds people back, only the server knows how many the file has.
+    const total = form.querySelector("[data-counted]");
+    if (total && response.headers.has("X-People")) total.textContent = response.headers.get("X-People");
     // A test cannot be resized once it has started.
     form.dataset.confirm = answers.get("control") && /too few/.test(output.value) ? `${output.value} Start it anyway?` : "";
   }

@@ -163,7 +163,7 @@ def _doubt_missing(proposal: Proposal) -> None:
         map(proposal.column, ("item", "title", "order", "event", *MONEY))
     ):
         text = "It has no item_id column, nor one for an order or an amount."
-        proposal.doubts.append(Doubt(text, "--map item=COLUMN or --map amount=COLUMN"))
+        proposal.doubts.append(Doubt(text, "--map item=COLUMN or --map amount=COLUMN", about="sale"))
     if proposal.table in TABLES:
         spec = TABLES[proposal.table]
         for column in spec.required:

@@ -1,0 +1,1 @@
+"""Control groups, who converted, and what a campaign added."""

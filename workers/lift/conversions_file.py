@@ -1,0 +1,121 @@
+"""An uploaded file of who converted, as events of the universe's users, or as a question about how to read it."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from workers.errors import BadInput
+from workers.lift.orders import net_orders
+from workers.manifest import Summary, read_manifest
+from workers.reading.cells import Sheet
+from workers.reading.currencies import own_currency
+from workers.reading.events import PURCHASES
+from workers.reading.orders import read_lines
+from workers.reading.proposal import Doubt, Proposal
+from workers.reading.proposing.conversions import propose_conversions
+from workers.reading.question import describe, load_samples, read_as, save_samples
+from workers.reading.recipe import Recipe
+from workers.reading.source import Source
+from workers.reading.sources import read_upload
+from workers.reading.values import Ambiguous
+from workers.seeds.matching import Match, find_list, match_sheet, refuse_if_nobody
+from workers.seeds.people import People
+
+ROLE_OF_KIND = {"user id": "customer", "SHA-256 hash": "customer", "e-mail": "email", "phone": "phone"}
+
+
+@dataclass(frozen=True)
+class Conversions:
+    # A `key` and an `event`, and any of `timestamp`, `order_id` and `value`.
+    events: pl.DataFrame
+    receipt: Summary
+
+
+class InDoubt(Exception):
+    def __init__(self, question: Summary) -> None:
+        self.question = question
+
+
+def read_conversions(out: Path, file: Path, identity: Path, recipe: Recipe, always_ask: bool = False) -> Conversions:
+    """A question leaves the file's first rows in the folder `samples`."""
+    match = find_list(file, identity)
+    refuse_if_nobody(file.name, match)
+    receipt = {name: match.summary[name] for name in ("rows", "unmatched")}
+    if match.is_bare:
+        return Conversions(match.people.select("key", event=pl.lit("purchase")), receipt)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        sources = read_upload(file, Path(scratch), may_query=False).sources
+    source = next((one for one in sources if one.name == match.sheet), sources[0])
+    people = _columns_of_people(match, source)
+    proposal = propose_conversions(source, recipe, people)
+    doubts = []
+    try:
+        if not proposal.doubts and not always_ask:
+            return _read(proposal, identity, receipt)
+    except Ambiguous as error:
+        doubts = [Doubt(str(error), "", about=error.option)]
+    save_samples(out / "samples", [source])
+    raise InDoubt({**describe([proposal], doubts), "people": people})
+
+
+def _columns_of_people(match: Match, source: Source) -> dict[str, str]:
+    """By header, the role of each column that was found to name users. Only one may be their id."""
+    roles: dict[str, str] = {}
+    for column, kind in match.columns:
+        header = column.header if column.header in source.headers else source.headers[column.position]
+        role = ROLE_OF_KIND[kind]
+        if role != "customer" or role not in roles.values():
+            roles[header] = role
+    return roles
+
+
+def _read(proposal: Proposal, identity: Path, receipt: Summary) -> Conversions:
+    (table, *_), people = read_lines(proposal)
+    contacts = people.contacts.select("user_id", pl.col("^(email|phone)$")).unique(maintain_order=True)
+    listed = contacts if proposal.column("customer") else contacts.drop("user_id")
+    found = match_sheet(Sheet(table.file, listed, named=True), People(identity)).found
+    # A household's phone names several people, and one order must not count for each.
+    keys = found.select("key", user_id=contacts["user_id"].gather(found["row"])).sort("key")
+    keys = keys.unique("user_id", keep="first")
+    return Conversions(
+        table.rows.join(keys, on="user_id").drop("user_id"),
+        {
+            **receipt,
+            **_totals(table.rows),
+            "currency": (proposal.recipe.currency or own_currency([proposal])).upper() or None,
+            "read_as": [read_as(proposal)],
+            "notes": table.notes,
+        },
+    )
+
+
+def _totals(events: pl.DataFrame) -> Summary:
+    """Of the whole file, whoever its rows name."""
+    orders = net_orders(events.rename({"user_id": "key"}), PURCHASES)
+    kept = orders.filter("stands")
+    days = kept["day"].drop_nulls().sort().cast(pl.String)
+    return {
+        "people": kept["key"].n_unique(),
+        "orders": kept.height,
+        "unpaid": int((events["event"] == "unpaid").sum()),
+        "revenue": round(kept["value"].sum(), 2) if "value" in kept.columns else None,
+        "first": days.first(),
+        "last": days.last(),
+    }
+
+
+def preview(samples: Path, recipe: dict[str, Any], people: dict[str, str]) -> Summary:
+    """The question as these answers leave it, with the `receipt` that the sampled rows would get, or an `error`."""
+    proposal = propose_conversions(load_samples(samples)[0], Recipe.parse(recipe), people)
+    question = {**describe([proposal]), "is_whole": read_manifest(samples)["is_whole"]}
+    if not proposal.names_people:
+        return question
+    try:
+        (table, *_), _ = read_lines(proposal)
+    except BadInput as error:
+        return {**question, "error": str(error)}
+    return {**question, "receipt": _totals(table.rows)}

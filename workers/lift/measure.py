@@ -1,0 +1,112 @@
+"""The stage that finds who converted in a window, and measures the lift."""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from workers.errors import BadInput
+from workers.lift.conversions_file import InDoubt, read_conversions
+from workers.lift.groups import assigned_persons, by_person, read_assigned
+from workers.lift.orders import net_orders, outcomes_of, with_reasons
+from workers.lift.statistics import NO_VERDICT, conversion_curve, conversion_rates, measure_lift
+from workers.manifest import Summary
+from workers.reading.events import PURCHASES, REFUNDS
+from workers.reading.proposal import value_counts
+from workers.reading.recipe import Recipe
+from workers.tables.period import period_of_version
+from workers.tables.version import earlier_rows
+
+# Why there is no verdict.
+BEFORE_THE_TEST, NOT_ENDED, EVENTS_BEHIND = "before the test", "not ended", "events behind"
+
+
+@dataclass(frozen=True)
+class Window:
+    """Both days are part of it."""
+
+    first: date
+    last: date
+    # The last day that the conversions can cover.
+    known_until: date
+    no_verdict: str = ""
+
+
+def measure(
+    out: Path,
+    cohorts: list[tuple[Path, str]],
+    identity: Path,
+    version: Path,
+    file: Path | None,
+    recipe: dict[str, Any],
+    timing: dict[str, Any],
+    event: str,
+    start: str,
+    end: str,
+    cost: float | None,
+    review: bool = False,
+) -> Summary:
+    """From an uploaded `file`, or else the version's events. A doubt about the file is returned as a `question`.
+
+    `timing` has `today`, the day on which the version was `loaded`, and any reason for `no_verdict`.
+    """
+    known_until = min(date.fromisoformat(end), date.fromisoformat(timing["today"]))
+    window = Window(date.fromisoformat(start), date.fromisoformat(end), known_until, timing["no_verdict"])
+    if file:
+        try:
+            conversions = read_conversions(out, file, identity, Recipe.parse(recipe), review)
+        except InDoubt as doubt:
+            return {"question": doubt.question}
+        orders = net_orders(by_person(conversions.events, identity), PURCHASES)
+        receipt = conversions.receipt
+        source = "the uploaded rows" + ("" if orders["day"].count() else " (all of them, having no dates)")
+    else:
+        window = _as_far_as_events_go(version, window, date.fromisoformat(timing["loaded"]))
+        orders = net_orders(by_person(_events(version, event), identity), [event], refundable=event in PURCHASES)
+        receipt = {}
+        source = f"the universe's “{event}” events"
+    assigned = read_assigned(tuple((folder, date.fromisoformat(day)) for folder, day in cohorts))
+    result = compare_sides(assigned_persons(assigned, identity), orders, window, cost)
+    counts = result.pop("counts")
+    receipt = {**receipt, **counts} if file else None
+    return {**result, "start": start, "end": end, "cost": cost, "source": source, "receipt": receipt}
+
+
+def compare_sides(members: pl.DataFrame, orders: pl.DataFrame, window: Window, cost: float | None) -> Summary:
+    """Everyone who was assigned counts, even after opting out: leaving them out would unbalance the sides."""
+    if window.no_verdict == BEFORE_THE_TEST:
+        members = members.with_columns(since=window.first)
+    orders = with_reasons(orders, members, window.first, window.last)
+    outcomes = outcomes_of(members.filter(pl.col("since") <= window.last), orders)
+    if window.no_verdict:
+        result = {"verdict": NO_VERDICT, "why": window.no_verdict, **conversion_rates(outcomes)}
+    else:
+        result = measure_lift(outcomes, cost)
+    reasons = orders["left_out"]
+    return {
+        **result,
+        "known_until": window.known_until.isoformat(),
+        "curve": conversion_curve(outcomes, window.first, window.known_until),
+        "counts": {"counted": reasons.null_count(), "left_out": value_counts(reasons.drop_nulls())},
+    }
+
+
+def _as_far_as_events_go(version: Path, window: Window, loaded: date) -> Window:
+    """A shop may have had no event on the window's last days, so those loaded after it count as whole."""
+    period = period_of_version(version)
+    if not period or period.last < window.first:
+        ending = f"on {period.last}, " if period else ""
+        raise BadInput(f"The events end {ending}before this window starts. Load newer ones, or upload who converted.")
+    if period.last >= window.last or loaded > window.last:
+        return window
+    return Window(window.first, window.last, min(period.last, window.known_until), window.no_verdict or EVENTS_BEHIND)
+
+
+def _events(version: Path, event: str) -> pl.DataFrame:
+    events = earlier_rows(version, "events")
+    if not {"timestamp", "event"} <= set(events.collect_schema()):
+        raise BadInput("This universe has no named events with times. Upload who converted instead.")
+    wanted = events.filter(pl.col("event").is_in([event, *REFUNDS]))
+    return wanted.select(pl.col("^(event|timestamp|order_id|value)$"), key="user_id").collect()

@@ -1,0 +1,92 @@
+"""What a campaign added over its control group, and how sure that is."""
+
+import math
+from datetime import date
+
+import polars as pl
+
+from workers.manifest import Summary
+
+Z, Z_POWER = 1.96, 0.84
+MIN_CONVERSIONS = 10
+WORKED, HARMED, UNCLEAR = "it worked", "it did harm", "no clear effect"
+TOO_FEW, NO_VERDICT = "too few to tell", "no verdict"
+
+
+def smallest_lift(treated: int, control: int, rate: float) -> float | None:
+    """The relative lift that would show four times in five, or None where too few would convert to tell."""
+    if min(treated, control) * rate < MIN_CONVERSIONS:
+        return None
+    lift = 0.0
+    for _ in range(20):
+        raised = min(1.0, rate * (1 + lift))
+        lift = math.expm1((Z + Z_POWER) * math.sqrt((1 - raised) / (raised * treated) + (1 - rate) / (rate * control)))
+    return lift
+
+
+def conversion_rates(outcomes: pl.DataFrame) -> Summary:
+    """`outcomes` has a row for each person: `control`, `converted`, and `value` if revenue is known.
+
+    Empty where too few converted on either side.
+    """
+    rates = {}
+    for name, is_control in (("treated", False), ("control", True)):
+        converted = outcomes.filter(control=is_control)["converted"]
+        count = int(converted.sum())
+        if count < MIN_CONVERSIONS:
+            return {}
+        rates[name] = {"people": len(converted), "converted": count, "rate": count / len(converted)}
+    return rates
+
+
+def measure_lift(outcomes: pl.DataFrame, cost: float | None) -> Summary:
+    if not (rates := conversion_rates(outcomes)):
+        return {"verdict": TOO_FEW}
+    treated = rates["treated"]
+    control = rates["control"]
+    ratio = treated["rate"] / control["rate"]
+    # Katz's interval for a ratio of two rates.
+    margin = Z * math.sqrt(sum(1 / side["converted"] - 1 / side["people"] for side in (treated, control)))
+    low = ratio * math.exp(-margin) - 1
+    high = ratio * math.exp(margin) - 1
+    extra = treated["converted"] - control["rate"] * treated["people"]
+    return {
+        "verdict": WORKED if low > 0 else HARMED if high < 0 else UNCLEAR,
+        **rates,
+        "lift": ratio - 1,
+        "low": low,
+        "high": high,
+        "extra_conversions": extra,
+        "cost_per_extra_conversion": cost / extra if cost and extra > 0 else None,
+        **_money(outcomes, cost),
+    }
+
+
+def _money(outcomes: pl.DataFrame, cost: float | None) -> Summary:
+    """The return is the extra revenue for each unit that was spent."""
+    names = ("extra_revenue", "revenue_low", "revenue_high")
+    returns = ("return_on_spend", "return_low", "return_high")
+    figures: Summary = dict.fromkeys((*names, *returns))
+    if "value" not in outcomes.columns:
+        return figures
+    treated = outcomes.filter(control=False)["value"].fill_null(0).to_numpy()
+    control = outcomes.filter(control=True)["value"].fill_null(0).to_numpy()
+    extra = float(len(treated) * (treated.mean() - control.mean()))
+    margin = len(treated) * Z * math.sqrt(treated.var() / len(treated) + control.var() / len(control))
+    amounts = (extra, extra - margin, extra + margin)
+    figures.update(zip(names, amounts, strict=True))
+    if cost:
+        figures.update(zip(returns, (amount / cost for amount in amounts), strict=True))
+    return figures
+
+
+def conversion_curve(outcomes: pl.DataFrame, first: date, last: date) -> list[Summary]:
+    """The share of each side who had converted by each `day`, from when enough had on both to tell of no one person."""
+    days = pl.date_range(first, last, eager=True).to_frame("day")
+    enough = []
+    for name, is_control in (("treated", False), ("control", True)):
+        side = outcomes.filter(control=is_control)
+        counts = side["day"].drop_nulls().sort().search_sorted(days["day"], side="right")
+        enough.append(counts >= MIN_CONVERSIONS)
+        days = days.with_columns((counts / max(1, side.height)).alias(name))
+    return days.filter(*enough).with_columns(pl.col("day").cast(pl.String)).to_dicts()
