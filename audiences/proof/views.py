@@ -34,7 +34,7 @@ def show_experiment(request: Request, pk: int) -> HttpResponse:
         "result": result,
         "currency": result.get("currency") or experiment.universe.currency,
         "left_out": _left_out(result.get("receipt") or {}),
-        "audience": access.audiences(request.user).filter(pk=experiment.audience_id).first(),
+        "audience": access.audiences(request.user).filter(experiments=experiment).first(),
     }
     return render(request, "proof/experiment.html", context)
 

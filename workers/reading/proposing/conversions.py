@@ -63,8 +63,8 @@ def _defaults(source: Source, people: dict[str, str]) -> Recipe:
         elif has_words("conversions", "whether", header) and holds_flags(source.sample(header)):
             roles[header] = "status"
             meanings[plain_name(header)] = {**dict.fromkeys(YES, "paid"), **dict.fromkeys((*NO, ""), IGNORE)}
-    if header := event_column(source, source.headers):
-        meanings[plain_name(header)] = dict.fromkeys(("convert", "conversion", "converted"), "purchase")
+    if event := event_column(source, source.headers):
+        meanings[plain_name(event)] = dict.fromkeys(("convert", "conversion", "converted"), "purchase")
     by_name = {plain_name(header): role for header, role in (roles | people).items()}
     return Recipe(tables={source.key: table}, roles=dict.fromkeys(LOGS, by_name), meanings=meanings)
 
