@@ -8,6 +8,7 @@ from django.db.models import Model
 from django.forms import ModelForm
 from django.http import HttpRequest
 
+from audiences.deleting.dependents import reason_to_keep
 from audiences.models import (
     Audience,
     AuditEntry,
@@ -37,7 +38,21 @@ EDITABLE: dict[type[Model], tuple[str, ...]] = {
 }
 
 
-class RecordAdmin(admin.ModelAdmin):
+class DependentsAdmin(admin.ModelAdmin):
+    """Says what depends on a record before it is changed or deleted."""
+
+    change_form_template = "deleting/admin_change.html"
+    delete_confirmation_template = "deleting/admin_delete.html"
+    delete_selected_confirmation_template = "deleting/admin_delete_selected.html"
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Django deletes nothing while the last of these lists has an entry."""
+        deleted, counts, rights_lacking, protected = super().get_deleted_objects(objs, request)
+        reasons = [reason for record in objs if (reason := reason_to_keep(record))]
+        return deleted, counts, rights_lacking, [*reasons, *protected]
+
+
+class RecordAdmin(DependentsAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
@@ -68,7 +83,7 @@ class RecordAdmin(admin.ModelAdmin):
         return [field.name for field in fields if field.name not in EDITABLE[self.model]]
 
 
-class GrantAdmin(admin.ModelAdmin):
+class GrantAdmin(DependentsAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> list[str]:
         """Moving a grant would revoke one team's rights under the name of a change to another's."""
         return ["team", "universe"] if obj else []
@@ -83,6 +98,6 @@ def _universe_of(record: Model) -> Universe | None:
 
 
 admin.site.unregister(Group)
-admin.site.register(Team)
+admin.site.register(Team, DependentsAdmin)
 admin.site.register(Grant, GrantAdmin)
 admin.site.register(list(EDITABLE), RecordAdmin)

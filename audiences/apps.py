@@ -5,4 +5,6 @@ class AudiencesConfig(AppConfig):
     name = "audiences"
 
     def ready(self) -> None:
-        import audiences.accounts.auditing  # noqa: F401 - connects its signal receivers
+        # Importing these connects their signal receivers.
+        import audiences.accounts.auditing
+        import audiences.deleting.signals  # noqa: F401

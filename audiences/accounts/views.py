@@ -8,7 +8,7 @@ from django.urls import reverse_lazy
 
 from audiences.accounts import access
 from audiences.accounts.forms import AccountForm, TeamPageForm
-from audiences.models import Account, Grant, Team
+from audiences.models import Account, Grant, Schedule, Team
 from audiences.pages import Request, submitted
 
 
@@ -34,7 +34,8 @@ def edit_account(request: Request, pk: int | None = None) -> HttpResponse:
             update_session_auth_hash(request, form.instance)
         messages.success(request, f"Saved the account {form.instance}.")
         return redirect("accounts")
-    return render(request, "accounts/account.html", {"form": form, "tokens": account and account.tokens.all()})
+    owned = {"tokens": account.tokens.all(), "schedules": account.schedule_set.all()} if account else {}
+    return render(request, "accounts/account.html", {"form": form, **owned})
 
 
 def edit_team(request: Request, pk: int | None = None) -> HttpResponse:
@@ -47,4 +48,5 @@ def edit_team(request: Request, pk: int | None = None) -> HttpResponse:
         messages.success(request, f"Saved the team {team}.{note}")
         return redirect("accounts")
     rights = [field for field in Grant._meta.fields if field.name in Grant.RIGHTS]
-    return render(request, "accounts/team.html", {"form": form, "rights": rights})
+    schedules = Schedule.objects.filter(account__team=pk, account__is_superuser=False) if pk else []
+    return render(request, "accounts/team.html", {"form": form, "rights": rights, "schedules": schedules})

@@ -6,8 +6,9 @@ from ninja.pagination import paginate
 
 from audiences.accounts import access
 from audiences.api.core import takes, valid
-from audiences.api.schemas import AudienceOut, ExportNow, ExportOut, JobOut, Summarised, TestOut
+from audiences.api.schemas import AudienceOut, DependentsOut, ExportNow, ExportOut, JobOut, Summarised, TestOut
 from audiences.backtests.views import BacktestForm
+from audiences.deleting.dependents import dependents_of
 from audiences.expansions.forms import AudienceForm, RefreshForm
 from audiences.expansions.money import MoneyForm
 from audiences.expansions.overlap import OverlapForm
@@ -47,6 +48,12 @@ def add_seed(request: Request) -> Any:
 @seeds.get("/seeds/{int:pk}", response=Summarised)
 def get_seed(request: Request, pk: int) -> Any:
     return _seed(request, pk)
+
+
+@seeds.get("/seeds/{int:pk}/dependents", response=list[DependentsOut])
+def list_seed_dependents(request: Request, pk: int) -> Any:
+    """What a delete or a correction would affect."""
+    return dependents_of(_seed(request, pk), request.user)
 
 
 @seeds.delete("/seeds/{int:pk}")
@@ -110,6 +117,12 @@ def get_audience(request: Request, pk: int) -> Any:
 @audiences.post("/{int:pk}", response=AudienceOut, openapi_extra=takes(RefreshForm))
 def change_audience(request: Request, pk: int) -> Any:
     return valid(RefreshForm, request, instance=_audience(request, pk)).save()
+
+
+@audiences.get("/{int:pk}/dependents", response=list[DependentsOut])
+def list_audience_dependents(request: Request, pk: int) -> Any:
+    """What a delete would affect."""
+    return dependents_of(_audience(request, pk), request.user)
 
 
 @audiences.delete("/{int:pk}")

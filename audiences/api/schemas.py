@@ -6,6 +6,7 @@ from typing import Any
 from ninja import Field, Schema
 
 from audiences.accounts import access
+from audiences.deleting.dependents import Dependents
 from audiences.models import Audience, Export, Job
 
 
@@ -41,6 +42,7 @@ class AudienceOut(Summarised):
     size: str
     method: str
     refreshes: bool
+    is_stale: bool
     changes: dict[str, int | None] | None
 
     @staticmethod
@@ -94,6 +96,17 @@ class JobOut(Schema):
     @staticmethod
     def resolve_result_url(job: Job) -> str | None:
         return f"/api{job.result_url.rstrip('/')}" if job.result_url else None
+
+
+class DependentsOut(Schema):
+    title: str
+    if_deleted: str
+    named: list[Named]
+    unnamed: int
+
+    @staticmethod
+    def resolve_named(group: Dependents) -> list[dict[str, Any]]:
+        return [{"id": record.pk, "name": str(record)} for record in group.named]
 
 
 class AccountOut(Schema):

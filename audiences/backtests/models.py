@@ -9,6 +9,10 @@ TITLES = {"blend": "Blend", "cosine": "Cosine", "active": "The most active users
 class Backtest(TeamWork):
     seed = models.ForeignKey(Seed, models.SET_NULL, null=True, blank=True, related_name="backtests")
 
+    @property
+    def is_stale(self) -> bool:
+        return self.seed is not None and self.seed.corrected_since(self.created_at)
+
     def results(self) -> list[Summary]:
         found = self.folder.summary["results"]
         return [{"name": name, "title": title, **found[name]} for name, title in TITLES.items() if name in found]

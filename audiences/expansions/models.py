@@ -45,11 +45,65 @@ class Audience(TeamWork):
         # By these URLs alone: loading the whole site's would add half a second to `expand`.
         return reverse("audience", "audiences.expansions.urls", [self.pk])
 
+    @classmethod
+    def leaving_out(cls, seed: Seed) -> "models.QuerySet[Audience]":
+        # SQLite cannot search a JSON list.
+        lists = cls.objects.filter(universe=seed.universe_id).values_list("pk", "options__excluded_seeds")
+        return cls.objects.filter(pk__in=[pk for pk, excluded in lists if seed.pk in (excluded or ())])
+
+    def own_seed(self) -> Seed | None:
+        """Its seed, or the copy that it kept of a deleted one."""
+        if self.seed or self.method == self.PREDICTED:
+            return self.seed
+        return next(iter(self._seed_copies(is_excluded=False)), None)
+
     def excluded_seeds(self) -> list[Seed]:
+        seeds = self._known_excluded_seeds()
+        if len(seeds) >= len(self.options.get("excluded_seeds", [])):
+            return seeds
+        # An earlier release deleted one and kept no copy. The ranking still lists everyone whom it left out.
+        if self.pk and (left_out := self.folder.path / members.EXCLUDED).exists():
+            people = members.read_keys([left_out]).unique()
+            return [*seeds, Seed(folder=Folder.of_tables({"people.parquet": people}))]
+        raise BadInput("A seed that this audience must leave out has been deleted. Make the audience again.")
+
+    def _known_excluded_seeds(self) -> list[Seed]:
         wanted = self.options.get("excluded_seeds", [])
-        if len(seeds := list(Seed.objects.filter(pk__in=wanted))) < len(wanted):
-            raise BadInput("A seed that this audience must leave out has been deleted. Make the audience again.")
+        seeds = list(Seed.objects.filter(pk__in=wanted).select_related("folder"))
+        if self.pk and len(seeds) < len(wanted):
+            seeds += self._seed_copies(is_excluded=True)
         return seeds
+
+    def _seed_copies(self, is_excluded: bool) -> list[Seed]:
+        return [copy.as_seed() for copy in self.seed_copies.filter(is_excluded=is_excluded).select_related("folder")]
+
+    def keep_copy_of(self, seed: Seed) -> None:
+        is_excluded = seed.pk in self.options.get("excluded_seeds", [])
+        self.seed_copies.create(
+            is_excluded=is_excluded, folder_id=seed.folder_id, rule=seed.rule, corrected_at=seed.corrected_at
+        )
+
+    def save_with_seeds(self, seeds: list[Seed]) -> None:
+        """Save a new audience, with a copy of each of its seeds that was deleted while it was being ranked."""
+        self.save()
+        for seed in seeds:
+            if not Seed.objects.filter(pk=seed.pk).exists():
+                self.keep_copy_of(seed)
+
+    def _seeds_in(self, role: str) -> list[Seed]:
+        if role == members.EXCLUDED:
+            return self._known_excluded_seeds()
+        seed = self.own_seed()
+        return [seed] if seed else []
+
+    def _corrected_seeds(self, role: str) -> list[Seed]:
+        ranked_at = self.refreshed_at or self.created_at
+        return [seed for seed in self._seeds_in(role) if seed.corrected_since(ranked_at)]
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether its seed, or one that it leaves out, has been corrected since it was ranked."""
+        return bool(self._corrected_seeds(members.SEED) or self._corrected_seeds(members.EXCLUDED))
 
     def who_is_listed(self, version: Version, excluded: list[Seed]) -> dict[str, Any]:
         """Its size, exclusions and filters, as the stages that rank take them."""
@@ -64,13 +118,12 @@ class Audience(TeamWork):
     def left_out(self, role: str, folder: Folder | None = None) -> list[Path]:
         """The files with the keys of its SEED or of those EXCLUDED. Up to 0.2, a ranking had no copy of its own."""
         if (own := (folder or self.folder).path / role).exists():
-            return [own]
-        if role == members.SEED:
-            lists = [self.seed and self.seed.folder]
-        else:
-            seeds = Seed.objects.filter(pk__in=self.options.get("excluded_seeds", []))
-            lists = [self.exclude, *(seed.folder for seed in seeds)]
-        return [one.path / "people.parquet" for one in lists if one]
+            # Whom a correction added to a seed is left out at once, without waiting for a refresh.
+            return [own, *(seed.folder.path / "people.parquet" for seed in self._corrected_seeds(role))]
+        lists = [seed.folder for seed in self._seeds_in(role)]
+        if role == members.EXCLUDED and self.exclude:
+            lists.append(self.exclude)
+        return [one.path / "people.parquet" for one in lists]
 
     def stored_ranking(self, folder: Folder | None = None) -> members.Ranking:
         left_out = (*self.left_out(members.SEED, folder), *self.left_out(members.EXCLUDED, folder))
@@ -110,3 +163,21 @@ class Audience(TeamWork):
             person["reasons"] = reasons.get(str(person.pop("key")), [])
         matched = {name: self.seed_match[name] for name in ("rows", "matched")}
         return {**matched, "forecast": None, **report, "preview": first}
+
+
+class SeedCopy(models.Model):
+    """What an audience keeps of a deleted seed, so that it refreshes as before. It has keys, and no name or details."""
+
+    audience = models.ForeignKey(Audience, models.CASCADE, related_name="seed_copies")
+    # Whether the audience leaves this seed out, or was made from it.
+    is_excluded = models.BooleanField()
+    folder = models.ForeignKey(Folder, models.PROTECT)
+    rule = models.JSONField(default=dict, blank=True)
+    corrected_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"A deleted seed of {self.audience}"
+
+    def as_seed(self) -> Seed:
+        """An unsaved one."""
+        return Seed(folder=self.folder, rule=self.rule, corrected_at=self.corrected_at)

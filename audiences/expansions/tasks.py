@@ -18,40 +18,47 @@ from workers.seeds.rules import items_called
 
 def expand(attempt: Attempt) -> None:
     chosen = attempt.job.arguments
+    seed = Seed.objects.filter(pk=chosen.get("seed")).first()
     people = find_people(attempt, until=0.1)
     audience = Audience(
         **made_by(attempt.job),
         **{name: chosen[name] for name in ("name", "method", "size", "options")},
         **{role: match_file(attempt, role, until=0.15) for role in ("exclude", "unlike")},
     )
-    _rank(attempt, audience, people, audience.excluded_seeds())
+    excluded = audience.excluded_seeds()
+    _rank(attempt, audience, people, excluded)
     with attempt.finishing() as job:
         audience.seed = seed_of(job, people)
-        audience.save()
+        audience.save_with_seeds([seed, *excluded] if seed else excluded)
         job.result_url = audience.get_absolute_url()
 
 
 def refresh(attempt: Attempt) -> None:
+    # Before the seeds are read, so that a correction made during the refresh leaves the audience marked as stale.
+    started_at = timezone.now()
     audiences = Audience.objects.filter(pk=attempt.job.arguments["audience"])
-    if not (audience := audiences.first()) or not (audience.seed or audience.method == Audience.PREDICTED):
-        raise BadInput("The audience or its seed has been deleted, so it cannot be refreshed.")
+    if not (audience := audiences.first()):
+        raise BadInput("The audience has been deleted.")
+    own_seed = audience.own_seed()
+    if not own_seed and audience.method != Audience.PREDICTED:
+        raise BadInput("This audience's seed has been deleted, so it cannot be refreshed. Make the audience again.")
     before = audience.folder
     excluded = audience.excluded_seeds()
-    by_rule = [seed for seed in (audience.seed, *excluded) if seed and seed.rule]
+    by_rule = [seed for seed in (own_seed, *excluded) if seed and seed.rule]
     for seed in by_rule:
         seed.folder = run_rule(attempt, seed.rule, until=0.15)
-    if audience.seed:
-        _rank(attempt, audience, audience.seed.folder, excluded)
+    if own_seed:
+        _rank(attempt, audience, own_seed.folder, excluded)
     else:
         from audiences.predictions.tasks import rank_by_prediction  # At the top, it would slow every `expand`.
 
         rank_by_prediction(attempt, audience, excluded)
     with attempt.finishing() as job:
         # A handed-over audience follows the rule, and leaves the other team's seed as it is.
-        own_seeds = [seed for seed in by_rule if seed.team_id == audience.team_id]
-        Seed.objects.bulk_update(own_seeds, ["folder"])
+        team_seeds = [seed for seed in by_rule if seed.pk and seed.team_id == audience.team_id]
+        Seed.objects.bulk_update(team_seeds, ["folder"])
         fresh = {name: getattr(audience, name) for name in ("folder", "build", "loaded_at", "seed_match")}
-        audiences.update(previous=before, refreshed_at=timezone.now(), **fresh)
+        audiences.update(previous=before, refreshed_at=started_at, **fresh)
         job.result_url = audience.get_absolute_url()
 
 
@@ -106,5 +113,6 @@ def seed_from_group(attempt: Attempt) -> None:
     if not access.reaches_seed(audience):
         raise BadInput("That audience's seed belongs to another team.")
     function = "workers.reports.report:extract_group"
-    sources: dict[str, Any] = {"expansion": audience.folder, "seed": audience.seed and audience.seed.folder}
+    seed = audience.own_seed()
+    sources: dict[str, Any] = {"expansion": audience.folder, "seed": seed and seed.folder}
     save_seed(attempt, attempt.stage("Taking the group", function, 1, group=arguments["group"], **sources))

@@ -4,6 +4,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
+from audiences.deleting.views import confirm_delete
 from audiences.expansions.forms import RefreshForm
 from audiences.expansions.money import MoneyForm
 from audiences.exports.forms import ExportForm
@@ -11,6 +12,7 @@ from audiences.jobs.submit import submit
 from audiences.jobs.views import follow
 from audiences.models import Account, Audience, Experiment, Job, Schedule
 from audiences.pages import Request, page_of
+from audiences.schedules.stuck import stuck_refresh
 from audiences.schedules.tasks import start_refresh
 from workers.errors import BadInput
 from workers.exports.size import Size
@@ -18,7 +20,7 @@ from workers.manifest import Summary
 
 
 def list_audiences(request: Request) -> HttpResponse:
-    audiences = access.audiences(request.user).select_related("universe", "account", "folder")
+    audiences = access.audiences(request.user).select_related("universe", "account", "folder", "seed")
     if search := request.GET.get("q", "").replace("\0", "").strip():
         audiences = audiences.filter(name__icontains=search)
     context = {
@@ -56,6 +58,7 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
         "rights": rights,
         "export": ExportForm(request.user, audience),
         "test": Experiment.running().filter(audience=audience).first(),
+        "stuck": stuck_refresh(audience, request.user),
         "refresh": RefreshForm(instance=audience),
         "changes": [
             {
@@ -119,9 +122,10 @@ def start_group_seed(account: Account, audience: Audience, number: str) -> Job:
     )
 
 
-@require_POST
 def delete_audience(request: Request, pk: int) -> HttpResponse:
     audience = get_object_or_404(access.audiences(request.user), pk=pk)
+    if request.method != "POST":
+        return confirm_delete(request, audience)
     audience.delete_as(request.user)
     messages.success(request, f"Deleted the audience {audience}.")
     return redirect("audiences")

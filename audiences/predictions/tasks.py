@@ -23,9 +23,10 @@ def predict(attempt: Attempt) -> None:
         options=options | chosen.get("filters", {}),
         exclude=match_file(attempt, "exclude", until=0.02),
     )
-    rank_by_prediction(attempt, audience, audience.excluded_seeds())
+    excluded = audience.excluded_seeds()
+    rank_by_prediction(attempt, audience, excluded)
     with attempt.finishing() as job:
-        audience.save()
+        audience.save_with_seeds(excluded)
         job.result_url = audience.get_absolute_url()
 
 

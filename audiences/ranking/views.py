@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
+from audiences.deleting.views import confirm_delete
 from audiences.forms import first_error
 from audiences.jobs.views import follow
 from audiences.models import Job, Ranker
@@ -110,9 +111,10 @@ def end_trial(request: Request, pk: int) -> HttpResponse:
     return redirect("rankers", pk)
 
 
-@require_POST
 def delete_ranker(request: Request, pk: int) -> HttpResponse:
     ranker = own_ranker(request, pk)
+    if request.method != "POST":
+        return confirm_delete(request, ranker)
     with _telling(request):
         serving.delete(ranker, request.user)
     return redirect("rankers", ranker.universe_id)

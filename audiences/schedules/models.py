@@ -1,6 +1,8 @@
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
+from audiences.jobs.models import Job
 from audiences.universes.models import Universe
 
 
@@ -19,3 +21,15 @@ class Schedule(models.Model):
 
     def __str__(self) -> str:
         return f"{self.universe}, every {self.every_hours} h"
+
+
+class Notice(models.Model):
+    """An e-mail about a scheduled job that the mail server has not taken yet. Its text is written at each try."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="notices")
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE)
+    tries = models.PositiveIntegerField(default=0)
+    due_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"To {self.account}, about {self.job}"

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any
 
 from django.conf import settings
@@ -44,6 +45,11 @@ class Seed(TeamWork):
     # These two hold people's details as the file had them, and are deleted after a while.
     upload = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="upload_of")
     unmatched = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="unmatched_of")
+    # When a correction of its columns last changed who is in it.
+    corrected_at = models.DateTimeField(null=True, blank=True)
+
+    def corrected_since(self, moment: datetime) -> bool:
+        return self.corrected_at is not None and self.corrected_at > moment
 
 
 class UnmatchedRows(models.Model):

@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
+from audiences.deleting.views import confirm_delete
 from audiences.expansions.forms import AudienceForm
 from audiences.exports.downloads import attachment
 from audiences.exports.forms import ExportForm
@@ -19,7 +20,9 @@ from workers.exports.formats import render_csv
 
 def list_seeds(request: Request) -> HttpResponse:
     seeds = access.seeds(request.user).select_related("universe", "folder", "account")
-    return render(request, "seeds/list.html", {"page": page_of(request, seeds)})
+    # The others are listed with their seed.
+    backtests = access.backtests(request.user).exclude(seed__in=seeds).select_related("universe")
+    return render(request, "seeds/list.html", {"page": page_of(request, seeds), "backtests": backtests})
 
 
 def new_seed(request: Request) -> HttpResponse:
@@ -85,9 +88,10 @@ def _download(unmatched: Folder | None, name: str) -> HttpResponseBase:
     return attachment(render_csv(pl.read_parquet(unmatched.path / "rows.parquet")), f"{name} unmatched", "csv")
 
 
-@require_POST
 def delete_seed(request: Request, pk: int) -> HttpResponse:
     seed = get_object_or_404(access.seeds(request.user), pk=pk)
+    if request.method != "POST":
+        return confirm_delete(request, seed)
     seed.delete_as(request.user)
-    messages.success(request, f"Deleted the seed {seed}. Its audiences stay.")
+    messages.success(request, f"Deleted the seed {seed}. Its audiences and backtests stay.")
     return redirect("seeds")

@@ -8,6 +8,7 @@ from audiences.jobs.submit import submit
 from audiences.jobs.views import follow
 from audiences.models import Account, Job, Universe
 from audiences.pages import Request, submitted
+from audiences.schedules.stuck import stuck_run
 from audiences.universes.forms import EventsForm, LoadForm, SettingsForm
 from workers.reading.schema import TABLES
 
@@ -35,6 +36,7 @@ def show_universe(request: Request, pk: int) -> HttpResponse:
         "job": last_job if last_job and last_job.status != Job.Status.DONE else None,
         "may_open_job": last_job and access.jobs(request.user).filter(pk=last_job.pk).exists(),
         "waiting": access.jobs(request.user).filter(universe=universe, status=Job.Status.WAITING).first(),
+        "stuck": stuck_run(universe, request.user),
         "rights": access.rights(request.user, universe),
     }
     return render(request, "universes/universe.html", context)

@@ -68,6 +68,8 @@ API_RULES = {
     "set_schedule upload_opt_outs forget_people": ("universe", GRANTED, "load"),
     "get_seed delete_seed correct_seed download_unmatched expand_seed backtest_seed": ("seed", TEAM, None),
     "export_seed preview_seed_export": ("seed", TEAM, "export"),
+    "list_seed_dependents": ("seed", TEAM, None),
+    "list_audience_dependents": ("audience", TEAM, None),
     "list_sensitive mark_sensitive": ("universe", ADMIN, None),
     "get_backtest": ("backtest", TEAM, None),
     "get_audience change_audience delete_audience get_report get_money refresh_audience seed_from_group": (

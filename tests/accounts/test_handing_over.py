@@ -8,7 +8,8 @@ from django.db import connection
 from django.urls import reverse
 
 from audiences.models import Account, Audience, Experiment, Export, Job, Schedule, Seed, Team
-from audiences.schedules.tasks import mail_failures, refresh_audiences, start_due
+from audiences.schedules.mail import mail_failures
+from audiences.schedules.tasks import refresh_audiences, start_due
 from tests.api.test_api import with_token
 
 

@@ -4,7 +4,8 @@ from django.urls import reverse
 
 from audiences.jobs.tidy import tidy
 from audiences.models import Audience, Export, Job, Schedule, Seed
-from audiences.schedules.tasks import mail_failures, start_due
+from audiences.schedules.mail import mail_failures
+from audiences.schedules.tasks import start_due
 from tests import made_up
 from tests.exports.test_export import download
 

@@ -15,6 +15,7 @@ from django.db import connection
 from django.urls import reverse
 
 from audiences.accounts.models import create_first_admin
+from audiences.address import record_address
 from audiences.backups.ledger import tell_backups
 from audiences.jobs.attempt import DATABASE_AWAY
 from audiences.jobs.kinds import QUEUES
@@ -39,6 +40,7 @@ class Command(BaseCommand):
             server = create_server(host, port)
         except (OSError, ValueError, OverflowError) as error:
             raise CommandError(f"Cannot listen on {host}:{port} ({error}). Choose another --port.") from None
+        record_address(host, port)
         declare_queues()
         reverse("audiences")  # Loads every view now, and not while the first visitor waits.
         gc.freeze()

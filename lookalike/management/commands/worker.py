@@ -12,7 +12,8 @@ from audiences.backups.ledger import tell_backups
 from audiences.jobs.kinds import QUEUES
 from audiences.jobs.sweep import keep_sweeping, worker_name
 from audiences.ranking import logs
-from audiences.schedules.tasks import mail_failures, start_due
+from audiences.schedules.mail import mail_failures
+from audiences.schedules.tasks import start_due
 from lookalike.celery import app, declare_queues, forget_delivered
 from workers.stage import when_parent_dies
 
