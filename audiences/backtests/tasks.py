@@ -17,10 +17,7 @@ def backtest(attempt: Attempt) -> None:
     vectors = build.folder
     history = None
     if after:
-        tables = [
-            table for name, table in build.version.folder.summary["tables"].items() if name not in ("users", "items")
-        ]
-        if not any(column["name"] == "timestamp" for table in tables for column in table["columns"]):
+        if not build.version.has_timestamps():
             raise BadInput(f"No table of {universe} has timestamps, so it cannot be wound back. Leave the date out.")
         settings = Settings(**build.settings | build.version.universe.policy.as_settings())
         vectors = make_vectors(attempt, build.version, settings, until=0.85, before=after).fused

@@ -4,6 +4,7 @@ from django.shortcuts import get_object_or_404, render
 
 from audiences.accounts import access
 from audiences.backtests.tasks import kind_of_backtest
+from audiences.jobs.again import refilled
 from audiences.jobs.submit import submit
 from audiences.jobs.views import follow
 from audiences.models import Account, Job, Seed
@@ -36,7 +37,13 @@ def new_backtest(request: Request, pk: int) -> HttpResponse:
     if form.is_valid():
         return follow(form.start(request.user, seed))
     earlier = access.backtests(request.user).filter(seed=seed).select_related("folder")
-    return render(request, "backtests/new.html", {"seed": seed, "form": form, "earlier": earlier[:20]})
+    context = {
+        "seed": seed,
+        "form": refilled(request, form, "backtest", "dated-backtest"),
+        "has_dates": seed.universe.built_version.has_timestamps(),
+        "earlier": earlier[:20],
+    }
+    return render(request, "backtests/new.html", context)
 
 
 def show_backtest(request: Request, pk: int) -> HttpResponse:

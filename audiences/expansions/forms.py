@@ -6,7 +6,8 @@ from django.db.models import QuerySet
 from audiences.accounts import access
 from audiences.forms import Checkboxes, DroppedFile, as_form_error
 from audiences.jobs.submit import submit
-from audiences.models import Account, Audience, Job, Seed
+from audiences.models import Account, Audience, Job, Seed, Version
+from workers.expansion.filters import NO_COUNTRIES, NO_TIMES, country_column, has_timed_events
 from workers.expansion.methods import DEFAULT_METHOD, METHODS
 from workers.exports.size import Size
 from workers.reading.limits import SEED
@@ -32,10 +33,27 @@ class FiltersForm(forms.Form):
         label="Only those active in the last … days", required=False, min_value=1, max_value=36_500
     )
 
-    def __init__(self, other_seeds: QuerySet[Seed], **options: Any) -> None:
+    def __init__(self, other_seeds: QuerySet[Seed], version: Version, **options: Any) -> None:
         super().__init__(**options)
+        self.version = version
         self.other_seeds = other_seeds
         self.fields["excluded_seeds"].queryset = other_seeds  # type: ignore[attr-defined]
+
+    def has_countries(self) -> bool:
+        return country_column(self.version.folder.path) is not None
+
+    def has_times(self) -> bool:
+        return has_timed_events(self.version.folder.path)
+
+    def clean_countries(self) -> str:
+        if self.cleaned_data["countries"] and not self.has_countries():
+            raise forms.ValidationError(NO_COUNTRIES)
+        return self.cleaned_data["countries"]
+
+    def clean_active_days(self) -> int | None:
+        if self.cleaned_data["active_days"] and not self.has_times():
+            raise forms.ValidationError(NO_TIMES)
+        return self.cleaned_data["active_days"]
 
     def filters(self) -> dict[str, Any]:
         chosen = self.cleaned_data
@@ -64,7 +82,7 @@ class AudienceForm(FiltersForm):
 
     def __init__(self, account: Account, seed: Seed, **options: Any) -> None:
         others = access.seeds(account).filter(universe=seed.universe, team=seed.team).exclude(pk=seed.pk)
-        super().__init__(others, initial={"name": f"Like {seed.name}"[:120]}, **options)
+        super().__init__(others, seed.universe.built_version, initial={"name": f"Like {seed.name}"[:120]}, **options)
         self.account = account
         self.seed = seed
 

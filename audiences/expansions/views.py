@@ -50,6 +50,7 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
         "made": audience.folder.summary,
         "available": available,
         "people": size.of(available) - size.start_of(available),
+        "limit": None if audience.method == Audience.PREDICTED or access.reaches_seed(audience) else size.of(available),
         "is_tier": bool(size.start),
         "money": MoneyForm(audience, data={}).figures(),
         "campaign": MoneyForm(audience),

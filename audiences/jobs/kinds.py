@@ -17,8 +17,6 @@ class Kind:
     right: str
     # The universe's page on which to put right what the job refused, unless that is its seed's or audience's.
     page: str = ""
-    # The arguments that fill that page in again.
-    retyped: tuple[str, ...] = ()
 
 
 # Apart, and at a lower priority, an hour's build never delays a marketer.
@@ -40,13 +38,7 @@ KINDS = {
     "forget": Kind("builds", "audiences.privacy.tasks:forget", right="load", page="privacy"),
     "train": Kind("builds", "audiences.ranking.tasks:train", right="load", page="train-ranker"),
     "rank": Kind("expansions", "audiences.ranking.tasks:rank", right="serve"),
-    "predict": Kind(
-        "builds",
-        "audiences.predictions.tasks:predict",
-        right="view",
-        page="new-prediction",
-        retyped=("event", "days", "size", "value"),
-    ),
+    "predict": Kind("builds", "audiences.predictions.tasks:predict", right="view", page="new-prediction"),
     "repredict": Kind("builds", "audiences.expansions.tasks:refresh", right="view"),
     "prepare": Kind("builds", "audiences.recommending.tasks:prepare", right="load", page="recommendations"),
     "recommend": Kind("builds", "audiences.recommending.tasks:recommend", right="serve"),

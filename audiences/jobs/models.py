@@ -99,22 +99,6 @@ class Job(models.Model):
         # A file that was refused would be refused again, and old uploads are deleted.
         return "uploads" not in self.arguments or (self.status != self.Status.FAILED and self.uploads.exists())
 
-    @property
-    def start_again_url(self) -> str:
-        """The page where what was refused can be put right."""
-        if not self.universe_id:
-            return reverse("new-universe")
-        if page := KINDS[self.kind].page or (
-            "recommendations" if self.kind == "expand" and "rule" in self.arguments else ""
-        ):
-            typed = {name: self.arguments[name] for name in KINDS[self.kind].retyped if name in self.arguments}
-            return reverse(page, args=[self.universe_id], query=typed)
-        if subject := next(iter(self.arguments.keys() & {"experiment", "audience"}), None):
-            return reverse(subject, args=[self.arguments[subject]])
-        if seed := self.arguments.get("seed"):
-            return reverse("seed", args=[seed])
-        return f"{reverse('new-seed')}?universe={self.universe_id}"
-
     def learning(self) -> "list[Job]":
         """Itself and those of its parts that have a curve to show."""
         return [job for job in (self, *self.parts.filter(status=self.Status.RUNNING)) if len(job.curve) > 1]

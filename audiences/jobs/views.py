@@ -3,6 +3,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
+from audiences.jobs.again import start_again_url
 from audiences.jobs.kinds import KINDS, QUEUES
 from audiences.models import Job, Worker
 from audiences.pages import Request, page_of
@@ -25,7 +26,8 @@ def show_job(request: Request, pk: int) -> HttpResponse:
     if job.status == Job.Status.WAITING and "follow" in request.GET:
         return redirect("answer-load", job.pk)
     unattended = job.status == Job.Status.QUEUED and not Worker.alive().filter(queue=job.queue).exists()
-    return render(request, "jobs/job.html", {"job": job, "unattended": unattended})
+    again = start_again_url(job) if job.status == Job.Status.FAILED else None
+    return render(request, "jobs/job.html", {"job": job, "unattended": unattended, "again": again})
 
 
 def follow(job: Job) -> HttpResponse:

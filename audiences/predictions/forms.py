@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -32,7 +33,7 @@ class PredictForm(FiltersForm):
         self.events = _timed_events(universe)
         seeds = access.seeds(account).filter(universe=universe, team=account.team) if account else Seed.objects.none()
         purchase = next((name for name in self.events if name in PURCHASES), None)
-        super().__init__(seeds, initial={"event": purchase}, **options)
+        super().__init__(seeds, universe.latest_version, initial={"event": purchase}, **options)
         self.fields["event"].widget = forms.Select(choices=[(name, name.replace("_", " ")) for name in self.events])
 
     def clean(self) -> None:
@@ -47,8 +48,7 @@ class PredictForm(FiltersForm):
 
     def arguments(self) -> dict[str, Any]:
         chosen = {name: self.cleaned_data[name] for name in ("event", "days", "model", "value")}
-        what = "spend most" if chosen["value"] else chosen["event"].replace("_", " ")
-        name = self.cleaned_data["name"] or f"Likely to {what} within {chosen['days']} days"
+        name = self.cleaned_data["name"] or default_name(chosen)
         return {**chosen, "name": name, "size": str(self.cleaned_data["size"]), "filters": self.filters()}
 
     @property
@@ -59,6 +59,11 @@ class PredictForm(FiltersForm):
         assert self.account
         uploads = {"exclude": [self.cleaned_data["exclude"]]}
         return submit("predict", self.title, self.account, self.universe, uploads, **self.arguments())
+
+
+def default_name(chosen: Mapping[str, Any]) -> str:
+    what = "spend most" if chosen["value"] else chosen["event"].replace("_", " ")
+    return f"Likely to {what} within {chosen['days']} days"
 
 
 def _timed_events(universe: Universe) -> list[str]:

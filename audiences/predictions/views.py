@@ -2,12 +2,19 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from audiences.accounts import access
+from audiences.jobs.again import refilled
 from audiences.jobs.views import follow
 from audiences.pages import Request, submitted
-from audiences.predictions.forms import PredictForm
+from audiences.predictions.forms import PredictForm, default_name
 
 
 def new_prediction(request: Request, pk: int) -> HttpResponse:
     form = PredictForm(access.universe(request.user, pk, "view"), request.user, **submitted(request))
     form.initial.update(request.GET.dict(), value=request.GET.get("value") == "True")
-    return follow(form.start()) if form.is_valid() else render(request, "predictions/new.html", {"form": form})
+    if form.is_valid():
+        return follow(form.start())
+    typed = refilled(request, form, "predict").initial
+    # A name that nobody typed must go on following the event and the days.
+    if typed.get("event") and typed.get("days") and typed.get("name") == default_name(typed):
+        form.initial = {**typed, "name": ""}
+    return render(request, "predictions/new.html", {"form": form})

@@ -3,6 +3,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from audiences.accounts import access
+from audiences.jobs.again import refilled
 from audiences.jobs.views import follow
 from audiences.models import AuditEntry
 from audiences.pages import Request, page_of, submitted
@@ -14,8 +15,8 @@ def privacy(request: Request, pk: int) -> HttpResponse:
     universe = access.universe(request.user, pk, "load")
     sent = next((name for name in ("people", "person") if name in request.POST), "file")
     look_up = LookUpForm(**(submitted(request) if sent == "person" else {}))
-    opt_outs = OptOutForm(**(submitted(request) if sent == "file" else {}))
-    forget = ForgetForm(**(submitted(request) if sent == "people" else {}))
+    opt_outs = refilled(request, OptOutForm(**(submitted(request) if sent == "file" else {})), "opt-out")
+    forget = refilled(request, ForgetForm(**(submitted(request) if sent == "people" else {})), "forget")
     context = {"universe": universe, "look_up": look_up, "opt_outs": opt_outs, "forget": forget}
     if opt_outs.is_valid():
         return follow(opt_outs.start(request.user, universe))

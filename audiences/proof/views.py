@@ -3,6 +3,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
+from audiences.jobs.again import refilled
 from audiences.jobs.views import follow
 from audiences.pages import Request, submitted
 from audiences.proof.forms import ResultForm
@@ -10,7 +11,7 @@ from audiences.proof.forms import ResultForm
 
 def show_experiment(request: Request, pk: int) -> HttpResponse:
     experiment = get_object_or_404(access.experiments(request.user), pk=pk)
-    form = ResultForm(experiment, **submitted(request))
+    form = refilled(request, ResultForm(experiment, **submitted(request)), "measure")
     if form.is_valid():
         return follow(form.measure(request.user))
     control = experiment.assigned()["control"]

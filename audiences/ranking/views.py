@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 from audiences.accounts import access
 from audiences.deleting.views import confirm_delete
 from audiences.forms import first_error
+from audiences.jobs.again import refilled
 from audiences.jobs.views import follow
 from audiences.models import Job, Ranker
 from audiences.pages import Request, submitted
@@ -41,7 +42,7 @@ def train_ranker(request: Request, pk: int) -> HttpResponse:
     universe, form = access.universe(request.user, pk, "load"), TrainForm(**submitted(request))
     if form.is_valid():
         return follow(form.start(request.user, universe))
-    return render(request, "ranking/train.html", {"universe": universe, "form": form})
+    return render(request, "ranking/train.html", {"universe": universe, "form": refilled(request, form, "train")})
 
 
 def own_ranker(request: Request, pk: int, right: str = "load") -> Ranker:

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
 from audiences.forms import first_error
+from audiences.jobs.again import refilled
 from audiences.jobs.views import follow
 from audiences.models import Job, Ranker, Universe
 from audiences.pages import Request
@@ -28,8 +29,8 @@ def show_recommendations(request: Request, pk: int, item: ItemAudienceForm | Non
         "universe": universe,
         "recommender": recommender,
         "rights": rights,
-        "prepare": PrepareForm(universe),
-        "item": item or ItemAudienceForm(universe),
+        "prepare": refilled(request, PrepareForm(universe), "prepare"),
+        "item": item or refilled(request, ItemAudienceForm(universe), "expand"),
         "under_way": access.jobs(request.user).filter(universe=universe, kind="prepare", status__in=Job.ACTIVE).first(),
     }
     if recommender and "serve" in rights:

@@ -7,11 +7,13 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from audiences.accounts import access
+from audiences.jobs.again import refilled
 from audiences.jobs.submit import submit
 from audiences.jobs.views import follow
 from audiences.models import Account, Job, Universe
 from audiences.pages import Request, submitted
 from workers.errors import BadInput
+from workers.expansion.filters import has_timed_events
 from workers.manifest import Summary
 from workers.reading.limits import MIN_SEED
 from workers.seeds.rules import RULES, choices, possible_rules
@@ -40,6 +42,11 @@ class RuleForm(forms.Form):
             if isinstance(field, forms.ChoiceField):
                 field.choices = [(answer, answer) for answer in self.choices(name)]
 
+    def offered(self) -> list[forms.BoundField]:
+        """Days cannot be counted in events that have no times."""
+        has_times = has_timed_events(self.records.version)
+        return [field for field in self if field.name != "days" or has_times or field.errors]
+
     def choices(self, ask: str) -> list[str]:
         return choices(self.records, ask)
 
@@ -67,7 +74,7 @@ def new_rule(request: Request, pk: int) -> HttpResponse:
         "universe": universe,
         "rule": rule,
         "rules": [(name, RULES[name].title) for name in possible],
-        "form": form,
+        "form": form and refilled(request, form, "rule"),
         "items": form.choices("item") if form and "item" in form.fields else [],
     }
     return render(request, "seeds/rule.html", context)

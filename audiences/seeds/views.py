@@ -10,6 +10,7 @@ from audiences.deleting.views import confirm_delete
 from audiences.expansions.forms import AudienceForm
 from audiences.exports.downloads import attachment
 from audiences.exports.forms import ExportForm
+from audiences.jobs.again import refilled
 from audiences.jobs.views import follow, own_job
 from audiences.models import Folder, Seed
 from audiences.pages import Request, page_of, submitted
@@ -29,7 +30,8 @@ def new_seed(request: Request) -> HttpResponse:
     form = SeedForm(request.user, initial={"universe": request.GET.get("universe")}, **submitted(request))
     if form.is_valid():
         return follow(form.start())
-    return render(request, "seeds/new.html", {"form": form, "demo": form.universes.filter(is_demo=True).first()})
+    demo = form.universes.filter(is_demo=True).first()
+    return render(request, "seeds/new.html", {"form": refilled(request, form, "match"), "demo": demo})
 
 
 def use_sample(request: Request) -> HttpResponse:
@@ -53,10 +55,10 @@ def show_seed(request: Request, pk: int) -> HttpResponse:
         "match_rate": 1 - match["unmatched"] / max(1, match["rows"]),
         "seed_share": min(1, match["matched"] / users),
         "others": max(0, users - match["matched"]),
-        "correction": CorrectionForm(seed),
+        "correction": refilled(request, CorrectionForm(seed), "rematch"),
         "export": ExportForm(request.user, seed),
         "rights": access.rights(request.user, seed.universe),
-        "form": form,
+        "form": refilled(request, form, "expand"),
         "audiences": access.audiences(request.user).filter(seed=seed)[:20],
     }
     return render(request, "seeds/seed.html", context)

@@ -58,6 +58,11 @@ class Universe(models.Model):
         return self.versions.select_related("folder").latest("number")
 
     @property
+    def built_version(self) -> "Version":
+        """The one that seeds are expanded in. Before the first build, the latest."""
+        return self.build.version if self.build else self.latest_version
+
+    @property
     def policy(self) -> Policy:
         return Policy.of(self.settings)
 
@@ -128,6 +133,11 @@ class Version(models.Model):
 
     def __str__(self) -> str:
         return f"{self.universe}, version {self.number}"
+
+    def has_timestamps(self) -> bool:
+        """In any table of what users did."""
+        logs = [table for name, table in self.folder.summary["tables"].items() if name not in ("users", "items")]
+        return any(column["name"] == "timestamp" for table in logs for column in table["columns"])
 
 
 class Build(models.Model):

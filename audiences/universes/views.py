@@ -4,6 +4,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
+from audiences.jobs.again import refilled
 from audiences.jobs.submit import submit
 from audiences.jobs.views import follow
 from audiences.models import Account, Job, Universe
@@ -50,7 +51,8 @@ def load_universe(request: Request, pk: int | None = None) -> HttpResponse:
     form.initial["review"] = "review" in request.GET
     if form.is_valid():
         return follow(form.start(request.user))
-    return render(request, "universes/load.html", {"form": form, "universe": universe, "tables": TABLES.items()})
+    context = {"form": refilled(request, form, "load"), "universe": universe, "tables": TABLES.items()}
+    return render(request, "universes/load.html", context)
 
 
 @require_POST

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from django.urls import reverse
 
+from audiences.jobs.again import start_again_url
 from audiences.models import Audience, Version
 from tests import made_up, pipeline
 from tests.exports.test_export import download
@@ -137,4 +138,4 @@ def test_a_refused_prediction_leads_back_to_what_was_typed(people, universe, wor
     asked = {"event": "purchase", "days": 777, "size": "25%", "model": "gbdt"}
     people.owner.post(reverse("new-prediction", args=[universe.pk]), asked)
     assert (job := work()).status == "failed"
-    assert people.owner.get(job.start_again_url).context["form"]["days"].value() == "777"
+    assert people.owner.get(start_again_url(job)).context["form"]["days"].value() == 777

@@ -13,6 +13,9 @@ from workers.reading.contacts import COUNTRY_HEADER, country_code
 from workers.tables.period import period_of_version
 from workers.tables.version import MEMBERS, earlier_rows
 
+NO_COUNTRIES = "The users have no country column in which they differ, so there is nothing to filter by."
+NO_TIMES = "This universe has no events with times, so recent activity cannot be told."
+
 
 def left_out(excluded: Sequence[Path | None], filters: dict[str, Any] | None) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Those who are on one of these lists, and those who fail a filter."""
@@ -28,10 +31,19 @@ def filtered_out(version: Path, countries: list[str], active_days: int | None) -
     return pl.concat([everyone.clear(), *(everyone.join(keys, on="key", how="anti") for keys in passing)])
 
 
+def country_column(version: Path) -> str | None:
+    columns = earlier_rows(version, "users").collect_schema()
+    return next((name for name in columns if re.search(COUNTRY_HEADER, name)), None)
+
+
+def has_timed_events(version: Path) -> bool:
+    return "timestamp" in earlier_rows(version, "events").collect_schema()
+
+
 def _in_countries(version: Path, countries: list[str]) -> pl.DataFrame:
+    if not (column := country_column(version)):
+        raise BadInput(NO_COUNTRIES)
     users = earlier_rows(version, "users")
-    if not (column := next((name for name in users.collect_schema() if re.search(COUNTRY_HEADER, name)), None)):
-        raise BadInput("The users have no country column in which they differ, so there is nothing to filter by.")
     people = users.select(key="user_id", country=pl.col(column).cast(pl.String)).collect()
     known, spellings = people["country"].drop_nulls().unique(), []
     for wanted in countries:
@@ -51,6 +63,6 @@ def _as_one(country: str) -> str:
 def _active(version: Path, days: int) -> pl.DataFrame:
     events = earlier_rows(version, "events")
     period = period_of_version(version)
-    if not period or "timestamp" not in events.collect_schema():
-        raise BadInput("This universe has no events with times, so recent activity cannot be told.")
+    if not period or not has_timed_events(version):
+        raise BadInput(NO_TIMES)
     return events.filter(period.in_last(days)).select(key="user_id").unique().collect()

@@ -1,17 +1,16 @@
 // The slider, the size box and the chart's marker all show one choice.
+import { ranksOf } from "./size.js";
+
 const reach = document.getElementById("reach");
 const curve = JSON.parse(document.getElementById("curve").textContent);
 const available = Number(reach.dataset.available);
+// An audience that came without its seed is exported only up to its own size.
+const limit = Number(reach.dataset.limit ?? available);
 const slider = reach.querySelector("[type=range]");
 const size = reach.querySelector("[name=size]");
 const chart = reach.querySelector("svg");
 const marker = chart.querySelector(".marker");
 const percent = (share) => `${Math.round(share * 100)}%`;
-
-function peopleIn(text) {
-  const number = text.includes("%") ? (available * parseFloat(text.replace(",", "."))) / 100 : parseInt(text.replace(/[\s,.]/g, ""));
-  return number > 0 ? Math.min(available, Math.max(1, Math.round(number))) : 0;
-}
 
 function foundAt(share, key) {
   const next = curve.findIndex((point) => point.share >= share);
@@ -19,12 +18,20 @@ function foundAt(share, key) {
   return before[key] + ((after[key] - before[key]) * (share - before.share)) / (after.share - before.share);
 }
 
+function showNoCount() {
+  reach.querySelector("[data-show=people]").textContent = "–";
+  reach.querySelector("[data-show=finding]").textContent = "";
+  marker.setAttribute("hidden", "");
+}
+
 function show() {
+  // An empty box stands for the audience's own size.
+  const ranks = ranksOf(size.value.trim() || size.defaultValue, available);
+  if (!ranks || ranks.stop > limit || ranks.stop === ranks.start) return showNoCount();
+  marker.removeAttribute("hidden");
   // A tier, "1-3%", is the top 3% less the top 1%.
-  const [end, start] = size.value.split(/[-–]/).reverse();
-  const above = start ? peopleIn(`${parseFloat(start)}%`) : 0;
-  const people = peopleIn(end) - above;
-  if (people <= 0) return;
+  const above = ranks.start;
+  const people = ranks.stop - above;
   const share = (above + people) / available;
   const [reached, low, high] = ["recall", "low", "high"].map((key) => foundAt(share, key));
   const recall = reached - foundAt(above / available, "recall");
@@ -47,7 +54,6 @@ function followSize() {
 
 slider.max = curve.length - 1;
 slider.hidden = false;
-marker.removeAttribute("hidden");
 slider.addEventListener("input", () => {
   size.value = `${Number((curve[slider.value].share * 100).toFixed(1))}%`;
   show();
