@@ -19,10 +19,7 @@ def backtest(attempt: Attempt) -> None:
     vectors = build.folder
     history = None
     if after:
-        tables = [
-            table for name, table in build.version.folder.summary["tables"].items() if name not in ("users", "items")
-        ]
-        if not any(column["name"] == "timestamp" for table in tables for column in table["columns"]):
+        if not build.version.has_timestamps():
             raise BadInput(f"No table of {universe} has timestamps, so it cannot be wound back. Leave the date out.")
         settings = Settings(**build.settings | build.version.universe.policy.as_settings())
         day = date.fromisoformat(after)

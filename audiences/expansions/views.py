@@ -4,6 +4,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
+from audiences.deleting.views import confirm_delete
 from audiences.expansions.forms import RefreshForm
 from audiences.expansions.money import MoneyForm
 from audiences.exports.forms import ExportForm
@@ -12,6 +13,7 @@ from audiences.jobs.submit import submit
 from audiences.jobs.views import follow
 from audiences.models import Account, Audience, Job, Schedule
 from audiences.pages import Request, page_of
+from audiences.schedules.stuck import stuck_refresh
 from audiences.schedules.tasks import start_refresh
 from workers.errors import BadInput
 from workers.exports.size import Size
@@ -19,7 +21,7 @@ from workers.manifest import Summary
 
 
 def list_audiences(request: Request) -> HttpResponse:
-    audiences = access.audiences(request.user).select_related("universe", "account", "folder")
+    audiences = access.audiences(request.user).select_related("universe", "account", "folder", "seed")
     if search := request.GET.get("q", "").replace("\0", "").strip():
         audiences = audiences.filter(name__icontains=search)
     context = {
@@ -52,6 +54,7 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
         "available": available,
         "people": plan.exported if plan.holdouts else size.of(available) - size.start_of(available),
         "holdouts": plan.holdouts,
+        "limit": None if audience.method == Audience.PREDICTED or access.reaches_seed(audience) else size.of(available),
         "is_tier": bool(size.start),
         "money": MoneyForm(request.user, audience, data={}).figures(),
         "campaign": MoneyForm(request.user, audience),
@@ -61,6 +64,7 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
         "export": ExportForm(request.user, audience),
         "test": test,
         "sees_test": test and access.experiments(request.user).filter(pk=test.pk).exists(),
+        "stuck": stuck_refresh(audience, request.user),
         "refresh": RefreshForm(instance=audience),
         "changes": [
             {
@@ -124,9 +128,10 @@ def start_group_seed(account: Account, audience: Audience, number: str) -> Job:
     )
 
 
-@require_POST
 def delete_audience(request: Request, pk: int) -> HttpResponse:
     audience = get_object_or_404(access.audiences(request.user), pk=pk)
+    if request.method != "POST":
+        return confirm_delete(request, audience)
     audience.delete_as(request.user)
     messages.success(request, f"Deleted the audience {audience}.")
     return redirect("audiences")

@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [("audiences", "0010_removals_delivered")]
+    dependencies = [("audiences", "0012_deleting")]
 
     operations = [
         migrations.AddField("experiment", "audience_number", models.BigIntegerField(blank=True, null=True)),

@@ -4,6 +4,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
+from audiences.jobs.again import refilled
 from audiences.jobs.views import follow
 from audiences.pages import Request, submitted
 from audiences.proof.forms import ResultForm
@@ -20,7 +21,7 @@ LEFT_OUT = {
 
 def show_experiment(request: Request, pk: int) -> HttpResponse:
     experiment = get_object_or_404(access.experiments(request.user), pk=pk)
-    form = ResultForm(experiment, **submitted(request))
+    form = refilled(request, ResultForm(experiment, **submitted(request)), "measure")
     if form.is_valid():
         return follow(form.measure(request.user))
     control = experiment.assigned()["control"]

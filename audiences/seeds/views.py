@@ -6,9 +6,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
+from audiences.deleting.views import confirm_delete
 from audiences.expansions.forms import AudienceForm
 from audiences.exports.downloads import attachment
 from audiences.exports.forms import ExportForm
+from audiences.jobs.again import refilled
 from audiences.jobs.views import follow, own_job
 from audiences.models import Folder, Seed
 from audiences.pages import Request, page_of, submitted
@@ -19,14 +21,17 @@ from workers.exports.formats import render_csv
 
 def list_seeds(request: Request) -> HttpResponse:
     seeds = access.seeds(request.user).select_related("universe", "folder", "account")
-    return render(request, "seeds/list.html", {"page": page_of(request, seeds)})
+    # The others are listed with their seed.
+    backtests = access.backtests(request.user).exclude(seed__in=seeds).select_related("universe")
+    return render(request, "seeds/list.html", {"page": page_of(request, seeds), "backtests": backtests})
 
 
 def new_seed(request: Request) -> HttpResponse:
     form = SeedForm(request.user, initial={"universe": request.GET.get("universe")}, **submitted(request))
     if form.is_valid():
         return follow(form.start())
-    return render(request, "seeds/new.html", {"form": form, "demo": form.universes.filter(is_demo=True).first()})
+    demo = form.universes.filter(is_demo=True).first()
+    return render(request, "seeds/new.html", {"form": refilled(request, form, "match"), "demo": demo})
 
 
 def use_sample(request: Request) -> HttpResponse:
@@ -50,10 +55,10 @@ def show_seed(request: Request, pk: int) -> HttpResponse:
         "match_rate": 1 - match["unmatched"] / max(1, match["rows"]),
         "seed_share": min(1, match["matched"] / users),
         "others": max(0, users - match["matched"]),
-        "correction": CorrectionForm(seed),
+        "correction": refilled(request, CorrectionForm(seed), "rematch"),
         "export": ExportForm(request.user, seed),
         "rights": access.rights(request.user, seed.universe),
-        "form": form,
+        "form": refilled(request, form, "expand"),
         "audiences": access.audiences(request.user).filter(seed=seed)[:20],
     }
     return render(request, "seeds/seed.html", context)
@@ -85,9 +90,10 @@ def _download(unmatched: Folder | None, name: str) -> HttpResponseBase:
     return attachment(render_csv(pl.read_parquet(unmatched.path / "rows.parquet")), f"{name} unmatched", "csv")
 
 
-@require_POST
 def delete_seed(request: Request, pk: int) -> HttpResponse:
     seed = get_object_or_404(access.seeds(request.user), pk=pk)
+    if request.method != "POST":
+        return confirm_delete(request, seed)
     seed.delete_as(request.user)
-    messages.success(request, f"Deleted the seed {seed}. Its audiences stay.")
+    messages.success(request, f"Deleted the seed {seed}. Its audiences and backtests stay.")
     return redirect("seeds")
