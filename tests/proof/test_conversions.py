@@ -167,3 +167,61 @@ def test_a_shopify_export_is_read_by_its_layout(measured):
     assert (counts(result), result["extra_revenue"]) == ([80, 20], pytest.approx(800))
     assert [result["receipt"][name] for name in ("orders", "unpaid", "revenue", "currency")] == [100, 80, 2000, "GBP"]
     assert result["curve"][-1] == {"day": "2027-05-31", "treated": 0.4, "control": 0.2}
+
+
+@pytest.mark.parametrize(
+    ("header", "bought", "other", "answers"),
+    [
+        ("Total Spent,Total Orders", "25.00,{day}", "0.00,0", {"roles": [("status", "Total Orders")]}),
+        ("Total Spent", "25.00", "0.00", {"roles": [("amount", "Total Spent")]}),
+        ("Purchase count", "{day}", "0", {"roles": [("status", "Purchase count")]}),
+        ("Signed up,Purchased", "no,yes", "yes,no", {"roles": [("status", "Purchased")]}),
+        ("Made first purchase", "yes", "no", {"values": [("yes", "paid"), ("no", "ignore")]}),
+        ("Gekauft", "x", "", {"values": [("x", "paid"), ("", "ignore")]}),
+        ("Conversion Name", "Offline sale", "Letter", {"values": [("offline_sale", "paid"), ("letter", "ignore")]}),
+    ],
+)
+def test_a_list_of_everyone_is_asked_about_the_column_that_tells_who_converted(
+    measured, header, bought, other, answers
+):
+    file = (f"Email,{header}", (BUYERS, "{email}," + bought), (OTHERS, "{email}," + other))
+    assert header.split(",")[-1] in in_words(measured(*file)["question"])
+
+    roles = answers.get("roles", [("status", header)])
+    unused = [("ignore", name) for name in header.split(",")[:-1]]
+    values = [(f"{header}:{value}", meaning) for value, meaning in answers.get("values", [])]
+    assert counts(measured(*file, **parse_answers([*roles, *unused], values=values))) == [80, 20]
+
+
+def test_a_no_beside_an_orders_number_does_not_undo_the_order(measured):
+    file = ("Order ID,Email,Total,Redeemed", (BUYERS, "A{n},{email},25.00,no"))
+    assert "Redeemed" in in_words(measured(*file)["question"])
+    assert counts(measured(*file, **parse_answers([("ignore", "Redeemed")]))) == [80, 20]
+
+
+def test_a_cancelled_registration_is_no_conversion(measured):
+    result = measured("Email,Registration status", (BUYERS, "{email},Confirmed"), (OTHERS, "{email},Cancelled"))
+    assert counts(result) == [80, 20]
+
+
+@pytest.mark.parametrize(
+    ("header", "day"),
+    [
+        ("Date", "2027-04-{day} 10:00:00 America/New_York"),
+        ("Date", "{day} Apr"),
+        ("Achat le", "{day} avril 2027"),
+        ("Month", "2027-04"),
+        ("Last login", "2027-04-{day}"),
+        ("Kunde seit", "2027-04-{day}"),
+    ],
+)
+def test_a_date_that_cannot_be_read_or_is_of_the_account_is_asked_about(measured, header, day):
+    file = (f"Email,{header}", (BUYERS, "{email}," + day))
+    assert header in in_words(measured(*file)["question"])
+    assert counts(measured(*file, **parse_answers([("ignore", header)]))) == [80, 20]
+
+
+def test_an_upload_for_an_ad_platform_has_its_times_and_values_read(measured):
+    header = "Email,Conversion Name,Conversion Time,Conversion Value,Conversion Currency"
+    result = measured(header, (BUYERS, "{hash},Sale,1810200000,25,USD"), (OTHERS, "{hash},Sale,1807000000,25,USD"))
+    assert (counts(result), result["extra_revenue"]) == ([80, 20], pytest.approx(1000))

@@ -1,7 +1,7 @@
 """How to read a file of who converted: as orders or events, of which only who, when, whether and how much matter."""
 
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import polars as pl
 
@@ -9,23 +9,29 @@ from workers.reading.consent import NO, YES
 from workers.reading.known_layouts import layout_of
 from workers.reading.layout import plain_name
 from workers.reading.proposal import Doubt, Proposal
-from workers.reading.proposing.evidence import holds_dates, holds_flags, named
+from workers.reading.proposing.evidence import fits, holds_dates, holds_flags, holds_numbers, named
 from workers.reading.proposing.propose import propose
 from workers.reading.proposing.tables import event_column
+from workers.reading.proposing.unused_words import FEW
 from workers.reading.recipe import Recipe
-from workers.reading.roles import IGNORE, ORDERS, PROFILE
+from workers.reading.roles import IGNORE, MONEY, ORDERS, PROFILE
 from workers.reading.source import Source
 from workers.reading.values import parse_flags
-from workers.reading.words import has_words, header_rank, is_understood, spelt
+from workers.reading.words import has_words, header_rank, is_understood, is_word, spelt, value_key
 
 LOGS = (ORDERS, "events")
 UNUSED_ROLES = ("consent", "refusal", PROFILE)
+ROLES_IN_AD_TOOLS = {"conversion_time": "time", "conversion_value": "amount", "conversion_currency": "currency"}
 NOBODY = pl.DataFrame(schema={"user_id": pl.String, "email": pl.String})
+ZERO = r"^\D*0[0.,]*\D*$"
+# Such as 2027-05, 05/2027 and 13. Mai 2027.
+LIKE_A_DATE = r"\b20\d\d[-/.]\d\d?(\b|T)|\d[-/.]20\d\d\b|\d\.? (de )?\p{L}{3,}\.?,? (de )?20\d\d\b"
 
 
 def propose_conversions(source: Source, recipe: Recipe, people: dict[str, str]) -> Proposal:
     """`people` gives a role to each column whose values were found to name the universe's users."""
-    (proposal,) = propose([source], _defaults(source, people).with_answers(asdict(recipe)), NOBODY)
+    answered = _defaults(source, people).with_answers(asdict(recipe))
+    (proposal,) = propose([source], _with_default_meanings(answered, source), NOBODY)
     # A row needs no product, order or amount to say that someone converted.
     proposal.doubts = [doubt for doubt in proposal.doubts if doubt.about not in ("sale", "missing", "consent")]
     for role in UNUSED_ROLES:
@@ -37,7 +43,8 @@ def propose_conversions(source: Source, recipe: Recipe, people: dict[str, str]) 
     given = recipe.roles.get(proposal.table, {})
     proposal.answered = {header for header in proposal.answered if plain_name(header) in given} | _mapped(proposal)
     _doubt_date(proposal)
-    _doubt_flags(proposal)
+    _doubt_unreadable_dates(proposal)
+    _doubt_outcomes(proposal)
     _doubt_no_purchase(proposal)
     return proposal
 
@@ -56,17 +63,45 @@ def _defaults(source: Source, people: dict[str, str]) -> Recipe:
 
     # Ids that match no user are another system's.
     roles = dict.fromkeys((*named(source, "customer"), *named(source, "visitor")), IGNORE)
-    meanings = {}
     for header in source.headers:
-        if has_words("conversions", "of_a_lifetime", header) or has_words("conversions", "of_joining", header):
+        if _is_of_the_customer(source, header):
             roles[header] = IGNORE
-        elif has_words("conversions", "whether", header) and holds_flags(source.sample(header)):
-            roles[header] = "status"
-            meanings[plain_name(header)] = {**dict.fromkeys(YES, "paid"), **dict.fromkeys((*NO, ""), IGNORE)}
-    if header := event_column(source, source.headers):
-        meanings[plain_name(header)] = dict.fromkeys(("convert", "conversion", "converted"), "purchase")
+        elif role := _role_in_ad_tools(source, header):
+            roles[header] = role
+    flags = [
+        one for one in source.headers if is_word("conversions", "whether", one) and holds_flags(source.sample(one))
+    ]
+    # Beside another such column, or an order's number, a no may be about something else.
+    if len(flags) == 1 and not named(source, "order"):
+        roles[flags[0]] = "status"
     by_name = {plain_name(header): role for header, role in (roles | people).items()}
-    return Recipe(tables={source.key: table}, roles=dict.fromkeys(LOGS, by_name), meanings=meanings)
+    return Recipe(tables={source.key: table}, roles=dict.fromkeys(LOGS, by_name))
+
+
+def _is_of_the_customer(source: Source, header: str) -> bool:
+    """A lifetime total or a sign-up date. "Registration status" has the words of one, but no digits."""
+    if has_words("conversions", "of_a_lifetime", header):
+        return True
+    return has_words("conversions", "of_joining", header) and source.sample(header).str.contains(r"\d").any()
+
+
+def _role_in_ad_tools(source: Source, header: str) -> str | None:
+    role = ROLES_IN_AD_TOOLS.get(spelt(header))
+    return role if role and fits(role, source.sample(header)) else None
+
+
+def _with_default_meanings(recipe: Recipe, source: Source) -> Recipe:
+    """They come after the answers, since giving a column a role withdraws what its values meant."""
+    defaults = {}
+    for header in source.headers:
+        if is_word("conversions", "whether", header) or is_word("conversions", "how_many", header):
+            counts = [value for value in source.sample(header).unique() if value_key(value).isdigit()]
+            paid = dict.fromkeys((*YES, *map(value_key, counts)), "paid")
+            defaults[plain_name(header)] = paid | dict.fromkeys((*NO, ""), IGNORE)
+    if header := event_column(source, source.headers):
+        defaults[plain_name(header)] = dict.fromkeys(("convert", "conversion", "converted"), "purchase")
+    merged = {name: meanings | recipe.meanings.get(name, {}) for name, meanings in defaults.items()}
+    return replace(recipe, meanings=recipe.meanings | merged)
 
 
 def _doubt_date(proposal: Proposal) -> None:
@@ -80,20 +115,57 @@ def _doubt_date(proposal: Proposal) -> None:
         for header in others[:1]:
             proposal.doubt_role(header, "has dates, which may not be those on which they converted", ["time", IGNORE])
         return
-    # With no order that it could be of, what was created may be the customer's account.
-    may_be_of_account = "creat" in spelt(chosen) and not proposal.column("order")
+    may_be_of_account = has_words("conversions", "perhaps_of_an_account", chosen) and not proposal.column("order")
     rivals = [header for header in others if not has_words("conversions", "of_joining", header)]
     if may_be_of_account or (rivals and header_rank("time", chosen) != 0 and not proposal.column("order")):
         proposal.doubt_role(chosen, "may be when they signed up, and not when they converted", ["time", IGNORE])
 
 
-def _doubt_flags(proposal: Proposal) -> None:
-    doubted = {doubt.column for doubt in proposal.doubts}
-    for header in proposal.columns(IGNORE):
+def _doubt_unreadable_dates(proposal: Proposal) -> None:
+    """The file would pass for one with no dates, in which every row counts."""
+    if proposal.column("time"):
+        return
+    for header in _unused_without_doubt(proposal):
         sample = proposal.source.sample(header)
-        is_known = proposal.layout or is_understood(header) or re.search("marketing|newsletter|consent", spelt(header))
-        if not is_known and header not in doubted and holds_flags(sample) and not parse_flags(sample).all():
-            proposal.doubt_role(header, "may say who converted and who did not", ["status", IGNORE])
+        if holds_flags(sample) or sample.is_empty() or _is_of_the_customer(proposal.source, header):
+            continue
+        if header_rank("time", header) is not None or sample.str.contains(LIKE_A_DATE).sum() > len(sample) / 2:
+            why = "has dates that cannot be read. Write them as YYYY-MM-DD, or every row will count, whatever its day"
+            proposal.doubt_role(header, why, [IGNORE])
+
+
+def _doubt_outcomes(proposal: Proposal) -> None:
+    """A list may have everyone on it, and one column that tells who converted."""
+    if proposal.layout:
+        return
+    for header in _unused_without_doubt(proposal):
+        if role := _role_as_outcome(proposal, header):
+            proposal.doubt_role(header, "may say who converted and who did not", [role, IGNORE])
+
+
+def _unused_without_doubt(proposal: Proposal) -> list[str]:
+    doubted = {doubt.column for doubt in proposal.doubts}
+    return [header for header in proposal.columns(IGNORE) if header not in doubted]
+
+
+def _role_as_outcome(proposal: Proposal, header: str) -> str | None:
+    """The role by which an unused column would leave some rows out, if it may be meant to."""
+    sample = proposal.source.sample(header)
+    if sample.is_empty():
+        return None
+    has_blanks = proposal.rows[header].has_nulls()
+    is_of_converting = has_words("conversions", "of_converting", header) and not proposal.column("order")
+    if holds_flags(sample):
+        is_known = is_understood(header) or re.search("marketing|newsletter|consent", spelt(header))
+        has_a_no = has_blanks or not parse_flags(sample).all()
+        return "status" if has_a_no and (is_of_converting or not is_known) else None
+    if not is_of_converting or holds_dates(sample):
+        return None
+    if not holds_numbers(sample):
+        return "status" if 2 <= sample.n_unique() + has_blanks <= FEW else None
+    if any(map(proposal.column, MONEY)) or not (has_blanks or sample.str.contains(ZERO).any()):
+        return None
+    return "status" if is_word("conversions", "how_many", header) else "amount"
 
 
 def _doubt_no_purchase(proposal: Proposal) -> None:
