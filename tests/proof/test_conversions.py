@@ -225,3 +225,9 @@ def test_an_upload_for_an_ad_platform_has_its_times_and_values_read(measured):
     header = "Email,Conversion Name,Conversion Time,Conversion Value,Conversion Currency"
     result = measured(header, (BUYERS, "{hash},Sale,1810200000,25,USD"), (OTHERS, "{hash},Sale,1807000000,25,USD"))
     assert (counts(result), result["extra_revenue"]) == ([80, 20], pytest.approx(1000))
+
+
+@pytest.mark.parametrize("email", ["", sha("stranger@x.com")])
+def test_a_hashed_phone_names_someone_whose_hashed_email_does_not(measured, email):
+    by_phone = [([n], f"{email},{sha(f'1202555{n:04}')},2027-05-13") for n in BUYERS[1::2]]
+    assert counts(measured("email,phone,Date", (BUYERS[::2], "{hash},,2027-05-13"), *by_phone)) == [80, 20]

@@ -1,7 +1,7 @@
 """An uploaded file of who converted, as events of the universe's users, or as a question about how to read it."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,10 @@ from workers.reading.proposal import Doubt, Proposal
 from workers.reading.proposing.conversions import propose_conversions
 from workers.reading.question import describe, load_samples, read_as, save_samples
 from workers.reading.recipe import Recipe
+from workers.reading.roles import IGNORE
 from workers.reading.source import Source
 from workers.reading.sources import read_upload
-from workers.reading.values import Ambiguous
+from workers.reading.values import Ambiguous, as_text
 from workers.seeds.matching import Match, find_list, match_sheet, refuse_if_nobody
 from workers.seeds.people import People
 
@@ -51,6 +52,10 @@ def read_conversions(out: Path, file: Path, identity: Path, recipe: Recipe, alwa
         sources = read_upload(file, Path(scratch), may_query=False).sources
     source = next((one for one in sources if one.name == match.sheet), sources[0])
     people = _columns_of_people(match, source)
+    ids = [header for header, role in people.items() if role == "customer"]
+    if len(ids) > 1:
+        source = _with_ids_in_one_column(source, ids, People(identity))
+        people |= dict.fromkeys(ids[1:], IGNORE)
     proposal = propose_conversions(source, recipe, people)
     doubts = []
     try:
@@ -63,14 +68,26 @@ def read_conversions(out: Path, file: Path, identity: Path, recipe: Recipe, alwa
 
 
 def _columns_of_people(match: Match, source: Source) -> dict[str, str]:
-    """By header, the role of each column that was found to name users. Only one may be their id."""
+    """By header, the role of each column that was found to name users."""
     roles: dict[str, str] = {}
     for column, kind in match.columns:
         header = column.header if column.header in source.headers else source.headers[column.position]
-        role = ROLE_OF_KIND[kind]
-        if role != "customer" or role not in roles.values():
-            roles[header] = role
+        roles[header] = ROLE_OF_KIND[kind]
     return roles
+
+
+def _with_ids_in_one_column(source: Source, headers: list[str], people: People) -> Source:
+    """Only one column is read as the id, and a file may have hashed e-mails beside hashed phones.
+
+    The first of them takes each row's first value that names a user.
+    """
+    columns = [as_text(source.rows[header]) for header in headers]
+    matched = []
+    for cells in columns:
+        found = match_sheet(Sheet(source.name, cells.to_frame("user_id"), named=True), people).found
+        matched.append(pl.when(pl.int_range(len(cells)).is_in(found["row"].implode())).then(cells))
+    rows = source.rows.with_columns(pl.coalesce(*matched, *columns).alias(headers[0]))
+    return replace(source, rows=rows, _samples={})
 
 
 def _read(proposal: Proposal, identity: Path, receipt: Summary) -> Conversions:
