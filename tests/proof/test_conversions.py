@@ -71,6 +71,8 @@ def test_dates_that_read_two_ways_are_asked_about(measured):
         ("Email,Status", "{email},paid", ["{email},refunded"]),
         ("Email,Amount", "{email},25.00", ["{email},-25.00"]),
         ("Email,Amount", "{email},25.00", ["{email},0"]),
+        ("Email,Revenue", "{email},25.00", ["{email},"]),
+        ("Email,Order ID", "{email},A{n}", ["{email},"]),
         ("Email,Converted", "{email},yes", ["{email},no"]),
         ("Email,Purchased", "{email},TRUE", ["{email},"]),
         ("user_id,conversion", "{id},1", ["{id},0"]),

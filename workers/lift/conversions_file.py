@@ -13,6 +13,7 @@ from workers.manifest import Summary, read_manifest
 from workers.reading.cells import Sheet
 from workers.reading.currencies import own_currency
 from workers.reading.events import PURCHASES
+from workers.reading.layout import counted
 from workers.reading.orders import read_lines
 from workers.reading.proposal import Doubt, Proposal
 from workers.reading.proposing.conversions import propose_conversions
@@ -21,6 +22,7 @@ from workers.reading.recipe import Recipe
 from workers.reading.roles import IGNORE
 from workers.reading.source import Source
 from workers.reading.sources import read_upload
+from workers.reading.table import Table
 from workers.reading.values import Ambiguous, as_text
 from workers.seeds.matching import Match, find_list, match_sheet, refuse_if_nobody
 from workers.seeds.people import People
@@ -92,6 +94,7 @@ def _with_ids_in_one_column(source: Source, headers: list[str], people: People) 
 
 def _read(proposal: Proposal, identity: Path, receipt: Summary) -> Conversions:
     (table, *_), people = read_lines(proposal)
+    _drop_empty_rows(table, proposal)
     contacts = people.contacts.select("user_id", pl.col("^(email|phone)$")).unique(maintain_order=True)
     listed = contacts if proposal.column("customer") else contacts.drop("user_id")
     found = match_sheet(Sheet(table.file, listed, named=True), People(identity)).found
@@ -108,6 +111,16 @@ def _read(proposal: Proposal, identity: Path, receipt: Summary) -> Conversions:
             "notes": table.notes,
         },
     )
+
+
+def _drop_empty_rows(table: Table, proposal: Proposal) -> None:
+    """A list of everyone, joined to their orders, has only a name on the rows of those who bought nothing."""
+    if any(map(proposal.column, ("time", "status", "event"))):
+        return
+    kept = table.rows.filter(pl.any_horizontal(pl.col("^(item_id|order_id|value)$").is_not_null()))
+    if 0 < kept.height < table.rows.height:
+        table.notes.append(f"{counted(table.rows.height - kept.height, 'line')} left out: no order, product or amount")
+        table.rows = kept
 
 
 def _totals(events: pl.DataFrame) -> Summary:
@@ -135,4 +148,5 @@ def preview(samples: Path, recipe: dict[str, Any], people: dict[str, str]) -> Su
         (table, *_), _ = read_lines(proposal)
     except BadInput as error:
         return {**question, "error": str(error)}
+    _drop_empty_rows(table, proposal)
     return {**question, "receipt": _totals(table.rows)}
