@@ -44,5 +44,6 @@ def measure(attempt: Attempt) -> None:
     result["currency"] = experiment.universe.currency or (result["receipt"] or {}).get("currency")
     with attempt.finishing() as job:
         for current in experiments.select_for_update():
-            current.record(result, recipe)
+            # `tables` goes by the file's name, which a forget would not reach here.
+            current.record(result, {**recipe, "tables": {}})
         job.result_url = experiment.get_absolute_url()

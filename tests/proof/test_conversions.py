@@ -233,3 +233,8 @@ def test_an_upload_for_an_ad_platform_has_its_times_and_values_read(measured):
 def test_a_hashed_phone_names_someone_whose_hashed_email_does_not(measured, email):
     by_phone = [([n], f"{email},{sha(f'1202555{n:04}')},2027-05-13") for n in BUYERS[1::2]]
     assert counts(measured("email,phone,Date", (BUYERS[::2], "{hash},,2027-05-13"), *by_phone)) == [80, 20]
+
+
+def test_a_saved_column_of_events_holds_under_any_file_name(measured):
+    saved = {"roles": {"events": {"step": "event"}}, "meanings": {"step": {"a": "purchase", "b": "ignore"}}}
+    assert counts(measured("Email,Step", (BUYERS, "{email},a"), (OTHERS, "{email},b"), **saved)) == [80, 20]

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from audiences.models import Cohort, Experiment, Export, Version
 from tests import pipeline
+from tests.api.test_api import with_token
 from tests.exports.test_export import download
 
 TODAY = timezone.localdate()
@@ -158,3 +159,17 @@ def test_migrating_keeps_a_running_test_out_of_everything_and_gives_it_its_own_r
     test = Experiment.objects.get()
     assert test.everywhere
     assert test.assigned().equals(assigned)
+
+
+def test_a_test_keeps_no_name_of_a_file_after_answers_by_the_api(people, sides, work):
+    treated, control = sides
+    (test := Experiment.objects.get()).end()
+    rows = [f"{user},2" for user in treated[:90] + control[:12]] + [f"{user},0" for user in control[12:]]
+    file = SimpleUploadedFile("ann_lee.csv", "\n".join(["user_id,Total Orders", *rows]).encode())
+    people.owner.post(test.get_absolute_url(), {"start": TODAY, "end": TODAY, "file": file})
+    answers = {"map_status": "Total Orders", "table_ann_lee": "orders"}
+    assert with_token(people.owner)[0].post(f"/api/jobs/{work().pk}/answer", answers).status_code < 300
+    work()
+    test.refresh_from_db()
+    assert test.result["control"]["converted"] == 12
+    assert "ann_lee" not in str([test.result, test.recipe])

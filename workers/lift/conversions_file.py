@@ -107,7 +107,8 @@ def _read(proposal: Proposal, identity: Path, receipt: Summary) -> Conversions:
             **receipt,
             **_totals(table.rows),
             "currency": (proposal.recipe.currency or own_currency([proposal])).upper() or None,
-            "read_as": [read_as(proposal)],
+            # The result outlasts a forget, and people name files after people.
+            "read_as": [{**read_as(proposal), "file": ""}],
             "notes": table.notes,
         },
     )

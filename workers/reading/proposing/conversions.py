@@ -30,7 +30,7 @@ LIKE_A_DATE = r"\b20\d\d[-/.]\d\d?(\b|T)|\d[-/.]20\d\d\b|\d\.? (de )?\p{L}{3,}\.
 
 def propose_conversions(source: Source, recipe: Recipe, people: dict[str, str]) -> Proposal:
     """`people` gives a role to each column whose values were found to name the universe's users."""
-    answered = _defaults(source, people).with_answers(asdict(recipe))
+    answered = _defaults(source, recipe, people).with_answers(asdict(recipe))
     (proposal,) = propose([source], _with_default_meanings(answered, source), NOBODY)
     # A row needs no product, order or amount to say that someone converted.
     proposal.doubts = [doubt for doubt in proposal.doubts if doubt.about not in ("sale", "missing", "consent")]
@@ -56,9 +56,11 @@ def _mapped(proposal: Proposal) -> set[str]:
     return {header for header in proposal.source.headers if plain_name(header) in names}
 
 
-def _defaults(source: Source, people: dict[str, str]) -> Recipe:
+def _defaults(source: Source, recipe: Recipe, people: dict[str, str]) -> Recipe:
     layout = layout_of(source.headers)
-    by_content = "events" if event_column(source, source.headers) else ORDERS
+    saved = recipe.roles.get("events", {})
+    has_saved_event = any(saved.get(plain_name(header)) == "event" for header in source.headers)
+    by_content = "events" if has_saved_event or event_column(source, source.headers) else ORDERS
     table = layout.table if layout and layout.table in LOGS else by_content
 
     # Ids that match no user are another system's.
