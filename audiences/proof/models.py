@@ -1,5 +1,5 @@
 import secrets
-from datetime import date
+from datetime import date, datetime
 
 import polars as pl
 from django.db import models
@@ -91,11 +91,11 @@ class Experiment(models.Model):
         if not people.drop_nulls("control").join(self.assigned(), on="key", how="anti").is_empty():
             self.cohorts.create(folder=folder)
 
-    def why_no_verdict(self, start: date, end: date) -> str:
+    def why_no_verdict(self, start: date, end: date, asked_at: datetime) -> str:
         """Looking again and again until a verdict shows would find one by chance."""
         if start < self.first_day:
             return BEFORE_THE_TEST
-        is_over = end < timezone.localdate() or (not self.is_running and end <= self.last_day)
+        is_over = end < timezone.localdate(asked_at) or (self.ends_at <= asked_at and end <= self.last_day)
         return "" if is_over else NOT_ENDED
 
     @property

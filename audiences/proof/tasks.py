@@ -21,6 +21,8 @@ def measure(attempt: Attempt) -> None:
     end = date.fromisoformat(asked["end"])
     version = experiment.universe.latest_version
     recipe = asdict(recipe_so_far(attempt.job))
+    # A file has nothing from after its upload, however long a question about it has waited.
+    asked_at = attempt.job.created_at
     out = attempt.compute(
         "Measuring the lift",
         "workers.lift.measure:measure",
@@ -31,9 +33,9 @@ def measure(attempt: Attempt) -> None:
         file=attempt.file("conversions"),
         recipe=recipe,
         timing={
-            "today": timezone.localdate().isoformat(),
+            "today": timezone.localdate(asked_at).isoformat(),
             "loaded": timezone.localdate(version.created_at).isoformat(),
-            "no_verdict": experiment.why_no_verdict(start, end),
+            "no_verdict": experiment.why_no_verdict(start, end, asked_at),
         },
         review=bool(attempt.job.arguments.get("ask")),
         **asked,

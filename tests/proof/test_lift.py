@@ -173,3 +173,12 @@ def test_a_test_keeps_no_name_of_a_file_after_answers_by_the_api(people, sides, 
     test.refresh_from_db()
     assert test.result["control"]["converted"] == 12
     assert "ann_lee" not in str([test.result, test.recipe])
+
+
+def test_a_file_from_before_the_windows_end_gets_no_verdict_however_late_it_is_read(people, sales, work):
+    test = Experiment.objects.get()
+    file = SimpleUploadedFile("s.csv", sales.write_csv().encode())
+    people.owner.post(test.get_absolute_url(), {"start": TODAY, "end": TODAY, "file": file})
+    test.end()
+    work()
+    assert Experiment.objects.get().result["why"] == "not ended"
