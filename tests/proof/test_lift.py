@@ -105,16 +105,19 @@ def test_there_is_progress_and_no_verdict_before_the_window_has_ended(people, me
     assert "lift" not in page.context["result"]
 
 
+@pytest.mark.parametrize(("ended", "loaded", "why"), [(0, 9, "events behind"), (1, 0, "events behind"), (8, 0, None)])
 def test_there_is_no_verdict_while_the_events_fall_short_of_the_window(
-    universe, planted, stored, sales, measure, tmp_path
+    universe, planted, stored, sales, measure, tmp_path, ended, loaded, why
 ):
+    """The last event was ten days ago. `ended` and `loaded` are days ago too."""
     long_ago = timezone.now() - timedelta(20)
     Experiment.objects.update(created_at=long_ago, ends_at=timezone.now())
     Cohort.objects.update(created_at=long_ago)
     earlier = sales.with_columns(pl.col("timestamp") - timedelta(10))
     version = stored(pipeline.load(tmp_path, after=planted.version, mode="keep", events=earlier))
-    Version.objects.create(universe=universe, number=2, folder=version, created_at=timezone.now() - timedelta(9))
-    assert measure(start=long_ago.date(), event="purchase").context["result"]["why"] == "events behind"
+    Version.objects.create(universe=universe, number=2, folder=version, created_at=timezone.now() - timedelta(loaded))
+    page = measure(start=long_ago.date(), end=TODAY - timedelta(ended), event="purchase")
+    assert page.context["result"].get("why") == why
 
 
 def test_a_window_from_before_the_export_gets_no_verdict_and_the_last_one_is_kept(people, measure):

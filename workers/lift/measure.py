@@ -16,11 +16,13 @@ from workers.manifest import Summary
 from workers.reading.events import PURCHASES, REFUNDS
 from workers.reading.proposal import value_counts
 from workers.reading.recipe import Recipe
-from workers.tables.period import period_of_version
+from workers.tables.period import period_of
 from workers.tables.version import earlier_rows
 
 # Why there is no verdict.
 BEFORE_THE_TEST, NOT_ENDED, EVENTS_BEHIND = "before the test", "not ended", "events behind"
+# A shop may have had no event on so many of a window's last days.
+MAX_QUIET_DAYS = 3
 
 
 @dataclass(frozen=True)
@@ -94,12 +96,13 @@ def compare_sides(members: pl.DataFrame, orders: pl.DataFrame, window: Window, c
 
 
 def _as_far_as_events_go(version: Path, window: Window, loaded: date) -> Window:
-    """A shop may have had no event on the window's last days, so those loaded after it count as whole."""
-    period = period_of_version(version)
+    """A load after the window's end need not have brought any events, so its day alone proves nothing."""
+    period = period_of([earlier_rows(version, "events")])
     if not period or period.last < window.first:
         ending = f"on {period.last}, " if period else ""
         raise BadInput(f"The events end {ending}before this window starts. Load newer ones, or upload who converted.")
-    if period.last >= window.last or loaded > window.last:
+    quiet_days = (window.last - period.last).days
+    if quiet_days <= 0 or (quiet_days <= MAX_QUIET_DAYS and loaded > window.last):
         return window
     return Window(window.first, window.last, min(period.last, window.known_until), window.no_verdict or EVENTS_BEHIND)
 
