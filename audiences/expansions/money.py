@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
 
 from audiences.accounts import access
 from audiences.expansions.forms import SizeField
@@ -30,7 +31,8 @@ class MoneyForm(forms.Form):
         super().__init__(auto_id="money_%s", **options)
         self.audience = audience
         # Holding people out of everything measures all campaigns together, and not one like this.
-        tests = access.experiments(account).filter(universe=audience.universe, everywhere=False, result__has_key="lift")
+        tests = access.experiments(account).filter(universe=audience.universe, everywhere=False)
+        tests = tests.filter(ends_at__lte=timezone.now(), result__has_key="lift")
         self.tests = {test.pk: test for test in tests[:MAX_TESTS] if "lift" in test.shown_result}
         choices = [(pk, _as_offered(test)) for pk, test in self.tests.items()]
         self.fields["test"].choices = [("", "No"), *choices]  # type: ignore[attr-defined]

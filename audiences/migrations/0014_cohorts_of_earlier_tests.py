@@ -1,13 +1,13 @@
-import django.utils.timezone
 from django.db import migrations
 from django.db.models import F
 
 
-def keep_running_tests_as_they_are(apps, schema_editor):
+def keep_earlier_tests_as_they_are(apps, schema_editor):
     def rows(model):
         return apps.get_model("audiences", model).objects.using(schema_editor.connection.alias)
 
-    rows("Experiment").filter(ends_at__gt=django.utils.timezone.now()).update(everywhere=True)
+    # Ended tests too: their lift is that of every campaign, and must not be offered as that of one.
+    rows("Experiment").update(everywhere=True)
     for model in ("Experiment", "Export"):
         rows(model).update(audience_number=F("audience"))
     for export in rows("Export").exclude(experiment=None).order_by("pk"):
@@ -18,4 +18,4 @@ def keep_running_tests_as_they_are(apps, schema_editor):
 class Migration(migrations.Migration):
     dependencies = [("audiences", "0013_independent_tests")]
 
-    operations = [migrations.RunPython(keep_running_tests_as_they_are, migrations.RunPython.noop)]
+    operations = [migrations.RunPython(keep_earlier_tests_as_they_are, migrations.RunPython.noop)]

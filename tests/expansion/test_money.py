@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 import pytest
@@ -64,6 +66,8 @@ def test_a_finished_tests_lift_and_interval_are_offered_for_the_profit(money, pe
     ours = Experiment.objects.create(name="Spring", team=audience.team, result=result, **about)
     Experiment.objects.create(name="Theirs", result=result, **about)
     Experiment.objects.create(name="Everything", team=audience.team, everywhere=True, result=result, **about)
+    running = {**about, "ends_at": timezone.now() + timedelta(1)}
+    Experiment.objects.create(name="Running", team=audience.team, result=result, **running)
     Experiment.objects.create(name="Early", team=audience.team, result={"verdict": "no verdict"}, **about)
 
     offered = people.owner.get(audience.get_absolute_url()).context["campaign"].fields["test"].choices

@@ -153,11 +153,13 @@ def test_a_question_about_the_file_is_answered_on_the_page_and_saved(people, sid
     assert test.universe.recipe == type(test.universe).objects.get().recipe
 
 
-def test_migrating_keeps_a_running_test_out_of_everything_and_gives_it_its_own_record(sides):
+@pytest.mark.parametrize("days_left", [1, -1])
+def test_migrating_keeps_a_test_out_of_everything_and_gives_it_its_own_record(sides, days_left):
+    Experiment.objects.update(ends_at=timezone.now() + timedelta(days_left))
     assigned = Experiment.objects.get().assigned()
     Cohort.objects.all().delete()
     migration = import_module("audiences.migrations.0014_cohorts_of_earlier_tests")
-    migration.keep_running_tests_as_they_are(apps, connection.schema_editor())
+    migration.keep_earlier_tests_as_they_are(apps, connection.schema_editor())
     Export.objects.all().delete()
     test = Experiment.objects.get()
     assert test.everywhere
