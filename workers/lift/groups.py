@@ -26,11 +26,13 @@ def in_control(keys: pl.Series, salt: int, share: float) -> pl.Series:
 @lru_cache(maxsize=16)
 def read_assigned(cohorts: Cohorts) -> pl.DataFrame:
     """As in ASSIGNED, each key once. The earliest cohort comes first."""
-    found = [pl.DataFrame(schema=ASSIGNED)]
+    assigned = pl.DataFrame(schema=ASSIGNED)
     for folder, day in cohorts:
         members = pl.read_parquet(folder / "members.parquet", columns=["key", "control"], glob=False)
-        found.append(members.drop_nulls().with_columns(since=day))
-    return pl.concat(found).unique("key", keep="first", maintain_order=True)
+        # Each folder has the whole audience again, so only its newcomers are kept in memory.
+        joined = members.drop_nulls().join(assigned, on="key", how="anti", maintain_order="left")
+        assigned = pl.concat([assigned, joined.with_columns(since=day)])
+    return assigned
 
 
 def draw_sides(people: pl.DataFrame, assigned: pl.DataFrame, identity: Path, salt: int, share: float) -> pl.Series:
