@@ -187,3 +187,25 @@ def test_a_file_from_before_the_windows_end_gets_no_verdict_however_late_it_is_r
     test.end()
     work()
     assert Experiment.objects.get().result["why"] == "not ended"
+
+
+def test_what_was_put_in_a_cart_is_no_revenue(universe, planted, stored, sales, measure, tmp_path):
+    Experiment.objects.get().end()
+    newer = pipeline.load(tmp_path, after=planted.version, mode="keep", events=sales.with_columns(event=pl.lit("cart")))
+    Version.objects.create(universe=universe, number=2, folder=stored(newer))
+    result = measure(cost=100, event="cart").context["result"]
+    assert (result["treated"]["converted"], result["extra_revenue"], result["return_on_spend"]) == (90, None, None)
+
+
+@pytest.mark.parametrize("verdict", ["it worked", "too few to tell"])
+def test_a_result_of_release_0_2_opens(people, sides, verdict):
+    result = {"verdict": verdict, "start": str(TODAY), "end": str(TODAY), "cost": 100, "source": "the uploaded rows"}
+    if verdict == "it worked":
+        result |= {
+            "treated": {"people": 200, "converted": 80, "rate": 0.4},
+            "control": {"people": 100, "converted": 20, "rate": 0.2},
+            **{"lift": 1, "low": 0.3, "high": 2.1, "extra_conversions": 40, "cost_per_extra_conversion": 2.5},
+            **{"extra_revenue": 1000, "revenue_low": 500, "revenue_high": 1500},
+        }
+    Experiment.objects.update(result=result)
+    assert verdict.capitalize() in people.owner.get(Experiment.objects.get().get_absolute_url()).text

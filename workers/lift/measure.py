@@ -13,7 +13,7 @@ from workers.lift.groups import assigned_persons, by_person, read_assigned
 from workers.lift.orders import net_orders, outcomes_of, with_reasons
 from workers.lift.statistics import NO_VERDICT, conversion_curve, conversion_rates, measure_lift
 from workers.manifest import Summary
-from workers.reading.events import PURCHASES, REFUNDS
+from workers.reading.events import PURCHASES, REFUNDS, WEIGHTS
 from workers.reading.proposal import value_counts
 from workers.reading.recipe import Recipe
 from workers.tables.period import period_of
@@ -112,4 +112,7 @@ def _events(version: Path, event: str) -> pl.DataFrame:
     if not {"timestamp", "event"} <= set(events.collect_schema()):
         raise BadInput("This universe has no named events with times. Upload who converted instead.")
     wanted = events.filter(pl.col("event").is_in([event, *REFUNDS]))
+    # The price of what was viewed or put in a cart is no revenue. An event of an unknown name may be a sale.
+    if event in WEIGHTS and WEIGHTS[event] < WEIGHTS["purchase"]:
+        wanted = wanted.drop("value", strict=False)
     return wanted.select(pl.col("^(event|timestamp|order_id|value)$"), key="user_id").collect()
