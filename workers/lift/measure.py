@@ -72,8 +72,8 @@ def measure(
     assigned = read_assigned(tuple((folder, date.fromisoformat(day)) for folder, day in cohorts))
     result = compare_sides(assigned_persons(assigned, identity), orders, window, cost)
     counts = result.pop("counts")
-    receipt = {**receipt, **counts} if file else None
-    return {**result, "start": start, "end": end, "cost": cost, "source": source, "receipt": receipt}
+    result["receipt"] = {**receipt, **counts} if file else None
+    return {**result, "start": start, "end": end, "cost": cost, "source": source}
 
 
 def compare_sides(members: pl.DataFrame, orders: pl.DataFrame, window: Window, cost: float | None) -> Summary:

@@ -100,8 +100,8 @@ def _with_default_meanings(recipe: Recipe, source: Source) -> Recipe:
             counts = [value for value in source.sample(header).unique() if value_key(value).isdigit()]
             paid = dict.fromkeys((*YES, *map(value_key, counts)), "paid")
             defaults[plain_name(header)] = paid | dict.fromkeys((*NO, ""), IGNORE)
-    if header := event_column(source, source.headers):
-        defaults[plain_name(header)] = dict.fromkeys(("convert", "conversion", "converted"), "purchase")
+    if event := event_column(source, source.headers):
+        defaults[plain_name(event)] = dict.fromkeys(("convert", "conversion", "converted"), "purchase")
     merged = {name: meanings | recipe.meanings.get(name, {}) for name, meanings in defaults.items()}
     return replace(recipe, meanings=recipe.meanings | merged)
 
