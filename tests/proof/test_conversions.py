@@ -71,6 +71,8 @@ def test_dates_that_read_two_ways_are_asked_about(measured):
         ("Email,Status", "{email},paid", ["{email},refunded"]),
         ("Email,Amount", "{email},25.00", ["{email},-25.00"]),
         ("Email,Amount", "{email},25.00", ["{email},0"]),
+        ("Email,Revenue", "{email},25.00", ["{email},"]),
+        ("Email,Order ID", "{email},A{n}", ["{email},"]),
         ("Email,Converted", "{email},yes", ["{email},no"]),
         ("Email,Purchased", "{email},TRUE", ["{email},"]),
         ("user_id,conversion", "{id},1", ["{id},0"]),
@@ -167,3 +169,72 @@ def test_a_shopify_export_is_read_by_its_layout(measured):
     assert (counts(result), result["extra_revenue"]) == ([80, 20], pytest.approx(800))
     assert [result["receipt"][name] for name in ("orders", "unpaid", "revenue", "currency")] == [100, 80, 2000, "GBP"]
     assert result["curve"][-1] == {"day": "2027-05-31", "treated": 0.4, "control": 0.2}
+
+
+@pytest.mark.parametrize(
+    ("header", "bought", "other", "answers"),
+    [
+        ("Total Spent,Total Orders", "25.00,{day}", "0.00,0", {"roles": [("status", "Total Orders")]}),
+        ("Total Spent", "25.00", "0.00", {"roles": [("amount", "Total Spent")]}),
+        ("Purchase count", "{day}", "0", {"roles": [("status", "Purchase count")]}),
+        ("Signed up,Purchased", "no,yes", "yes,no", {"roles": [("status", "Purchased")]}),
+        ("Made first purchase", "yes", "no", {"values": [("yes", "paid"), ("no", "ignore")]}),
+        ("Gekauft", "x", "", {"values": [("x", "paid"), ("", "ignore")]}),
+        ("Conversion Name", "Offline sale", "Letter", {"values": [("offline_sale", "paid"), ("letter", "ignore")]}),
+    ],
+)
+def test_a_list_of_everyone_is_asked_about_the_column_that_tells_who_converted(
+    measured, header, bought, other, answers
+):
+    file = (f"Email,{header}", (BUYERS, "{email}," + bought), (OTHERS, "{email}," + other))
+    assert header.split(",")[-1] in in_words(measured(*file)["question"])
+
+    roles = answers.get("roles", [("status", header)])
+    unused = [("ignore", name) for name in header.split(",")[:-1]]
+    values = [(f"{header}:{value}", meaning) for value, meaning in answers.get("values", [])]
+    assert counts(measured(*file, **parse_answers([*roles, *unused], values=values))) == [80, 20]
+
+
+def test_a_no_beside_an_orders_number_does_not_undo_the_order(measured):
+    file = ("Order ID,Email,Total,Redeemed", (BUYERS, "A{n},{email},25.00,no"))
+    assert "Redeemed" in in_words(measured(*file)["question"])
+    assert counts(measured(*file, **parse_answers([("ignore", "Redeemed")]))) == [80, 20]
+
+
+def test_a_cancelled_registration_is_no_conversion(measured):
+    result = measured("Email,Registration status", (BUYERS, "{email},Confirmed"), (OTHERS, "{email},Cancelled"))
+    assert counts(result) == [80, 20]
+
+
+@pytest.mark.parametrize(
+    ("header", "day"),
+    [
+        ("Date", "2027-04-{day} 10:00:00 America/New_York"),
+        ("Date", "{day} Apr"),
+        ("Achat le", "{day} avril 2027"),
+        ("Month", "2027-04"),
+        ("Last login", "2027-04-{day}"),
+        ("Kunde seit", "2027-04-{day}"),
+    ],
+)
+def test_a_date_that_cannot_be_read_or_is_of_the_account_is_asked_about(measured, header, day):
+    file = (f"Email,{header}", (BUYERS, "{email}," + day))
+    assert header in in_words(measured(*file)["question"])
+    assert counts(measured(*file, **parse_answers([("ignore", header)]))) == [80, 20]
+
+
+def test_an_upload_for_an_ad_platform_has_its_times_and_values_read(measured):
+    header = "Email,Conversion Name,Conversion Time,Conversion Value,Conversion Currency"
+    result = measured(header, (BUYERS, "{hash},Sale,1810200000,25,USD"), (OTHERS, "{hash},Sale,1807000000,25,USD"))
+    assert (counts(result), result["extra_revenue"]) == ([80, 20], pytest.approx(1000))
+
+
+@pytest.mark.parametrize("email", ["", sha("stranger@x.com")])
+def test_a_hashed_phone_names_someone_whose_hashed_email_does_not(measured, email):
+    by_phone = [([n], f"{email},{sha(f'1202555{n:04}')},2027-05-13") for n in BUYERS[1::2]]
+    assert counts(measured("email,phone,Date", (BUYERS[::2], "{hash},,2027-05-13"), *by_phone)) == [80, 20]
+
+
+def test_a_saved_column_of_events_holds_under_any_file_name(measured):
+    saved = {"roles": {"events": {"step": "event"}}, "meanings": {"step": {"a": "purchase", "b": "ignore"}}}
+    assert counts(measured("Email,Step", (BUYERS, "{email},a"), (OTHERS, "{email},b"), **saved)) == [80, 20]

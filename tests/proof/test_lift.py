@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from audiences.models import Cohort, Experiment, Export, Version
 from tests import pipeline
+from tests.api.test_api import with_token
 from tests.exports.test_export import download
 
 TODAY = timezone.localdate()
@@ -104,16 +105,19 @@ def test_there_is_progress_and_no_verdict_before_the_window_has_ended(people, me
     assert "lift" not in page.context["result"]
 
 
+@pytest.mark.parametrize(("ended", "loaded", "why"), [(0, 9, "events behind"), (1, 0, "events behind"), (8, 0, None)])
 def test_there_is_no_verdict_while_the_events_fall_short_of_the_window(
-    universe, planted, stored, sales, measure, tmp_path
+    universe, planted, stored, sales, measure, tmp_path, ended, loaded, why
 ):
+    """The last event was ten days ago. `ended` and `loaded` are days ago too."""
     long_ago = timezone.now() - timedelta(20)
     Experiment.objects.update(created_at=long_ago, ends_at=timezone.now())
     Cohort.objects.update(created_at=long_ago)
     earlier = sales.with_columns(pl.col("timestamp") - timedelta(10))
     version = stored(pipeline.load(tmp_path, after=planted.version, mode="keep", events=earlier))
-    Version.objects.create(universe=universe, number=2, folder=version, created_at=timezone.now() - timedelta(9))
-    assert measure(start=long_ago.date(), event="purchase").context["result"]["why"] == "events behind"
+    Version.objects.create(universe=universe, number=2, folder=version, created_at=timezone.now() - timedelta(loaded))
+    page = measure(start=long_ago.date(), end=TODAY - timedelta(ended), event="purchase")
+    assert page.context["result"].get("why") == why
 
 
 def test_a_window_from_before_the_export_gets_no_verdict_and_the_last_one_is_kept(people, measure):
@@ -149,12 +153,59 @@ def test_a_question_about_the_file_is_answered_on_the_page_and_saved(people, sid
     assert test.universe.recipe == type(test.universe).objects.get().recipe
 
 
-def test_migrating_keeps_a_running_test_out_of_everything_and_gives_it_its_own_record(sides):
+@pytest.mark.parametrize("days_left", [1, -1])
+def test_migrating_keeps_a_test_out_of_everything_and_gives_it_its_own_record(sides, days_left):
+    Experiment.objects.update(ends_at=timezone.now() + timedelta(days_left))
     assigned = Experiment.objects.get().assigned()
     Cohort.objects.all().delete()
     migration = import_module("audiences.migrations.0014_cohorts_of_earlier_tests")
-    migration.keep_running_tests_as_they_are(apps, connection.schema_editor())
+    migration.keep_earlier_tests_as_they_are(apps, connection.schema_editor())
     Export.objects.all().delete()
     test = Experiment.objects.get()
     assert test.everywhere
     assert test.assigned().equals(assigned)
+
+
+def test_a_test_keeps_no_name_of_a_file_after_answers_by_the_api(people, sides, work):
+    treated, control = sides
+    (test := Experiment.objects.get()).end()
+    rows = [f"{user},2" for user in treated[:90] + control[:12]] + [f"{user},0" for user in control[12:]]
+    file = SimpleUploadedFile("ann_lee.csv", "\n".join(["user_id,Total Orders", *rows]).encode())
+    people.owner.post(test.get_absolute_url(), {"start": TODAY, "end": TODAY, "file": file})
+    answers = {"map_status": "Total Orders", "table_ann_lee": "orders"}
+    assert with_token(people.owner)[0].post(f"/api/jobs/{work().pk}/answer", answers).status_code < 300
+    work()
+    test.refresh_from_db()
+    assert test.result["control"]["converted"] == 12
+    assert "ann_lee" not in str([test.result, test.recipe])
+
+
+def test_a_file_from_before_the_windows_end_gets_no_verdict_however_late_it_is_read(people, sales, work):
+    test = Experiment.objects.get()
+    file = SimpleUploadedFile("s.csv", sales.write_csv().encode())
+    people.owner.post(test.get_absolute_url(), {"start": TODAY, "end": TODAY, "file": file})
+    test.end()
+    work()
+    assert Experiment.objects.get().result["why"] == "not ended"
+
+
+def test_what_was_put_in_a_cart_is_no_revenue(universe, planted, stored, sales, measure, tmp_path):
+    Experiment.objects.get().end()
+    newer = pipeline.load(tmp_path, after=planted.version, mode="keep", events=sales.with_columns(event=pl.lit("cart")))
+    Version.objects.create(universe=universe, number=2, folder=stored(newer))
+    result = measure(cost=100, event="cart").context["result"]
+    assert (result["treated"]["converted"], result["extra_revenue"], result["return_on_spend"]) == (90, None, None)
+
+
+@pytest.mark.parametrize("verdict", ["it worked", "too few to tell"])
+def test_a_result_of_release_0_2_opens(people, sides, verdict):
+    result = {"verdict": verdict, "start": str(TODAY), "end": str(TODAY), "cost": 100, "source": "the uploaded rows"}
+    if verdict == "it worked":
+        result |= {
+            "treated": {"people": 200, "converted": 80, "rate": 0.4},
+            "control": {"people": 100, "converted": 20, "rate": 0.2},
+            **{"lift": 1, "low": 0.3, "high": 2.1, "extra_conversions": 40, "cost_per_extra_conversion": 2.5},
+            **{"extra_revenue": 1000, "revenue_low": 500, "revenue_high": 1500},
+        }
+    Experiment.objects.update(result=result)
+    assert verdict.capitalize() in people.owner.get(Experiment.objects.get().get_absolute_url()).text

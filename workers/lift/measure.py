@@ -13,14 +13,16 @@ from workers.lift.groups import assigned_persons, by_person, read_assigned
 from workers.lift.orders import net_orders, outcomes_of, with_reasons
 from workers.lift.statistics import NO_VERDICT, conversion_curve, conversion_rates, measure_lift
 from workers.manifest import Summary
-from workers.reading.events import PURCHASES, REFUNDS
+from workers.reading.events import PURCHASES, REFUNDS, WEIGHTS
 from workers.reading.proposal import value_counts
 from workers.reading.recipe import Recipe
-from workers.tables.period import period_of_version
+from workers.tables.period import period_of
 from workers.tables.version import earlier_rows
 
 # Why there is no verdict.
 BEFORE_THE_TEST, NOT_ENDED, EVENTS_BEHIND = "before the test", "not ended", "events behind"
+# A shop may have had no event on so many of a window's last days.
+MAX_QUIET_DAYS = 3
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,9 @@ def measure(
         source = f"the universe's “{event}” events"
     assigned = read_assigned(tuple((folder, date.fromisoformat(day)) for folder, day in cohorts))
     result = compare_sides(assigned_persons(assigned, identity), orders, window, cost)
-    receipt = receipt | result.pop("counts")
-    return {**result, "start": start, "end": end, "cost": cost, "source": source, "receipt": receipt if file else None}
+    counts = result.pop("counts")
+    result["receipt"] = {**receipt, **counts} if file else None
+    return {**result, "start": start, "end": end, "cost": cost, "source": source}
 
 
 def compare_sides(members: pl.DataFrame, orders: pl.DataFrame, window: Window, cost: float | None) -> Summary:
@@ -93,12 +96,13 @@ def compare_sides(members: pl.DataFrame, orders: pl.DataFrame, window: Window, c
 
 
 def _as_far_as_events_go(version: Path, window: Window, loaded: date) -> Window:
-    """A shop may have had no event on the window's last days, so those loaded after it count as whole."""
-    period = period_of_version(version)
+    """A load after the window's end need not have brought any events, so its day alone proves nothing."""
+    period = period_of([earlier_rows(version, "events")])
     if not period or period.last < window.first:
         ending = f"on {period.last}, " if period else ""
         raise BadInput(f"The events end {ending}before this window starts. Load newer ones, or upload who converted.")
-    if period.last >= window.last or loaded > window.last:
+    quiet_days = (window.last - period.last).days
+    if quiet_days <= 0 or (quiet_days <= MAX_QUIET_DAYS and loaded > window.last):
         return window
     return Window(window.first, window.last, min(period.last, window.known_until), window.no_verdict or EVENTS_BEHIND)
 
@@ -108,4 +112,7 @@ def _events(version: Path, event: str) -> pl.DataFrame:
     if not {"timestamp", "event"} <= set(events.collect_schema()):
         raise BadInput("This universe has no named events with times. Upload who converted instead.")
     wanted = events.filter(pl.col("event").is_in([event, *REFUNDS]))
+    # The price of what was viewed or put in a cart is no revenue. An event of an unknown name may be a sale.
+    if event in WEIGHTS and WEIGHTS[event] < WEIGHTS["purchase"]:
+        wanted = wanted.drop("value", strict=False)
     return wanted.select(pl.col("^(event|timestamp|order_id|value)$"), key="user_id").collect()
