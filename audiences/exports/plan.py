@@ -49,8 +49,10 @@ class Plan:
             return None
         size = str(self.size or audience.size)
         if running := self.holdouts.own:
-            if self.control_share and running.size != size:
-                raise BadInput(f"A test of this audience is running, at the size {running.size}. End it first.")
+            asked = (size, self.control_share, self.everywhere or running.everywhere)
+            if self.control_share and asked != (running.size, running.control_share, running.everywhere):
+                about = f"at the size {running.size} with {running.control_share:.0%} held back"
+                raise BadInput(f"Another test of this audience is running, {about}. End it first.")
             return running if running.size == size else None
         if not self.control_share:
             return None

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from audiences.exports.plan import Plan
 from audiences.models import Audience, Cohort, Experiment, Export, Folder, Universe
+from workers.errors import BadInput
 from workers.exports.members import write_left_out, write_ranking
 from workers.exports.size import Size
 from workers.lift.groups import assigned_persons
@@ -112,6 +113,14 @@ def test_deleting_a_tests_export_or_audience_releases_nobody(team, model):
     model.objects.filter(pk={Export: export, Audience: audience}[model].pk).delete()
     assert set(Experiment.objects.get(pk=test.pk).controls()["key"]) == held
     assert file_of(before) == set(range(400)) - held
+
+
+@pytest.mark.parametrize("other", [{"control_share": 0.1}, {"size": Size(50)}, {"everywhere": True}])
+def test_an_audience_has_one_running_test(team, other):
+    audience = team.audience(range(400))
+    team.export(audience, control_share=0.3)
+    with pytest.raises(BadInput, match=r"with 30% held back\. End it first"):
+        team.export(audience, **{"control_share": 0.3, **other})
 
 
 def test_asking_for_the_same_again_adds_nothing(team):
