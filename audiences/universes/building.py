@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from datetime import date
+from datetime import datetime
 
 from django.db.models import Q
 
@@ -55,7 +55,7 @@ def build(attempt: Attempt) -> None:
 def make_vectors(
     attempt: Attempt, version: Version, settings: Settings, until: float, before: str | None = None
 ) -> Vectors:
-    """With `before`, a date, as the data stood on that day."""
+    """With `before`, a date or a moment, as the data stood then."""
     encoding, sharded = _encoding(version, settings, before), {}
     if "images" in encoding:
         sharded["images"] = _seeing(attempt, version, settings.image_size)
@@ -102,7 +102,7 @@ def _sources(version: Version, before: str | None) -> dict[str, Version]:
     tables = version.folder.summary["tables"]
     sources = dict.fromkeys(tables, version)
     if before:
-        earlier = version.universe.version_before(date.fromisoformat(before))
+        earlier = version.universe.version_before(datetime.fromisoformat(before).date())
         for name in tables.keys() & PROFILES:
             if not any(column["name"] == "timestamp" for column in tables[name]["columns"]):
                 del sources[name]
