@@ -25,6 +25,7 @@ from audiences.models import (
     Worker,
 )
 from audiences.privacy.models import audit
+from audiences.ranking import admin as ranker_admin  # noqa: F401
 
 EDITABLE: dict[type[Model], tuple[str, ...]] = {
     Audience: ("name", "team"),

@@ -22,6 +22,8 @@ from workers.stage import encode_request
 
 MAX_RESIDENTS = 8
 START_SECONDS, ANSWER_SECONDS, SWEEP_SECONDS = 600, 20, 60
+# How long a model that failed to start is left alone, while another answers in its place.
+RETRY_SECONDS = 60
 logger = logging.getLogger(__name__)
 
 
@@ -29,20 +31,57 @@ class NotReady(Exception):
     pass
 
 
+class Died(NotReady):
+    pass
+
+
 class Resident:
-    def __init__(self, maker: str, policy: Policy, folders: dict[str, Folder]) -> None:
-        self.maker, self.folders, self.lock = maker, folders, threading.Lock()
-        self.policy = policy
+    def __init__(self, name: Hashable, maker: str, policy: Policy, folders: dict[str, Folder]) -> None:
+        self.name, self.maker, self.policy, self.folders = name, maker, policy, folders
+        self.lock = threading.Lock()
         self.process: subprocess.Popen[str] | None = None
         self.successor: Resident | None = None
+        self.is_starting = False
+        self.failed_at: float | None = None
+        self._warming = threading.Lock()
+
+    @property
+    def is_ready(self) -> bool:
+        return self.process is not None and self.process.poll() is None and not self.is_starting
 
     def start(self) -> None:
+        """Returns once the model has answered a trial request."""
         with self.lock:
             self._start()
 
+    def warm_up(self) -> None:
+        """Start it in the background."""
+        failed_lately = self.failed_at is not None and time.monotonic() - self.failed_at < RETRY_SECONDS
+        if not (self.is_ready or failed_lately) and self._warming.acquire(blocking=False):
+            threading.Thread(target=self._start_quietly, daemon=True).start()
+
+    def _start_quietly(self) -> None:
+        try:
+            self.start()
+        except Exception:
+            logger.exception("A model could not be started")
+        finally:
+            self._warming.release()
+
     def _start(self) -> None:
-        if self.process and self.process.poll() is None:
+        if self.is_ready:
             return
+        self.is_starting = True
+        try:
+            self._launch()
+            self.failed_at = None
+        except Exception:
+            self.failed_at = time.monotonic()
+            raise
+        finally:
+            self.is_starting = False
+
+    def _launch(self) -> None:
         paths = {name: folder.path for name, folder in self.folders.items()}
         request = encode_request(self.maker, None, {**paths, "policy": self.policy.as_settings()})
         # A request's arrays are too small to share out, and threads that must be woken make the slowest slower.
@@ -64,20 +103,30 @@ class Resident:
         assert self.process.stdout
         try:
             print(line, end="", file=self.process.stdin, flush=True)
-            if not select.select([self.process.stdout], [], [], seconds)[0]:
-                raise TimeoutError
-            return json.loads(self.process.stdout.readline())
+            if select.select([self.process.stdout], [], [], seconds)[0]:
+                return json.loads(self.process.stdout.readline())
         except (OSError, ValueError) as error:
             self._end()
-            raise NotReady("The model's process stopped, perhaps for want of memory. Try again.") from error
+            raise Died("The model's process stopped, perhaps for want of memory. Try again.") from error
+        self._end()
+        raise NotReady(f"The model did not answer within {seconds} seconds. Try again.")
+
+    def _ask(self, line: str) -> dict[str, Any]:
+        self._start()
+        try:
+            return self._exchange(line, ANSWER_SECONDS)
+        except Died:
+            # Answering changes nothing, so it is safe to ask again. Only once: this request may be what kills it.
+            self._start()
+            return self._exchange(line, ANSWER_SECONDS)
 
     def call(self, method: str, **arguments: Any) -> Any:
         with scoring():
-            if not self.lock.acquire(timeout=ANSWER_SECONDS):
-                raise NotReady("The model is still starting. Try again in a moment.")
+            while not self.lock.acquire(timeout=ANSWER_SECONDS):
+                if not self.is_starting:
+                    raise NotReady("The model is too busy. Try again in a moment.")
             try:
-                self._start()
-                answer = self._exchange(json.dumps([method, arguments]) + "\n", ANSWER_SECONDS)
+                answer = self._ask(json.dumps([method, arguments]) + "\n")
             finally:
                 self.lock.release()
         if "bad_input" in answer:
@@ -101,40 +150,43 @@ def resident(name: Hashable, maker: str, policy: Policy, **folders: Folder) -> R
     """When its folders change, the old process answers until the new one is ready. Under another policy, never."""
     _start_sweeping()
     with _lock:
-        found = _residents.pop(name, None) or Resident(maker, policy, folders)
+        found = _residents.pop(name, None)
+        if not found or found.policy != policy:
+            found = Resident(name, maker, policy, folders)
+        elif found.folders != folders:
+            found = _old_or_successor(found, folders)
         _residents[name] = found
-        if found.policy != policy or (found.folders != folders and not found.process):
-            found = _residents[name] = Resident(maker, policy, folders)
-        elif found.folders != folders and not found.successor:
-            found.successor = Resident(maker, policy, folders)
-            threading.Thread(target=_hand_on, args=(name, found), daemon=True).start()
         while len(_residents) > MAX_RESIDENTS:
             del _residents[next(iter(_residents))]
     return found
 
 
-def _hand_on(name: Hashable, old: Resident) -> None:
-    assert old.successor
-    _start(old.successor)
+def _old_or_successor(old: Resident, folders: dict[str, Folder]) -> Resident:
+    if not old.successor or old.successor.folders != folders:
+        old.successor = Resident(old.name, old.maker, old.policy, folders)
+    new = old.successor
+    if new.is_ready or (not old.is_ready and new.failed_at is None):
+        return new
+    new.warm_up()
+    return old
+
+
+def ready(name: Hashable, policy: Policy) -> Resident | None:
+    """The process of that name, if it can answer at once."""
     with _lock:
-        if _residents.get(name, old) is old:
-            _residents[name] = old.successor
-
-
-def _start(one: Resident) -> None:
-    try:
-        one.start()
-    except Exception:
-        logger.exception("A model could not be started")
-
-
-def warm_up(one: Resident) -> None:
-    threading.Thread(target=_start, args=(one,), daemon=True).start()
+        found = _residents.get(name)
+        if not (found and found.policy == policy and found.is_ready):
+            return None
+        _residents[name] = _residents.pop(name)
+    return found
 
 
 def sweep() -> None:
-    """Stop those whose files have been deleted, or an idle one would remember whoever was forgotten."""
+    """Stop those that have been succeeded, and those whose files are deleted: they remember whoever was forgotten."""
     with _lock:
+        for name, one in _residents.items():
+            if one.successor and one.successor.is_ready:
+                _residents[name] = one.successor
         held = {name: {folder.pk for folder in one.folders.values()} for name, one in _residents.items()}
     stored = set(Folder.objects.filter(pk__in=set().union(*held.values())).values_list("pk", flat=True))
     with _lock:

@@ -140,4 +140,8 @@ def _schema(field: forms.Field) -> dict[str, Any]:
         schema["enum"] = choices
     if isinstance(field, forms.MultipleChoiceField | forms.ModelMultipleChoiceField):
         schema = {"type": "array", "items": schema}
+    if not isinstance(field, forms.FileField):
+        # The API reference would otherwise fill in "string" or 0, which the form refuses.
+        blank = {"boolean": False, "array": []}.get(schema["type"], "")
+        schema["example"] = field.initial if isinstance(field.initial, str | int | float | list) else blank
     return {**schema, "description": ". ".join(filter(None, map(str, (field.label or "", field.help_text))))}

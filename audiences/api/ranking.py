@@ -9,7 +9,7 @@ from audiences.api.core import takes, valid
 from audiences.api.schemas import JobOut
 from audiences.models import Ranker, Trial
 from audiences.pages import Request
-from audiences.ranking import serving
+from audiences.ranking import lifecycle
 from audiences.ranking.forms import TrainForm, TrialForm
 from audiences.ranking.trials import outcome_of
 from audiences.ranking.views import own_ranker
@@ -26,6 +26,11 @@ class RankerOut(Schema):
     created_at: datetime
     promoted: bool
     summary: dict[str, Any] = Field(alias="folder.summary")
+    dependents: list[str] = Field(description="What rests on it, and what deleting it would do to each.")
+
+    @staticmethod
+    def resolve_dependents(ranker: Ranker) -> list[str]:
+        return lifecycle.dependents(ranker)
 
     @staticmethod
     def resolve_promoted(ranker: Ranker) -> bool:
@@ -34,8 +39,10 @@ class RankerOut(Schema):
 
 class TrialOut(Schema):
     id: int
-    champion_id: int
-    challenger_id: int
+    champion_id: int | None = Field(description="Null once that ranker is deleted.")
+    challenger_id: int | None
+    champion_name: str
+    challenger_name: str
     share: float
     created_at: datetime
     ended_at: datetime | None
@@ -65,19 +72,21 @@ def get_ranker(request: Request, pk: int) -> Any:
 
 @router.delete("/rankers/{int:pk}")
 def delete_ranker(request: Request, pk: int) -> Any:
-    serving.delete(own_ranker(request, pk), request.user)
+    """Its A/B tests keep their results. `dependents`, in the ranker's own answer, says what else changes."""
+    lifecycle.delete(own_ranker(request, pk), request.user)
 
 
 @router.post("/rankers/{int:pk}/promote", response=RankerOut)
 def promote_ranker(request: Request, pk: int) -> Any:
-    serving.promote(ranker := own_ranker(request, pk), request.user)
+    """Answers once the ranker has started. If it cannot, the one that serves stays."""
+    lifecycle.promote(ranker := own_ranker(request, pk), request.user)
     warm_up_for(ranker)
     return ranker
 
 
 @router.post("/universes/{int:pk}/rollback", response=RankerOut)
 def roll_back(request: Request, pk: int) -> Any:
-    ranker = serving.roll_back(access.universe(request.user, pk, "load"), request.user)
+    ranker = lifecycle.roll_back(access.universe(request.user, pk, "load"), request.user)
     warm_up_for(ranker)
     return ranker
 
@@ -86,7 +95,7 @@ def roll_back(request: Request, pk: int) -> Any:
 def start_trial(request: Request, pk: int) -> Any:
     """An A/B test of this ranker against the one that serves."""
     ranker = own_ranker(request, pk)
-    trial = serving.start_trial(ranker, valid(TrialForm, request).cleaned_data["percent"] / 100, request.user)
+    trial = lifecycle.start_trial(ranker, valid(TrialForm, request).cleaned_data["percent"] / 100, request.user)
     warm_up_for(ranker)
     return trial
 
@@ -97,6 +106,7 @@ def list_trials(request: Request, pk: int) -> Any:
     return access.universe(request.user, pk, "view").trials.all()
 
 
-@router.post("/universes/{int:pk}/trials/end")
+@router.post("/universes/{int:pk}/trials/end", response=TrialOut | None)
 def end_trial(request: Request, pk: int) -> Any:
-    serving.end_trial(access.universe(request.user, pk, "load"))
+    """The test with its final result, or null if none was running."""
+    return lifecycle.end_trial(access.universe(request.user, pk, "load"), request.user)

@@ -8,17 +8,17 @@ from django.utils import timezone
 from ninja import Router
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, StringConstraints
 
+from audiences.api.serving_answers import EventsOut, RecommendOut, ScoreOut
 from audiences.api.throttling import AccountThrottle
 from audiences.models import LiveEvent
 from audiences.pages import Request
-from audiences.ranking import logs, serving
+from audiences.ranking import live_events, serving
 from audiences.ranking.contact_ids import is_hidden
 from audiences.ranking.state import served_universe
 from audiences.recommending.serving import recommend
-from workers.reading.events import event_name, is_known
+from workers.reading.events import event_name
 from workers.reading.layout import plain_name
 from workers.recommend import MAX_TOP
-from workers.tables.directory import directory
 
 router = Router(tags=["Serving"], throttle=AccountThrottle("serving", settings.SERVING_RATE))
 MAX_ITEMS = MAX_EVENTS = 1000
@@ -55,7 +55,14 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
+def example(**body: Any) -> ConfigDict:
+    """What the API reference fills in. Left to itself it invents a value for every field, and those are refused."""
+    return ConfigDict(json_schema_extra={"example": body})
+
+
 class ScoreIn(Body):
+    model_config = example(user_id="C00007", items=["SKU1", "SKU2"], context={"device": "phone"})
+
     user_id: Id
     items: list[Id] = Field(min_length=1, max_length=MAX_ITEMS)
     context: Context = {}
@@ -67,6 +74,8 @@ class ScoreIn(Body):
 
 
 class RecommendIn(Body):
+    model_config = example(user_id="C00007", top=10)
+
     user_id: Id
     top: int = Field(20, ge=1, le=MAX_TOP)
     context: Context = {}
@@ -86,10 +95,12 @@ class EventIn(Body):
 
 
 class EventsIn(Body):
+    model_config = example(events=[{"user_id": "a-visitor", "item_id": "SKU1", "event": "view"}])
+
     events: list[EventIn] = Field(min_length=1, max_length=MAX_EVENTS)
 
 
-@router.post("/universes/{int:pk}/score")
+@router.post("/universes/{int:pk}/score", response=ScoreOut)
 def score_items(request: Request, pk: int, asked: ScoreIn) -> Any:
     """`scores` are in the order of `items`."""
     universe = served_universe(request.user, pk)
@@ -98,7 +109,7 @@ def score_items(request: Request, pk: int, asked: ScoreIn) -> Any:
     return serving.score(universe, visitor, asked.items, asked.context, asked.timestamp, asked.mix, asked.ranker_id)
 
 
-@router.post("/universes/{int:pk}/recommend")
+@router.post("/universes/{int:pk}/recommend", response=RecommendOut, exclude_unset=True)
 def recommend_items(request: Request, pk: int, asked: RecommendIn) -> Any:
     """`items` come best first. There is a `request_id` when a click ranker ranked them."""
     universe = served_universe(request.user, pk)
@@ -106,22 +117,12 @@ def recommend_items(request: Request, pk: int, asked: RecommendIn) -> Any:
     return recommend(universe, asked.user_id, asked.top, asked.context, asked.explain, hidden)
 
 
-@router.post("/universes/{int:pk}/live-events")
+@router.post("/universes/{int:pk}/live-events", response=EventsOut)
 def add_events(request: Request, pk: int, sent: EventsIn) -> Any:
-    """All are stored, or none. `unknown_events` are names with no meaning set, which count as interest."""
-    universe = served_universe(request.user, pk)
-    people, now = directory(universe.identity.path), timezone.now()
-    rows = [
-        LiveEvent(
-            universe=universe,
-            person=person,
-            at=event.timestamp or now,
-            **event.model_dump(exclude={"user_id", "timestamp"}),
-        )
+    """All are stored, or none. The answer says which will not count, and why."""
+    universe, now = served_universe(request.user, pk), timezone.now()
+    events = [
+        LiveEvent(universe=universe, at=event.timestamp or now, **event.model_dump(exclude={"user_id", "timestamp"}))
         for event in sent.events
-        if (person := people.person(event.user_id)) not in people.forgotten
     ]
-    if rows:
-        logs.write(rows)
-    names = {event.event for event in sent.events} - universe.settings.get("event_weights", {}).keys()
-    return {"received": len(sent.events), "unknown_events": sorted(name for name in names if not is_known(name))}
+    return live_events.receive(request.user, universe, [event.user_id for event in sent.events], events)

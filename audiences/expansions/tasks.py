@@ -86,7 +86,7 @@ def _buyers_and_blockers(attempt: Attempt, universe: Universe, item: str) -> Fol
     """By the latest tables, built or not, and by the live events."""
     records = universe.records(universe.latest_version)
     of_item = Q(item_id__in=items_called(records, item).to_list(), event__in=HAS_OR_BLOCKS)
-    live = LiveEvent.objects.filter(of_item | Q(event__startswith="block_"), universe=universe)
+    live = LiveEvent.objects.filter(of_item | Q(event__regex="^(un)?block_"), universe=universe).order_by("pk")
     return attempt.stage(
         "Finding who has the item, or blocked it",
         "workers.seeds.item_exclusions:find_buyers_and_blockers",
@@ -94,7 +94,7 @@ def _buyers_and_blockers(attempt: Attempt, universe: Universe, item: str) -> Fol
         light=True,
         identity=universe.identity,
         item=item,
-        live=[list(event) for event in live.values_list("person", "item_id", "event").distinct()],
+        live=[[one.person, one.item_id, one.event, f"{one.at:%Y-%m-%d %H:%M:%S.%f}"] for one in live],
         **vars(records),
     )
 

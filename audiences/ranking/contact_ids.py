@@ -1,7 +1,7 @@
-"""User ids that are e-mails or phones. An answer about one would tell that its owner is a customer."""
+"""Users named by e-mail or phone. That needs a right, since an answer would tell that its owner is a customer."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from django.core.exceptions import PermissionDenied
 from audiences.accounts import access
 from audiences.models import Account, Universe
 from workers.exports.naming import id_is_a_phone
-from workers.tables.directory import NOBODY, directory
+from workers.tables.directory import NOBODY, as_stored, directory
 from workers.tables.identity import read_identity
 
 PHONE_PUNCTUATION = re.compile(r"[\s+().-]")
@@ -20,17 +20,46 @@ MIN_PHONE_DIGITS = 7
 
 def is_hidden(account: Account, universe: Universe, user_id: str) -> bool:
     """Whether this user must pass for a stranger. What is plainly a contact is refused, whoever's it is."""
-    digits = _phone_digits(user_id)
-    is_contact = "@" in user_id or (bool(digits) and user_id.startswith("+"))
-    # Bare digits may as well be a customer number, so refusing only the phones among them would be an answer too.
-    is_bare_phone = bool(digits) and not is_contact and _may_be_a_phone(universe.identity.path, user_id, digits)
-    if not (is_contact or is_bare_phone) or "contacts" in access.rights(account, universe):
+    if not may_be_a_contact(universe, user_id) or "contacts" in access.rights(account, universe):
         return False
-    if is_contact:
+    if _is_plainly_a_contact(user_id):
         raise PermissionDenied(
             f"Naming a user by e-mail or phone needs the “contacts” right in {universe}. An admin can grant it."
         )
+    # Bare digits may as well be a customer number, so refusing only the phones among them would be an answer too.
     return True
+
+
+def may_be_a_contact(universe: Universe, user_id: str) -> bool:
+    if _is_plainly_a_contact(user_id):
+        return True
+    digits = _phone_digits(user_id)
+    return bool(digits) and _may_be_a_phone(universe.identity.path, user_id, digits)
+
+
+def ids_of(universe: Universe, user_id: str) -> list[str]:
+    """The ids of the person who has this e-mail or phone, their main one first; or else just what was given."""
+    if not _is_plainly_a_contact(user_id):
+        return [user_id]
+    contacts, ids = _ids_by_contact(universe.identity.path)
+    wanted = as_stored(user_id) if "@" in user_id else f"+{_phone_digits(user_id)}"
+    return ids[bisect_left(contacts, wanted) : bisect_right(contacts, wanted)].to_list() or [user_id]
+
+
+@lru_cache(maxsize=4)
+def _ids_by_contact(identity: Path) -> tuple[pl.Series, pl.Series]:
+    """Sorted by contact. A placeholder names nobody, nor does a phone that several people share."""
+    users = read_identity(identity)
+    emails = users.filter(~pl.col("email_is_placeholder")).with_columns(contact="email")
+    phones = users.filter(pl.n_unique("person").over("phone") == 1).with_columns(contact="phone")
+    is_merged_guest = pl.col("merged_into").is_not_null()
+    has_another_id = pl.col("user_id") != pl.col("contact")
+    rows = pl.concat([emails, phones]).drop_nulls("contact").sort("contact", is_merged_guest, has_another_id, "key")
+    return rows["contact"], rows["user_id"]
+
+
+def _is_plainly_a_contact(user_id: str) -> bool:
+    return "@" in user_id or (user_id.startswith("+") and bool(_phone_digits(user_id)))
 
 
 def _phone_digits(user_id: str) -> str:

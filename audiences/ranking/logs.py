@@ -4,6 +4,8 @@ import atexit
 import copy
 import json
 import logging
+import re
+import secrets
 import threading
 import time
 import zlib
@@ -25,15 +27,21 @@ from audiences.jobs.attempt import DATABASE_AWAY
 from audiences.models import LiveEvent, Ranker, Served, Trial, Universe
 from audiences.ranking.models import Logged
 from workers.features import live
-from workers.features.log import BLOCKS, Live
+from workers.features.log import Live
+from workers.features.meanings import BLOCKS, IMPRESSIONS, UNBLOCKS
 from workers.features.schema import Schema
 from workers.tables.directory import directory
 
 LATEST_EVENTS, OLDER_EVENTS = 400, 1000
 FLUSH_SECONDS = 1
-IS_BLOCK = Q(event__in=BLOCKS) | Q(event__startswith="block_")
+# By then, whichever site process answered a request has logged it.
+LOGGED_WITHIN_SECONDS = 5
+# A block, or the event that lifts one.
+IS_BLOCK = Q(event__in=BLOCKS + UNBLOCKS) | Q(event__startswith="block_") | Q(event__startswith="unblock_")
+IS_BLOCK_SQL = f"(event IN {BLOCKS + UNBLOCKS} OR substr(event, 1, 6) = 'block_' OR substr(event, 1, 8) = 'unblock_')"
 # While the database is away, the oldest give way: serving matters more than its log.
 _waiting: deque[Served] = deque(maxlen=5000)
+_flushing = threading.Lock()
 logger = logging.getLogger(__name__)
 
 
@@ -44,12 +52,28 @@ def write(rows: Sequence[Logged]) -> None:
         erase(universe, directory(universe.identity.path).forgotten & {row.person for row in rows})
 
 
+def new_request_id() -> str:
+    """It starts with the time, which tells a request that is yet to be logged from one that never was."""
+    return f"{int(time.time()):08x}{secrets.token_hex(12)}"
+
+
+def may_be_on_its_way(request_id: str) -> bool:
+    is_ours = re.fullmatch("[0-9a-f]{32}", request_id)
+    return bool(is_ours) and abs(time.time() - int(request_id[:8], 16)) < LOGGED_WITHIN_SECONDS
+
+
 def log_served(served: Served) -> None:
     _waiting.append(served)
     _start_flushing()
 
 
 def flush() -> None:
+    """Returns once this process's requests so far are stored, whichever thread stores them."""
+    with _flushing:
+        _write_waiting()
+
+
+def _write_waiting() -> None:
     batch = [_waiting.popleft() for _ in range(len(_waiting))]
     if not batch:
         return
@@ -90,9 +114,10 @@ def events_of(universe: Universe, person: str, user: int, before: datetime | Non
     """Their latest, oldest first. `older_too` adds those that still say what not to recommend."""
     rows = _own_events(universe, person, (before or timezone.now() + timedelta(days=1), 0), "true", LATEST_EVENTS)
     if older_too and len(rows) == LATEST_EVENTS:
-        oldest, blocks = rows[-1][:2], f"(event IN {BLOCKS} OR substr(event, 1, 6) = 'block_')"
-        for kind in (f"event <> 'impression' AND NOT {blocks}", blocks):
+        oldest = rows[-1][:2]
+        for kind in (f"event NOT IN {IMPRESSIONS} AND NOT {IS_BLOCK_SQL}", IS_BLOCK_SQL):
             rows += _own_events(universe, person, oldest, kind, OLDER_EVENTS)
+        rows.sort(key=lambda row: row[:2], reverse=True)
     return [
         Live(
             user=user,
@@ -142,7 +167,7 @@ def logged_among(universe: Universe, ids: Sequence[str]) -> list[str]:
 
 
 def expire() -> None:
-    """A block is a standing wish, so it stays."""
+    """A block is a standing wish, so it stays, and so does what lifts it."""
     old = {"received_at__lt": Now() - timedelta(days=settings.LOG_DAYS)}
     Served.objects.filter(**old).delete()
     LiveEvent.objects.filter(**old).exclude(IS_BLOCK).delete()
@@ -170,7 +195,7 @@ def hand_over(universe: Universe, folder: Path, with_served: bool = False) -> Pa
 
 
 def _items(requests: QuerySet[Served], events: QuerySet[LiveEvent]) -> list[tuple[Any, ...]]:
-    """A row for each item that was reported as shown, with its features if they were logged."""
+    """A row for each item of a request that was reported, with its features if they were logged."""
     names = {
         one.pk: json.dumps(Schema.load(one.folder.path).dense)
         for one in Ranker.objects.filter(pk__in=requests.values("ranker"))
@@ -185,7 +210,7 @@ def _items(requests: QuerySet[Served], events: QuerySet[LiveEvent]) -> list[tupl
         packed, known = zlib.decompress(served.features), names.get(served.ranker_id or 0)
         size = len(packed) // len(served.items)
         logged = {item_id: packed[n * size : (n + 1) * size] for n, item_id in enumerate(served.items) if known}
-        for item_id in sorted(shown.get(served.request_id, ())):
+        for item_id in sorted(filter(served.held, shown.get(served.request_id, ()))):
             about = (
                 served.person,
                 item_id,

@@ -1,3 +1,6 @@
+import zlib
+from collections.abc import Iterable
+
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
@@ -6,7 +9,7 @@ from django.utils import timezone
 from audiences.jobs.models import Folder, Job
 from audiences.proof.models import new_salt
 from audiences.universes.models import Universe
-from workers.rankers import TITLES
+from workers.rankers import LOGGED, TITLES
 
 
 class Ranker(models.Model):
@@ -34,6 +37,12 @@ class Ranker(models.Model):
         latest = universe.promotions.select_related("ranker__folder").first()
         return latest.ranker if latest else None
 
+    @classmethod
+    def previous(cls, universe: Universe) -> "Ranker | None":
+        """The one that rolling back would serve."""
+        earlier = universe.promotions.exclude(ranker=cls.promoted(universe)).first()
+        return earlier.ranker if earlier else None
+
 
 class Promotion(models.Model):
     """The latest one serves. Rolling back deletes it."""
@@ -52,8 +61,11 @@ class Trial(models.Model):
     """An A/B test: a share of the users get the challenger, and the rest the ranker that was serving."""
 
     universe = models.ForeignKey(Universe, models.CASCADE, related_name="trials")
-    champion = models.ForeignKey(Ranker, models.CASCADE, related_name="defended")
-    challenger = models.ForeignKey(Ranker, models.CASCADE, related_name="challenged")
+    champion = models.ForeignKey(Ranker, models.SET_NULL, null=True, blank=True, related_name="defended")
+    challenger = models.ForeignKey(Ranker, models.SET_NULL, null=True, blank=True, related_name="challenged")
+    # A result outlives its rankers.
+    champion_name = models.CharField(max_length=60)
+    challenger_name = models.CharField(max_length=60)
     share = models.FloatField()
     salt = models.BigIntegerField(default=new_salt)
     created_at = models.DateTimeField(default=timezone.now)
@@ -70,7 +82,11 @@ class Trial(models.Model):
         )
 
     def __str__(self) -> str:
-        return f"{self.challenger} against {self.champion}"
+        return f"{self.challenger_name} against {self.champion_name}"
+
+    @property
+    def champion_share(self) -> float:
+        return 1 - self.share
 
 
 class Logged(models.Model):
@@ -103,6 +119,21 @@ class Served(Logged):
     trial = models.ForeignKey(Trial, models.SET_NULL, null=True, blank=True)
     items = models.JSONField(default=list)
     features = models.BinaryField()
+    # The `checksums` of the request's other items. Null where an earlier release logged it.
+    other_items = models.BinaryField(null=True)
 
     def __str__(self) -> str:
         return self.request_id
+
+    def held(self, item_id: str) -> bool:
+        if item_id in self.items:
+            return True
+        if self.other_items is None:
+            return len(self.items) >= LOGGED
+        others = bytes(self.other_items)
+        return checksums([item_id]) in (others[start : start + 4] for start in range(0, len(others), 4))
+
+
+def checksums(item_ids: Iterable[str]) -> bytes:
+    """Four bytes each, since a request may hold a thousand ids."""
+    return b"".join(zlib.crc32(item_id.encode()).to_bytes(4) for item_id in item_ids)

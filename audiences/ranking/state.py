@@ -39,6 +39,7 @@ class Choice:
 
     ranker: Ranker | None = None
     trial_id: int | None = None
+    is_challenger: bool = False
 
 
 def latest_tables(universe: Universe) -> Folder:
@@ -53,12 +54,20 @@ def ranker_for(universe: Universe, person: str, asked: int | None = None) -> Cho
     with connection.cursor() as cursor:
         cursor.execute(RANKERS, {"universe": universe.pk, "asked": asked or 0})
         rows = cursor.fetchall()
-    for pk, folder, key, promotion, trial, challenger, share, salt in rows:
-        # By a hash, so that a user keeps their side for the whole test.
-        challenged = trial and int.from_bytes(hashlib.sha256(f"{salt} {person}".encode()).digest()[:8]) < share * 2**64
-        if pk == asked if asked else pk == challenger if challenged else promotion:
-            return Choice(Ranker(pk=pk, folder=Folder(pk=folder, key=key)), None if asked else trial)
+    rankers = {pk: Ranker(pk=pk, folder=Folder(pk=folder, key=key)) for pk, folder, key, *_ in rows}
+    if asked:
+        return Choice(rankers.get(asked))
+    for pk, _, _, promotion, trial, challenger, share, salt in rows:
+        if trial and _gets_challenger(person, share, salt):
+            return Choice(rankers[challenger], trial, is_challenger=True)
+        if promotion:
+            return Choice(rankers[pk], trial)
     return Choice()
+
+
+def _gets_challenger(person: str, share: float, salt: int) -> bool:
+    """By a hash, so that a user keeps their side for the whole test."""
+    return int.from_bytes(hashlib.sha256(f"{salt} {person}".encode()).digest()[:8]) < share * 2**64
 
 
 def served_universe(account: Account, pk: int) -> Universe:

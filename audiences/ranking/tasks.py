@@ -9,7 +9,7 @@ from audiences.jobs.attempt import Attempt
 from audiences.jobs.fan_out import Stage, side_by_side
 from audiences.models import Folder, Job, Ranker, Universe, Version
 from audiences.ranking import logs
-from audiences.ranking.serving import promote
+from audiences.ranking.lifecycle import promote
 from audiences.universes.building import make_vectors
 from workers.errors import BadInput
 from workers.features import Options

@@ -1,9 +1,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from audiences.accounts import access
@@ -11,7 +14,7 @@ from audiences.forms import first_error
 from audiences.jobs.views import follow
 from audiences.models import Job, Ranker
 from audiences.pages import Request, submitted
-from audiences.ranking import serving
+from audiences.ranking import lifecycle
 from audiences.ranking.forms import TrainForm, TrialForm
 from audiences.ranking.trials import outcome_of
 from audiences.recommending.serving import warm_up_for
@@ -22,12 +25,14 @@ from workers.rankers import MODELS
 def list_rankers(request: Request, pk: int) -> HttpResponse:
     universe = access.universe(request.user, pk, "view")
     rankers = list(universe.rankers.select_related("folder", "account")[:50])
-    trials = universe.trials.select_related("champion", "challenger")[:3]
+    trials = universe.trials.select_related("champion", "challenger")
     context = {
         "universe": universe,
         "rankers": rankers,
         "promoted": Ranker.promoted(universe),
-        "can_roll_back": universe.promotions.count() > 1,
+        "previous": Ranker.previous(universe),
+        "running": next((trial for trial in trials if not trial.ended_at), None),
+        "logs_from": timezone.now() - timedelta(days=settings.LOG_DAYS),
         "periods": len({ranker.folder.summary["data"]["test_from"] for ranker in rankers}),
         "trials": [(trial, outcome_of(trial)) for trial in trials],
         "under_way": access.jobs(request.user).filter(universe=universe, kind="train", status__in=Job.ACTIVE),
@@ -58,6 +63,8 @@ def show_ranker(request: Request, pk: int) -> HttpResponse:
         "curves": [(MODELS[name], points) for name, points in judged["curves"].items()],
         "members": [(MODELS[name], weight) for name, weight in judged["weights"].items()],
         "is_promoted": Ranker.promoted(ranker.universe) == ranker,
+        "is_serving": lifecycle.is_serving(ranker),
+        "dependents": lifecycle.dependents(ranker),
         "trial": TrialForm(),
         "running": running,
         "so_far": running and outcome_of(running)["verdict"],
@@ -81,15 +88,17 @@ def _now_serving(request: Request, ranker: Ranker, to: str = "now") -> None:
 
 @require_POST
 def promote_ranker(request: Request, pk: int) -> HttpResponse:
-    serving.promote(ranker := own_ranker(request, pk), request.user)
-    _now_serving(request, ranker)
+    ranker = own_ranker(request, pk)
+    with _telling(request):
+        lifecycle.promote(ranker, request.user)
+        _now_serving(request, ranker)
     return redirect("rankers", ranker.universe_id)
 
 
 @require_POST
 def roll_back(request: Request, pk: int) -> HttpResponse:
     with _telling(request):
-        _now_serving(request, serving.roll_back(access.universe(request.user, pk, "load"), request.user), "again")
+        _now_serving(request, lifecycle.roll_back(access.universe(request.user, pk, "load"), request.user), "again")
     return redirect("rankers", pk)
 
 
@@ -99,14 +108,17 @@ def start_trial(request: Request, pk: int) -> HttpResponse:
     with _telling(request):
         if not form.is_valid():
             raise BadInput(first_error(form))
-        trial = serving.start_trial(ranker, form.cleaned_data["percent"] / 100, request.user)
+        trial = lifecycle.start_trial(ranker, form.cleaned_data["percent"] / 100, request.user)
         _now_serving(request, ranker, f"{trial.share:.0%} of users")
     return redirect("rankers", ranker.universe_id)
 
 
 @require_POST
 def end_trial(request: Request, pk: int) -> HttpResponse:
-    serving.end_trial(access.universe(request.user, pk, "load"))
+    if trial := lifecycle.end_trial(access.universe(request.user, pk, "load"), request.user):
+        messages.success(request, f"The test has ended: {trial.result['verdict']}. {trial.champion} serves everyone.")
+    else:
+        messages.error(request, "No test is running.")
     return redirect("rankers", pk)
 
 
@@ -114,5 +126,7 @@ def end_trial(request: Request, pk: int) -> HttpResponse:
 def delete_ranker(request: Request, pk: int) -> HttpResponse:
     ranker = own_ranker(request, pk)
     with _telling(request):
-        serving.delete(ranker, request.user)
+        name = str(ranker)
+        lifecycle.delete(ranker, request.user)
+        messages.success(request, f"Deleted {name}.")
     return redirect("rankers", ranker.universe_id)

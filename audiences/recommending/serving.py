@@ -6,9 +6,10 @@ from django.utils import timezone
 
 from audiences.models import Ranker, Recommender, Universe
 from audiences.ranking import logs
-from audiences.ranking.serving import Visitor, log_request, scorer
+from audiences.ranking.serving import Visitor, log_request
+from audiences.ranking.stand_ins import who_answers
 from audiences.ranking.state import Choice, latest_tables, ranker_for
-from audiences.residents import Resident, resident, warm_up
+from audiences.residents import Resident, resident
 from workers.errors import BadInput
 from workers.manifest import Summary
 
@@ -26,11 +27,10 @@ def process_of(universe: Universe, recommender: Recommender, ranker: Ranker | No
 
 
 def warm_up_for(ranker: Ranker) -> None:
-    """Start the processes that it is about to serve from."""
+    """Start the recommender that is about to rank with it."""
     universe = ranker.universe
-    warm_up(scorer(ranker, universe))
     if (recommender := recommender_of(universe)) and recommender.options["click_ranker"]:
-        warm_up(process_of(universe, recommender, ranker))
+        process_of(universe, recommender, ranker).warm_up()
 
 
 def recommend(
@@ -41,6 +41,7 @@ def recommend(
         raise BadInput(f"{universe} has no recommender yet. Prepare one first.")
     visitor, now = Visitor.of(universe, user_id, older_too=True, hidden=hidden), timezone.now()
     choice = ranker_for(universe, visitor.person) if recommender.options["click_ranker"] else Choice()
+    process, choice = who_answers(universe, process_of(universe, recommender, choice.ranker), choice)
     ranker = choice.ranker
     asked = {
         "user": visitor.key,
@@ -49,10 +50,8 @@ def recommend(
         "time": logs.milliseconds(now),
         "context": context,
     }
-    answer = process_of(universe, recommender, ranker).call(
-        "recommend", without=recommender.options["without"], explain=explain, **asked
-    )
+    answer = process.call("recommend", without=recommender.options["without"], explain=explain, **asked)
     request_id, features = None, answer.pop("features", None)
     if ranker and features and not explain:
         request_id = log_request(universe, visitor, choice, now, context, answer["items"], features)
-    return {**answer, "request_id": request_id, "ranker_id": ranker and ranker.pk}
+    return {**answer, "request_id": request_id, "ranker_id": ranker and ranker.pk, "known_user": visitor.is_known}

@@ -9,14 +9,13 @@ from django.views.decorators.http import require_POST
 from audiences.accounts import access
 from audiences.forms import first_error
 from audiences.jobs.views import follow
-from audiences.models import Job, Ranker, Universe
+from audiences.models import Job, Ranker, Recommender, Universe
 from audiences.pages import Request
 from audiences.ranking.contact_ids import is_hidden
 from audiences.recommending import serving
 from audiences.recommending.forms import ItemAudienceForm, PrepareForm
-from audiences.residents import warm_up
 from workers.exports.naming import named
-from workers.recommend.example import some_user, user_called
+from workers.recommend.example import some_user
 
 TOP = 12
 
@@ -24,20 +23,29 @@ TOP = 12
 def show_recommendations(request: Request, pk: int, item: ItemAudienceForm | None = None) -> HttpResponse:
     universe = access.universe(request.user, pk, "view")
     recommender, rights = serving.recommender_of(universe), access.rights(request.user, universe)
+    jobs = access.jobs(request.user).filter(universe=universe, kind="prepare")
     context: dict[str, Any] = {
         "universe": universe,
         "recommender": recommender,
         "rights": rights,
         "prepare": PrepareForm(universe),
         "item": item or ItemAudienceForm(universe),
-        "under_way": access.jobs(request.user).filter(universe=universe, kind="prepare", status__in=Job.ACTIVE).first(),
+        "under_way": jobs.filter(status__in=Job.ACTIVE).first(),
+        "failed": _standing_failure(jobs.first(), recommender),
     }
     if recommender and "serve" in rights:
         context |= _one_user(request, universe)
         if not context["user_id"]:
             ranker = Ranker.promoted(universe) if recommender.options["click_ranker"] else None
-            warm_up(serving.process_of(universe, recommender, ranker))
+            serving.process_of(universe, recommender, ranker).warm_up()
     return render(request, "recommending/recommendations.html", context)
+
+
+def _standing_failure(latest: Job | None, recommender: Recommender | None) -> Job | None:
+    """The latest training, if it failed and no recommender has been trained since."""
+    if not latest or latest.status not in (Job.Status.FAILED, Job.Status.ERRORED):
+        return None
+    return None if recommender and recommender.trained_at > latest.created_at else latest
 
 
 def _one_user(request: Request, universe: Universe) -> dict[str, Any]:
@@ -52,9 +60,7 @@ def _one_user(request: Request, universe: Universe) -> dict[str, Any]:
     except PermissionDenied as refusal:
         messages.error(request, str(refusal))
         return {"user_id": ""}
-    by_email = access.shown(request.user, universe) == "contacts"
-    known = None if hidden else user_called(universe.identity.path, typed, by_email)
-    return {"user_id": typed, "typed": typed, "is_user": bool(known), **_explained(universe, known or typed, hidden)}
+    return {"user_id": typed, "typed": typed, **_explained(universe, typed, hidden)}
 
 
 def _random_user(request: Request, universe: Universe) -> dict[str, Any]:
@@ -66,12 +72,17 @@ def _random_user(request: Request, universe: Universe) -> dict[str, Any]:
     user_id = named(user, identity, "ids")["user_id"].item()
     shown_as = named(user, identity, access.shown(request.user, universe))["user_id"].item()
     typed = user_id if user_id == shown_as else ""
-    return {"user_id": shown_as, "typed": typed, "is_user": True, **_explained(universe, user_id)}
+    return {"user_id": shown_as, "typed": typed, **_explained(universe, user_id)}
 
 
 def _explained(universe: Universe, user_id: str, hidden: bool = False) -> dict[str, Any]:
     answer = serving.recommend(universe, user_id, TOP, {}, explain=True, hidden=hidden)
-    return {"stages": answer["stages"], "ranker": Ranker.objects.filter(pk=answer["ranker_id"]).first()}
+    return {
+        "stages": answer["stages"],
+        "is_user": answer["known_user"],
+        "why_empty": answer["why_empty"],
+        "ranker": Ranker.objects.filter(pk=answer["ranker_id"]).first(),
+    }
 
 
 @require_POST

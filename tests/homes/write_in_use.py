@@ -32,7 +32,6 @@ READ = (
 BY_HAND = """
 from audiences.exports.plan import Plan
 from audiences.jobs.runner import run_job
-from audiences.ranking.serving import start_trial
 from audiences.recommending.forms import ItemAudienceForm
 team, universe = Team.objects.create(name="Growth"), Universe.objects.get()
 account = Account.objects.create_user("marketer", team=team)
@@ -41,7 +40,6 @@ for model in (Seed, Audience, Export):
     model.objects.update(team=team)
 Plan(Audience.objects.get(pk=1), "meta", control_share=0.2).make(account)
 Experiment.objects.update(ends_at="2999-01-01T00:00Z")
-start_trial(Ranker.objects.get(pk=2), 0.5, account)
 form = ItemAudienceForm(universe, data={"item": "i4", "size": "10%"})
 assert form.is_valid()
 run_job(form.start(account).pk, "command")
@@ -90,6 +88,7 @@ def write(checkout, folder):
     product("forget", "shop", "u0084")
     product("optout", "shop", made_up.seed_file(folder / "opt-outs.csv", [88, 92]))
     product.start(workers=False)
+    product.api("/api/rankers/2/trial", {"percent": 50})
     serve_some(product)
     product.stop()
     product.start(workers=False)

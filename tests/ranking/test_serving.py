@@ -9,8 +9,9 @@ from django.urls import reverse
 from django.utils import timezone
 
 from audiences import residents
+from audiences.api.serving import RecommendIn
 from audiences.models import LiveEvent, Ranker, Served, Trial
-from audiences.ranking import logs, serving
+from audiences.ranking import lifecycle, logs, serving
 from tests import clicks, pipeline
 from workers.features.training_set import TrainingSet
 from workers.manifest import read_manifest
@@ -89,11 +90,12 @@ def test_forget_reaches_both_logs_and_nothing_more_is_kept(shop, people, univers
 
 
 def test_logs_expire_and_blocks_do_not(shop):
-    shop("live-events", events=[{"user_id": 7, "item_id": "i1", "event": name} for name in ("view", "Block Artist")])
+    names = ("view", "Block Artist", "unblock_artist", "unblock")
+    shop("live-events", events=[{"user_id": 7, "item_id": "i1", "event": name} for name in names])
     logs.expire()
-    assert LiveEvent.objects.update(received_at=timezone.now() - timedelta(days=31)) == 2
+    assert LiveEvent.objects.update(received_at=timezone.now() - timedelta(days=31)) == 4
     logs.expire()
-    assert LiveEvent.objects.get().event == "block_artist"
+    assert {event.event for event in LiveEvent.objects.all()} == {"block_artist", "unblock_artist", "unblock"}
 
 
 @pytest.mark.parametrize(
@@ -114,8 +116,7 @@ def test_bad_requests_name_their_cause(shop, path, body, cause):
     assert not LiveEvent.objects.exists()
 
 
-def test_a_trial_keeps_each_user_on_one_side_and_ends_with_a_promotion(shop, people, universe, monkeypatch):
-    monkeypatch.setattr("audiences.ranking.views.warm_up_for", lambda resident: None)
+def test_a_trial_keeps_each_user_on_one_side_and_ends_with_a_promotion(shop, people, universe):
     old, new = shop.ranker, Ranker.objects.create(universe=universe, model="lr", folder=shop.ranker.folder)
     people.owner.post(reverse("start-trial", args=[new.pk]), {"percent": 50})
     sides, events = {}, []
@@ -133,18 +134,39 @@ def test_a_trial_keeps_each_user_on_one_side_and_ends_with_a_promotion(shop, peo
 
     people.owner.post(reverse("promote-ranker", args=[new.pk]))
     assert (Ranker.promoted(universe), Trial.objects.get().result["lift"]) == (new, pytest.approx(1))
-    assert serving.roll_back(universe, people.owner.account) == old == Ranker.promoted(universe)
+    assert lifecycle.roll_back(universe, people.owner.account) == old == Ranker.promoted(universe)
 
 
 def test_answers_name_what_may_be_a_slip(shop):
     events = [{"user_id": 7, "item_id": "i1", "event": name} for name in ("clik", "click", "block_brand")]
-    assert shop("live-events", events=events) == {"received": 3, "unknown_events": ["clik"]}
+    assert shop("live-events", events=events)["unknown_events"] == ["clik"]
     answer = shop("score", user_id=7, items=["i1"], context={"devise": "phone", "device": "phone"})
     assert answer["unused_context"] == ["context_devise"]
 
 
-def test_a_block_is_found_behind_a_long_batch_of_the_same_moment(shop, universe):
-    names = ["block", *["impression"] * (logs.LATEST_EVENTS + 5)]
+def test_a_block_and_its_lifting_are_found_behind_a_long_batch_of_the_same_moment(shop, universe):
+    names = ["block", "view", "unblock", *["shown"] * (logs.LATEST_EVENTS + 5)]
     shop("live-events", events=[{"user_id": "u0007", "item_id": "i1", "event": name} for name in names])
     universe.refresh_from_db()
-    assert serving.Visitor.of(universe, "u0007", older_too=True).events[0]["event"] == "block"
+    events = serving.Visitor.of(universe, "u0007", older_too=True).events
+    assert [event["event"] for event in events[:4]] == names[:4]
+
+
+def test_the_values_that_the_api_reference_fills_in_are_accepted(shop, people, universe):
+    reference = people.owner.get("/api/openapi.json").json()
+
+    def schema(part):
+        return reference["components"]["schemas"][part["content"]["application/json"]["schema"]["$ref"].split("/")[-1]]
+
+    for call in ("score", "live-events"):
+        operation = reference["paths"][f"/api/universes/{{pk}}/{call}"]["post"]
+        answer = shop(call, **schema(operation["requestBody"])["example"])
+        assert answer.keys() == schema(operation["responses"]["200"])["properties"].keys()
+    operation = reference["paths"]["/api/universes/{pk}/recommend"]["post"]
+    assert RecommendIn(**schema(operation["requestBody"])["example"])
+    assert "items" in schema(operation["responses"]["200"])["properties"]
+
+    for call in ("rankers", "recommender"):
+        body = reference["paths"][f"/api/universes/{{pk}}/{call}"]["post"]["requestBody"]
+        fields = body["content"]["multipart/form-data"]["schema"]["properties"]
+        assert shop(call, **{name: field["example"] for name, field in fields.items()})["status"] == "queued"

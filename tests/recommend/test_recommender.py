@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 import pytest
@@ -85,6 +87,28 @@ def test_what_a_user_blocks_or_keeps_skipping_is_dropped_and_the_list_stays_full
         assert (first in answer["items"], len(answer["items"])) == (False, 40)
         assert first in [item["item_id"] for item in answer["stages"]["dropped"]["items"]]
     assert made_up.group_of([first]) not in made_up.group_of(ask("u0001", ("block_category", first), top=20))
+
+
+def test_the_latest_word_on_a_block_stands(ask, made, trained, tmp_path):
+    first = ask("u0001")[0]
+    alike = f"i{(int(first[1:]) + made_up.GROUPS) % clicks.ITEMS}"
+    block, unblock = ("block", first), ("unblock", first)
+    assert first in ask("u0001", *[block, unblock] * 3, top=60)
+    assert first not in ask("u0001", block, unblock, block, top=60)
+    assert first not in ask("u0001", ("block_category", alike), unblock, top=60)
+    assert first in ask("u0001", ("block_category", alike), ("unblock_category", first), top=60)
+
+    def loaded(*names):
+        rows = {"user_id": "u0001", "item_id": first, "event": names}
+        wishes = pl.DataFrame(rows | {"timestamp": [clicks.START + timedelta(hours=n) for n in range(len(names))]})
+        events = pl.concat([clicks.tables()["events"].with_columns(event=pl.lit("view")), wishes], how="diagonal")
+        (folder := tmp_path / names[-1]).mkdir()
+        return asker(made, pipeline.load(folder, after=trained.version, mode="keep", events=events))
+
+    assert first in loaded("block", "unblock")("u0001", top=60)
+    blocked = loaded("block")
+    assert first not in blocked("u0001", top=60)
+    assert first in blocked("u0001", unblock, top=60)
 
 
 def test_repeats_are_a_setting(trained):

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from workers.features.log import OUTCOMES, Live
+from workers.features.meanings import MEANINGS
 from workers.matrices import Array
-from workers.reading.events import PURCHASES
 from workers.tables.identity import Identity
 
 TEXT, MOMENT = pl.String(), pl.Datetime("us")
@@ -43,7 +43,8 @@ SERVED = pl.Schema(
 def _with_keys(live: Path, name: str, identity: Path) -> pl.DataFrame:
     """Strangers get keys past the last, which hold for this job only."""
     rows = pl.read_parquet(live / f"{name}.parquet")
-    people = pl.read_parquet(live / "events.parquet")["person"].unique().sort()
+    logs = (pl.read_parquet(live / f"{log}.parquet", columns=["person"]) for log in ("events", "served"))
+    people = pl.concat(logs)["person"].unique().sort()
     if rows.is_empty():
         return rows.with_columns(user_id=pl.lit(None, pl.UInt32))
     known = Identity.read(identity)
@@ -59,11 +60,12 @@ def read_live(live: Path, identity: Path) -> list[Live]:
 
 def served_impressions(live: Path, identity: Path, loaded: pl.DataFrame | None = None) -> pl.DataFrame:
     """What was served, joined to its outcomes, as an impressions table; less what has been `loaded` as one since."""
-    events, pair = pl.read_parquet(live / "events.parquet"), ["person", "request_id", "item_id"]
+    events = pl.read_parquet(live / "events.parquet")
+    # Not by person, since a visitor may sign in between a request and its click.
+    pair, meaning = ["request_id", "item_id"], pl.col("event").replace(MEANINGS)
     # A request that reports clicks and no impressions would look as if everything was clicked.
-    reported = events.filter((pl.col("event") == "impression").any().over("person", "request_id"))
-    event = pl.col("event").replace(dict.fromkeys(PURCHASES, "convert"))
-    outcomes = reported.group_by(pair).agg((event == name).any().alias(name) for name in OUTCOMES)
+    reported = events.filter((meaning == "impression").any().over("request_id"))
+    outcomes = reported.group_by(pair).agg((meaning == name).any().alias(name) for name in OUTCOMES)
     shown = _with_keys(live, "served", identity).join(outcomes, on=pair).rename({"at": "timestamp"})
     contexts = [json.loads(text) for text in shown["context"]]
     for name in sorted({name for context in contexts for name in context}):

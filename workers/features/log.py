@@ -10,6 +10,7 @@ import polars as pl
 
 from workers.features import DAY, MINUTE
 from workers.features.catalogue import Catalogue
+from workers.features.meanings import MEANINGS, is_block, is_unblock
 from workers.features.tables import Tables, as_category
 from workers.matrices import Array
 from workers.privacy.policy import Policy, is_withheld
@@ -29,7 +30,8 @@ NAMED = {
     "complete": COMPLETED,
     **dict.fromkeys([*PURCHASES, "convert", "conversion", "subscribe"], COMPLETED | CONVERTED),
 }
-BLOCKS = ("block", "hide", "dislike", "disliked", "report")
+# Added to a kind of block, for the event that lifts it.
+LIFTS = 128
 BRIEF_SECONDS = 3
 
 
@@ -52,6 +54,7 @@ class Log:
     item: Array
     flags: Array
     # 1 where the row blocks its item, and 2 or more where it blocks the item's value of that attribute.
+    # With `LIFTS` where it undoes such a block.
     blocks: Array
     # (rows, context columns): a hash of each value, and 0 for none.
     context: Array
@@ -103,12 +106,13 @@ def context_code(value: object) -> int:
 
 
 def _blocks(event: str, catalogue: Catalogue) -> int:
-    """`block` is of the item, and `block_artist` of all by its artist."""
-    attribute = event.removeprefix("block_").removesuffix("_band")
+    """`block` is of the item, and `block_artist` of all by its artist. `unblock` and `unblock_artist` lift them."""
+    if not (is_block(event) or is_unblock(event)):
+        return 0
+    attribute = event.partition("_")[2].removesuffix("_band")
     known = [name.removesuffix(" band") for name in catalogue.attributes.columns]
-    if event.startswith("block_") and attribute in known:
-        return 2 + known.index(attribute)
-    return int(event in BLOCKS or event.startswith("block_"))
+    kind = 2 + known.index(attribute) if attribute in known else 1
+    return kind + LIFTS * is_unblock(event)
 
 
 def read_log(tables: Tables, catalogue: Catalogue, contexts: Sequence[str], weights: Mapping[str, float]) -> Log:
@@ -131,16 +135,18 @@ def read_log(tables: Tables, catalogue: Catalogue, contexts: Sequence[str], weig
 
 def _flag_events(events: pl.DataFrame, catalogue: Catalogue, weights: Mapping[str, float]) -> pl.DataFrame:
     events = events.drop_nulls("item_id")
-    events = events.with_columns(event_weight(events.columns, weights)).filter(pl.col("weight") != 0)
+    events = events.with_columns(event_weight(events.columns, weights))
     name = pl.col("event") if "event" in events.columns else pl.lit("")
     brief = (pl.col("dwell_seconds") < BRIEF_SECONDS).fill_null(False) if "dwell_seconds" in events else pl.lit(False)
     liked = LIKED + name.replace_strict(NAMED, default=0).fill_null(0) + BRIEF * brief.cast(pl.Int64)
     names = events["event"].drop_nulls().unique().to_list() if "event" in events.columns else []
     blocking = {"": 0} | {event: kind for event in names if (kind := _blocks(event, catalogue))}
-    return events.with_columns(
-        flags=EVENT + pl.when(pl.col("weight") > 0).then(liked).otherwise(SKIPPED),
+    weight = pl.col("weight")
+    events = events.with_columns(
+        flags=pl.when(weight > 0).then(EVENT + liked).when(weight < 0).then(EVENT + SKIPPED).otherwise(0),
         blocks=name.replace_strict(blocking, default=0).fill_null(0),
     )
+    return events.filter((weight != 0) | (pl.col("blocks") > LIFTS))
 
 
 def _flag_impressions(shown: pl.DataFrame) -> pl.DataFrame:
@@ -164,8 +170,9 @@ def live_log(
 
     def flags(event: Live) -> int:
         name, weight = event["event"], weight_of(event["event"], weights)
-        if event["request_id"] and name in ("impression", *OUTCOMES):
-            return OUTCOMES.get(name, SHOWN)
+        # A purchase stays an event of its own, which a loaded order can be the twin of.
+        if event["request_id"] and name in MEANINGS and name not in PURCHASES:
+            return OUTCOMES.get(MEANINGS[name], SHOWN)
         brief = event["dwell_seconds"] is not None and event["dwell_seconds"] < BRIEF_SECONDS
         return 0 if not weight else EVENT | (LIKED | NAMED.get(name, 0) | BRIEF * brief if weight > 0 else SKIPPED)
 

@@ -18,6 +18,8 @@ MODELS = {
 AUTO, AUTO_MEMBERS = "auto", ("gbdt", "dcn", "din")
 TITLES = {AUTO: "Automatic", **MODELS}
 NEGATIVES = {"all": "All", "random": "A random share", "seen": "Only those above a request's last click"}
+# The candidates of a request whose features are logged: those that are likely to be shown.
+LOGGED = 30
 
 
 @dataclass(frozen=True)

@@ -18,14 +18,12 @@ from workers.features.schema import Features
 from workers.manifest import Summary
 from workers.matrices import Array
 from workers.parallel import spans
+from workers.rankers import LOGGED
 from workers.rankers.candidates import read_candidates
 from workers.rankers.ranker import Ranker
 from workers.reading.values import looked_up
 from workers.tables.directory import NOBODY
 from workers.tables.identity import read_identity
-
-# The candidates of a request whose features are logged: those that are likely to be shown.
-LOGGED = 30
 
 
 class Scorer:

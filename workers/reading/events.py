@@ -20,7 +20,7 @@ WEIGHTS = {
         "addtocart product_added added_to_cart begin_checkout checkout_started started_checkout",
         1.0: "view viewed page_view view_item click clicked play listen watch read open search "
         "pageview pv product_viewed viewed_product product_clicked view_item_list select_item",
-        0.0: "impression shown exposure delivered unpaid sent login logout",
+        0.0: "impression shown exposure delivered unpaid sent login logout unblock unhide",
         -1.0: "skip skipped remove_from_cart product_removed unlike unfollow dismiss",
         -2.0: "dislike disliked hide block report",
         -3.0: " ".join(REFUNDS),
@@ -36,19 +36,21 @@ def event_name(text: str) -> str:
 
 
 def is_known(name: str) -> bool:
-    return name in WEIGHTS or name.startswith("block_")
+    return name in WEIGHTS or name.startswith(("block_", "unblock_"))
 
 
 def weight_of(name: str, chosen: Mapping[str, float]) -> float:
-    """`block_artist` and its like block an attribute, and weigh as a block."""
-    return chosen.get(name, WEIGHTS.get("block" if name.startswith("block_") else name, UNKNOWN_WEIGHT))
+    """`block_artist` and its like block an attribute, and weigh as a block. So too for `unblock_artist`."""
+    plain = name.partition("_")[0] if name.startswith(("block_", "unblock_")) else name
+    return chosen.get(name, WEIGHTS.get(plain, UNKNOWN_WEIGHT))
 
 
 def event_weight(columns: Collection[str], chosen: Mapping[str, float]) -> pl.Expr:
     """For a log with these columns. `chosen` are the universe's own weights, by event name."""
     weights, weight = {**WEIGHTS, **chosen}, pl.lit(UNKNOWN_WEIGHT)
     if "event" in columns:
-        weight = pl.when(pl.col("event").str.starts_with("block_")).then(WEIGHTS["block"]).otherwise(UNKNOWN_WEIGHT)
+        for plain in ("block", "unblock"):
+            weight = pl.when(pl.col("event").str.starts_with(f"{plain}_")).then(WEIGHTS[plain]).otherwise(weight)
         weight = pl.col("event").replace_strict(weights, default=weight, return_dtype=pl.Float64)
     if "value" in columns:
         # A purchase with a negative amount is a refund.

@@ -5,8 +5,6 @@ from pathlib import Path
 import polars as pl
 
 from workers.exports.members import contactable
-from workers.tables.directory import as_stored
-from workers.tables.identity import read_identity
 from workers.tables.version import earlier_rows
 
 
@@ -18,10 +16,3 @@ def some_user(version: Path, identity: Path) -> pl.DataFrame:
         .sample(fraction=1, shuffle=True)
         .head(1)
     )
-
-
-def user_called(identity: Path, typed: str, by_email: bool) -> str | None:
-    """The id of the user who has this id or else, if `by_email`, this e-mail."""
-    columns = ("user_id", "email") if by_email else ("user_id",)
-    found = (read_identity(identity).filter(pl.col(column) == as_stored(typed)) for column in columns)
-    return next((rows["user_id"][0] for rows in found if rows.height), None)

@@ -1,6 +1,6 @@
 """The stage that recommends to a file of users."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +37,11 @@ def recommend_to_file(
     # As things stand a day after the last event that is known.
     time = max([model.stages.recall.ground.end, *(own[-1]["time"] for own in events.values())]) + DAY
     users, rows = listed.filter(~pl.col("opt_out")).select("key", "user_id").rows(), []
+    empty: Counter[str] = Counter()
     for number, (key, user_id) in enumerate(users):
         answer = model.recommend(key, top, events[key], without, time, {})
+        if answer["why_empty"]:
+            empty[answer["why_empty"]] += 1
         rows += [
             (user_id, item, rank, score)
             for rank, (item, score) in enumerate(zip(answer["items"], answer["scores"], strict=True), 1)
@@ -49,6 +52,7 @@ def recommend_to_file(
     pl.DataFrame(rows, schema, orient="row").write_parquet(out / "lists.parquet")
     return {
         "users": len(users),
+        "empty": empty,
         "opted_out": listed.height - len(users),
         "unmatched": read_manifest(people)["unmatched"],
     }

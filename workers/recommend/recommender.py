@@ -118,10 +118,19 @@ class Recommender:
         answer: Summary = {
             "items": self.catalogue.ids.gather(trace.items).to_list(),
             "scores": trace.final_scores.round(6).tolist(),
+            "why_empty": None if len(trace.items) else self._why_empty(trace, without),
         }
         if trace.dense is not None:
             answer["features"] = base64.b64encode(trace.dense[trace.chosen].tobytes()).decode()
         return {**answer, "stages": self._explain(trace)} if explain else answer
+
+    def _why_empty(self, trace: Trace, without: Collection[str]) -> str:
+        if not (self.stages.recall.allowed(trace.visitor) & (trace.refused == 0)).any():
+            return "They have had, blocked or kept skipping every item that is on offer."
+        if "popular" not in without:
+            return "No source found an item that they have not had, blocked or kept skipping."
+        cause = "The sources that are on found nothing" if len(trace.visitor.had) else "Nothing is known of their taste"
+        return f"{cause}, and the source “{SOURCES['popular'].title}” is switched off. Switch it on in the settings."
 
     def _explain(self, trace: Trace) -> Summary:
         candidates, ranked = trace.candidates, trace.candidates.items[trace.passed]

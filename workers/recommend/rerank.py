@@ -3,7 +3,7 @@
 import numpy as np
 
 from workers.features.catalogue import Catalogue
-from workers.features.log import LIKED, SKIPPED
+from workers.features.log import LIFTS, LIKED, SKIPPED, Log
 from workers.matrices import Array
 from workers.recommend.ground import Visitor
 
@@ -16,15 +16,32 @@ REFUSALS = ("", "blocked", "has a blocked attribute", "skipped again and again")
 def refusals(visitor: Visitor, catalogue: Catalogue) -> Array:
     """For each item, a place in `REFUSALS`."""
     log, refused = visitor.log, np.zeros(len(catalogue), np.int8)
-    skips = np.flatnonzero(log.having(SKIPPED))
+    skips = np.flatnonzero(log.having(SKIPPED) & (log.blocks == 0))
     for item in np.flatnonzero(np.bincount(log.item[skips]) >= MAX_SKIPS):
         since = np.flatnonzero(log.having(LIKED) & (log.item == item)).max(initial=-1)
         refused[item] = 3 * (np.count_nonzero(log.item[skips[skips > since]] == item) >= MAX_SKIPS)
-    for kind in np.unique(log.blocks[log.blocks > 1]):
-        values = catalogue.groups[:, kind - 2]
-        refused[np.isin(values, values[log.item[log.blocks == kind]]) & (values > 0)] = 2
-    refused[log.item[log.blocks > 0]] = 1
+    blocks = _standing_blocks(log, catalogue)
+    for kind, value in blocks:
+        if kind > 1:
+            refused[catalogue.groups[:, kind - 2] == value] = 2
+    refused[[item for items in blocks.values() for item in items]] = 1
     return refused
+
+
+def _standing_blocks(log: Log, catalogue: Catalogue) -> dict[tuple[int, int], list[int]]:
+    """Those that have not been lifted: by kind of block and the value that is blocked, the items that were named."""
+    standing: dict[tuple[int, int], list[int]] = {}
+    rows = np.flatnonzero(log.blocks)
+    for item, code in zip(log.item[rows].tolist(), log.blocks[rows].tolist(), strict=True):
+        kind = code % LIFTS
+        value = int(catalogue.groups[item, kind - 2]) if kind > 1 else 0
+        # An item that lacks the attribute is blocked alone.
+        blocked = (kind, value) if value else (1, item)
+        if code > LIFTS:
+            standing.pop(blocked, None)
+        else:
+            standing.setdefault(blocked, []).append(item)
+    return standing
 
 
 def spread_out(scores: Array, categories: Array, count: int) -> tuple[Array, Array]:

@@ -5,46 +5,58 @@ from typing import Any
 
 import polars as pl
 
-from workers.features.log import BLOCKS
+from workers.features.meanings import BLOCKS, UNBLOCKS
 from workers.manifest import Summary
 from workers.reading.events import PURCHASES
 from workers.seeds.records import Records
 from workers.seeds.rules import items_called
 from workers.tables.identity import Identity
 
-HAS_OR_BLOCKS = (*PURCHASES, "convert", "conversion", *BLOCKS)
+HAS = (*PURCHASES, "convert", "conversion")
+HAS_OR_BLOCKS = (*HAS, *BLOCKS, *UNBLOCKS)
 
 
 def find_buyers_and_blockers(
     out: Path, version: Path, identity: Path, item: str, live: list[list[str]], **settings: Any
 ) -> Summary:
-    """Each of `live` is a live event: the keyed hash of its person, its item and its name."""
+    """Each of `live` is a live event: the keyed hash of its person, its item, its name and its time in UTC."""
     records = Records(version, **settings)
     logs = [_live_log(identity, live)]
     if columns := records.columns("events"):
         name = pl.col("event").fill_null("purchase") if "event" in columns else pl.lit("purchase")
-        logs.append(records["events"].select("item_id", key="user_id", event=name))
+        at = pl.col("timestamp") if "timestamp" in columns else pl.lit(None, pl.Datetime)
+        logs.insert(0, records["events"].select("item_id", key="user_id", event=name, at=at))
     if "convert" in records.columns("impressions"):
         logs.append(records["impressions"].filter("convert").select("item_id", key="user_id", event=pl.lit("convert")))
     log = pl.concat(logs, how="diagonal_relaxed")
 
     items = items_called(records, item)
-    is_block = pl.col("event").str.starts_with("block_")
-    unwanted = pl.col("item_id").is_in(items.implode()) & (pl.col("event").is_in(HAS_OR_BLOCKS) | is_block)
-    for attribute, alike in _sharing_an_attribute(records, items).items():
-        unwanted |= (pl.col("event") == f"block_{attribute}") & pl.col("item_id").is_in(alike.implode())
-    people = log.filter(unwanted).select("key").unique().sort("key").collect()
+    alike = _sharing_an_attribute(records, items)
+    event, is_the_item = pl.col("event"), pl.col("item_id").is_in(items.implode())
+    lifts = event.is_in(UNBLOCKS) | event.str.starts_with("unblock_")
+    blocks_or_lifts = lifts | event.is_in(BLOCKS) | event.str.starts_with("block_")
+    attribute = event.str.extract(r"^(?:un)?block_(.+)$")
+    concerns_it = is_the_item
+    for column, sharing in alike.items():
+        concerns_it |= (attribute == column) & pl.col("item_id").is_in(sharing.implode())
+    # Of each kind of block, a user's latest word stands.
+    kind = pl.when(attribute.is_in(list(alike))).then(attribute).alias("kind")
+    wishes = log.filter(blocks_or_lifts & concerns_it).sort("at", maintain_order=True)
+    blockers = wishes.group_by("key", kind).agg(is_lifted=lifts.last()).filter(~pl.col("is_lifted"))
+    buyers = log.filter(is_the_item & event.is_in(HAS))
+    people = pl.concat([buyers.select("key"), blockers.select("key")]).unique().sort("key").collect()
     people.write_parquet(out / "people.parquet")
     return {"matched": people.height}
 
 
 def _live_log(identity: Path, live: list[list[str]]) -> pl.LazyFrame:
-    events = pl.DataFrame(live, dict.fromkeys(("person", "item_id", "event"), pl.String), orient="row")
+    events = pl.DataFrame(live, dict.fromkeys(("person", "item_id", "event", "at"), pl.String), orient="row")
+    events = events.with_columns(pl.col("at").str.to_datetime("%Y-%m-%d %H:%M:%S%.f"))
     known = Identity.read(identity)
     # Hashing every id takes a while, so it is done only when there is something to find.
     people = known.people if live else known.people.clear()
     hashes = people.select("key", person=known.hashes(people["user_id"]).bin.encode("hex"))
-    return events.join(hashes, on="person").drop("person").lazy()
+    return events.join(hashes, on="person", maintain_order="left").drop("person").lazy()
 
 
 def _sharing_an_attribute(records: Records, items: pl.Series) -> dict[str, pl.Series]:

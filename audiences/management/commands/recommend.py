@@ -52,3 +52,5 @@ class Command(ForegroundCommand):
         print(f"Wrote recommendations for {counted(done['users'], 'user')} to {out}")
         if done["unmatched"] or done["opted_out"]:
             print(f"  left out: {counted(done['unmatched'], 'row')} unmatched, {done['opted_out']:,} opted out")
+        for reason, users_without in done["empty"].items():
+            print(f"  no list for {counted(users_without, 'user')}: {reason}")

@@ -5,7 +5,7 @@ from audiences.forms import first_error
 from audiences.management.foreground import ForegroundCommand, run_now, universe_named
 from audiences.models import Ranker
 from audiences.ranking.forms import TrainForm
-from audiences.ranking.serving import promote
+from audiences.ranking.lifecycle import promote
 from workers.errors import BadInput
 from workers.rankers import AUTO, NEGATIVES, TITLES
 

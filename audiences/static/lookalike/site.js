@@ -10,6 +10,8 @@ async function poll(element) {
     if (!response?.ok) continue;
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const fresh = page.getElementById(element.id);
+    // Where the end of the work changes more of the page than this element.
+    if (element.dataset.then && !fresh.dataset.poll) return location.replace(element.dataset.then);
     // Replacing what is being clicked or copied would swallow the click or the selection.
     if (element.matches(":active") || !getSelection().isCollapsed) continue;
     const focused = element.contains(document.activeElement) && document.activeElement.id;

@@ -1,0 +1,111 @@
+"""Change which ranker serves: promote, roll back, test and delete."""
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from audiences.models import Account, Promotion, Ranker, Trial, Universe
+from audiences.privacy.models import audit
+from audiences.ranking.serving import scorer
+from audiences.ranking.trials import outcome_of
+from audiences.residents import NotReady
+from workers.errors import BadInput
+
+
+def _start(ranker: Ranker) -> None:
+    """A ranker gets no requests until it has answered one. Call it outside a transaction, since it takes seconds."""
+    try:
+        scorer(ranker, ranker.universe).start()
+    except NotReady as error:
+        raise BadInput(
+            f"{ranker} could not be started, so {Ranker.promoted(ranker.universe)} still serves. "
+            "The site's log has the cause. Check the memory, or train it again."
+        ) from error
+
+
+def promote(ranker: Ranker, account: Account | None) -> None:
+    universe = ranker.universe
+    if Ranker.promoted(universe) not in (None, ranker):
+        _start(ranker)
+    with transaction.atomic():
+        end_trial(universe, account)
+        if Ranker.promoted(universe) != ranker:
+            Promotion.objects.create(universe=universe, ranker=ranker)
+            audit(account, "promoted", f"the ranker {ranker}", universe)
+
+
+def roll_back(universe: Universe, account: Account) -> Ranker:
+    if not (previous := Ranker.previous(universe)):
+        raise BadInput("No other ranker served before this one.")
+    _start(previous)
+    with transaction.atomic():
+        if Ranker.previous(universe) != previous:
+            raise BadInput("Someone has just changed the rankers. Look at which one serves, and try again.")
+        end_trial(universe, account)
+        audit(account, "rolled back", f"from the ranker {Ranker.promoted(universe)} to {previous}", universe)
+        # There may be several, where a ranker that served between them has been deleted.
+        universe.promotions.filter(pk__gt=previous.promotions.latest("pk").pk).delete()
+    return previous
+
+
+def start_trial(challenger: Ranker, share: float, account: Account) -> Trial:
+    universe = challenger.universe
+    _champion_for(challenger)
+    _start(challenger)
+    try:
+        with transaction.atomic():
+            champion = _champion_for(challenger)  # Again, since starting took a while.
+            trial = universe.trials.create(
+                champion=champion,
+                champion_name=str(champion),
+                challenger=challenger,
+                challenger_name=str(challenger),
+                share=share,
+            )
+    except IntegrityError:
+        raise BadInput("A test is running already. End it first.") from None
+    audit(account, "tested", str(trial), universe)
+    return trial
+
+
+def _champion_for(challenger: Ranker) -> Ranker:
+    champion = Ranker.promoted(challenger.universe)
+    if not champion or champion == challenger:
+        raise BadInput("A test needs two rankers: one that serves, and another to challenge it.")
+    return champion
+
+
+def end_trial(universe: Universe, account: Account | None) -> Trial | None:
+    """Returns the test that was running, if one was."""
+    if not (trial := universe.trials.filter(ended_at=None).first()):
+        return None
+    trial.result = outcome_of(trial)
+    trial.ended_at = timezone.now()
+    if universe.trials.filter(pk=trial.pk, ended_at=None).update(ended_at=trial.ended_at, result=trial.result):
+        audit(account, "ended", f"the A/B test of {trial}", universe)
+    return trial
+
+
+def is_serving(ranker: Ranker) -> bool:
+    return Ranker.promoted(ranker.universe) == ranker or ranker.challenged.filter(ended_at=None).exists()
+
+
+def dependents(ranker: Ranker) -> list[str]:
+    """What rests on it, and what deleting it does to each, as sentences."""
+    if is_serving(ranker):
+        return ["It is serving, so it cannot be deleted. Promote another, or end its test, first."]
+    universe = ranker.universe
+    trials = (ranker.defended.all() | ranker.challenged.all()).order_by("pk")
+    found = [f"The A/B test of {trial} keeps its result." for trial in trials]
+    if Ranker.previous(universe) == ranker:
+        earlier = universe.promotions.exclude(ranker__in=[ranker, Ranker.promoted(universe)]).first()
+        instead = f"will go to {earlier.ranker} instead" if earlier else "will no longer be possible"
+        found.append(f"Rolling back {instead}.")
+    return found
+
+
+@transaction.atomic
+def delete(ranker: Ranker, account: Account) -> None:
+    if is_serving(ranker):
+        raise BadInput("This ranker is serving. Promote another, or end its test, first.")
+    audit(account, "deleted", f"the ranker {ranker}", ranker.universe)
+    ranker.delete()

@@ -1,0 +1,121 @@
+"""Promoting, rolling back and deleting, and who answers meanwhile."""
+
+import shutil
+import threading
+
+import pytest
+from django.urls import reverse
+
+from audiences import residents
+from audiences.models import Promotion, Ranker, Served, Trial, Version
+from audiences.ranking import lifecycle, serving
+from tests.api.test_api import with_token
+from tests.waiting import wait_for
+from workers.errors import BadInput
+
+
+@pytest.fixture
+def another(universe, trained, stored, tmp_path):
+    def another(without=None):
+        files = tmp_path / f"ranker-{Ranker.objects.count()}"
+        shutil.copytree(trained.ranker, files, ignore=without and shutil.ignore_patterns(without))
+        return Ranker.objects.create(universe=universe, model="lr", folder=stored(files))
+
+    return another
+
+
+@pytest.fixture
+def no_processes(monkeypatch):
+    monkeypatch.setattr(residents.Resident, "start", lambda resident: None)
+
+
+def answering(shop):
+    answer = shop("score", user_id="u0007", items=["i1", "i2"])
+    assert len(answer["scores"]) == 2
+    return answer["ranker_id"]
+
+
+def test_the_old_ranker_answers_until_the_new_one_can_and_a_killed_one_comes_back(shop, universe, another, monkeypatch):
+    assert answering(shop) == shop.ranker.pk
+    may_start, launch = threading.Event(), residents.Resident._launch
+    monkeypatch.setattr(residents.Resident, "_launch", lambda resident: may_start.wait(60) and launch(resident))
+    new = another()
+    Promotion.objects.create(universe=universe, ranker=new)  # As a command or another site process would.
+    assert answering(shop) == shop.ranker.pk == Served.objects.latest("pk").ranker_id
+    may_start.set()
+    wait_for(lambda: answering(shop) == new.pk)
+
+    exchange = residents.Resident._exchange
+
+    def killed_in_the_middle(resident, *arguments):
+        monkeypatch.setattr(residents.Resident, "_exchange", exchange)
+        resident.process.kill()
+        return exchange(resident, *arguments)
+
+    monkeypatch.setattr(residents.Resident, "_exchange", killed_in_the_middle)
+    assert answering(shop) == new.pk
+
+
+def test_what_cannot_start_never_replaces_what_serves(shop, people, universe, another, stored, trained, tmp_path):
+    assert answering(shop) == shop.ranker.pk
+    broken = another(without="schema.json")
+    page = people.owner.post(reverse("promote-ranker", args=[broken.pk]), follow=True)
+    assert f"{broken} could not be started, so {shop.ranker} still serves" in page.text
+    with pytest.raises(BadInput, match="could not be started"):
+        lifecycle.start_trial(broken, 0.5, people.owner.account)
+    assert (Ranker.promoted(universe), Trial.objects.count()) == (shop.ranker, 0)
+
+    promotion = Promotion.objects.create(universe=universe, ranker=broken)
+    assert answering(shop) == shop.ranker.pk
+    promotion.delete()
+
+    tables = shutil.copytree(trained.version, tmp_path / "tables", ignore=shutil.ignore_patterns("members.parquet"))
+    Version.objects.create(universe=universe, number=3, folder=stored(tables))
+    wait_for(lambda: serving.scorer(shop.ranker, universe).successor.failed_at)
+    assert answering(shop) == shop.ranker.pk
+
+
+def test_rolling_back_always_changes_who_serves(shop, people, universe, another, no_processes):
+    account, first, second, deleted = people.owner.account, shop.ranker, another(), another()
+    for ranker in (second, deleted, second):
+        lifecycle.promote(ranker, account)
+    assert lifecycle.dependents(deleted) == [f"Rolling back will go to {first} instead."]
+    lifecycle.delete(deleted, account)
+    assert f"Serve {first} again" in people.owner.get(reverse("rankers", args=[universe.pk])).text
+    assert shop("rollback")["id"] == first.pk == Ranker.promoted(universe).pk
+    assert "No other ranker" in shop("rollback")["detail"]
+    assert "Roll back" not in people.owner.get(reverse("rankers", args=[universe.pk])).text
+
+
+@pytest.mark.parametrize("way", ["page", "api", "admin", "admin list"])
+def test_deleting_a_ranker_says_what_depends_on_it_and_keeps_its_results(
+    way, shop, people, universe, another, no_processes
+):
+    api, loser, winner = with_token(people.owner)[0], shop.ranker, another()
+    selected = {"action": "delete_selected", "_selected_action": loser.pk}
+    admin_page = reverse("admin:audiences_ranker_delete", args=[loser.pk])
+    admin_list = reverse("admin:audiences_ranker_changelist")
+    ask, delete = {
+        "page": (
+            lambda: people.owner.get(loser.get_absolute_url()),
+            lambda: people.owner.post(reverse("delete-ranker", args=[loser.pk])),
+        ),
+        "api": (lambda: api.get(f"/api/rankers/{loser.pk}"), lambda: api.delete(f"/api/rankers/{loser.pk}")),
+        "admin": (lambda: people.admin.get(admin_page), lambda: people.admin.post(admin_page, {"post": "yes"})),
+        "admin list": (
+            lambda: people.admin.post(admin_list, selected),
+            lambda: people.admin.post(admin_list, {**selected, "post": "yes"}),
+        ),
+    }[way]
+    trial = lifecycle.start_trial(winner, 0.5, people.owner.account)
+    assert delete().status_code < 500
+    assert Ranker.objects.count() == 2
+
+    lifecycle.promote(winner, people.owner.account)
+    [before] = api.get(f"/api/universes/{universe.pk}/trials").json()["items"]
+    assert f"The A/B test of {trial} keeps its result." in ask().text
+    assert "Rolling back will no longer be possible." in ask().text
+    delete()
+    assert list(Ranker.objects.all()) == [winner]
+    assert api.get(f"/api/universes/{universe.pk}/trials").json()["items"] == [{**before, "champion_id": None}]
+    assert f"{loser} (deleted)" in people.owner.get(reverse("rankers", args=[universe.pk])).text
