@@ -11,6 +11,7 @@ from tests import clicks, made_up
 from tests.site.steps import press, sign_in
 from tests.waiting import wait_for
 
+pytestmark = pytest.mark.release
 CALLS = {"score": {"user_id": "u0007", "items": ["i1", "i2"]}, "recommend": {"user_id": "u0007", "top": 2}}
 TRAIN = ("train", "shop", "--no-lookalike-vector", "--model", "gbdt")
 
@@ -32,18 +33,14 @@ class Caller(threading.Thread):
                 self.outcomes[error.read().decode() if isinstance(error, HTTPError) else repr(error)] += 1
 
 
-@pytest.mark.parametrize(
-    "calls", [pytest.param(["score"], id="score"), pytest.param(list(CALLS), id="both", marks=pytest.mark.release)]
-)
-def test_every_request_gets_scores_through_a_promotion_a_rollback_and_a_killed_process(site, calls):
+def test_every_request_gets_scores_through_a_promotion_a_rollback_and_a_killed_process(site):
     site("load", "shop", made_up.write(site.folder / "shop", **clicks.tables()))
     site(*TRAIN)
     site(*TRAIN)
-    if "recommend" in calls:
-        site("recommend", "shop", made_up.seed_file(site.folder / "users.csv"), "--out", "lists.csv")
+    site("recommend", "shop", made_up.seed_file(site.folder / "users.csv"), "--top", 2, "--out", "lists.csv")
     site.start(workers=False)
     site.api("/api/universes/1")
-    callers = [Caller(site, call) for call in calls * 2]
+    callers = [Caller(site, call) for call in [*CALLS, *CALLS]]
 
     def all_get(ranker_id):
         for caller in callers:
@@ -57,14 +54,13 @@ def test_every_request_gets_scores_through_a_promotion_a_rollback_and_a_killed_p
         site.api("/api/universes/1/rollback", {})
         all_get(1)
         models = [child for child in site.server.children() if "workers.resident" in child.cmdline()]
-        assert len(models) == 2 * len(calls)
+        assert len(models) == 2 * len(CALLS)
         for model in models:
             model.kill()
         all_get(1)  # Perhaps with answers that were already on their way.
         all_get(1)
-        if "recommend" in calls:
-            site(*TRAIN, "--promote")
-            all_get(3)
+        site(*TRAIN, "--promote")
+        all_get(3)
     finally:
         for caller in callers:
             caller.is_done = True
@@ -74,12 +70,11 @@ def test_every_request_gets_scores_through_a_promotion_a_rollback_and_a_killed_p
     assert list(outcomes) == ["scores"]
 
 
-@pytest.mark.release
 def test_the_recommendations_page_shows_the_recommender_when_its_training_ends(page, site):
     site("load", "shop", made_up.write(site.folder / "shop", **clicks.tables()))
     site.start()
     sign_in(page, site)
-    page.goto(address := f"{site.url}/universes/1/recommendations/")
+    page.goto(address := f"{site.url}/universes/1/recommender/")
     press(page, "Prepare")
     page.wait_for_url("**/jobs/**")
     page.goto(address)
