@@ -14,7 +14,7 @@ from audiences.universes.building import make_vectors
 from workers.errors import BadInput
 from workers.features import Options
 from workers.manifest import read_manifest
-from workers.rankers import AUTO, AUTO_MEMBERS, MODELS, Training
+from workers.rankers import AUTO, AUTO_MEMBERS, MEMBER_TITLES, NEWCOMERS, Training
 from workers.settings import Settings
 
 
@@ -44,12 +44,12 @@ def train(attempt: Attempt) -> None:
         Job.objects.filter(pk=attempt.job.pk).update(arguments={**chosen, "source": source.key, "training": training})
     stages = {
         name: Stage(
-            f"Training {MODELS[name]}",
+            f"Training {MEMBER_TITLES[name]}",
             "workers.rankers.train:train_model",
             [source.key, name, training],
             {"source": source, "model": name, "training": training},
         )
-        for name in (AUTO_MEMBERS if chosen["model"] == AUTO else [chosen["model"]])
+        for name in ([*AUTO_MEMBERS, NEWCOMERS] if chosen["model"] == AUTO else [chosen["model"]])
     }
     models = dict(zip(stages, side_by_side(attempt, list(stages.values()), until=0.97), strict=True))
     inputs = {"source": source, "models": models, "sampled": training["negatives"] != "all"}

@@ -19,7 +19,7 @@ from audiences.ranking.forms import TrainForm, TrialForm
 from audiences.ranking.trials import outcome_of
 from audiences.recommending.serving import warm_up_for
 from workers.errors import BadInput
-from workers.rankers import MODELS
+from workers.rankers import MEMBER_TITLES
 
 
 def list_rankers(request: Request, pk: int) -> HttpResponse:
@@ -60,8 +60,8 @@ def show_ranker(request: Request, pk: int) -> HttpResponse:
     context = {
         "ranker": ranker,
         "judged": judged,
-        "curves": [(MODELS[name], points) for name, points in judged["curves"].items()],
-        "members": [(MODELS[name], weight) for name, weight in judged["weights"].items()],
+        "curves": [(MEMBER_TITLES[name], points) for name, points in judged["curves"].items()],
+        "members": [(MEMBER_TITLES[name], weight) for name, weight in judged["weights"].items()],
         "is_promoted": Ranker.promoted(ranker.universe) == ranker,
         "is_serving": lifecycle.is_serving(ranker),
         "dependents": lifecycle.dependents(ranker),

@@ -1,18 +1,22 @@
 """One suite, which every model must pass."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 
-from tests import clicks, pipeline
+from tests import clicks, made_up, pipeline
 from workers.features.schema import ITEM_FIELDS, Features, Schema
+from workers.features.tallies import logit
 from workers.features.training_set import TrainingSet
 from workers.manifest import read_manifest
-from workers.rankers import MODELS, Training, fitting
+from workers.rankers import MODELS, NEWCOMERS, Training, fitting
+from workers.rankers.blending import newcomers_weight
 from workers.rankers.layers import Batch
-from workers.rankers.metrics import auc, sigmoid
+from workers.rankers.metrics import auc, log_loss, sigmoid
 from workers.rankers.ranker import Ranker, open_model
 from workers.rankers.scoring import Scorer
 
@@ -95,6 +99,38 @@ def test_a_blend_leans_on_the_better_model_and_mixes_outcomes_by_weights(trained
     assert ranker.scores(later, {"click": 1, "like": 2}) == pytest.approx(click + 2 * like)
 
 
+def test_newcomers_are_judged_apart_and_get_what_their_profile_says(tmp_path):
+    """The log's users have a past that tells their taste, but for the last day's, who have only a profile."""
+    rng, users, rows = np.random.default_rng(0), 400, 6000
+    user = np.where(np.arange(rows) < 0.95 * rows, rng.integers(200, size=rows), rng.integers(200, users, size=rows))
+    item, regulars = rng.integers(8, size=rows), np.repeat(np.arange(200), 6)
+    shown = {
+        "user_id": made_up.ids(user),
+        "item_id": [f"i{number}" for number in item],
+        "timestamp": [clicks.START + timedelta(days=1, minutes=5 * row) for row in range(rows)],
+        "click": rng.random(rows) < np.where(item % 4 == user % 4, 0.7, 0.05),
+    }
+    liked = {"user_id": made_up.ids(regulars), "item_id": [f"i{n % 4}" for n in regulars], "timestamp": clicks.START}
+    tables = {
+        "users": pl.DataFrame({"user_id": made_up.ids(range(users)), "plan": list("abcd") * (users // 4)}),
+        "items": pl.DataFrame({"item_id": [f"i{number}" for number in range(8)], "category": list("wxyz") * 2}),
+        "events": pl.DataFrame(liked),
+        "impressions": pl.DataFrame(shown),
+    }
+    source = clicks.training_set(pipeline.load(tmp_path, **tables))
+    alone, helped = clicks.ranker(source, "gbdt"), clicks.ranker(source, "gbdt", NEWCOMERS)
+    before, after = (read_manifest(folder)["groups"] for folder in (alone, helped))
+    assert after["newcomers"]["share"] == pytest.approx(0.5, abs=0.02)
+    assert after["returning"] == before["returning"]
+    assert after["newcomers"]["auc"] > max(0.8, before["newcomers"]["auc"] + 0.05)
+
+    data = TrainingSet.load(source)
+    is_new = data.frozen.is_newcomer
+    without, served = (Ranker(folder).scores(data.frozen) for folder in (alone, helped))
+    assert served[~is_new] == pytest.approx(without[~is_new])
+    assert log_loss(data.labels[data.test :, 0][is_new], logit(served[is_new])) < before["newcomers"]["log_loss"] - 0.1
+
+
 def test_the_triangle_loss_pulls_clicked_items_toward_the_liked(trained, tmp_path):
     data, losses = TrainingSet.load(trained.source), []
     for weight in (0, 1):
@@ -138,3 +174,11 @@ def test_a_users_items_are_compared_as_at_one_moment(trained):
 
     assert moves(data.features[data.test :]) > moves(data.frozen) == 0
     assert read_manifest(trained.ranker)["user_auc"] > 0.75
+
+
+def test_the_newcomers_model_gets_the_weight_that_newcomers_show_it_to_deserve():
+    rng = np.random.default_rng(0)
+    truth, noise = rng.normal(size=(2, 5000))
+    outcomes = rng.random(5000) < sigmoid(truth)
+    assert newcomers_weight(truth, noise, outcomes) < 0.1
+    assert newcomers_weight(noise, truth, outcomes) > 0.9

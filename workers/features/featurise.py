@@ -224,6 +224,12 @@ class Featuriser:
         return np.hstack([*dense.blocks, unknown], dtype=np.float32, casting="same_kind").take(chosen, axis=1)
 
 
+def reads_own_past(name: str) -> bool:
+    """Of a dense feature."""
+    compares_with_it = name.endswith(tuple(f" over the {kind}" for kind in scan.SEQUENCES))
+    return compares_with_it or name.startswith(("own ", "hours since the last ", LEARNT))
+
+
 def _at(column: Array, rows: Array) -> Array:
     """Zeros where the row is -1."""
     found = np.zeros((*rows.shape, *column.shape[1:]), column.dtype)

@@ -55,6 +55,11 @@ class Features:
     def __getitem__(self, rows: Array | slice) -> "Features":
         return Features(*(array[rows] if len(array) == len(self) else array for array in vars(self).values()))
 
+    @property
+    def is_newcomer(self) -> Array:
+        """For each row, whether nothing is known of what its user did."""
+        return np.broadcast_to((self.sequences[:, :, 0, 0] < 0).all(axis=1), len(self))
+
     @classmethod
     def stacked(cls, parts: list["Features"]) -> "Features":
         return cls(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)))

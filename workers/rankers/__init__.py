@@ -16,6 +16,9 @@ MODELS = {
     "dsin": "DSIN",
 }
 AUTO, AUTO_MEMBERS = "auto", ("gbdt", "dcn", "din")
+# The automatic ranker also has this model, which counts only for users with no history.
+NEWCOMERS = "newcomers"
+MEMBER_TITLES = {**MODELS, NEWCOMERS: "Trees for newcomers"}
 TITLES = {AUTO: "Automatic", **MODELS}
 NEGATIVES = {"all": "All", "random": "A random share", "seen": "Only those above a request's last click"}
 # The candidates of a request whose features are logged: those that are likely to be shown.

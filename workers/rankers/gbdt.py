@@ -28,10 +28,12 @@ class Watch(xgboost.callback.TrainingCallback):
 
 
 class Model:
+    file = "gbdt.ubj"
+
     def __init__(self, schema: Schema, folder: Path | None = None) -> None:
         self.fields = [place for place, size in enumerate(schema.sizes) if 1 < size <= MAX_CATEGORIES]
         self.types = ["q"] * len(schema.dense) + ["c"] * len(self.fields)
-        self.booster = xgboost.Booster(model_file=folder / "gbdt.ubj") if folder else None
+        self.booster = xgboost.Booster(model_file=folder / self.file) if folder else None
 
     def _columns(self, features: Features) -> Array:
         return np.hstack([features.dense, features.codes[:, self.fields]], dtype=np.float32)
@@ -58,5 +60,5 @@ class Model:
         self.booster = xgboost.train(
             parameters, matrix(rows), 1 + self.booster.num_boosted_rounds() // 5, xgb_model=self.booster
         )
-        self.booster.save_model(out / "gbdt.ubj")
+        self.booster.save_model(out / self.file)
         return held_out

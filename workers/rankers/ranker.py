@@ -11,7 +11,7 @@ from workers.features.schema import Features, Schema
 from workers.features.training_set import TrainingSet
 from workers.manifest import read_manifest
 from workers.matrices import Array
-from workers.rankers import Training
+from workers.rankers import NEWCOMERS, Training
 from workers.rankers.metrics import sigmoid
 
 
@@ -29,6 +29,10 @@ def open_model(name: str, schema: Schema, folder: Path | None = None) -> Model:
         from workers.rankers.gbdt import Model
 
         return Model(schema, folder)
+    if name == NEWCOMERS:
+        from workers.rankers import newcomers
+
+        return newcomers.Model(schema, folder)
     from workers.rankers.fitting import Fitted
 
     return Fitted(name, schema, folder)
@@ -41,10 +45,16 @@ def blended(logits: Mapping[str, Array], weights: Mapping[str, float], offsets: 
     return combined + np.array(offsets, np.float32)
 
 
+def for_newcomers(clicks: Array, theirs: Array, is_newcomer: Array, weight: float) -> Array:
+    """The logits of a click, with that weight on the newcomers' model for the rows of newcomers."""
+    return np.where(is_newcomer, (1 - weight) * clicks + weight * theirs, clicks)
+
+
 class Ranker:
     def __init__(self, folder: Path) -> None:
         self.schema, self.summary = Schema.load(folder), read_manifest(folder)
         self.models = {name: open_model(name, self.schema, folder) for name in self.summary["weights"]}
+        self.newcomers = open_model(NEWCOMERS, self.schema, folder) if "for_newcomers" in self.summary else None
 
     def scores(self, features: Features, mix: Mapping[str, float] | None = None) -> Array:
         """The chance of a click, or the tasks' chances summed with these weights."""
@@ -52,5 +62,9 @@ class Ranker:
         if unknown := sorted(mix.keys() - set(tasks)):
             raise BadInput(f"This ranker does not predict “{unknown[0][:40]}”. It knows: {', '.join(tasks)}.")
         logits = {name: model.logits(features) for name, model in self.models.items()}
-        chances = sigmoid(blended(logits, self.summary["weights"], self.summary["offsets"]))
-        return chances @ np.array([mix.get(task, 0.0) for task in tasks])
+        combined = blended(logits, self.summary["weights"], self.summary["offsets"])
+        if self.newcomers and features.is_newcomer.any():
+            fitted = self.summary["for_newcomers"]
+            theirs = self.newcomers.logits(features)[:, 0] + fitted["offset"]
+            combined[:, 0] = for_newcomers(combined[:, 0], theirs, features.is_newcomer, fitted["weight"])
+        return sigmoid(combined) @ np.array([mix.get(task, 0.0) for task in tasks])

@@ -13,13 +13,13 @@ from workers.errors import BadInput
 from workers.features.featurise import ITEM_VECTORS, USER_VECTORS
 from workers.features.schema import SCHEMA, Features
 from workers.features.tallies import logit, smoothed
-from workers.features.training_set import TrainingSet
+from workers.features.training_set import MIN_CLICKS, TrainingSet
 from workers.manifest import Summary, read_manifest
 from workers.matrices import Array
-from workers.rankers import Training
-from workers.rankers.blending import blend_weights
+from workers.rankers import NEWCOMERS, Training
+from workers.rankers.blending import blend_weights, newcomers_weight
 from workers.rankers.metrics import auc, judge, sigmoid
-from workers.rankers.ranker import blended, open_model
+from workers.rankers.ranker import blended, for_newcomers, open_model
 
 CANDIDATES = 120
 
@@ -49,6 +49,7 @@ def train_model(out: Path, source: Path, model: str, training: dict[str, Any]) -
 def make_ranker(out: Path, source: Path, models: dict[str, Path], sampled: bool) -> Summary:
     data, split = TrainingSet.load(source), read_manifest(source)
     logits = {name: np.load(folder / "held_out.npy") for name, folder in models.items()}
+    of_newcomers = logits.pop(NEWCOMERS, None)
     labels, users = data.labels[data.tune :], data.users[data.test :]
     tune, test = slice(data.test - data.tune), slice(data.test - data.tune, len(labels))
     weights = blend_weights({name: found[tune, 0] for name, found in logits.items()}, labels[tune, 0], sampled)
@@ -59,11 +60,16 @@ def make_ranker(out: Path, source: Path, models: dict[str, Path], sampled: bool)
     raw = blended(kept, weights, [0.0])
     # Sampling makes every outcome look commoner than it is. The later rows were not sampled, so they say by how much.
     offsets = [_offset(raw[tune, task], labels[tune, task]) if sampled else 0.0 for task in range(raw.shape[1])]
-    final, frozen = np.split(blended(kept, weights, offsets)[test.start :], 2)
+    combined, used, newcomers_model = blended(kept, weights, offsets), list(weights), {}
+    if of_newcomers is not None:
+        combined[:, 0], fitted = _with_newcomers_model(data, combined[:, 0], of_newcomers[:, 0], sampled)
+        newcomers_model = {"for_newcomers": fitted}
+        used.append(NEWCOMERS)
+    final, frozen = np.split(combined[test.start :], 2)
     members = {name: read_manifest(folder) for name, folder in models.items()}
     for path in [
         *(source / name for name in (SCHEMA, ITEM_VECTORS, USER_VECTORS)),
-        *(p for n in weights for p in models[n].glob(f"{n}.*")),
+        *(p for n in used for p in models[n].glob(f"{n}.*")),
     ]:
         if path.exists():
             shutil.copyfile(path, out / path.name)
@@ -72,7 +78,9 @@ def make_ranker(out: Path, source: Path, models: dict[str, Path], sampled: bool)
     return {
         **judge(clicks, final[:, 0]),
         "user_auc": auc(clicks, frozen[:, 0], users),
+        "groups": _by_group(clicks, frozen[:, 0], popularity, data.frozen.is_newcomer),
         "weights": weights,
+        **newcomers_model,
         "offsets": offsets,
         "tasks": tasks,
         "task_auc": {task: auc(labels[test, n], final[:, n]) for n, task in enumerate(tasks) if n},
@@ -81,6 +89,28 @@ def make_ranker(out: Path, source: Path, models: dict[str, Path], sampled: bool)
         "popularity": {**judge(clicks, popularity), "user_auc": auc(clicks, popularity, users)},
         "data": {**split, "fields": list(data.schema.vocabularies), "dense": len(data.schema.dense)},
     }
+
+
+def _with_newcomers_model(data: TrainingSet, others: Array, theirs: Array, sampled: bool) -> tuple[Array, Summary]:
+    """The held-out rows' logits of a click, and how that model was blended in: on the later slice's newcomers alone."""
+    outcomes = data.labels[data.tune : data.test, 0]
+    is_newcomer = np.concatenate([data.features[data.tune :].is_newcomer, data.frozen.is_newcomer])
+    offset = _offset(theirs[: len(outcomes)], outcomes) if sampled else 0.0
+    rows = np.flatnonzero(is_newcomer[: len(outcomes)])
+    weight = newcomers_weight(others[rows], theirs[rows] + offset, outcomes[rows])
+    return for_newcomers(others, theirs + offset, is_newcomer, weight), {"weight": weight, "offset": offset}
+
+
+def _by_group(clicks: Array, logits: Array, popularity: Array, is_newcomer: Array) -> Summary:
+    """Everyone as they were known at the period's start, so that a newcomer stays one for all their impressions."""
+    groups: Summary = {}
+    for name, rows in {"newcomers": is_newcomer, "returning": ~is_newcomer}.items():
+        groups[name] = {"share": float(rows.mean()), "rows": int(rows.sum())}
+        if MIN_CLICKS <= clicks[rows].sum() <= rows.sum() - MIN_CLICKS:
+            judged = judge(clicks[rows], logits[rows])
+            groups[name] |= {figure: judged[figure] for figure in ("auc", "log_loss", "calibration")}
+            groups[name]["popularity_auc"] = auc(clicks[rows], popularity[rows])
+    return groups
 
 
 def _offset(logits: Array, labels: Array) -> float:

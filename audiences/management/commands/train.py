@@ -44,6 +44,10 @@ class Command(ForegroundCommand):
         for title, row in {"This ranker": judged, "Item popularity": judged["popularity"]}.items():
             per_user = "–" if row["user_auc"] is None else f"{row['user_auc']:.4f}"
             print(f"{title:18}{row['auc']:7.4f}{per_user:>10}{row['log_loss']:10.4f}{row['calibration']:18.2f}")
+        for title, row in judged["groups"].items():
+            if "auc" in row:
+                label = f"{title.capitalize()}, {row['share']:.0%}"
+                print(f"{label:18}{row['auc']:7.4f}{'–':>10}{row['log_loss']:10.4f}{row['calibration']:18.2f}")
         print(
             "It serves now."
             if Ranker.promoted(ranker.universe) == ranker
