@@ -17,7 +17,7 @@ def date_corrections(apps, schema_editor):
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("audiences", "0010_removals_delivered"),
+        ("audiences", "0011_lasting_trials"),
     ]
 
     operations = [
