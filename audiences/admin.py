@@ -19,6 +19,7 @@ from audiences.models import (
     Export,
     Grant,
     Job,
+    Ranker,
     Seed,
     Team,
     Universe,
@@ -26,7 +27,6 @@ from audiences.models import (
     Worker,
 )
 from audiences.privacy.models import audit
-from audiences.ranking import admin as ranker_admin  # noqa: F401
 
 EDITABLE: dict[type[Model], tuple[str, ...]] = {
     Audience: ("name", "team"),
@@ -35,7 +35,7 @@ EDITABLE: dict[type[Model], tuple[str, ...]] = {
     Export: ("name", "team"),
     Seed: ("name", "team"),
     Universe: ("name",),
-    **dict.fromkeys((Backup, Build, Job, Version, Worker), ()),
+    **dict.fromkeys((Backup, Build, Job, Ranker, Version, Worker), ()),
 }
 
 

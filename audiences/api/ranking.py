@@ -6,7 +6,8 @@ from ninja.pagination import paginate
 
 from audiences.accounts import access
 from audiences.api.core import takes, valid
-from audiences.api.schemas import JobOut
+from audiences.api.schemas import DependentsOut, JobOut
+from audiences.deleting.dependents import dependents_of
 from audiences.models import Ranker, Trial
 from audiences.pages import Request
 from audiences.ranking import lifecycle
@@ -26,11 +27,6 @@ class RankerOut(Schema):
     created_at: datetime
     promoted: bool
     summary: dict[str, Any] = Field(alias="folder.summary")
-    dependents: list[str] = Field(description="What rests on it, and what deleting it would do to each.")
-
-    @staticmethod
-    def resolve_dependents(ranker: Ranker) -> list[str]:
-        return lifecycle.dependents(ranker)
 
     @staticmethod
     def resolve_promoted(ranker: Ranker) -> bool:
@@ -70,9 +66,15 @@ def get_ranker(request: Request, pk: int) -> Any:
     return own_ranker(request, pk, "view")
 
 
+@router.get("/rankers/{int:pk}/dependents", response=list[DependentsOut])
+def list_ranker_dependents(request: Request, pk: int) -> Any:
+    """What a delete would affect."""
+    return dependents_of(own_ranker(request, pk, "view"), request.user)
+
+
 @router.delete("/rankers/{int:pk}")
 def delete_ranker(request: Request, pk: int) -> Any:
-    """Its A/B tests keep their results. `dependents`, in the ranker's own answer, says what else changes."""
+    """Its A/B tests keep their results."""
     lifecycle.delete(own_ranker(request, pk), request.user)
 
 

@@ -151,6 +151,10 @@ def _jobs_using(record: Seed | Audience | Experiment) -> QuerySet[Job]:
 
 def warning_about(record: Model) -> str:
     """What a delete does that no list of records shows."""
+    if isinstance(record, Ranker) and Ranker.previous(record.universe) == record:
+        promotions = record.universe.promotions.exclude(ranker__in=[record, Ranker.promoted(record.universe)])
+        earlier = promotions.first()
+        return f"Rolling back will go to {earlier.ranker} instead." if earlier else "Rolling back will not be possible."
     return WARNINGS.get(type(record), "")
 
 
@@ -160,6 +164,8 @@ def reason_to_keep(record: Model) -> str:
         return f"The job “{record}” has not ended. Cancel it first."
     if isinstance(record, Experiment) and record.is_running:
         return f"The test “{record}” is running, and deleting it would release its control group. End it first."
+    if isinstance(record, Ranker) and record.is_serving():
+        return f"{record} is serving. Promote another, or end its test, first."
     if isinstance(record, Export) and record.has_removals():
         return f"People must still be removed wherever “{record}” was uploaded. Download its removal file first."
     return ""

@@ -3,6 +3,7 @@
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from audiences.deleting.dependents import reason_to_keep
 from audiences.models import Account, Promotion, Ranker, Trial, Universe
 from audiences.privacy.models import audit
 from audiences.ranking.serving import scorer
@@ -85,27 +86,9 @@ def end_trial(universe: Universe, account: Account | None) -> Trial | None:
     return trial
 
 
-def is_serving(ranker: Ranker) -> bool:
-    return Ranker.promoted(ranker.universe) == ranker or ranker.challenged.filter(ended_at=None).exists()
-
-
-def dependents(ranker: Ranker) -> list[str]:
-    """What rests on it, and what deleting it does to each, as sentences."""
-    if is_serving(ranker):
-        return ["It is serving, so it cannot be deleted. Promote another, or end its test, first."]
-    universe = ranker.universe
-    trials = (ranker.defended.all() | ranker.challenged.all()).order_by("pk")
-    found = [f"The A/B test of {trial} keeps its result." for trial in trials]
-    if Ranker.previous(universe) == ranker:
-        earlier = universe.promotions.exclude(ranker__in=[ranker, Ranker.promoted(universe)]).first()
-        instead = f"will go to {earlier.ranker} instead" if earlier else "will no longer be possible"
-        found.append(f"Rolling back {instead}.")
-    return found
-
-
 @transaction.atomic
 def delete(ranker: Ranker, account: Account) -> None:
-    if is_serving(ranker):
-        raise BadInput("This ranker is serving. Promote another, or end its test, first.")
+    if reason := reason_to_keep(ranker):
+        raise BadInput(reason)
     audit(account, "deleted", f"the ranker {ranker}", ranker.universe)
     ranker.delete()

@@ -43,6 +43,9 @@ class Ranker(models.Model):
         earlier = universe.promotions.exclude(ranker=cls.promoted(universe)).first()
         return earlier.ranker if earlier else None
 
+    def is_serving(self) -> bool:
+        return Ranker.promoted(self.universe) == self or self.challenged.filter(ended_at=None).exists()
+
 
 class Promotion(models.Model):
     """The latest one serves. Rolling back deletes it."""

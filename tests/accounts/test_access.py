@@ -84,7 +84,7 @@ API_RULES = {
     "get_job cancel_job retry_job answer_job": ("job", TEAM, None),
     "list_rankers list_trials predict_audience item_audience get_recommender": ("universe", GRANTED, None),
     "train_ranker prepare_recommender roll_back end_trial": ("universe", GRANTED, "load"),
-    "get_ranker": ("ranker", GRANTED, None),
+    "list_ranker_dependents get_ranker": ("ranker", GRANTED, None),
     "delete_ranker promote_ranker start_trial": ("ranker", GRANTED, "load"),
     "score_items recommend_items add_events": ("universe", GRANTED, "serve"),
 }

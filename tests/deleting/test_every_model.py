@@ -35,7 +35,7 @@ from audiences.models import (
     Version,
     Worker,
 )
-from audiences.ranking import serving
+from audiences.ranking import lifecycle
 from tests import made_up
 from tests.accounts.test_access import RULES
 from tests.seeds.test_pages import listing
@@ -54,7 +54,7 @@ class Case:
 CASES = {
     "Audience": Case("delete-audience", "deletes", ("Export", "Experiment")),
     "Seed": Case("delete-seed", "deletes", ("Audience", "Backtest")),
-    "Ranker": Case("delete-ranker", names=("Trial",)),
+    "Ranker": Case("delete-ranker", "deletes", ("Trial",)),
     "Promotion": Case("roll-back"),
     "Schedule": Case("schedule", names=("Audience",)),
     "Token": Case("revoke-token"),
@@ -82,7 +82,6 @@ RESULTS = {
 }
 LISTS = ("audiences", "seeds", "exports", "universes", "jobs", "tokens", "accounts", "audit", "overlap")
 WAYS = [(name, way) for name, case in CASES.items() for way in ("page", "admin") if getattr(case, way)]
-WAITING_FOR_OTHERS = {("Export", "admin"), ("Ranker", "page")}
 
 
 def model_named(name):
@@ -122,9 +121,9 @@ def records(people, universe, audience, trained, stored, work, monkeypatch, tmp_
     folder = stored(trained.ranker)
     first, second, loser = (Ranker.objects.create(universe=universe, model="lr", folder=folder) for _ in range(3))
     for ranker in (first, second):
-        serving.promote(ranker, owner.account)
-    serving.start_trial(loser, 0.5, owner.account)
-    serving.end_trial(universe)
+        lifecycle.promote(ranker, owner.account)
+    lifecycle.start_trial(loser, 0.5, owner.account)
+    lifecycle.end_trial(universe, owner.account)
 
     Audience.objects.update(refreshes=True)
     owner.post(reverse("schedule", args=[universe.pk]), {"every_hours": 24})
@@ -217,12 +216,7 @@ def try_each(client, records, ways):
 
 
 def test_no_delete_breaks_a_page_or_changes_a_result(people, records):
-    try_each(people.admin, records, [way for way in WAYS if way not in WAITING_FOR_OTHERS])
-
-
-@pytest.mark.xfail(reason="a lift test and an A/B test do not keep their own records yet")
-def test_a_test_outlasts_its_export_and_its_ranker(people, records):
-    try_each(people.admin, records, sorted(WAITING_FOR_OTHERS))
+    try_each(people.admin, records, WAYS)
 
 
 def test_admin_keeps_what_is_still_needed(people, universe, audience, work):

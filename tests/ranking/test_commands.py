@@ -19,7 +19,7 @@ def product(tmp_path_factory):
 
 
 def test_rank_keeps_the_candidates_order_and_scores_strangers_too(product):
-    assert "Item popularity" in product("train", "shop", "--model", "gbdt").stdout  # With the lookalike vector.
+    assert "Item popularity" in product(*TRAIN, "gbdt").stdout
     rows = ["User ID;item_id;note", "u0001;i2;=1+1", "u0001;i1;", "nobody;nothing;x"]
     (product.folder / "candidates.csv").write_text("\n".join(rows))
     assert "context_device" in product("rank", "shop", "candidates.csv", "--out", "scores.csv").stdout

@@ -7,6 +7,7 @@ import pytest
 from django.urls import reverse
 
 from audiences import residents
+from audiences.deleting.dependents import warning_about
 from audiences.models import Promotion, Ranker, Served, Trial, Version
 from audiences.ranking import lifecycle, serving
 from tests.api.test_api import with_token
@@ -79,7 +80,7 @@ def test_rolling_back_always_changes_who_serves(shop, people, universe, another,
     account, first, second, deleted = people.owner.account, shop.ranker, another(), another()
     for ranker in (second, deleted, second):
         lifecycle.promote(ranker, account)
-    assert lifecycle.dependents(deleted) == [f"Rolling back will go to {first} instead."]
+    assert warning_about(deleted) == f"Rolling back will go to {first} instead."
     lifecycle.delete(deleted, account)
     assert f"Serve {first} again" in people.owner.get(reverse("rankers", args=[universe.pk])).text
     assert shop("rollback")["id"] == first.pk == Ranker.promoted(universe).pk
@@ -97,10 +98,10 @@ def test_deleting_a_ranker_says_what_depends_on_it_and_keeps_its_results(
     admin_list = reverse("admin:audiences_ranker_changelist")
     ask, delete = {
         "page": (
-            lambda: people.owner.get(loser.get_absolute_url()),
+            lambda: people.owner.get(reverse("delete-ranker", args=[loser.pk])),
             lambda: people.owner.post(reverse("delete-ranker", args=[loser.pk])),
         ),
-        "api": (lambda: api.get(f"/api/rankers/{loser.pk}"), lambda: api.delete(f"/api/rankers/{loser.pk}")),
+        "api": (lambda: api.get(f"/api/rankers/{loser.pk}/dependents"), lambda: api.delete(f"/api/rankers/{loser.pk}")),
         "admin": (lambda: people.admin.get(admin_page), lambda: people.admin.post(admin_page, {"post": "yes"})),
         "admin list": (
             lambda: people.admin.post(admin_list, selected),
@@ -113,8 +114,10 @@ def test_deleting_a_ranker_says_what_depends_on_it_and_keeps_its_results(
 
     lifecycle.promote(winner, people.owner.account)
     [before] = api.get(f"/api/universes/{universe.pk}/trials").json()["items"]
-    assert f"The A/B test of {trial} keeps its result." in ask().text
-    assert "Rolling back will no longer be possible." in ask().text
+    said = ask().text
+    assert str(trial) in said
+    assert "They stay, with their results." in said
+    assert way == "api" or "Rolling back will not be possible." in said
     delete()
     assert list(Ranker.objects.all()) == [winner]
     assert api.get(f"/api/universes/{universe.pk}/trials").json()["items"] == [{**before, "champion_id": None}]
