@@ -75,7 +75,8 @@ class Audience(TeamWork):
         return seeds
 
     def _seed_copies(self, is_excluded: bool) -> list[Seed]:
-        return [copy.as_seed() for copy in self.seed_copies.filter(is_excluded=is_excluded).select_related("folder")]
+        copies = self.seed_copies.filter(is_excluded=is_excluded).select_related("folder")
+        return [copy.as_seed() for copy in copies]
 
     def keep_copy_of(self, seed: Seed) -> None:
         is_excluded = seed.pk in self.options.get("excluded_seeds", [])
@@ -98,11 +99,13 @@ class Audience(TeamWork):
 
     def _corrected_seeds(self, role: str) -> list[Seed]:
         ranked_at = self.refreshed_at or self.created_at
-        return [seed for seed in self._seeds_in(role) if seed.corrected_since(ranked_at)]
+        corrected = [seed for seed in self._seeds_in(role) if seed.corrected_since(ranked_at)]
+        # A handed-over audience runs the other team's rule for itself, whenever that team does.
+        return [seed for seed in corrected if not seed.rule or seed.team_id == self.team_id]
 
     @property
     def is_stale(self) -> bool:
-        """Whether its seed, or one that it leaves out, has been corrected since it was ranked."""
+        """Whether its seed, or one that it leaves out, has been corrected or picked again since it was ranked."""
         return bool(self._corrected_seeds(members.SEED) or self._corrected_seeds(members.EXCLUDED))
 
     def who_is_listed(self, version: Version, excluded: list[Seed]) -> dict[str, Any]:
@@ -118,7 +121,9 @@ class Audience(TeamWork):
     def left_out(self, role: str, folder: Folder | None = None) -> list[Path]:
         """The files with the keys of its SEED or of those EXCLUDED. Up to 0.2, a ranking had no copy of its own."""
         if (own := (folder or self.folder).path / role).exists():
-            # Whom a correction added to a seed is left out at once, without waiting for a refresh.
+            if role == members.SEED and self.options.get("item"):
+                return [own]  # The audience for an item lists its seed, who are the item's fans.
+            # Whoever has joined a seed since is left out at once, without waiting for a refresh.
             return [own, *(seed.folder.path / "people.parquet" for seed in self._corrected_seeds(role))]
         lists = [seed.folder for seed in self._seeds_in(role)]
         if role == members.EXCLUDED and self.exclude:
@@ -180,4 +185,4 @@ class SeedCopy(models.Model):
 
     def as_seed(self) -> Seed:
         """An unsaved one."""
-        return Seed(folder=self.folder, rule=self.rule, corrected_at=self.corrected_at)
+        return Seed(team_id=self.audience.team_id, folder=self.folder, rule=self.rule, corrected_at=self.corrected_at)

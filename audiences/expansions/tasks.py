@@ -1,5 +1,6 @@
 """The jobs that expand a seed into an audience, refresh it, and make a new seed of one of its groups."""
 
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Q
@@ -34,7 +35,6 @@ def expand(attempt: Attempt) -> None:
 
 
 def refresh(attempt: Attempt) -> None:
-    # Before the seeds are read, so that a correction made during the refresh leaves the audience marked as stale.
     started_at = timezone.now()
     audiences = Audience.objects.filter(pk=attempt.job.arguments["audience"])
     if not (audience := audiences.first()):
@@ -44,7 +44,8 @@ def refresh(attempt: Attempt) -> None:
         raise BadInput("This audience's seed has been deleted, so it cannot be refreshed. Make the audience again.")
     before = audience.folder
     excluded = audience.excluded_seeds()
-    by_rule = [seed for seed in (own_seed, *excluded) if seed and seed.rule]
+    seeds = [own_seed, *excluded] if own_seed else excluded
+    by_rule = [seed for seed in seeds if seed.rule]
     for seed in by_rule:
         seed.folder = run_rule(attempt, seed.rule, until=0.15)
     if own_seed:
@@ -54,12 +55,26 @@ def refresh(attempt: Attempt) -> None:
 
         rank_by_prediction(attempt, audience, excluded)
     with attempt.finishing() as job:
-        # A handed-over audience follows the rule, and leaves the other team's seed as it is.
-        team_seeds = [seed for seed in by_rule if seed.pk and seed.team_id == audience.team_id]
-        Seed.objects.bulk_update(team_seeds, ["folder"])
+        _save_picked(audience, by_rule)
         fresh = {name: getattr(audience, name) for name in ("folder", "build", "loaded_at", "seed_match")}
-        audiences.update(previous=before, refreshed_at=started_at, **fresh)
+        audiences.update(previous=before, refreshed_at=_up_to_date_at(seeds, started_at), **fresh)
         job.result_url = audience.get_absolute_url()
+
+
+def _save_picked(audience: Audience, by_rule: list[Seed]) -> None:
+    """A handed-over audience follows the rule, and leaves the other team's seed as it is."""
+    for picked in by_rule:
+        # Read again, since another audience's refresh may have saved the same people meanwhile.
+        if seed := Seed.objects.filter(pk=picked.pk, team=audience.team_id).first():
+            seed.replace_people(picked.folder)
+
+
+def _up_to_date_at(seeds: list[Seed], started_at: datetime) -> datetime:
+    """A refresh runs each rule itself, but misses a correction of a file that is made after it has started."""
+    from_files = [seed.pk for seed in seeds if not seed.rule]
+    if Seed.objects.filter(pk__in=from_files, corrected_at__gt=started_at).exists():
+        return started_at
+    return timezone.now()
 
 
 def _rank(attempt: Attempt, audience: Audience, people: Folder, excluded: list[Seed]) -> None:

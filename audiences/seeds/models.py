@@ -1,6 +1,7 @@
 from datetime import datetime
 from typing import Any
 
+import polars as pl
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
@@ -45,11 +46,23 @@ class Seed(TeamWork):
     # These two hold people's details as the file had them, and are deleted after a while.
     upload = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="upload_of")
     unmatched = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="unmatched_of")
-    # When a correction of its columns last changed who is in it.
+    # When a correction of its columns, or a new run of its rule, last changed who is in it.
     corrected_at = models.DateTimeField(null=True, blank=True)
 
     def corrected_since(self, moment: datetime) -> bool:
         return self.corrected_at is not None and self.corrected_at > moment
+
+    def replace_people(self, people: Folder) -> None:
+        """If they are others than before, what was made from this seed becomes stale."""
+        if not _members(people).equals(_members(self.folder)):
+            self.corrected_at = timezone.now()
+        self.folder = people
+        Seed.objects.filter(pk=self.pk).update(folder=people, corrected_at=self.corrected_at)
+
+
+def _members(people: Folder) -> pl.DataFrame:
+    """With their values and dates, which a ranking uses too."""
+    return pl.read_parquet(people.path / "people.parquet").sort("key")
 
 
 class UnmatchedRows(models.Model):

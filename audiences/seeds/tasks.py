@@ -3,9 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-from django.utils import timezone
-
 from audiences.jobs.attempt import Attempt
 from audiences.models import Folder, Job, Seed, UnmatchedRows
 from audiences.seeds.models import made_by
@@ -27,17 +24,11 @@ def match_again(attempt: Attempt) -> None:
         raise BadInput("The seed's file has been deleted. Upload it again.")
     out = _match(attempt, "seed", next(seed.upload.path.iterdir()), until=1, roles=attempt.job.arguments["roles"])
     unmatched, people = attempt.store(out / "unmatched"), attempt.store(out)
-    is_changed = not _members(people).equals(_members(seed.folder))
     with attempt.finishing() as job:
-        seeds.update(folder=people, unmatched=unmatched)
-        if is_changed:
-            seeds.update(corrected_at=timezone.now())
+        seeds.update(unmatched=unmatched)
+        if current := seeds.first():
+            current.replace_people(people)
         job.result_url = seed.get_absolute_url()
-
-
-def _members(people: Folder) -> pl.DataFrame:
-    """With their values and dates, which a ranking uses too."""
-    return pl.read_parquet(people.path / "people.parquet").sort("key")
 
 
 def apply_rule(attempt: Attempt) -> None:

@@ -6,6 +6,7 @@ import pytest
 from django.apps import apps
 from django.db import connection
 from django.urls import reverse
+from django.utils import timezone
 
 from audiences.expansions import tasks
 from audiences.jobs.tidy import delete_folders, unused_folders
@@ -47,6 +48,32 @@ def refresh(people, work):
     return refresh
 
 
+@pytest.fixture
+def city_seed(people, universe, work):
+    """By a rule: whoever lives in city 1."""
+    people.owner.post(f"{reverse('new-rule', args=[universe.pk])}?rule=trait", {"trait": "city = city 1"})
+    return work().seed
+
+
+@pytest.fixture
+def move(universe, planted, stored, tmp_path_factory):
+    """Serve a new version, in which one user has moved."""
+    users = made_up.users()
+
+    def move(user, city):
+        users[made_up.number(user), "city"] = city
+        moved = pipeline.load(tmp_path_factory.mktemp("moved"), after=planted.version, mode="keep", users=users)
+        number = universe.latest_version.number + 1
+        universe.build.version = Version.objects.create(universe=universe, number=number, folder=stored(moved))
+        universe.build.save()
+
+    return move
+
+
+def stale():
+    return [audience for audience in Audience.objects.all() if audience.is_stale]
+
+
 def members(people, audience):
     return [row["user_id"] for row in download(people.owner, audience)]
 
@@ -64,21 +91,59 @@ def test_an_audience_refreshes_as_before_without_its_seeds(people, seed_of, expa
     assert set(before).isdisjoint(GIVERS + OTHERS)
 
 
-def test_a_deleted_rule_is_still_run_afresh(
-    people, universe, planted, stored, seed_of, expand, refresh, work, tmp_path
-):
-    people.owner.post(f"{reverse('new-rule', args=[universe.pk])}?rule=trait", {"trait": "city = city 1"})
-    excluded = work().seed
-    audience = expand(seed_of(GIVERS), excluded)
-    people.owner.post(reverse("delete-seed", args=[excluded.pk]))
+def test_a_deleted_rule_is_still_run_afresh(people, city_seed, move, seed_of, expand, refresh):
+    audience = expand(seed_of(GIVERS), city_seed)
+    people.owner.post(reverse("delete-seed", args=[city_seed.pk]))
     mover = members(people, audience)[0]
-    users = made_up.users()
-    users[made_up.number(mover), "city"] = "city 1"
-    moved = pipeline.load(tmp_path, after=planted.version, mode="keep", users=users)
-    universe.build.version = Version.objects.create(universe=universe, number=2, folder=stored(moved))
-    universe.build.save()
+    move(mover, "city 1")
     refresh(audience)
     assert mover not in members(people, audience)
+
+
+def test_a_rule_that_picks_other_people_marks_the_seeds_other_audiences(
+    people, city_seed, move, seed_of, expand, refresh
+):
+    first = expand(city_seed, excluded=seed_of(OTHERS))
+    second = expand(seed_of(GIVERS), excluded=city_seed)
+    handed = expand(city_seed, excluded=seed_of(OTHERS))
+    Audience.objects.filter(pk=handed.pk).update(team=Team.objects.get(name="theirs"))
+    refresh(first)
+    assert stale() == []
+
+    mover = members(people, second)[0]
+    move(mover, "city 1")
+    refresh(first)
+    assert stale() == [second]
+    assert mover not in members(people, second)
+    refresh(second)
+    assert stale() == []
+
+
+def test_the_audience_for_an_item_still_lists_its_seed_when_stale(people, city_seed, seed_of, expand, refresh):
+    audience = expand(city_seed, excluded=seed_of(OTHERS))
+    Audience.objects.update(options={"item": "i3"})
+    refresh(audience)
+    before = members(people, audience)
+    Seed.objects.update(corrected_at=timezone.now())
+    assert stale() == [audience]
+    assert members(people, audience) == before
+
+
+@pytest.mark.parametrize("is_by_rule", [False, True])
+def test_a_change_during_a_refresh_marks_it_unless_it_ran_the_same_rule(
+    city_seed, seed_of, expand, refresh, monkeypatch, is_by_rule
+):
+    audience = expand(seed_of(GIVERS), excluded=city_seed)
+    changed = city_seed if is_by_rule else audience.seed
+    rank = tasks._rank
+
+    def rank_then_change(*arguments):
+        rank(*arguments)
+        Seed.objects.filter(pk=changed.pk).update(corrected_at=timezone.now())
+
+    monkeypatch.setattr(tasks, "_rank", rank_then_change)
+    refresh(audience)
+    assert stale() == ([] if is_by_rule else [audience])
 
 
 def test_a_seed_that_an_earlier_release_deleted_stays_left_out(people, seed_of, expand, refresh):
