@@ -59,13 +59,22 @@ class Audience(TeamWork):
 
     def excluded_seeds(self) -> list[Seed]:
         seeds = self._known_excluded_seeds()
-        if len(seeds) >= len(self.options.get("excluded_seeds", [])):
+        missing = len(self.options.get("excluded_seeds", [])) - len(seeds)
+        if missing <= 0:
             return seeds
-        # An earlier release deleted one and kept no copy. The ranking still lists everyone whom it left out.
-        if self.pk and (left_out := self.folder.path / members.EXCLUDED).exists():
-            people = members.read_keys([left_out]).unique()
-            return [*seeds, Seed(folder=Folder.of_tables({"people.parquet": people}))]
-        raise BadInput("A seed that this audience must leave out has been deleted. Make the audience again.")
+        self._recover_excluded_seeds(missing)
+        return self._known_excluded_seeds()
+
+    def _recover_excluded_seeds(self, count: int) -> None:
+        """For seeds that were deleted before copies were kept, copy everyone whom the ranking left out.
+
+        It is done once, since each later ranking also leaves out whoever the other seeds' rules picked that day.
+        """
+        if not self.pk or not (left_out := self.folder.path / members.EXCLUDED).exists():
+            raise BadInput("A seed that this audience must leave out has been deleted. Make the audience again.")
+        folder = Folder.of_tables({"people.parquet": members.read_keys([left_out]).unique()})
+        for _ in range(count):
+            self.seed_copies.create(is_excluded=True, folder=folder)
 
     def _known_excluded_seeds(self) -> list[Seed]:
         wanted = self.options.get("excluded_seeds", [])

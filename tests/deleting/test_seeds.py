@@ -155,6 +155,23 @@ def test_a_seed_that_an_earlier_release_deleted_stays_left_out(people, seed_of, 
     assert set(members(people, audience)).isdisjoint(OTHERS)
 
 
+def test_a_seed_without_a_copy_does_not_keep_out_all_whom_a_rule_ever_picked(
+    people, city_seed, move, seed_of, expand, refresh
+):
+    deleted = seed_of(OTHERS)
+    audience = expand(seed_of(GIVERS), excluded=deleted)
+    Audience.objects.update(options={"excluded_seeds": [deleted.pk, city_seed.pk]})
+    deleted.delete()
+    SeedCopy.objects.all().delete()
+    refresh(audience)
+    mover = members(people, audience)[0]
+    for city in ("city 1", "city 2"):
+        move(mover, city)
+        refresh(audience)
+    assert mover in members(people, audience)
+    assert set(members(people, audience)).isdisjoint(OTHERS)
+
+
 def test_seeds_deleted_during_the_expansion_are_kept_too(people, seed_of, expand, refresh, monkeypatch):
     rank = tasks._rank
 
