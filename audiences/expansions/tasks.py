@@ -67,6 +67,9 @@ def _save_picked(audience: Audience, by_rule: list[Seed]) -> None:
         # Read again, since another audience's refresh may have saved the same people meanwhile.
         if seed := Seed.objects.filter(pk=picked.pk, team=audience.team_id).first():
             seed.replace_people(picked.folder)
+        for copy in audience.seed_copies.all():
+            if copy.rule == picked.rule:
+                audience.seed_copies.filter(pk=copy.pk).update(folder=picked.folder)
 
 
 def _up_to_date_at(seeds: list[Seed], started_at: datetime) -> datetime:

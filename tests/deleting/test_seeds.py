@@ -9,11 +9,13 @@ from django.urls import reverse
 from django.utils import timezone
 
 from audiences.expansions import tasks
+from audiences.jobs.submit import submit
 from audiences.jobs.tidy import delete_folders, unused_folders
 from audiences.models import Audience, Seed, SeedCopy, Team, Version
 from tests import made_up, pipeline
 from tests.api.test_api import with_token
 from tests.exports.test_export import download
+from workers.exports.members import read_keys
 
 GIVERS, RECEIVERS, OTHERS = (made_up.ids(range(start, start + 12)) for start in (0, 20, 40))
 
@@ -170,6 +172,22 @@ def test_a_seed_without_a_copy_does_not_keep_out_all_whom_a_rule_ever_picked(
         refresh(audience)
     assert mover in members(people, audience)
     assert set(members(people, audience)).isdisjoint(OTHERS)
+
+
+def test_a_groups_seed_does_not_leave_out_those_whom_a_deleted_rule_no_longer_picks(
+    people, city_seed, move, seed_of, expand, refresh, work
+):
+    def left_out_by_a_group():
+        submit("group", "A group", people.owner.account, audience.universe, name="A", audience=audience.pk, group=0)
+        folder = work().seed.folder.path
+        return read_keys([folder / "people.parquet", folder / "rest.parquet"]).height
+
+    audience = expand(city_seed, excluded=seed_of(OTHERS))
+    city_seed.delete()
+    before = left_out_by_a_group()
+    move(made_up.users().filter(city="city 1")["user_id"][0], "city 2")
+    refresh(audience)
+    assert left_out_by_a_group() == before - 1
 
 
 def test_seeds_deleted_during_the_expansion_are_kept_too(people, seed_of, expand, refresh, monkeypatch):
