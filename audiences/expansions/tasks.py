@@ -18,10 +18,13 @@ from workers.seeds.rules import items_called
 
 
 def expand(attempt: Attempt) -> None:
+    # Before the seed is read, so that a correction made from here on marks the audience as stale.
+    started_at = timezone.now()
     chosen = attempt.job.arguments
     seed = Seed.objects.filter(pk=chosen.get("seed")).first()
     people = find_people(attempt, until=0.1)
     audience = Audience(
+        created_at=started_at,
         **made_by(attempt.job),
         **{name: chosen[name] for name in ("name", "method", "size", "options")},
         **{role: match_file(attempt, role, until=0.15) for role in ("exclude", "unlike")},

@@ -190,6 +190,14 @@ def test_a_groups_seed_does_not_leave_out_those_whom_a_deleted_rule_no_longer_pi
     assert left_out_by_a_group() == before - 1
 
 
+def test_a_correction_while_the_exclusion_list_is_matched_marks_the_new_audience(seed_of, expand, monkeypatch):
+    def correct(*arguments, **options):
+        Seed.objects.update(corrected_at=timezone.now())
+
+    monkeypatch.setattr(tasks, "match_file", correct)
+    assert expand(seed_of(GIVERS), excluded=seed_of(OTHERS)).is_stale
+
+
 def test_seeds_deleted_during_the_expansion_are_kept_too(people, seed_of, expand, refresh, monkeypatch):
     rank = tasks._rank
 
