@@ -59,13 +59,22 @@ class Audience(TeamWork):
 
     def excluded_seeds(self) -> list[Seed]:
         seeds = self._known_excluded_seeds()
-        if len(seeds) >= len(self.options.get("excluded_seeds", [])):
+        missing = len(self.options.get("excluded_seeds", [])) - len(seeds)
+        if missing <= 0:
             return seeds
-        # An earlier release deleted one and kept no copy. The ranking still lists everyone whom it left out.
-        if self.pk and (left_out := self.folder.path / members.EXCLUDED).exists():
-            people = members.read_keys([left_out]).unique()
-            return [*seeds, Seed(folder=Folder.of_tables({"people.parquet": people}))]
-        raise BadInput("A seed that this audience must leave out has been deleted. Make the audience again.")
+        self._recover_excluded_seeds(missing)
+        return self._known_excluded_seeds()
+
+    def _recover_excluded_seeds(self, count: int) -> None:
+        """For seeds that were deleted before copies were kept, copy everyone whom the ranking left out.
+
+        It is done once, since each later ranking also leaves out whoever the other seeds' rules picked that day.
+        """
+        if not self.pk or not (left_out := self.folder.path / members.EXCLUDED).exists():
+            raise BadInput("A seed that this audience must leave out has been deleted. Make the audience again.")
+        folder = Folder.of_tables({"people.parquet": members.read_keys([left_out]).unique()})
+        for _ in range(count):
+            self.seed_copies.create(is_excluded=True, folder=folder)
 
     def _known_excluded_seeds(self) -> list[Seed]:
         wanted = self.options.get("excluded_seeds", [])
@@ -75,7 +84,8 @@ class Audience(TeamWork):
         return seeds
 
     def _seed_copies(self, is_excluded: bool) -> list[Seed]:
-        return [copy.as_seed() for copy in self.seed_copies.filter(is_excluded=is_excluded).select_related("folder")]
+        copies = self.seed_copies.filter(is_excluded=is_excluded).select_related("folder")
+        return [copy.as_seed() for copy in copies]
 
     def keep_copy_of(self, seed: Seed) -> None:
         is_excluded = seed.pk in self.options.get("excluded_seeds", [])
@@ -98,11 +108,13 @@ class Audience(TeamWork):
 
     def _corrected_seeds(self, role: str) -> list[Seed]:
         ranked_at = self.refreshed_at or self.created_at
-        return [seed for seed in self._seeds_in(role) if seed.corrected_since(ranked_at)]
+        corrected = [seed for seed in self._seeds_in(role) if seed.corrected_since(ranked_at)]
+        # A handed-over audience runs the other team's rule for itself, whenever that team does.
+        return [seed for seed in corrected if not seed.rule or seed.team_id == self.team_id]
 
     @property
     def is_stale(self) -> bool:
-        """Whether its seed, or one that it leaves out, has been corrected since it was ranked."""
+        """Whether its seed, or one that it leaves out, has been corrected or picked again since it was ranked."""
         return bool(self._corrected_seeds(members.SEED) or self._corrected_seeds(members.EXCLUDED))
 
     def who_is_listed(self, version: Version, excluded: list[Seed]) -> dict[str, Any]:
@@ -118,7 +130,9 @@ class Audience(TeamWork):
     def left_out(self, role: str, folder: Folder | None = None) -> list[Path]:
         """The files with the keys of its SEED or of those EXCLUDED. Up to 0.2, a ranking had no copy of its own."""
         if (own := (folder or self.folder).path / role).exists():
-            # Whom a correction added to a seed is left out at once, without waiting for a refresh.
+            if role == members.SEED and self.options.get("item"):
+                return [own]  # The audience for an item lists its seed, who are the item's fans.
+            # Whoever has joined a seed since is left out at once, without waiting for a refresh.
             return [own, *(seed.folder.path / "people.parquet" for seed in self._corrected_seeds(role))]
         lists = [seed.folder for seed in self._seeds_in(role)]
         if role == members.EXCLUDED and self.exclude:
@@ -180,4 +194,4 @@ class SeedCopy(models.Model):
 
     def as_seed(self) -> Seed:
         """An unsaved one."""
-        return Seed(folder=self.folder, rule=self.rule, corrected_at=self.corrected_at)
+        return Seed(team_id=self.audience.team_id, folder=self.folder, rule=self.rule, corrected_at=self.corrected_at)

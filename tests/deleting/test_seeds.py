@@ -6,13 +6,16 @@ import pytest
 from django.apps import apps
 from django.db import connection
 from django.urls import reverse
+from django.utils import timezone
 
 from audiences.expansions import tasks
+from audiences.jobs.submit import submit
 from audiences.jobs.tidy import delete_folders, unused_folders
 from audiences.models import Audience, Seed, SeedCopy, Team, Version
 from tests import made_up, pipeline
 from tests.api.test_api import with_token
 from tests.exports.test_export import download
+from workers.exports.members import read_keys
 
 GIVERS, RECEIVERS, OTHERS = (made_up.ids(range(start, start + 12)) for start in (0, 20, 40))
 
@@ -47,6 +50,32 @@ def refresh(people, work):
     return refresh
 
 
+@pytest.fixture
+def city_seed(people, universe, work):
+    """By a rule: whoever lives in city 1."""
+    people.owner.post(f"{reverse('new-rule', args=[universe.pk])}?rule=trait", {"trait": "city = city 1"})
+    return work().seed
+
+
+@pytest.fixture
+def move(universe, planted, stored, tmp_path_factory):
+    """Serve a new version, in which one user has moved."""
+    users = made_up.users()
+
+    def move(user, city):
+        users[made_up.number(user), "city"] = city
+        moved = pipeline.load(tmp_path_factory.mktemp("moved"), after=planted.version, mode="keep", users=users)
+        number = universe.latest_version.number + 1
+        universe.build.version = Version.objects.create(universe=universe, number=number, folder=stored(moved))
+        universe.build.save()
+
+    return move
+
+
+def stale():
+    return [audience for audience in Audience.objects.all() if audience.is_stale]
+
+
 def members(people, audience):
     return [row["user_id"] for row in download(people.owner, audience)]
 
@@ -64,21 +93,59 @@ def test_an_audience_refreshes_as_before_without_its_seeds(people, seed_of, expa
     assert set(before).isdisjoint(GIVERS + OTHERS)
 
 
-def test_a_deleted_rule_is_still_run_afresh(
-    people, universe, planted, stored, seed_of, expand, refresh, work, tmp_path
-):
-    people.owner.post(f"{reverse('new-rule', args=[universe.pk])}?rule=trait", {"trait": "city = city 1"})
-    excluded = work().seed
-    audience = expand(seed_of(GIVERS), excluded)
-    people.owner.post(reverse("delete-seed", args=[excluded.pk]))
+def test_a_deleted_rule_is_still_run_afresh(people, city_seed, move, seed_of, expand, refresh):
+    audience = expand(seed_of(GIVERS), city_seed)
+    people.owner.post(reverse("delete-seed", args=[city_seed.pk]))
     mover = members(people, audience)[0]
-    users = made_up.users()
-    users[made_up.number(mover), "city"] = "city 1"
-    moved = pipeline.load(tmp_path, after=planted.version, mode="keep", users=users)
-    universe.build.version = Version.objects.create(universe=universe, number=2, folder=stored(moved))
-    universe.build.save()
+    move(mover, "city 1")
     refresh(audience)
     assert mover not in members(people, audience)
+
+
+def test_a_rule_that_picks_other_people_marks_the_seeds_other_audiences(
+    people, city_seed, move, seed_of, expand, refresh
+):
+    first = expand(city_seed, excluded=seed_of(OTHERS))
+    second = expand(seed_of(GIVERS), excluded=city_seed)
+    handed = expand(city_seed, excluded=seed_of(OTHERS))
+    Audience.objects.filter(pk=handed.pk).update(team=Team.objects.get(name="theirs"))
+    refresh(first)
+    assert stale() == []
+
+    mover = members(people, second)[0]
+    move(mover, "city 1")
+    refresh(first)
+    assert stale() == [second]
+    assert mover not in members(people, second)
+    refresh(second)
+    assert stale() == []
+
+
+def test_the_audience_for_an_item_still_lists_its_seed_when_stale(people, city_seed, seed_of, expand, refresh):
+    audience = expand(city_seed, excluded=seed_of(OTHERS))
+    Audience.objects.update(options={"item": "i3"})
+    refresh(audience)
+    before = members(people, audience)
+    Seed.objects.update(corrected_at=timezone.now())
+    assert stale() == [audience]
+    assert members(people, audience) == before
+
+
+@pytest.mark.parametrize("is_by_rule", [False, True])
+def test_a_change_during_a_refresh_marks_it_unless_it_ran_the_same_rule(
+    city_seed, seed_of, expand, refresh, monkeypatch, is_by_rule
+):
+    audience = expand(seed_of(GIVERS), excluded=city_seed)
+    changed = city_seed if is_by_rule else audience.seed
+    rank = tasks._rank
+
+    def rank_then_change(*arguments):
+        rank(*arguments)
+        Seed.objects.filter(pk=changed.pk).update(corrected_at=timezone.now())
+
+    monkeypatch.setattr(tasks, "_rank", rank_then_change)
+    refresh(audience)
+    assert stale() == ([] if is_by_rule else [audience])
 
 
 def test_a_seed_that_an_earlier_release_deleted_stays_left_out(people, seed_of, expand, refresh):
@@ -88,6 +155,47 @@ def test_a_seed_that_an_earlier_release_deleted_stays_left_out(people, seed_of, 
     SeedCopy.objects.all().delete()
     refresh(audience)
     assert set(members(people, audience)).isdisjoint(OTHERS)
+
+
+def test_a_seed_without_a_copy_does_not_keep_out_all_whom_a_rule_ever_picked(
+    people, city_seed, move, seed_of, expand, refresh
+):
+    deleted = seed_of(OTHERS)
+    audience = expand(seed_of(GIVERS), excluded=deleted)
+    Audience.objects.update(options={"excluded_seeds": [deleted.pk, city_seed.pk]})
+    deleted.delete()
+    SeedCopy.objects.all().delete()
+    refresh(audience)
+    mover = members(people, audience)[0]
+    for city in ("city 1", "city 2"):
+        move(mover, city)
+        refresh(audience)
+    assert mover in members(people, audience)
+    assert set(members(people, audience)).isdisjoint(OTHERS)
+
+
+def test_a_groups_seed_does_not_leave_out_those_whom_a_deleted_rule_no_longer_picks(
+    people, city_seed, move, seed_of, expand, refresh, work
+):
+    def left_out_by_a_group():
+        submit("group", "A group", people.owner.account, audience.universe, name="A", audience=audience.pk, group=0)
+        folder = work().seed.folder.path
+        return read_keys([folder / "people.parquet", folder / "rest.parquet"]).height
+
+    audience = expand(city_seed, excluded=seed_of(OTHERS))
+    city_seed.delete()
+    before = left_out_by_a_group()
+    move(made_up.users().filter(city="city 1")["user_id"][0], "city 2")
+    refresh(audience)
+    assert left_out_by_a_group() == before - 1
+
+
+def test_a_correction_while_the_exclusion_list_is_matched_marks_the_new_audience(seed_of, expand, monkeypatch):
+    def correct(*arguments, **options):
+        Seed.objects.update(corrected_at=timezone.now())
+
+    monkeypatch.setattr(tasks, "match_file", correct)
+    assert expand(seed_of(GIVERS), excluded=seed_of(OTHERS)).is_stale
 
 
 def test_seeds_deleted_during_the_expansion_are_kept_too(people, seed_of, expand, refresh, monkeypatch):
