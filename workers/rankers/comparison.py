@@ -10,6 +10,13 @@ from workers.manifest import Summary
 MIN_USERS = 30
 
 
+def _binomial_error(clicks: int, shown: int) -> float:
+    """Agresti and Coull's standard error, which is above zero even where everything was clicked."""
+    adjusted_shown = shown + Z**2
+    adjusted_rate = (clicks + Z**2 / 2) / adjusted_shown
+    return math.sqrt(adjusted_rate * (1 - adjusted_rate) / adjusted_shown)
+
+
 def _rate(requests: pl.DataFrame) -> Summary:
     users = requests.group_by("person").agg(pl.sum("shown"), pl.min_horizontal("clicks", "shown").sum())
     shown, clicks = users["shown"].to_numpy(), users["clicks"].to_numpy()
@@ -18,7 +25,9 @@ def _rate(requests: pl.DataFrame) -> Summary:
         return counts
     rate = float(clicks.sum() / shown.sum())
     # The delta method for a ratio of sums.
-    error = float((clicks - rate * shown).std(ddof=1) * math.sqrt(users.height) / shown.sum())
+    between_users = float((clicks - rate * shown).std(ddof=1) * math.sqrt(users.height) / shown.sum())
+    # Users who happen to click alike would otherwise leave no room for chance.
+    error = max(between_users, _binomial_error(int(clicks.sum()), int(shown.sum())))
     return {**counts, "rate": rate, "error": error, "low": max(0, rate - Z * error), "high": min(1, rate + Z * error)}
 
 
