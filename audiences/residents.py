@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any
 
@@ -40,6 +40,7 @@ class Resident:
         self.name, self.maker, self.policy, self.folders = name, maker, policy, folders
         self.lock = threading.Lock()
         self.process: subprocess.Popen[str] | None = None
+        self._end: Callable[[], object] = lambda: None
         self.successor: Resident | None = None
         self.is_starting = False
         self.failed_at: float | None = None
@@ -82,6 +83,7 @@ class Resident:
             self.is_starting = False
 
     def _launch(self) -> None:
+        self._end()  # A process that died between requests still has its pipes open.
         paths = {name: folder.path for name, folder in self.folders.items()}
         request = encode_request(self.maker, None, {**paths, "policy": self.policy.as_settings()})
         # A request's arrays are too small to share out, and threads that must be woken make the slowest slower.

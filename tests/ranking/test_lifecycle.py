@@ -122,3 +122,12 @@ def test_deleting_a_ranker_says_what_depends_on_it_and_keeps_its_results(
     assert list(Ranker.objects.all()) == [winner]
     assert api.get(f"/api/universes/{universe.pk}/trials").json()["items"] == [{**before, "champion_id": None}]
     assert f"{loser} (deleted)" in people.owner.get(reverse("rankers", args=[universe.pk])).text
+
+
+def test_a_killed_process_leaves_no_pipe_open(shop, universe):
+    answering(shop)
+    killed = serving.scorer(shop.ranker, universe).process
+    killed.kill()
+    killed.wait()
+    answering(shop)
+    assert (killed.stdin.closed, killed.stdout.closed) == (True, True)
