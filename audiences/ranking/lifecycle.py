@@ -1,5 +1,8 @@
 """Change which ranker serves: promote, roll back, test and delete."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
@@ -23,12 +26,22 @@ def _start(ranker: Ranker) -> None:
         ) from error
 
 
+@contextmanager
+def _ending_trial(universe: Universe, account: Account | None) -> Iterator[None]:
+    """A transaction that also ends the running test. Its logs are counted first, or live events would wait for that."""
+    counted = _running_trial_with_result(universe)
+    with transaction.atomic():
+        if counted:
+            _save_end(counted, account)
+        end_trial(universe, account)  # Another may have started meanwhile.
+        yield
+
+
 def promote(ranker: Ranker, account: Account | None) -> None:
     universe = ranker.universe
     if Ranker.promoted(universe) not in (None, ranker):
         _start(ranker)
-    with transaction.atomic():
-        end_trial(universe, account)
+    with _ending_trial(universe, account):
         if Ranker.promoted(universe) != ranker:
             Promotion.objects.create(universe=universe, ranker=ranker)
             audit(account, "promoted", f"the ranker {ranker}", universe)
@@ -38,10 +51,9 @@ def roll_back(universe: Universe, account: Account) -> Ranker:
     if not (previous := Ranker.previous(universe)):
         raise BadInput("No other ranker served before this one.")
     _start(previous)
-    with transaction.atomic():
+    with _ending_trial(universe, account):
         if Ranker.previous(universe) != previous:
             raise BadInput("Someone has just changed the rankers. Look at which one serves, and try again.")
-        end_trial(universe, account)
         audit(account, "rolled back", f"from the ranker {Ranker.promoted(universe)} to {previous}", universe)
         # There may be several, where a ranker that served between them has been deleted.
         universe.promotions.filter(pk__gt=previous.promotions.latest("pk").pk).delete()
@@ -77,13 +89,21 @@ def _champion_for(challenger: Ranker) -> Ranker:
 
 def end_trial(universe: Universe, account: Account | None) -> Trial | None:
     """Returns the test that was running, if one was."""
-    if not (trial := universe.trials.filter(ended_at=None).first()):
-        return None
-    trial.result = outcome_of(trial)
-    trial.ended_at = timezone.now()
-    if universe.trials.filter(pk=trial.pk, ended_at=None).update(ended_at=trial.ended_at, result=trial.result):
-        audit(account, "ended", f"the A/B test of {trial}", universe)
+    if trial := _running_trial_with_result(universe):
+        _save_end(trial, account)
     return trial
+
+
+def _running_trial_with_result(universe: Universe) -> Trial | None:
+    if trial := universe.trials.filter(ended_at=None).first():
+        trial.result = outcome_of(trial)
+    return trial
+
+
+def _save_end(trial: Trial, account: Account | None) -> None:
+    trial.ended_at = timezone.now()
+    if Trial.objects.filter(pk=trial.pk, ended_at=None).update(ended_at=trial.ended_at, result=trial.result):
+        audit(account, "ended", f"the A/B test of {trial}", trial.universe)
 
 
 @transaction.atomic

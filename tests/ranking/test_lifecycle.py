@@ -4,6 +4,7 @@ import shutil
 import threading
 
 import pytest
+from django.db import connection
 from django.urls import reverse
 
 from audiences import residents
@@ -131,3 +132,20 @@ def test_a_killed_process_leaves_no_pipe_open(shop, universe):
     killed.wait()
     answering(shop)
     assert (killed.stdin.closed, killed.stdout.closed) == (True, True)
+
+
+@pytest.mark.parametrize("change", ["promote", "roll back"])
+def test_a_tests_logs_are_counted_outside_the_transaction_that_live_events_would_wait_for(
+    change, shop, people, universe, another, no_processes, monkeypatch
+):
+    account, challenger = people.owner.account, another()
+    lifecycle.promote(another(), account)
+    lifecycle.start_trial(challenger, 0.5, account)
+    depths = []
+    monkeypatch.setattr(lifecycle, "outcome_of", lambda trial: depths.append(len(connection.atomic_blocks)) or {})
+    if change == "promote":
+        lifecycle.promote(challenger, account)
+    else:
+        lifecycle.roll_back(universe, account)
+    assert depths == [len(connection.atomic_blocks)]
+    assert Trial.objects.get().ended_at
