@@ -38,12 +38,31 @@ def may_be_a_contact(universe: Universe, user_id: str) -> bool:
 
 
 def ids_of(universe: Universe, user_id: str) -> list[str]:
-    """The ids of the person who has this e-mail or phone, their main one first; or else just what was given."""
+    """The ids of the person who has this e-mail or phone, their main one first; or else the one for a stranger."""
     if not _is_plainly_a_contact(user_id):
         return [user_id]
+    people = directory(universe.identity.path)
+    plain_id = as_plain_id(universe, user_id)
+    if people.person(plain_id) in people.forgotten:  # It must not lead to whoever shared their phone.
+        return [plain_id]
     contacts, ids = _ids_by_contact(universe.identity.path)
-    wanted = as_stored(user_id) if "@" in user_id else f"+{_phone_digits(user_id)}"
-    return ids[bisect_left(contacts, wanted) : bisect_right(contacts, wanted)].to_list() or [user_id]
+    wanted = standard_spelling(user_id)
+    return ids[bisect_left(contacts, wanted) : bisect_right(contacts, wanted)].to_list() or [plain_id]
+
+
+def as_plain_id(universe: Universe, user_id: str) -> str:
+    """Their id in the logs where no contact is looked up. Forgetting finds a phone only in its standard spelling."""
+    people = directory(universe.identity.path)
+    if people.key(user_id) != NOBODY or people.person(user_id) in people.forgotten:
+        return user_id
+    return standard_spelling(user_id)
+
+
+def standard_spelling(user_id: str) -> str:
+    """An e-mail or phone as the identity table would hold it."""
+    if user_id.startswith("+") and (digits := _phone_digits(user_id)):
+        return f"+{digits}"
+    return as_stored(user_id)
 
 
 @lru_cache(maxsize=4)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from audiences.accounts import access
 from audiences.models import Account, LiveEvent, Served, Universe
 from audiences.ranking import logs
-from audiences.ranking.contact_ids import ids_of, may_be_a_contact
+from audiences.ranking.contact_ids import as_plain_id, ids_of, may_be_a_contact
 from workers.features.meanings import CLICKS, IMPRESSIONS, MEANINGS, is_block, is_unblock
 from workers.manifest import Summary
 from workers.reading.events import is_known
@@ -28,7 +28,7 @@ def receive(account: Account, universe: Universe, user_ids: Sequence[str], event
     named = dict.fromkeys(user_ids)
     may_look_up = "contacts" in access.rights(account, universe)
     unchecked = set() if may_look_up else {name for name in named if may_be_a_contact(universe, name)}
-    own_ids = {name: [name] if name in unchecked else ids_of(universe, name) for name in named}
+    own_ids = {name: [as_plain_id(universe, name)] if name in unchecked else ids_of(universe, name) for name in named}
 
     kept, copies = {}, []
     for index, (name, event) in enumerate(zip(user_ids, events, strict=True)):

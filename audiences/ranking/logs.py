@@ -25,6 +25,7 @@ from django.utils import timezone
 
 from audiences.jobs.attempt import DATABASE_AWAY
 from audiences.models import LiveEvent, Ranker, Served, Trial, Universe
+from audiences.ranking.contact_ids import standard_spelling
 from audiences.ranking.models import Logged
 from workers.features import live
 from workers.features.log import Live
@@ -156,7 +157,8 @@ def erase(universe: Universe, people: Collection[str]) -> None:
 
 
 def logged_among(universe: Universe, ids: Sequence[str]) -> list[str]:
-    """Those of these ids that either log knows."""
+    """Those of these ids that either log knows, in the spelling that it knows."""
+    ids = list(dict.fromkeys([*ids, *map(standard_spelling, ids)]))
     hashes = list(map(directory(universe.identity.path).person, ids))
     logged: set[str] = set()
     for start in range(0, len(hashes), 500):

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from audiences.models import Ranker, Served, Universe
 from audiences.ranking import logs
-from audiences.ranking.contact_ids import ids_of
+from audiences.ranking.contact_ids import ids_of, standard_spelling
 from audiences.ranking.models import checksums
 from audiences.ranking.stand_ins import who_answers
 from audiences.ranking.state import Choice, latest_tables, ranker_for
@@ -40,14 +40,16 @@ class Visitor:
         hidden: bool = False,
     ) -> "Visitor":
         people = directory(universe.identity.path)
-        as_named = people.person(user_id)
-        if hidden or as_named in people.forgotten:
-            return cls(as_named, NOBODY, [], may_log=False)
-        own_id = ids_of(universe, user_id)[0]
-        person, key = people.person(own_id), people.key(own_id)
+        own_id = user_id if hidden else ids_of(universe, user_id)[0]
+        person = people.person(own_id)
+        if hidden or person in people.forgotten:
+            return cls(person, NOBODY, [], may_log=False)
+        key = people.key(own_id)
         events = logs.events_of(universe, person, key, before, older_too)
-        if as_named != person:  # What was logged under their e-mail before it was known to be theirs.
-            events += logs.events_of(universe, as_named, key, before, older_too)
+        # What was logged under their e-mail or phone before it was known to be theirs.
+        aliases = {people.person(user_id), people.person(standard_spelling(user_id))} - {person}
+        for alias in sorted(aliases):
+            events += logs.events_of(universe, alias, key, before, older_too)
             events.sort(key=lambda event: event["time"])
         return cls(person, key, events, may_log=True)
 
