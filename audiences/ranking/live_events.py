@@ -30,18 +30,18 @@ def receive(account: Account, universe: Universe, user_ids: Sequence[str], event
     unchecked = set() if may_look_up else {name for name in named if may_be_a_contact(universe, name)}
     own_ids = {name: [as_plain_id(universe, name)] if name in unchecked else ids_of(universe, name) for name in named}
 
-    kept, copies = {}, []
-    for index, (name, event) in enumerate(zip(user_ids, events, strict=True)):
+    kept = []
+    for name, event in zip(user_ids, events, strict=True):
         main_id, *other_ids = own_ids[name]
         event.person = people.person(main_id)
         if event.person in people.forgotten:
             continue
-        kept[index] = event
+        kept.append(event)
         # A block is the person's wish, under whichever of their ids they come back.
         if is_block(event.event) or is_unblock(event.event):
-            copies += [_for_person(event, people.person(user_id)) for user_id in other_ids]
+            kept += [_for_person(event, people.person(user_id)) for user_id in other_ids]
     if kept:
-        logs.write([*kept.values(), *copies])
+        logs.write(kept)
 
     names = {event.event for event in events} - universe.settings.get("event_weights", {}).keys()
     return {
@@ -49,7 +49,8 @@ def receive(account: Account, universe: Universe, user_ids: Sequence[str], event
         "unknown_events": sorted(name for name in names if not is_known(name)),
         "unknown_users": [name for name in named if name not in unchecked and people.key(own_ids[name][0]) == NOBODY],
         "unchecked_users": sorted(unchecked),
-        "not_counted": _not_counted(universe, kept),
+        # Of all that were sent: a gap in this list would tell that someone was a customer, and has been forgotten.
+        "not_counted": _not_counted(universe, events),
     }
 
 
@@ -59,16 +60,18 @@ def _for_person(event: LiveEvent, person: str) -> LiveEvent:
     return twin
 
 
-def _not_counted(universe: Universe, events: dict[int, LiveEvent]) -> list[Summary]:
-    requests = _requests(universe, {event.request_id for event in events.values()} - {""})
-    impressions = LiveEvent.objects.filter(universe=universe, request_id__in=list(requests), event__in=IMPRESSIONS)
+def _not_counted(universe: Universe, events: Sequence[LiveEvent]) -> list[Summary]:
+    requests = _requests(universe, {event.request_id for event in events} - {""})
+    stored = LiveEvent.objects.filter(universe=universe, request_id__in=list(requests), event__in=IMPRESSIONS)
+    impressions = set(stored.values_list("request_id", "item_id"))
+    impressions |= {(event.request_id, event.item_id) for event in events if event.event in IMPRESSIONS}
     reported = {
         request_id
-        for request_id, item_id in impressions.values_list("request_id", "item_id")
-        if requests[request_id].held(item_id)
+        for request_id, item_id in impressions
+        if request_id in requests and requests[request_id].held(item_id)
     }
     found = []
-    for index, event in events.items():
+    for index, event in enumerate(events):
         if reason := _reason(event, requests.get(event.request_id), event.request_id in reported):
             found.append({"index": index, "reason": reason, "detail": REASONS[reason]})
     return found

@@ -62,3 +62,15 @@ def test_a_forgotten_persons_events_do_not_pass_to_whoever_shared_their_phone(fo
     for phone in (SHARED_PHONE, "+14155550105"):
         assert send(shop, phone)["unknown_users"] == [phone]
     assert not LiveEvent.objects.exists()
+
+
+def test_the_answer_does_not_tell_a_forgotten_customer_from_a_stranger(forget, shop, people):
+    forget("u0004")
+    people.grant.update(contacts=False)
+
+    def not_counted(address):
+        request_id = shop("score", user_id="u0007", items=["i1"])["request_id"]
+        answers = [send(shop, address, "click"), send(shop, address, "shown", request_id=request_id)]
+        return [[entry["reason"] for entry in answer["not_counted"]] for answer in answers]
+
+    assert not_counted("u0004@example.com") == not_counted("nobody@example.com") == [["no_request_id"], []]
