@@ -17,6 +17,8 @@ import numpy as np
 import polars as pl
 import xgboost
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
 from workers.rankers.metrics import auc
 
 MANAGE = Path(__file__).parent.parent / "manage.py"

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from audiences.accounts import access
 from audiences.expansions.forms import SizeField
-from audiences.models import Account, Audience, Experiment
+from audiences.models import Account, Audience
 from audiences.pages import Request
 from workers.exports.size import Size
 from workers.exports.worth import Campaign, Worth, read_worth
@@ -32,9 +32,9 @@ class MoneyForm(forms.Form):
         self.audience = audience
         # Holding people out of everything measures all campaigns together, and not one like this.
         tests = access.experiments(account).filter(universe=audience.universe, everywhere=False)
-        tests = tests.filter(ends_at__lte=timezone.now(), result__has_key="lift")
-        self.tests = {test.pk: test for test in tests[:MAX_TESTS] if "lift" in test.shown_result}
-        choices = [(pk, _as_offered(test)) for pk, test in self.tests.items()]
+        tests = tests.filter(ends_at__lte=timezone.now()).exclude(result={})
+        self.tests = {test.pk: (test.name, lift) for test in tests[:MAX_TESTS] if (lift := test.latest_lift)}
+        choices = [(pk, _as_offered(*test)) for pk, test in self.tests.items()]
         self.fields["test"].choices = [("", "No"), *choices]  # type: ignore[attr-defined]
 
     def figures(self) -> Summary | None:
@@ -62,15 +62,16 @@ class MoneyForm(forms.Form):
         if not test:
             return None if lift is None else worth.profit(size, Campaign(margin / 100, cost, lift / 100))
 
+        _, result = test
+
         def profit_at(name: str) -> Summary:
-            return worth.profit(size, Campaign(margin / 100, cost, test.result[name]))
+            return worth.profit(size, Campaign(margin / 100, cost, result[name]))
 
         return {**profit_at("lift"), "low": profit_at("low")["expected"], "high": profit_at("high")["expected"]}
 
 
-def _as_offered(test: Experiment) -> str:
-    result = test.result
-    return f"{result['lift']:.0%} ({result['low']:.0%} to {result['high']:.0%}): {test}, to {result['end']}"
+def _as_offered(name: str, result: Summary) -> str:
+    return f"{result['lift']:z.0%} ({result['low']:z.0%} to {result['high']:z.0%}): {name}, to {result['end']}"
 
 
 def show_money(request: Request, pk: int) -> HttpResponse:

@@ -148,10 +148,12 @@ class Plan:
             enough = "enough" if exported >= form.minimum else "too few"
             lines.append(f"That is {enough} for {form.title}, which needs {form.minimum:,}.")
         lift = smallest_lift(treated, held, self.expected_rate)
-        if self.experiment:
-            count = people_count(held) + ("" if self.experiment.pk else ", give or take the draw")
+        if self.experiment and self.experiment.pk:
+            lines.append(f"Held back as a control: {people_count(held)}.")
+        elif self.experiment:
             showing = f"a lift of {lift:.0%} or more would show" if lift else "too few would convert to show any lift"
-            lines.append(f"Held back as a control: {count}. If {self.expected_rate:.1%} convert anyway, {showing}.")
+            lines.append(f"Held back as a control: {people_count(held)}, give or take the draw.")
+            lines.append(f"If {self.expected_rate:.1%} convert anyway, {showing}.")
         return {
             "people": exported if exported >= 10 else None,
             "minimum": form.minimum,

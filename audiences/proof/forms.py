@@ -46,6 +46,8 @@ class ResultForm(forms.Form):
         window = {"start": chosen["start"].isoformat(), "end": chosen["end"].isoformat()}
         asked = {"event": chosen["event"], "cost": chosen["cost"], **window}
         uploads = {"conversions": [chosen["file"]]}
+        for earlier in experiment.waiting_jobs():
+            earlier.cancel()
         return submit(
             "measure",
             f"Measure {experiment}",

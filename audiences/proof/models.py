@@ -7,7 +7,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from audiences.expansions.models import Audience
-from audiences.jobs.models import Folder
+from audiences.jobs.models import Folder, Job
 from audiences.universes.models import Universe
 from workers.lift import groups
 from workers.lift.measure import BEFORE_THE_TEST, NOT_ENDED
@@ -91,6 +91,9 @@ class Experiment(models.Model):
         if not people.drop_nulls("control").join(self.assigned(), on="key", how="anti").is_empty():
             self.cohorts.create(folder=folder)
 
+    def waiting_jobs(self) -> "models.QuerySet[Job]":
+        return Job.objects.filter(kind="measure", arguments__experiment=self.pk, status=Job.Status.WAITING)
+
     def why_no_verdict(self, start: date, end: date, asked_at: datetime) -> str:
         """Looking again and again until a verdict shows would find one by chance."""
         if start < self.first_day:
@@ -106,6 +109,11 @@ class Experiment(models.Model):
             kept = {name: result[name] for name in ("start", "end", "cost", "source", "treated", "control")}
             return {**kept, "verdict": NO_VERDICT, "why": BEFORE_THE_TEST}
         return result
+
+    @property
+    def latest_lift(self) -> Summary | None:
+        """A later measurement that gave none does not undo it."""
+        return next((result for result in (self.shown_result, *self.earlier_results) if "lift" in result), None)
 
     def record(self, result: Summary, recipe: Summary) -> None:
         if "lift" in self.shown_result:

@@ -10,6 +10,7 @@ from audiences.models import Experiment
 from audiences.universes.questions import ask, recipe_so_far
 from workers.errors import BadInput
 from workers.manifest import read_manifest
+from workers.reading.proposing.conversions import for_later_files
 
 
 def measure(attempt: Attempt) -> None:
@@ -20,7 +21,7 @@ def measure(attempt: Attempt) -> None:
     start = date.fromisoformat(asked["start"])
     end = date.fromisoformat(asked["end"])
     version = experiment.universe.latest_version
-    recipe = asdict(recipe_so_far(attempt.job))
+    recipe = recipe_so_far(attempt.job)
     # A file has nothing from after its upload, however long a question about it has waited.
     asked_at = attempt.job.created_at
     out = attempt.compute(
@@ -31,7 +32,7 @@ def measure(attempt: Attempt) -> None:
         identity=experiment.universe.identity.path,
         version=version.folder.path,
         file=attempt.file("conversions"),
-        recipe=recipe,
+        recipe=asdict(recipe),
         timing={
             "today": timezone.localdate(asked_at).isoformat(),
             "loaded": timezone.localdate(version.created_at).isoformat(),
@@ -44,8 +45,8 @@ def measure(attempt: Attempt) -> None:
     if "question" in result:
         ask(attempt, out, result["question"])
     result["currency"] = experiment.universe.currency or (result["receipt"] or {}).get("currency")
+    result["measured_on"] = timezone.localdate().isoformat()
     with attempt.finishing() as job:
         for current in experiments.select_for_update():
-            # `tables` goes by the file's name, which a forget would not reach here.
-            current.record(result, {**recipe, "tables": {}})
+            current.record(result, asdict(for_later_files(recipe)))
         job.result_url = experiment.get_absolute_url()

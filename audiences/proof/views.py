@@ -12,7 +12,6 @@ from workers.manifest import Summary
 
 LEFT_OUT = {
     "not_in_test": "by people who are not in the test",
-    "refunded": "refunded in full, or worth nothing",
     "undated": "with no date",
     "outside_window": "outside the window",
     "before_joining": "from before a refresh brought the person into the test",
@@ -35,6 +34,7 @@ def show_experiment(request: Request, pk: int) -> HttpResponse:
         "result": result,
         "currency": result.get("currency") or experiment.universe.currency,
         "left_out": _left_out(result.get("receipt") or {}),
+        "waiting": access.jobs(request.user).filter(pk__in=experiment.waiting_jobs()).first(),
         "audience": access.audiences(request.user).filter(experiments=experiment).first(),
     }
     return render(request, "proof/experiment.html", context)

@@ -124,13 +124,13 @@ def calibration_chart(tenths: list[list[float]]) -> Summary:
 
 @register.inclusion_tag("parts/line_chart.html")
 def conversion_chart(result: Summary) -> Summary:
-    """Without dates, each side runs straight to its share at the end."""
     start = date.fromisoformat(result["start"])
-    rates = {side: result[side]["rate"] for side in ("treated", "control")}
-    curve = result.get("curve") or [{"day": result.get("known_until", result["end"]), **rates}]
 
     def points(side: str) -> list[tuple[float, float]]:
-        return [(0, 0), *(((date.fromisoformat(point["day"]) - start).days + 1, point[side]) for point in curve)]
+        return [
+            (0, 0),
+            *(((date.fromisoformat(point["day"]) - start).days + 1, point[side]) for point in result["curve"]),
+        ]
 
     lines = [("blend", "Exported", points("treated")), ("cosine", "Held back", points("control"))]
     return _line_chart(lines, ".0f", ".1%", axis="Days into the window", about="The share who had converted, by day")

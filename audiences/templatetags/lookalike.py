@@ -8,7 +8,7 @@ register = template.Library()
 
 @register.filter
 def percent(share: float, decimals: int = 0) -> str:
-    return f"{share:.{decimals}%}"
+    return f"{share:z.{decimals}%}"
 
 
 @register.filter

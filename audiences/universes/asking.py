@@ -14,7 +14,15 @@ from audiences.jobs.submit import submit
 from audiences.jobs.views import follow, own_job
 from audiences.models import Account, Job, Universe
 from audiences.pages import Request
-from audiences.universes.questions import SPELLINGS, meaning_field, page_answers, resume_with, role_field, with_answers
+from audiences.universes.questions import (
+    SPELLINGS,
+    meaning_field,
+    must_be_chosen,
+    page_answers,
+    resume_with,
+    role_field,
+    with_answers,
+)
 from workers.errors import BadInput
 from workers.lift import conversions_file
 from workers.manifest import Summary
@@ -108,6 +116,9 @@ def _file(job: Job, number: int, file: Summary, doubts: list[Summary], recipe: d
                 "values": values,
                 "meanings": MEANINGS.get(role, {}).items(),
                 "is_doubted": column["name"] in doubted,
+                "is_unanswered": column["name"] in doubted
+                and must_be_chosen(job, column)
+                and plain_name(column["name"]) not in recipe["roles"].get(file["table"], {}),
                 "is_folded": role == first["role"] == IGNORE and column["name"] not in doubted,
             }
         )

@@ -80,6 +80,8 @@ def page_answers(job: Job, sent: Mapping[str, str], pinned: Collection[str] = ()
             # Left at "not used" or "describes them", a column stays open: it may hold a refusal or a refund one day.
             is_doubted = any(doubt["column"] == column["name"] for doubt in own)
             is_chosen = role not in (IGNORE, PROFILE) or role != column["role"] or is_doubted or field in pinned
+            if is_doubted and must_be_chosen(job, column) and not sent.get(field):
+                continue
             if role in (*ROLES_OF[table], IGNORE) and is_chosen:
                 _give_role(answers, recipe, table, column["name"], role)
                 prefix = meaning_field(number, place, role, "")
@@ -91,6 +93,11 @@ def page_answers(job: Job, sent: Mapping[str, str], pinned: Collection[str] = ()
         answers["mapping"] |= dict.fromkeys(_mapped_elsewhere(recipe, file, table))
     answers |= {name: sent[name] for name, choices in SPELLINGS.items() if sent.get(name) in choices}
     return answers | ({"unrelated": True} if sent.get("unrelated") else {})
+
+
+def must_be_chosen(job: Job, column: Summary) -> bool:
+    """Of a column in doubt. To leave it unused would count every row as a conversion, so that is never a default."""
+    return job.kind == "measure" and column["role"] == IGNORE
 
 
 def _give_role(answers: dict[str, Any], recipe: Recipe, table: str, header: str, role: str) -> None:
@@ -138,7 +145,9 @@ class AnswerForm(forms.Form):
             name = plain_name(column["name"])
             self.fields[f"consent_{name}"] = forms.ChoiceField(choices=[(r, r) for r in CONSENT_ROLES], required=False)
             for value in column["values"]:
-                self.fields[f"value_{name}:{value['value']}"] = forms.CharField(required=False)
+                # A question's own words spell the column as its file does.
+                for spelling in (name, column["name"]):
+                    self.fields[f"value_{spelling}:{value['value']}"] = forms.CharField(required=False)
 
     def _under(self, prefix: str) -> list[tuple[str, str]]:
         given = [name for name in self.cleaned_data if name.startswith(prefix) and name in self.data]

@@ -36,7 +36,7 @@ def show_universe(request: Request, pk: int) -> HttpResponse:
         "is_stale": build and build.is_stale(universe),
         "job": last_job if last_job and last_job.status != Job.Status.DONE else None,
         "may_open_job": last_job and access.jobs(request.user).filter(pk=last_job.pk).exists(),
-        "waiting": access.jobs(request.user).filter(universe=universe, status=Job.Status.WAITING).first(),
+        "waiting": access.jobs(request.user).filter(universe=universe, kind="load", status=Job.Status.WAITING).first(),
         "stuck": stuck_run(universe, request.user),
         "rights": access.rights(request.user, universe),
     }

@@ -153,6 +153,57 @@ def test_a_question_about_the_file_is_answered_on_the_page_and_saved(people, sid
     assert test.universe.recipe == type(test.universe).objects.get().recipe
 
 
+@pytest.fixture
+def upload(people, sides, work):
+    """Of a file that has everyone in the test: 90 of the exported and 12 of the held back get the first ending."""
+    treated, control = sides
+    (test := Experiment.objects.get()).end()
+    api = with_token(people.owner)[0]
+
+    def job(header, converted, others):
+        rows = [f"{user},{converted if user in treated[:90] + control[:12] else others}" for user in treated + control]
+        file = SimpleUploadedFile("s.csv", "\n".join([header, *rows]).encode())
+        people.owner.post(test.get_absolute_url(), {"start": TODAY, "end": TODAY, "file": file})
+        return work()
+
+    def answer(waiting, **fields):
+        assert api.post(f"/api/jobs/{waiting.pk}/answer", fields).status_code == 200
+        return work()
+
+    job.answer = answer
+    return job
+
+
+def control_converted():
+    return Experiment.objects.get().result["control"]["converted"]
+
+
+def test_a_column_that_may_say_who_converted_is_not_dropped_by_accepting(people, upload):
+    job = upload("user_id,Gekauft", "ja", "nein")
+    assert "Choose…" in people.owner.get(reverse("answer-load", args=[job.pk])).text
+    assert "waiting for an answer" in people.owner.get(Experiment.objects.get().get_absolute_url()).text
+    assert upload.answer(job).status == "waiting"
+    assert "has everyone in the test" in upload.answer(job, map_ignore="Gekauft").error
+
+
+def test_saved_answers_do_not_hide_mended_dates_or_block_another_layout(upload):
+    job = upload.answer(upload("user_id,Gekauft", "ja", "nein"), map_status="Gekauft")
+    assert upload.answer(job, **{"value_Gekauft:ja": "paid", "value_Gekauft:nein": "ignore"}).status == "done"
+    job = upload("user_id,Datum,Converted", "13. Mai 2020,yes", "13. Mai 2020,no")
+    assert upload.answer(job, map_ignore="Datum").status == "done"
+    assert upload("user_id,Datum", TODAY, "2020-05-13").status == "done"
+    assert control_converted() == 12
+
+
+def test_an_old_file_is_refused_and_a_look_with_no_verdict_leaves_the_lift_on_offer(people, upload, measure):
+    upload("user_id,Date", TODAY, "2020-05-13")
+    lift = Experiment.objects.get().latest_lift["lift"]
+    assert "end on 2020-05-14, before this window" in upload("user_id,Date", "2020-05-14", "2020-05-13").error
+    measure(start=TODAY - timedelta(1))
+    assert Experiment.objects.get().latest_lift["lift"] == lift
+    assert "It worked" in people.owner.get(reverse("exports")).text
+
+
 @pytest.mark.parametrize("days_left", [1, -1])
 def test_migrating_keeps_a_test_out_of_everything_and_gives_it_its_own_record(sides, days_left):
     Experiment.objects.update(ends_at=timezone.now() + timedelta(days_left))

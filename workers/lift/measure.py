@@ -62,6 +62,7 @@ def measure(
         except InDoubt as doubt:
             return {"question": doubt.question}
         orders = net_orders(by_person(conversions.events, identity), PURCHASES)
+        _refuse_if_all_earlier(file, orders, window)
         receipt = conversions.receipt
         source = "the uploaded rows" + ("" if orders["day"].count() else " (all of them, having no dates)")
     else:
@@ -71,6 +72,8 @@ def measure(
         source = f"the universe's “{event}” events"
     assigned = read_assigned(tuple((folder, date.fromisoformat(day)) for folder, day in cohorts))
     result = compare_sides(assigned_persons(assigned, identity), orders, window, cost)
+    if file and all(result.get(side, {}).get("rate") == 1 for side in ("treated", "control")):
+        raise BadInput(f"{file.name} has everyone in the test. List only those who converted, or mark those who did.")
     counts = result.pop("counts")
     result["receipt"] = {**receipt, **counts} if file else None
     return {**result, "start": start, "end": end, "cost": cost, "source": source}
@@ -93,6 +96,12 @@ def compare_sides(members: pl.DataFrame, orders: pl.DataFrame, window: Window, c
         "curve": conversion_curve(outcomes, window.first, window.known_until),
         "counts": {"counted": reasons.null_count(), "left_out": value_counts(reasons.drop_nulls())},
     }
+
+
+def _refuse_if_all_earlier(file: Path, orders: pl.DataFrame, window: Window) -> None:
+    days = orders["day"].drop_nulls().sort()
+    if len(days) and days[-1] < window.first:
+        raise BadInput(f"The conversions in {file.name} end on {days[-1]}, before this window starts.")
 
 
 def _as_far_as_events_go(version: Path, window: Window, loaded: date) -> Window:

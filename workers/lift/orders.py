@@ -54,8 +54,8 @@ def with_reasons(orders: pl.DataFrame, members: pl.DataFrame, first: date, last:
     """With why each order is `left_out`, or null for one that counts. `members` have a `key`, and joined `since`."""
     day = pl.col("day")
     reasons = {
-        "not_in_test": pl.col("since").is_null(),
         "refunded": ~pl.col("stands"),
+        "not_in_test": pl.col("since").is_null(),
         # In a list with no dates at all, everyone counts.
         "undated": day.is_null() & day.is_not_null().any(),
         "outside_window": ~day.is_between(first, last),

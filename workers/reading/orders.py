@@ -214,7 +214,7 @@ def _typed_lines(lines: Lines, times: pl.Series) -> pl.DataFrame:
         unwanted |= rates.is_null()
     kept = rows.filter(~unwanted)
     if kept.height < rows.height:
-        lines.table.notes.append(f"{counted(rows.height - kept.height, 'line')} left out, as was answered")
+        lines.table.notes.append(f"{counted(rows.height - kept.height, 'line')} left out: marked as no sale")
     return kept
 
 

@@ -41,7 +41,7 @@ function show() {
   const total = reach.querySelector("[data-show=people]:not([data-counted])");
   if (total) total.textContent = people.toLocaleString("en");
   reach.querySelector("[data-show=finding]").textContent =
-    `They hold about ${percent(recall)} of ${reach.dataset.whom}${above ? "" : ` (${percent(low)} to ${percent(high)})`}: ` +
+    `${total ? "They" : "With those held back, they"} hold about ${percent(recall)} of ${reach.dataset.whom}${above ? "" : ` (${percent(low)} to ${percent(high)})`}: ` +
     `${((recall * available) / people).toFixed(1)} times chance.`;
   slider.ariaValueText = size.value;
   return share;

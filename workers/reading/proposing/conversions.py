@@ -49,6 +49,19 @@ def propose_conversions(source: Source, recipe: Recipe, people: dict[str, str]) 
     return proposal
 
 
+def for_later_files(recipe: Recipe) -> Recipe:
+    """The answers that are safe to save. The next file may lack a column, or have mended one that was of no use.
+
+    Those about a file as a whole go by its name, which a forget would not reach.
+    """
+    mapped = {plain_name(header): name.rpartition(".")[2] for name, header in recipe.mapping.items() if header}
+    roles = {
+        table: {name: role for name, role in (recipe.roles.get(table, {}) | mapped).items() if role != IGNORE}
+        for table in LOGS
+    }
+    return replace(recipe, roles=roles, mapping={}, tables={})
+
+
 def _mapped(proposal: Proposal) -> set[str]:
     """The columns whose role was given through the API."""
     recipe = proposal.recipe
