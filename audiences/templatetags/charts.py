@@ -127,10 +127,8 @@ def conversion_chart(result: Summary) -> Summary:
     start = date.fromisoformat(result["start"])
 
     def points(side: str) -> list[tuple[float, float]]:
-        return [
-            (0, 0),
-            *(((date.fromisoformat(point["day"]) - start).days + 1, point[side]) for point in result["curve"]),
-        ]
+        days = [(date.fromisoformat(point["day"]) - start).days + 1 for point in result["curve"]]
+        return [(0, 0), *zip(days, (point[side] for point in result["curve"]), strict=True)]
 
     lines = [("blend", "Exported", points("treated")), ("cosine", "Held back", points("control"))]
     return _line_chart(lines, ".0f", ".1%", axis="Days into the window", about="The share who had converted, by day")
