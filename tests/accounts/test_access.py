@@ -56,6 +56,7 @@ API_RULES = {
     "openapi-json": (None, {*SIGNED_IN, "anonymous"}, None),
     "api-root": (None, set(), None),
     "list_universes list_seeds add_seed list_audiences get_overlap list_exports list_jobs": (None, SIGNED_IN, None),
+    "list_tests": (None, SIGNED_IN, None),
     "add_universe add_demo list_workers list_audit list_accounts save_account list_teams save_team": (
         None,
         ADMIN,
