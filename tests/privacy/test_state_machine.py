@@ -285,6 +285,9 @@ def test_files_keep_every_promise_across_a_restore(monkeypatch):
         lambda: machine.opt_out(PHONES[0], hashed=True),
         lambda: machine.load({IDS[1]: (EMAILS[5], None)}, "append", {IDS[1]}),
         lambda: machine.forget(IDS[2]),
+        # This refusal finds its user by a phone that the backup does not have.
+        lambda: machine.opt_out(PHONES[9], hashed=False),
+        lambda: machine.load({IDS[3]: (EMAILS[3], PHONES[9])}, "append", set()),
         lambda: machine.restore(0),
     ]
     try:

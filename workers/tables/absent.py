@@ -20,6 +20,7 @@ from workers.tables.marks import (
 )
 from workers.tables.persons import without_placeholders
 from workers.tables.refusals import LEDGER, LISTED, merged
+from workers.tables.standing import claimed_refusals
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class Absent:
     @classmethod
     def of_all_refusers(cls, known: Identity, people: pl.DataFrame) -> "Absent":
         """Everyone who ever refused, with whatever has lifted it. `people` are the users, settled."""
+        # A restore may take from a user the very phone or address by which a list's refusal had found them.
+        claimed = claimed_refusals(people, known.marks, known.ledger, known.secret)
+        known = replace(known, ledger=merged(known.ledger, claimed))
         refusals = known.ledger.filter((pl.col("meaning") == "refused") | (pl.col("role") == LISTED))
         has_refused = pl.col("key").cast(pl.UInt64).is_in(refusals["holder"].implode())
         users = cls.of_users(known, people.filter((has_refused | pl.col("opt_out")).any().over("person")))

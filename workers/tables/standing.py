@@ -78,6 +78,16 @@ def refusals_of_absent(ledger: pl.DataFrame) -> pl.DataFrame:
     return standing_refusals(ledger.filter(IS_ABSENT, pl.col("role") != FORGOTTEN).with_columns(person="holder"))
 
 
+def claimed_refusals(people: pl.DataFrame, marks: pl.DataFrame, ledger: pl.DataFrame, secret: str) -> pl.DataFrame:
+    """Entries of absent holders who turned out to be users, as those users' own. `people` are settled."""
+    of_absent = refusals_of_absent(ledger).drop("person")
+    if of_absent.is_empty():
+        return of_absent
+    claims = _claims(marks, _held(people.filter("opt_out"), marks, secret)).select("person", "holder").unique()
+    claimed = of_absent.join(claims, on="holder").join(people.select("person", "key"), on="person")
+    return claimed.with_columns(holder=pl.col("key").cast(pl.UInt64)).select(ledger.columns)
+
+
 def _held(people: pl.DataFrame, marks: pl.DataFrame, secret: str) -> pl.DataFrame:
     """The marks of the identifiers that users have and have had. Hashing is slow, so only those that could matter."""
     if marks.is_empty():
