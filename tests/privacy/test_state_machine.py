@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import random
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -267,6 +268,7 @@ def connect_if_needed(database):
 def test_files_keep_every_promise_in_any_order(monkeypatch, runs):
     # A backup opens a second database, which Django's test case would refuse.
     monkeypatch.setattr(BaseDatabaseWrapper, "ensure_connection", connect_if_needed)
+    monkeypatch.setattr("secrets.randbits", random.Random(0).getrandbits)  # The draws of control groups.
     chosen = settings(
         max_examples=runs, stateful_step_count=25, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
     )
