@@ -10,8 +10,7 @@ from audiences.expansions.models import Audience
 from audiences.jobs.models import Folder, Job
 from audiences.universes.models import Universe
 from workers.lift import groups
-from workers.lift.measure import BEFORE_THE_TEST, NOT_ENDED
-from workers.lift.statistics import NO_VERDICT
+from workers.lift.statistics import BEFORE_THE_TEST, NO_VERDICT, NOT_ENDED
 from workers.manifest import Summary
 
 

@@ -11,7 +11,14 @@ from workers.errors import BadInput
 from workers.lift.conversions_file import InDoubt, read_conversions
 from workers.lift.groups import assigned_persons, by_person, read_assigned
 from workers.lift.orders import net_orders, outcomes_of, with_reasons
-from workers.lift.statistics import NO_VERDICT, conversion_curve, conversion_rates, measure_lift
+from workers.lift.statistics import (
+    BEFORE_THE_TEST,
+    EVENTS_BEHIND,
+    NO_VERDICT,
+    conversion_curve,
+    conversion_rates,
+    measure_lift,
+)
 from workers.manifest import Summary
 from workers.reading.events import PURCHASES, REFUNDS, WEIGHTS
 from workers.reading.proposal import value_counts
@@ -19,8 +26,6 @@ from workers.reading.recipe import Recipe
 from workers.tables.period import period_of
 from workers.tables.version import earlier_rows
 
-# Why there is no verdict.
-BEFORE_THE_TEST, NOT_ENDED, EVENTS_BEHIND = "before the test", "not ended", "events behind"
 # A shop may have had no event on so many of a window's last days.
 MAX_QUIET_DAYS = 3
 

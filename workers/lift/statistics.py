@@ -11,6 +11,8 @@ Z, Z_POWER = 1.96, 0.84
 MIN_CONVERSIONS = 10
 WORKED, HARMED, UNCLEAR = "it worked", "it did harm", "no clear effect"
 TOO_FEW, NO_VERDICT = "too few to tell", "no verdict"
+# Why there is no verdict.
+BEFORE_THE_TEST, NOT_ENDED, EVENTS_BEHIND = "before the test", "not ended", "events behind"
 
 
 def smallest_lift(treated: int, control: int, rate: float) -> float | None:
