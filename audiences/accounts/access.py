@@ -11,6 +11,7 @@ from django.shortcuts import get_object_or_404
 
 from audiences.models import Account, Audience, Backtest, Experiment, Export, Grant, Job, Ranker, Seed, Token, Universe
 from workers.exports.naming import Shown
+from workers.exports.size import Size
 
 Owned = TypeVar("Owned", bound=Model)
 
@@ -81,6 +82,13 @@ def reaches_seed(audience: Audience) -> bool:
     # The report's groups outlast a deleted seed, and the job still tells whose they were.
     origin = audience.seed or audience.job
     return audience.team_id is None or (origin is not None and origin.team_id == audience.team_id)
+
+
+def export_limit(audience: Audience) -> int | None:
+    """A ranking has everyone but its seed, so the whole of it would name the seed by who is missing."""
+    if audience.method == Audience.PREDICTED or reaches_seed(audience):
+        return None
+    return Size.parse(audience.size).of(audience.glance()[0])
 
 
 def require_seed(audience: Audience) -> None:

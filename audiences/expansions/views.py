@@ -54,7 +54,7 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
         "available": available,
         "people": plan.exported if plan.holdouts else size.of(available) - size.start_of(available),
         "holdouts": plan.holdouts,
-        "limit": None if audience.method == Audience.PREDICTED or access.reaches_seed(audience) else size.of(available),
+        "limit": access.export_limit(audience),
         "is_tier": bool(size.start),
         "money": MoneyForm(request.user, audience, data={}).figures(),
         "campaign": MoneyForm(request.user, audience),

@@ -52,11 +52,8 @@ class ExportForm(forms.Form):
 
 
 def _refuse_revealing_size(audience: Audience, size: Size) -> None:
-    """A ranking has everyone but its seed, so the whole of it would name the seed by who is missing."""
-    if audience.method == Audience.PREDICTED or access.reaches_seed(audience):
-        return
-    available = audience.glance()[0]
-    if size.of(available) > Size.parse(audience.size).of(available):
+    limit = access.export_limit(audience)
+    if limit is not None and size.of(audience.glance()[0]) > limit:
         raise BadInput(
             f"This audience came without its seed, so it can be exported up to its own size, {audience.size}. "
             "An admin can hand over the seed too."
