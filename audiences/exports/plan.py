@@ -38,9 +38,13 @@ class Plan:
     def audience(self) -> Audience | None:
         return self.source if isinstance(self.source, Audience) else None
 
+    @property
+    def audience_number(self) -> int | None:
+        return self.audience.pk if self.audience else None
+
     @cached_property
     def holdouts(self) -> Holdouts:
-        return Holdouts.of(self.source, self.audience.pk if self.audience else None)
+        return Holdouts.of(self.source, self.audience_number)
 
     @cached_property
     def experiment(self) -> Experiment | None:
@@ -173,7 +177,7 @@ class Plan:
         with transaction.atomic():
             # The lock puts the two requests of a double click in turn.
             type(self.source).objects.filter(pk=self.source.pk).update(name=F("name"))
-            if Holdouts.of(self.source, self.audience.pk if self.audience else None).own == self.holdouts.own:
+            if Holdouts.of(self.source, self.audience_number).own == self.holdouts.own:
                 return self._same_export() or self._save(folder, account)
         # A test was started or ended meanwhile.
         return replace(self).make(account)
@@ -207,7 +211,7 @@ class Plan:
         return Export.objects.create(
             account=account,
             folder=folder,
-            audience_number=self.audience.pk if self.audience else None,
+            audience_number=self.audience_number,
             experiment=self.experiment,
             **self._fields,
         )

@@ -53,16 +53,17 @@ def read_conversions(out: Path, file: Path, identity: Path, recipe: Recipe, alwa
     with tempfile.TemporaryDirectory() as scratch:
         sources = read_upload(file, Path(scratch), may_query=False).sources
     source = next((one for one in sources if one.name == match.sheet), sources[0])
+    users = People(identity)
     people = _columns_of_people(match, source)
     ids = [header for header, role in people.items() if role == "customer"]
     if len(ids) > 1:
-        source = _with_ids_in_one_column(source, ids, People(identity))
+        source = _with_ids_in_one_column(source, ids, users)
         people |= dict.fromkeys(ids[1:], IGNORE)
     proposal = propose_conversions(source, recipe, people)
     doubts = []
     try:
         if not proposal.doubts and not always_ask:
-            return _read(proposal, identity, receipt)
+            return _read(proposal, users, receipt)
     except Ambiguous as error:
         doubts = [Doubt(str(error), "", about=error.option)]
     save_samples(out / "samples", [source])
@@ -92,12 +93,12 @@ def _with_ids_in_one_column(source: Source, headers: list[str], people: People) 
     return replace(source, rows=rows, _samples={})
 
 
-def _read(proposal: Proposal, identity: Path, receipt: Summary) -> Conversions:
+def _read(proposal: Proposal, users: People, receipt: Summary) -> Conversions:
     (table, *_), people = read_lines(proposal)
     _drop_empty_rows(table, proposal)
     contacts = people.contacts.select("user_id", pl.col("^(email|phone)$")).unique(maintain_order=True)
     listed = contacts if proposal.column("customer") else contacts.drop("user_id")
-    found = match_sheet(Sheet(table.file, listed, named=True), People(identity)).found
+    found = match_sheet(Sheet(table.file, listed, named=True), users).found
     # A household's phone names several people, and one order must not count for each.
     keys = found.select("key", user_id=contacts["user_id"].gather(found["row"])).sort("key")
     keys = keys.unique("user_id", keep="first")
