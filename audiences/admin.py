@@ -8,30 +8,23 @@ from django.db.models import Model
 from django.forms import ModelForm
 from django.http import HttpRequest
 
-from audiences.deleting.dependents import reason_to_keep
-from audiences.models import (
-    Audience,
-    AuditEntry,
-    Backtest,
-    Backup,
-    Build,
-    Experiment,
-    Export,
-    Grant,
-    Job,
-    Ranker,
-    Seed,
-    Team,
-    Universe,
-    Version,
-    Worker,
-)
-from audiences.privacy.models import audit
+from audiences.backtests.models import Backtest
+from audiences.clicks.models import Ranker
+from audiences.core.accounts.models import Grant, Team
+from audiences.core.audit import AuditEntry, audit
+from audiences.core.jobs.models import Job, Worker
+from audiences.expansions.models import Audience
+from audiences.exports.models import Export
+from audiences.lift.models import LiftTest
+from audiences.seeds.models import Seed
+from audiences.universes.models import Build, Universe, Version
+from audiences.upkeep.backups.models import Backup
+from audiences.upkeep.deleting.dependents import reason_to_keep
 
 EDITABLE: dict[type[Model], tuple[str, ...]] = {
     Audience: ("name", "team"),
     Backtest: ("name", "team"),
-    Experiment: ("name", "team"),
+    LiftTest: ("name", "team"),
     Export: ("name", "team"),
     Seed: ("name", "team"),
     Universe: ("name",),

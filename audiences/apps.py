@@ -6,5 +6,12 @@ class AudiencesConfig(AppConfig):
 
     def ready(self) -> None:
         # Importing these connects their signal receivers.
-        import audiences.accounts.auditing
-        import audiences.deleting.signals  # noqa: F401
+        import audiences.core.accounts.auditing
+        import audiences.exports.signals
+        import audiences.upkeep.backups.ledger
+        import audiences.upkeep.deleting.signals
+        import audiences.upkeep.schedules.tasks  # noqa: F401
+        from audiences.core.jobs.kinds import KINDS
+        from audiences.kinds import KINDS as ALL_KINDS
+
+        KINDS.update(ALL_KINDS)

@@ -1,19 +1,20 @@
 """Django looks for an app's models here; each lives with its subject."""
 
-from audiences.accounts.models import Account, Grant, Team
-from audiences.api.models import Token
 from audiences.backtests.models import Backtest
-from audiences.backups.models import Backup
+from audiences.clicks.models import Promotion, Ranker, Served, Trial
+from audiences.core.accounts.models import Account, Grant, Team
+from audiences.core.accounts.tokens import Token
+from audiences.core.audit import AuditEntry
+from audiences.core.jobs.models import Folder, Job, PendingFolder, Worker
 from audiences.expansions.models import Audience, SeedCopy
 from audiences.exports.models import Delivery, Export
-from audiences.jobs.models import Folder, Job, Stray, Worker
-from audiences.privacy.models import AuditEntry
-from audiences.proof.models import Cohort, Experiment
-from audiences.ranking.models import LiveEvent, Promotion, Ranker, Served, Trial
-from audiences.recommending.models import Recommender
-from audiences.schedules.models import Notice, Schedule
+from audiences.lift.models import Cohort, LiftTest
+from audiences.recommendations.models import Recommender
 from audiences.seeds.models import Seed, UnmatchedRows
+from audiences.serving.models import LiveEvent
 from audiences.universes.models import Build, Universe, Version
+from audiences.upkeep.backups.models import Backup
+from audiences.upkeep.schedules.models import Notice, Schedule
 
 __all__ = [
     "Account",
@@ -24,13 +25,14 @@ __all__ = [
     "Build",
     "Cohort",
     "Delivery",
-    "Experiment",
     "Export",
     "Folder",
     "Grant",
     "Job",
+    "LiftTest",
     "LiveEvent",
     "Notice",
+    "PendingFolder",
     "Promotion",
     "Ranker",
     "Recommender",
@@ -38,7 +40,6 @@ __all__ = [
     "Seed",
     "SeedCopy",
     "Served",
-    "Stray",
     "Team",
     "Token",
     "Trial",

@@ -18,10 +18,11 @@ LINES = 1_000_000
 HERE = Path(__file__).resolve().parent.parent
 LOAD = """
 import pathlib, sys, tempfile, time
-from workers.tables.load import load_universe
+from workers.universe.load import load_universe
+from workers.universe.stages import LoadInput
 with tempfile.TemporaryDirectory() as out:
     started = time.perf_counter()
-    load_universe(pathlib.Path(out), pathlib.Path(sys.argv[1]), {})
+    load_universe(pathlib.Path(out), LoadInput(pathlib.Path(sys.argv[1])))
     print(time.perf_counter() - started)
 """
 

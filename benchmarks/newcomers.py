@@ -19,7 +19,7 @@ import xgboost
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from workers.rankers.metrics import auc
+from workers.core.metrics import auc
 
 MANAGE = Path(__file__).parent.parent / "manage.py"
 ITEMS, CATEGORIES, AGES, COUNTRIES = 300, 12, 5, 6

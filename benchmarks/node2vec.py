@@ -21,9 +21,9 @@ WALKS, LENGTH, WINDOW, WIDTH, THREADS = 10, 40, 10, 128, len(os.sched_getaffinit
 
 
 def ours(edges, nodes):
+    from workers.core.matrices import tally
     from workers.encoders.social import node2vec
-    from workers.matrices import tally
-    from workers.settings import Settings
+    from workers.universe.settings import Settings
 
     graph = tally(*edges.T, 1, (nodes, nodes))
     graph = (graph + graph.T).tocsr()
@@ -65,8 +65,8 @@ def timed(name, scratch):
 def compare(folder, peers_python, scratch):
     import polars as pl
 
-    from workers.matrices import unit_rows
-    from workers.reach import average_precision
+    from workers.core.matrices import unit_rows
+    from workers.core.reach import average_precision
 
     links = pl.read_parquet(folder / "universe/edges.parquet").select(pl.col("source", "target").cast(pl.String))
     ids, edges = np.unique(links.to_numpy().astype(str), return_inverse=True)

@@ -27,18 +27,18 @@ from product import command, expand
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
+from workers.core.matrices import whiten  # noqa: E402
+from workers.core.reach import average_precision  # noqa: E402
 from workers.expansion.blend import check_scorers, combine  # noqa: E402
 from workers.expansion.rank import Expansion  # noqa: E402
 from workers.expansion.request import make_request  # noqa: E402
 from workers.expansion.scorers import SCORERS, centroid  # noqa: E402
-from workers.expansion.space import WHITENING, Space  # noqa: E402
-from workers.matrices import whiten  # noqa: E402
-from workers.reach import average_precision  # noqa: E402
-from workers.tables.identity import read_identity  # noqa: E402
+from workers.fusion.space import WHITENING, Space  # noqa: E402
+from workers.universe.identity import read_identity  # noqa: E402
 
 
 def built(folder):
-    from audiences.models import Universe
+    from audiences.universes.models import Universe
 
     if not Universe.objects.filter(name=folder.name).exclude(build=None).exists():
         command("load", folder.name, folder / "universe")

@@ -17,12 +17,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from workers.predictions import TITLES as PREDICTION_MODELS
+
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from tests.running import Product
-from workers import intent, rankers
-from workers.rankers import metrics
-from workers.reach import average_precision
+from workers.clicks import TITLES as CLICK_MODELS
+from workers.core import metrics
+from workers.core.reach import average_precision
 
 TOP = 20
 
@@ -36,7 +38,7 @@ def clicks(product, benchmark):
     shown = pl.read_parquet(benchmark / "clicks.parquet")
     shown.drop("click").write_parquet(product.folder / "candidates.parquet")
     clicked = shown["click"].cast(pl.Float32).to_numpy()
-    for model in rankers.TITLES:
+    for model in CLICK_MODELS:
         product("train", benchmark.name, "--model", model)
         scored = written(product, "rank", benchmark.name, "candidates.parquet", "--model", model)
         chances = scored["score"].cast(float).to_numpy()
@@ -46,7 +48,7 @@ def clicks(product, benchmark):
 def foretold(product, benchmark):
     truth = json.loads((benchmark / "intent.json").read_text())
     asked = ("predict", benchmark.name, "--event", truth["event"], "--days", truth["days"], "--size", "100%")
-    for model in (rankers.AUTO, *intent.MODELS):
+    for model in PREDICTION_MODELS:
         hits = written(product, *asked, "--model", model)["user_id"].is_in(truth["users"]).to_numpy()
         yield model, average_precision(hits), f"{hits[: len(hits) // 10].mean():.0%}"
 

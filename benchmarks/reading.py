@@ -13,9 +13,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+from workers.seeds.stages import MATCH_LIST, MatchInput
+from workers.universe.stages import LOAD, LoadInput
 
-from workers.stage import run_stage
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 
 def write_files(folder, rows):
@@ -43,11 +44,11 @@ def measure(rows):
         folder = Path(scratch)
         write_files(folder, rows)
         version, seed = (Path(tempfile.mkdtemp(dir=folder)) for _ in range(2))
-        loading = {"source": folder / "orders.csv", "recipe": {}}
-        matching = {"file": folder / "seed.csv", "identity": version / "identity", "at_least": 10}
+        loading = LoadInput(folder / "orders.csv")
+        matching = MatchInput(folder / "seed.csv", version / "identity", at_least=10)
         return {
-            "Load an orders export": seconds(run_stage, "workers.tables.load:load_universe", version, loading),
-            "Match a seed": seconds(run_stage, "workers.seeds.matching:match_list", seed, matching),
+            "Load an orders export": seconds(LOAD.run, version, loading),
+            "Match a seed": seconds(MATCH_LIST.run, seed, matching),
             "`polars.read_csv` of the orders": seconds(pl.read_csv, folder / "orders.csv"),
         }
 

@@ -59,10 +59,10 @@ def peer(name, sizes, dense, length, dim, hidden):
 def alone(name, folder, peers_python):
     import torch
 
+    from workers.clicks.layers import DIM, HIDDEN
+    from workers.clicks.ranker import open_model
     from workers.features.scan import LENGTH
     from workers.features.schema import Features, Schema
-    from workers.rankers.layers import DIM, HIDDEN
-    from workers.rankers.ranker import open_model
 
     torch.set_num_threads(1)
     schema = Schema.load(folder)

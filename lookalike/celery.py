@@ -7,9 +7,9 @@ from celery import Celery
 from django.conf import settings
 from filelock import FileLock
 
-from audiences.jobs.kinds import QUEUES
+from audiences.core.jobs.kinds import QUEUES
 
-app = Celery("lookalike", broker=settings.BROKER_URL, include=["audiences.jobs.tasks"])
+app = Celery("lookalike", broker=settings.BROKER_URL, include=["audiences.core.jobs.tasks"])
 app.conf.update(
     task_ignore_result=True,
     task_publish_retry=False,

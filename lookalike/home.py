@@ -8,7 +8,7 @@ import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from workers.scratch import scratch_folder
+from workers.core.scratch import scratch_folder
 
 
 def prepare_home() -> Path:

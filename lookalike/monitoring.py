@@ -14,9 +14,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from audiences import storage
-from audiences.jobs.kinds import KINDS, QUEUES
-from audiences.models import Job, Universe, Worker
+from audiences.core import storage
+from audiences.core.jobs.kinds import KINDS, QUEUES
+from audiences.core.jobs.models import Job, Worker
+from audiences.universes.models import Universe
 from lookalike.celery import check_broker
 from lookalike.middleware import View
 

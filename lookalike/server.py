@@ -11,7 +11,7 @@ from waitress.channel import HTTPChannel
 from waitress.server import BaseWSGIServer
 from waitress.task import ThreadedTaskDispatcher
 
-from audiences.crowding import THREADS
+from audiences.core.crowding import THREADS
 from lookalike.proxy import behind_proxy
 from lookalike.wsgi import application
 

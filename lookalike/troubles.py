@@ -6,10 +6,10 @@ import sys
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
-from audiences import storage
-from audiences.crowding import Crowded
-from audiences.jobs.attempt import DATABASE_AWAY
-from audiences.residents import NotReady
+from audiences.core import storage
+from audiences.core.crowding import Crowded
+from audiences.core.jobs.attempt import DATABASE_AWAY
+from audiences.serving.processes import NotReady
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

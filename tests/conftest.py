@@ -5,26 +5,19 @@ import pytest
 from django.test import Client
 from hypothesis import settings
 
-from audiences import residents, storage
-from audiences.jobs.runner import run_job
-from audiences.models import (
-    Account,
-    Audience,
-    AuditEntry,
-    Build,
-    Folder,
-    Grant,
-    Job,
-    Promotion,
-    Ranker,
-    Seed,
-    Team,
-    Universe,
-    Version,
-)
-from audiences.ranking import logs
+from audiences.clicks import request_log
+from audiences.clicks.models import Promotion, Ranker
+from audiences.core import storage
+from audiences.core.accounts.models import Account, Grant, Team
+from audiences.core.audit import AuditEntry
+from audiences.core.jobs.models import Folder, Job
+from audiences.core.jobs.runner import run_job
+from audiences.expansions.models import Audience
+from audiences.seeds.models import Seed
+from audiences.serving import processes
+from audiences.universes.models import Build, Universe, Version
 from lookalike.celery import declare_queues
-from tests import buyers, clicks, crowd, made_up, pipeline
+from tests import buyers, crowd, made_up, made_up_clicks, pipeline
 from tests.api.test_api import with_token
 from tests.privacy.shop import Shop
 
@@ -77,7 +70,7 @@ def serve(universe, stored):
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    return clicks.train(tmp_path_factory.mktemp("clicks"))
+    return made_up_clicks.train(tmp_path_factory.mktemp("clicks"))
 
 
 @pytest.fixture
@@ -159,7 +152,7 @@ def audience(people, planted, stored, universe):
 @pytest.fixture
 def shop(people, universe, trained, stored, monkeypatch):
     """The universe with the made-up clicks and a ranker, as an API client of its own team."""
-    monkeypatch.setattr(logs, "_start_flushing", lambda: None)
+    monkeypatch.setattr(request_log, "_start_flushing", lambda: None)
     universe.identity = stored(trained.version / "identity")
     universe.save()
     Version.objects.create(universe=universe, number=2, folder=stored(trained.version))
@@ -169,12 +162,12 @@ def shop(people, universe, trained, stored, monkeypatch):
 
     def post(path, **body):
         answer = api.post(f"/api/universes/{universe.pk}/{path}", body, "application/json").json()
-        logs.flush()
+        request_log.flush()
         return answer
 
     post.ranker = ranker
     yield post
-    residents.stop_all()
+    processes.stop_all()
 
 
 @pytest.fixture

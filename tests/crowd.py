@@ -11,7 +11,7 @@ import polars as pl
 
 from tests import pipeline
 from tests.made_up import ids, number
-from workers.reach import average_precision
+from workers.core.reach import average_precision
 
 USERS, GROUPS = 3000, 6
 EVERYONE = np.arange(USERS)

@@ -11,12 +11,12 @@ from ninja import NinjaAPI
 from ninja.errors import ValidationError
 from ninja.security import HttpBearer
 
-from audiences.api.models import digest_of
 from audiences.api.throttling import AccountThrottle
-from audiences.crowding import Crowded
-from audiences.forms import first_error
-from audiences.models import Account
-from workers.errors import BadInput
+from audiences.core.accounts.models import Account
+from audiences.core.accounts.tokens import digest_of
+from audiences.core.crowding import Crowded
+from audiences.core.forms import first_error
+from workers.core.errors import BadInput
 
 Form = TypeVar("Form", bound=forms.BaseForm)
 FLAGS = {**dict.fromkeys(("true", "1", "yes", "on"), True), **dict.fromkeys(("false", "0", "no", "off", ""), False)}

@@ -4,40 +4,43 @@ from django.shortcuts import get_object_or_404
 from ninja import Router
 from ninja.pagination import paginate
 
-from audiences.accounts import access
 from audiences.api.core import takes, valid
 from audiences.api.schemas import AudienceOut, DependentsOut, ExportNow, ExportOut, JobOut, Summarised, TestOut
-from audiences.backtests.views import BacktestForm
-from audiences.deleting.dependents import dependents_of
+from audiences.backtests.forms import BacktestForm
+from audiences.backtests.models import Backtest
+from audiences.core.accounts.requests import Request
 from audiences.expansions.forms import AudienceForm, RefreshForm
-from audiences.expansions.money import MoneyForm
+from audiences.expansions.models import Audience
 from audiences.expansions.overlap import OverlapForm
-from audiences.expansions.views import start_group_seed
+from audiences.expansions.tasks import start_group_seed, start_refresh
 from audiences.exports.downloads import download
 from audiences.exports.forms import ExportForm
-from audiences.models import Audience, Seed
-from audiences.pages import Request
-from audiences.proof.forms import ResultForm
-from audiences.schedules.tasks import start_refresh
+from audiences.exports.models import Export
+from audiences.exports.money import MoneyForm
+from audiences.lift.forms import ResultForm
+from audiences.lift.models import LiftTest
 from audiences.seeds.forms import CorrectionForm, SeedForm
-from audiences.seeds.views import unmatched_rows
-from workers.errors import BadInput
+from audiences.seeds.models import Seed
+from audiences.seeds.unmatched import unmatched_rows
+from audiences.universes import access
+from audiences.upkeep.deleting.dependents import dependents_of
+from workers.core.errors import BadInput
 
 seeds, audiences, exports = Router(tags=["Seeds"]), Router(tags=["Audiences"]), Router(tags=["Exports and tests"])
 
 
 def _seed(request: Request, pk: int) -> Seed:
-    return get_object_or_404(access.seeds(request.user), pk=pk)
+    return get_object_or_404(access.visible(request.user, Seed), pk=pk)
 
 
 def _audience(request: Request, pk: int) -> Audience:
-    return get_object_or_404(access.audiences(request.user), pk=pk)
+    return get_object_or_404(access.visible(request.user, Audience), pk=pk)
 
 
 @seeds.get("/seeds", response=list[Summarised])
 @paginate
 def list_seeds(request: Request) -> Any:
-    return access.seeds(request.user)
+    return access.visible(request.user, Seed)
 
 
 @seeds.post("/seeds", response=JobOut, openapi_extra=takes(SeedForm))
@@ -85,7 +88,7 @@ def backtest_seed(request: Request, pk: int) -> Any:
 
 @seeds.get("/backtests/{int:pk}", response=Summarised)
 def get_backtest(request: Request, pk: int) -> Any:
-    return get_object_or_404(access.backtests(request.user), pk=pk)
+    return get_object_or_404(access.visible(request.user, Backtest), pk=pk)
 
 
 @seeds.get("/seeds/{int:pk}/preview", openapi_extra=takes(ExportForm, in_query=True))
@@ -101,7 +104,7 @@ def export_seed(request: Request, pk: int) -> Any:
 @audiences.get("", response=list[AudienceOut])
 @paginate
 def list_audiences(request: Request) -> Any:
-    return access.audiences(request.user)
+    return access.visible(request.user, Audience)
 
 
 @audiences.get("/overlap", openapi_extra=takes(OverlapForm, in_query=True))
@@ -175,12 +178,12 @@ def download_audience(request: Request, pk: int) -> Any:
 @exports.get("/exports", response=list[ExportOut])
 @paginate
 def list_exports(request: Request) -> Any:
-    return access.exports(request.user)
+    return access.visible(request.user, Export)
 
 
 @exports.get("/exports/{int:pk}", response=ExportNow)
 def get_export(request: Request, pk: int) -> Any:
-    return get_object_or_404(access.exports(request.user), pk=pk)
+    return get_object_or_404(access.visible(request.user, Export), pk=pk)
 
 
 @exports.get("/exports/{int:pk}/download")
@@ -192,12 +195,12 @@ def download_export(request: Request, pk: int, removals: bool = False) -> Any:
 @exports.get("/tests", response=list[TestOut])
 @paginate
 def list_tests(request: Request) -> Any:
-    return access.experiments(request.user)
+    return access.visible(request.user, LiftTest)
 
 
 @exports.get("/tests/{int:pk}", response=TestOut)
 def get_test(request: Request, pk: int) -> Any:
-    return get_object_or_404(access.experiments(request.user), pk=pk)
+    return get_object_or_404(access.visible(request.user, LiftTest), pk=pk)
 
 
 @exports.post("/tests/{int:pk}/results", response=JobOut, openapi_extra=takes(ResultForm))

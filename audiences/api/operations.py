@@ -5,16 +5,18 @@ from django.shortcuts import get_object_or_404
 from ninja import Router
 from ninja.pagination import paginate
 
-from audiences.accounts import access
-from audiences.accounts.forms import AccountForm, TeamForm
 from audiences.api.core import takes, valid
 from audiences.api.schemas import AccountOut, AuditOut, JobOut, Named, TokenOut
-from audiences.crowding import may_wait
-from audiences.jobs.views import own_job, retry
-from audiences.models import Account, AuditEntry, Job, Team, Worker
-from audiences.pages import Request
+from audiences.core.accounts.forms import AccountForm
+from audiences.core.accounts.models import Account, Team
+from audiences.core.accounts.requests import Request
+from audiences.core.audit import AuditEntry
+from audiences.core.crowding import may_wait
+from audiences.core.jobs.models import Job, Worker
+from audiences.universes import access
 from audiences.universes.questions import AnswerForm
-from workers.errors import BadInput
+from audiences.universes.teams import TeamForm
+from workers.core.errors import BadInput
 
 MAX_WAIT = 20
 jobs, admin = Router(tags=["Jobs"]), Router(tags=["Admin"])
@@ -38,13 +40,13 @@ def get_job(request: Request, pk: int, wait: float = 0) -> Any:
 
 @jobs.post("/{int:pk}/cancel", response=JobOut)
 def cancel_job(request: Request, pk: int) -> Any:
-    own_job(request, pk).cancel()
+    access.own_job(request.user, pk).cancel()
     return get_job(request, pk)
 
 
 @jobs.post("/{int:pk}/retry", response=JobOut)
 def retry_job(request: Request, pk: int) -> Any:
-    retry(request, pk)
+    access.job_to_retry(request.user, pk).retry()
     return get_job(request, pk)
 
 
@@ -55,7 +57,7 @@ def answer_job(request: Request, pk: int) -> Any:
     `map_ROLE`, `profile`, `consent_COLUMN`, `value_COLUMN:VALUE` and `table_KEY` correct it. `dates`, `decimal` and
     `unrelated` settle those doubts. A value whose meaning is still unknown is asked about again.
     """
-    if (job := own_job(request, pk)).status != Job.Status.WAITING:
+    if (job := access.own_job(request.user, pk)).status != Job.Status.WAITING:
         raise BadInput("This job is not waiting for an answer.")
     valid(AnswerForm, request, job).resume()
     return get_job(request, pk)

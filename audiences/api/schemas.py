@@ -5,9 +5,11 @@ from typing import Any
 
 from ninja import Field, Schema
 
-from audiences.accounts import access
-from audiences.deleting.dependents import Dependents
-from audiences.models import Audience, Export, Job
+from audiences.core.jobs.models import Job
+from audiences.expansions import handover
+from audiences.expansions.models import Audience
+from audiences.exports.models import Export
+from audiences.upkeep.deleting.dependents import Dependents
 
 
 def _count(people: int) -> int | None:
@@ -47,7 +49,7 @@ class AudienceOut(Summarised):
 
     @staticmethod
     def resolve_seed_id(audience: Audience, context: dict[str, Any]) -> int | None:
-        seed = access.seed_of(context["request"].user, audience)
+        seed = handover.visible_seed(context["request"].user, audience.seed)
         return seed.pk if seed else None
 
     @staticmethod
@@ -59,7 +61,7 @@ class ExportOut(Made):
     people: int | None
     format: str
     contacts: bool
-    test_id: int | None = Field(alias="experiment_id")
+    test_id: int | None = Field(alias="lift_test_id")
 
     @staticmethod
     def resolve_people(export: Export) -> int | None:

@@ -4,8 +4,8 @@ from ninja import Router
 
 from audiences.api.core import takes, valid
 from audiences.api.schemas import UniverseOut
-from audiences.pages import Request
-from audiences.privacy.marks import MarkForm, ReviewForm, admins_universe
+from audiences.core.accounts.requests import Request
+from audiences.upkeep.privacy.marks import MarkForm, ReviewForm, admins_universe
 
 router = Router(tags=["Universes"])
 

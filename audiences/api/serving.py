@@ -10,15 +10,15 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, 
 
 from audiences.api.serving_answers import EventsOut, RecommendOut, ScoreOut
 from audiences.api.throttling import AccountThrottle
-from audiences.models import LiveEvent
-from audiences.pages import Request
-from audiences.ranking import live_events, serving
-from audiences.ranking.contact_ids import is_hidden
-from audiences.ranking.state import served_universe
-from audiences.recommending.serving import recommend
+from audiences.clicks import reported_events, serving
+from audiences.clicks.state import served_universe
+from audiences.core.accounts.requests import Request
+from audiences.recommendations.serving import recommend
+from audiences.serving.contact_ids import is_hidden
+from audiences.serving.models import LiveEvent
 from workers.reading.events import event_name
 from workers.reading.layout import plain_name
-from workers.recommend import MAX_TOP
+from workers.recommendations import MAX_TOP
 
 router = Router(tags=["Serving"], throttle=AccountThrottle("serving", settings.SERVING_RATE))
 MAX_ITEMS = MAX_EVENTS = 1000
@@ -125,4 +125,4 @@ def add_events(request: Request, pk: int, sent: EventsIn) -> Any:
         LiveEvent(universe=universe, at=event.timestamp or now, **event.model_dump(exclude={"user_id", "timestamp"}))
         for event in sent.events
     ]
-    return live_events.receive(request.user, universe, [event.user_id for event in sent.events], events)
+    return reported_events.receive(request.user, universe, [event.user_id for event in sent.events], events)

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from audiences.ranking.live_events import REASONS
+from audiences.clicks.reported_events import REASONS
 
 KNOWN_USER = "Whether the loaded tables have this id, e-mail or phone. If not, only their live events are known."
 

@@ -3,20 +3,20 @@ from typing import Any
 from ninja import Router
 from ninja.pagination import paginate
 
-from audiences.accounts import access
 from audiences.api.core import takes, valid
 from audiences.api.schemas import JobOut, UniverseOut
-from audiences.pages import Request
+from audiences.core.accounts.requests import Request
 from audiences.predictions.forms import PredictForm
-from audiences.privacy.forms import ForgetForm, OptOutForm
-from audiences.recommending.forms import ItemAudienceForm, PrepareForm
-from audiences.recommending.serving import recommender_of
-from audiences.schedules.views import ScheduleForm
+from audiences.recommendations.forms import ItemAudienceForm, PrepareForm
+from audiences.recommendations.serving import recommender_of
 from audiences.seeds.rules import RuleForm
-from audiences.universes.asking import start_correction
+from audiences.universes import access
+from audiences.universes.building import start_build
 from audiences.universes.forms import EventsForm, LoadForm, SettingsForm
-from audiences.universes.views import start_build, start_demo
-from workers.errors import BadInput
+from audiences.universes.loading import start_correction, start_demo
+from audiences.upkeep.privacy.forms import ForgetForm, OptOutForm
+from audiences.upkeep.schedules.forms import ScheduleForm
+from workers.core.errors import BadInput
 
 router = Router(tags=["Universes"])
 

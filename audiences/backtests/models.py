@@ -1,7 +1,8 @@
 from django.db import models
 
-from audiences.seeds.models import Seed, TeamWork
-from workers.manifest import Summary
+from audiences.seeds.models import Seed
+from audiences.universes.models import TeamWork
+from workers.core.manifest import Summary
 
 TITLES = {"blend": "Blend", "cosine": "Cosine", "active": "The most active users", "chance": "Chance"}
 

@@ -2,14 +2,16 @@
 
 from datetime import date
 
-from audiences.jobs.attempt import Attempt
-from audiences.models import Backtest
-from audiences.seeds.models import made_by
+from audiences.backtests.models import Backtest
+from audiences.core.jobs.attempt import Attempt
+from audiences.core.jobs.models import location_of
 from audiences.seeds.tasks import find_people, seed_of
-from audiences.universes.building import make_vectors
 from audiences.universes.history import history_of
-from workers.errors import BadInput
-from workers.settings import Settings
+from audiences.universes.models import made_by
+from audiences.universes.vectors import make_vectors
+from workers.core.errors import BadInput
+from workers.expansion.stages import BACKTEST, BacktestInput
+from workers.universe.settings import Settings
 
 
 def backtest(attempt: Attempt) -> None:
@@ -25,10 +27,8 @@ def backtest(attempt: Attempt) -> None:
         day = date.fromisoformat(after)
         vectors = make_vectors(attempt, build.version, settings, until=0.85, before=after, profiles_before=day).fused
         history = history_of(attempt, build.version, until=0.9)
-    function = "workers.expansion.backtest:backtest"
-    result = attempt.stage(
-        "Comparing methods", function, 1, light=True, build=vectors.path, seed=people.path, after=after, history=history
-    )
+    given = BacktestInput(vectors.location, people.location, after, location_of(history))
+    result = attempt.run_and_store(BACKTEST, given, until=1)
     with attempt.finishing() as job:
         made = Backtest.objects.create(name=job.title[:120], seed=seed_of(job, people), folder=result, **made_by(job))
         job.result_url = made.get_absolute_url()

@@ -3,10 +3,14 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
-from audiences.accounts import access
-from audiences.forms import Checkboxes, DroppedFile, as_form_error
-from audiences.jobs.submit import submit
-from audiences.models import Account, Audience, Job, Seed, Version
+from audiences.core.accounts.models import Account
+from audiences.core.forms import Checkboxes, DroppedFile, as_form_error
+from audiences.core.jobs.models import Job
+from audiences.core.jobs.submit import submit
+from audiences.expansions.models import Audience
+from audiences.seeds.models import Seed
+from audiences.universes import access
+from audiences.universes.models import Version
 from workers.expansion.filters import NO_COUNTRIES, NO_TIMES, country_column, has_timed_events
 from workers.expansion.methods import DEFAULT_METHOD, METHODS
 from workers.exports.size import Size
@@ -81,7 +85,7 @@ class AudienceForm(FiltersForm):
     )
 
     def __init__(self, account: Account, seed: Seed, **options: Any) -> None:
-        others = access.seeds(account).filter(universe=seed.universe, team=seed.team).exclude(pk=seed.pk)
+        others = access.visible(account, Seed).filter(universe=seed.universe, team=seed.team).exclude(pk=seed.pk)
         super().__init__(others, seed.universe.built_version, initial={"name": f"Like {seed.name}"[:120]}, **options)
         self.account = account
         self.seed = seed

@@ -1,21 +1,20 @@
 import json
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 from django.db import models
-from django.urls import reverse
 from django.utils import timezone
 
-from audiences.jobs.models import Folder
-from audiences.seeds.models import Seed, TeamWork
-from audiences.universes.models import Build, Version
-from workers.errors import BadInput
+from audiences.core.jobs.models import Folder, location_of
+from audiences.seeds.models import Seed
+from audiences.universes.models import Build, TeamWork, Version
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary
+from workers.expansion.report.redaction import redacted
+from workers.expansion.stages import Filters, WhoIsListed
 from workers.exports import members
 from workers.exports.naming import Shown, named
 from workers.exports.size import Size
-from workers.manifest import Summary
-from workers.reports.redaction import redacted
 
 
 class Audience(TeamWork):
@@ -40,10 +39,6 @@ class Audience(TeamWork):
     refreshed_at = models.DateTimeField(null=True, blank=True)
     # The ranking before the last refresh.
     previous = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="previous_of")
-
-    def get_absolute_url(self) -> str:
-        # By these URLs alone: loading the whole site's would add half a second to `expand`.
-        return reverse("audience", "audiences.expansions.urls", [self.pk])
 
     @classmethod
     def leaving_out(cls, seed: Seed) -> "models.QuerySet[Audience]":
@@ -117,15 +112,15 @@ class Audience(TeamWork):
         """Whether its seed, or one that it leaves out, has been corrected or picked again since it was ranked."""
         return bool(self._corrected_seeds(members.SEED) or self._corrected_seeds(members.EXCLUDED))
 
-    def who_is_listed(self, version: Version, excluded: list[Seed]) -> dict[str, Any]:
-        """Its size, exclusions and filters, as the stages that rank take them."""
-        filters = {name: self.options.get(name) for name in ("countries", "active_days")}
-        return {
-            "size": self.size,
-            "exclude": self.exclude,
-            "excluded_seeds": [seed.folder for seed in excluded],
-            "filters": {"version": version.folder, **filters} if any(filters.values()) else None,
-        }
+    def who_is_listed(self, version: Version, excluded: list[Folder]) -> WhoIsListed:
+        countries = self.options.get("countries") or []
+        active_days = self.options.get("active_days")
+        return WhoIsListed(
+            size=self.size,
+            exclude=location_of(self.exclude),
+            excluded_seeds=[people.location for people in excluded],
+            filters=Filters(version.folder.location, countries, active_days) if countries or active_days else None,
+        )
 
     def left_out(self, role: str, folder: Folder | None = None) -> list[Path]:
         """The files with the keys of its SEED or of those EXCLUDED. Up to 0.2, a ranking had no copy of its own."""

@@ -5,13 +5,11 @@ from itertools import combinations
 from typing import Any
 
 from django import forms
-from django.http import HttpResponse
-from django.shortcuts import render
 
-from audiences.accounts import access
-from audiences.models import Account, Audience
-from audiences.pages import Request
-from workers.manifest import Summary
+from audiences.core.accounts.models import Account
+from audiences.expansions.models import Audience
+from audiences.universes import access
+from workers.core.manifest import Summary
 
 
 def label(audience: Audience) -> str:
@@ -26,7 +24,7 @@ class OverlapForm(forms.Form):
 
     def __init__(self, account: Account, **options: Any) -> None:
         super().__init__(**options)
-        self.fields["audiences"].queryset = access.audiences(account)  # type: ignore[attr-defined]
+        self.fields["audiences"].queryset = access.visible(account, Audience)  # type: ignore[attr-defined]
         self.fields["audiences"].label_from_instance = label  # type: ignore[attr-defined]
 
     def clean_audiences(self) -> Any:
@@ -45,8 +43,3 @@ class OverlapForm(forms.Form):
             counts = {"people": shared, "share": shared / smallest} if shared >= 10 else {"people": None, "share": None}
             found.append({"audiences": list(map(label, group)), **counts})
         return found
-
-
-def show_overlap(request: Request) -> HttpResponse:
-    form = OverlapForm(request.user, data=request.GET or None)
-    return render(request, "expansions/overlap.html", {"form": form, "overlaps": form.is_valid() and form.overlaps()})

@@ -1,20 +1,27 @@
 """The jobs that expand a seed into an audience, refresh it, and make a new seed of one of its groups."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Any
 
 from django.db.models import Q
 from django.utils import timezone
 
-from audiences.accounts import access
-from audiences.jobs.attempt import Attempt
-from audiences.models import Audience, Folder, LiveEvent, Seed, Universe
-from audiences.seeds.models import made_by
+from audiences.core.accounts.models import Account
+from audiences.core.jobs.attempt import Attempt
+from audiences.core.jobs.models import Folder, Job, location_of
+from audiences.core.jobs.submit import submit
+from audiences.expansions import handover
+from audiences.expansions.models import Audience
+from audiences.seeds.models import Seed
 from audiences.seeds.tasks import find_people, match_file, run_rule, save_seed, seed_of
+from audiences.serving.models import LiveEvent
 from audiences.universes.history import history_of
-from workers.errors import BadInput
+from audiences.universes.models import Universe, made_by
+from workers.core.errors import BadInput
+from workers.expansion.stages import EXPAND, EXTRACT_GROUP, ExpandInput, GroupInput
 from workers.seeds.item_exclusions import HAS_OR_BLOCKS
 from workers.seeds.rules import items_called
+from workers.seeds.stages import FIND_BUYERS_AND_BLOCKERS, BuyersInput, LoggedEvent
 
 
 def expand(attempt: Attempt) -> None:
@@ -38,25 +45,29 @@ def expand(attempt: Attempt) -> None:
 
 
 def refresh(attempt: Attempt) -> None:
+    refresh_with(attempt, _rank_again)
+
+
+def _rank_again(attempt: Attempt, audience: Audience, own_seed: Seed | None, excluded: list[Seed]) -> None:
+    if not own_seed:
+        raise BadInput("This audience's seed has been deleted, so it cannot be refreshed. Make the audience again.")
+    _rank(attempt, audience, own_seed.folder, excluded)
+
+
+def refresh_with(attempt: Attempt, rank: Callable[[Attempt, Audience, Seed | None, list[Seed]], None]) -> None:
+    """`rank` gets the audience, its own seed and those that it leaves out, and gives it a new folder."""
     started_at = timezone.now()
     audiences = Audience.objects.filter(pk=attempt.job.arguments["audience"])
     if not (audience := audiences.first()):
         raise BadInput("The audience has been deleted.")
     own_seed = audience.own_seed()
-    if not own_seed and audience.method != Audience.PREDICTED:
-        raise BadInput("This audience's seed has been deleted, so it cannot be refreshed. Make the audience again.")
     before = audience.folder
     excluded = audience.excluded_seeds()
     seeds = [own_seed, *excluded] if own_seed else excluded
     by_rule = [seed for seed in seeds if seed.rule]
     for seed in by_rule:
         seed.folder = run_rule(attempt, seed.rule, until=0.15)
-    if own_seed:
-        _rank(attempt, audience, own_seed.folder, excluded)
-    else:
-        from audiences.predictions.tasks import rank_by_prediction  # At the top, it would slow every `expand`.
-
-        rank_by_prediction(attempt, audience, excluded)
+    rank(attempt, audience, own_seed, excluded)
     with attempt.finishing() as job:
         _save_picked(audience, by_rule)
         fresh = {name: getattr(audience, name) for name in ("folder", "build", "loaded_at", "seed_match")}
@@ -89,25 +100,22 @@ def _rank(attempt: Attempt, audience: Audience, people: Folder, excluded: list[S
     audience.build = build
     audience.loaded_at = build.version.created_at
     audience.seed_match = people.summary
-    chosen = audience.who_is_listed(build.version, excluded)
+    left_out = [seed.folder for seed in excluded]
     if item := options.get("item"):
-        chosen["excluded_seeds"].append(_buyers_and_blockers(attempt, audience.universe, item))
-    audience.folder = attempt.stage(
-        "Ranking everyone",
-        "workers.expansion.expand:expand",
-        until=1,
-        light=True,
-        build=build.folder,
-        history=history_of(attempt, build.version, until=0.2),
-        seed=people.path,
+        left_out.append(_buyers_and_blockers(attempt, audience.universe, item))
+    given = ExpandInput(
+        build=build.folder.location,
+        seed=people.location,
         method=audience.method,
-        unlike=audience.unlike,
+        listed=audience.who_is_listed(build.version, left_out),
+        history=location_of(history_of(attempt, build.version, until=0.2)),
+        unlike=location_of(audience.unlike),
         weigh=options.get("weigh", True),
         restricted=options.get("restricted", False),
-        policy=audience.universe.policy.as_settings(),
+        policy=audience.universe.policy,
         list_seed=bool(item),
-        **chosen,
     )
+    audience.folder = attempt.run_and_store(EXPAND, given, until=1)
 
 
 def _buyers_and_blockers(attempt: Attempt, universe: Universe, item: str) -> Folder:
@@ -115,25 +123,48 @@ def _buyers_and_blockers(attempt: Attempt, universe: Universe, item: str) -> Fol
     records = universe.records(universe.latest_version)
     of_item = Q(item_id__in=items_called(records, item).to_list(), event__in=HAS_OR_BLOCKS)
     live = LiveEvent.objects.filter(of_item | Q(event__regex="^(un)?block_"), universe=universe).order_by("pk")
-    return attempt.stage(
-        "Finding who has the item, or blocked it",
-        "workers.seeds.item_exclusions:find_buyers_and_blockers",
-        until=0.15,
-        light=True,
-        identity=universe.identity,
-        item=item,
-        live=[[one.person, one.item_id, one.event, f"{one.at:%Y-%m-%d %H:%M:%S.%f}"] for one in live],
-        **vars(records),
-    )
+    events = [LoggedEvent(one.person, one.item_id, one.event, one.at.replace(tzinfo=None)) for one in live]
+    given = BuyersInput(records, universe.identity.location, item, events)
+    return attempt.run_and_store(FIND_BUYERS_AND_BLOCKERS, given, until=0.15)
 
 
 def seed_from_group(attempt: Attempt) -> None:
     arguments = attempt.job.arguments
     if not (audience := Audience.objects.filter(pk=arguments["audience"]).first()):
         raise BadInput("That audience has been deleted.")
-    if not access.reaches_seed(audience):
+    if not handover.reaches_seed(audience):
         raise BadInput("That audience's seed belongs to another team.")
-    function = "workers.reports.report:extract_group"
     seed = audience.own_seed()
-    sources: dict[str, Any] = {"expansion": audience.folder, "seed": seed and seed.folder}
-    save_seed(attempt, attempt.stage("Taking the group", function, 1, group=arguments["group"], **sources))
+    given = GroupInput(audience.folder.location, arguments["group"], seed.folder.location if seed else None)
+    save_seed(attempt, attempt.run_and_store(EXTRACT_GROUP, given, until=1))
+
+
+def start_refresh(audience: Audience, account: Account | None, scheduled: bool = False) -> Job:
+    kind = "repredict" if audience.method == Audience.PREDICTED else "refresh"
+    return submit(
+        kind,
+        f"Refresh {audience}",
+        account,
+        audience.universe,
+        on_behalf_of=audience,
+        audience=audience.pk,
+        scheduled=scheduled,
+    )
+
+
+def start_group_seed(account: Account, audience: Audience, number: str) -> Job:
+    handover.require_seed(audience)
+    groups = {str(number): group for number, group in enumerate(audience.stored_report()["groups"])}
+    if number not in groups:
+        raise BadInput("This audience's report has no such group.")
+    name = f"{audience.seed or audience}: {', '.join(groups[number]['traits'][:1]) or f'group {int(number) + 1}'}"[:100]
+    return submit(
+        "group",
+        f"Make the seed {name}",
+        account,
+        audience.universe,
+        on_behalf_of=audience,
+        name=name,
+        audience=audience.pk,
+        group=int(number),
+    )

@@ -3,21 +3,14 @@
 from collections.abc import Iterator
 
 from django.http import StreamingHttpResponse
-from django.utils.http import content_disposition_header
-from django.utils.text import slugify
 
-from audiences.accounts import access
-from audiences.crowding import Download
-from audiences.jobs.tidy import delete_folders, unused_folders
-from audiences.models import Account, Delivery, Export
-from audiences.privacy.models import audit
+from audiences.core.accounts.models import Account
+from audiences.core.audit import audit
+from audiences.core.downloads import attachment
+from audiences.core.jobs.tidy import delete_folders, unused_folders
+from audiences.exports.models import Delivery, Export
+from audiences.universes import access
 from workers.exports.formats import FORMATS, render_zip
-
-CONTENT_TYPES = {
-    "csv": "text/csv; charset=utf-8",
-    "parquet": "application/vnd.apache.parquet",
-    "zip": "application/zip",
-}
 
 
 def download(account: Account, export: Export, removals: bool = False) -> StreamingHttpResponse:
@@ -48,12 +41,3 @@ def _then_delivered(chunks: Iterator[bytes], export: Export, digest: str, forgot
     Delivery.objects.filter(pk__in=[one.pk for one in forgotten]).delete()
     if forgotten:
         delete_folders(unused_folders().filter(pk__in=[one.folder_id for one in forgotten]))
-
-
-def attachment(chunks: Iterator[bytes], name: str, suffix: str) -> StreamingHttpResponse:
-    disposition = content_disposition_header(
-        as_attachment=True, filename=f"{slugify(name, allow_unicode=True)}.{suffix}"
-    )
-    return StreamingHttpResponse(
-        Download(chunks), content_type=CONTENT_TYPES[suffix], headers={"Content-Disposition": disposition}
-    )

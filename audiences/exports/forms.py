@@ -2,11 +2,14 @@ from typing import Any
 
 from django import forms
 
-from audiences.accounts import access
+from audiences.core.accounts.models import Account
+from audiences.expansions import handover
 from audiences.expansions.forms import SizeField
+from audiences.expansions.models import Audience
 from audiences.exports.plan import Plan
-from audiences.models import Account, Audience, Seed
-from workers.errors import BadInput
+from audiences.seeds.models import Seed
+from audiences.universes import access
+from workers.core.errors import BadInput
 from workers.exports.formats import FORMATS
 from workers.exports.size import Size
 
@@ -41,7 +44,7 @@ class ExportForm(forms.Form):
         if chosen["contacts"]:
             access.require(self.account, "contacts", self.source.universe)
         if chosen.get("with_seed") and isinstance(self.source, Audience) and self.source.seed:
-            access.require_seed(self.source)
+            handover.require_seed(self.source)
         if chosen.get("size") and isinstance(self.source, Audience):
             _refuse_revealing_size(self.source, chosen["size"])
         shares = {
@@ -52,7 +55,7 @@ class ExportForm(forms.Form):
 
 
 def _refuse_revealing_size(audience: Audience, size: Size) -> None:
-    limit = access.export_limit(audience)
+    limit = handover.export_limit(audience)
     if limit is not None and size.of(audience.glance()[0]) > limit:
         raise BadInput(
             f"This audience came without its seed, so it can be exported up to its own size, {audience.size}. "

@@ -6,13 +6,12 @@ import polars as pl
 from django.db import models, transaction
 from django.utils import timezone
 
-from audiences import storage
+from audiences.core import storage
+from audiences.core.jobs.models import Folder
 from audiences.expansions.models import Audience
-from audiences.jobs.models import Folder
-from audiences.proof.holdouts import Holdouts
-from audiences.proof.models import Experiment
-from audiences.seeds.models import TeamWork
-from audiences.universes.models import Universe
+from audiences.lift.holdouts import Holdouts
+from audiences.lift.models import LiftTest
+from audiences.universes.models import TeamWork, Universe
 from workers.exports import members, sent
 from workers.exports.formats import FORMATS, Format, render_files
 from workers.exports.members import EXCLUDED, Reach
@@ -25,7 +24,9 @@ class Export(TeamWork):
     audience = models.ForeignKey(Audience, models.SET_NULL, null=True, blank=True, related_name="exports")
     # It outlasts the audience, as a test's does.
     audience_number = models.BigIntegerField(null=True, blank=True)
-    experiment = models.ForeignKey(Experiment, models.SET_NULL, null=True, blank=True, related_name="exports")
+    lift_test = models.ForeignKey(
+        LiftTest, models.SET_NULL, null=True, blank=True, related_name="exports", db_column="experiment_id"
+    )
     format = models.CharField(max_length=20)
     contacts = models.BooleanField(default=False)
     # Of all that it holds, so that asking for the same again adds no export.

@@ -11,15 +11,20 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from audiences.models import Account, Audience, Experiment, Export, Folder, Seed
-from audiences.proof.holdouts import Holdouts
-from audiences.templatetags.lookalike import people_count
-from workers.errors import BadInput
+from audiences.core.accounts.models import Account
+from audiences.core.jobs.models import Folder
+from audiences.core.wording import people_count
+from audiences.expansions.models import Audience
+from audiences.exports.models import Export
+from audiences.lift.holdouts import Holdouts
+from audiences.lift.models import LiftTest
+from audiences.seeds.models import Seed
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary
 from workers.exports import members
 from workers.exports.formats import FORMATS
 from workers.exports.size import Size
 from workers.lift.statistics import smallest_lift
-from workers.manifest import Summary
 
 
 @dataclass
@@ -47,7 +52,7 @@ class Plan:
         return Holdouts.of(self.source, self.audience_number)
 
     @cached_property
-    def experiment(self) -> Experiment | None:
+    def lift_test(self) -> LiftTest | None:
         """The audience's running test, if this is an export of its size; or a new one, still unsaved."""
         if not (audience := self.audience):
             return None
@@ -60,7 +65,7 @@ class Plan:
             return running if running.size == size else None
         if not self.control_share:
             return None
-        return Experiment(
+        return LiftTest(
             name=audience.name,
             audience=audience,
             audience_number=audience.pk,
@@ -95,7 +100,7 @@ class Plan:
         lists = [pl.DataFrame(schema={"key": pl.UInt32})]
         if isinstance(source, Audience):
             found = members.cut(source.ranking, self.size or Size.parse(source.size))
-            lists.append(found.with_columns(self.experiment.sides(found)) if self.experiment else found)
+            lists.append(found.with_columns(self.lift_test.sides(found)) if self.lift_test else found)
         if isinstance(source, Seed) or self.with_seed:
             if not (seed := source if isinstance(source, Seed) else source.seed):
                 raise BadInput("This audience's seed has been deleted, so it cannot be exported too.")
@@ -115,7 +120,7 @@ class Plan:
     def held_elsewhere(self) -> pl.DataFrame:
         """The control groups of the tests that it does not join."""
         groups = [self.holdouts.by_other_tests()]
-        if (own := self.holdouts.own) and own != self.experiment:
+        if (own := self.holdouts.own) and own != self.lift_test:
             # A refresh may bring any of these into the test, and its control group must not have been reached by then.
             ranked = self.chosen.drop_nulls("rank")
             groups += [own.controls(), ranked.filter(own.sides(ranked)).select("key")]
@@ -127,8 +132,8 @@ class Plan:
         people = members.apart_from(self.reachable, self.held_elsewhere, self.identity, self.reach)
         is_control = pl.col("control").fill_null(False)
         controls = people.filter(is_control).select("key")
-        if self.experiment:
-            controls = pl.concat([controls, self.experiment.controls()])
+        if self.lift_test:
+            controls = pl.concat([controls, self.lift_test.controls()])
         if controls.is_empty():
             return people
         treated = members.apart_from(people, controls, self.identity, self.reach)
@@ -152,9 +157,9 @@ class Plan:
             enough = "enough" if exported >= form.minimum else "too few"
             lines.append(f"That is {enough} for {form.title}, which needs {form.minimum:,}.")
         lift = smallest_lift(treated, held, self.expected_rate)
-        if self.experiment and self.experiment.pk:
+        if self.lift_test and self.lift_test.pk:
             lines.append(f"Held back as a control: {people_count(held)}.")
-        elif self.experiment:
+        elif self.lift_test:
             showing = f"a lift of {lift:.0%} or more would show" if lift else "too few would convert to show any lift"
             lines.append(f"Held back as a control: {people_count(held)}, give or take the draw.")
             lines.append(f"If {self.expected_rate:.1%} convert anyway, {showing}.")
@@ -199,20 +204,20 @@ class Plan:
         }
 
     def _same_export(self) -> Export | None:
-        if self.experiment and not self.experiment.pk:
+        if self.lift_test and not self.lift_test.pk:
             return None
-        return Export.objects.filter(experiment=self.experiment, **self._fields).first()
+        return Export.objects.filter(lift_test=self.lift_test, **self._fields).first()
 
     def _save(self, folder: Folder, account: Account | None) -> Export:
-        if self.experiment:
-            if not self.experiment.pk:
-                self.experiment.save()
-            self.experiment.enrol(folder, self.people)
+        if self.lift_test:
+            if not self.lift_test.pk:
+                self.lift_test.save()
+            self.lift_test.enrol(folder, self.people)
         return Export.objects.create(
             account=account,
             folder=folder,
             audience_number=self.audience_number,
-            experiment=self.experiment,
+            lift_test=self.lift_test,
             **self._fields,
         )
 

@@ -10,14 +10,16 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand
 from django.db import connection
+from django.urls import set_urlconf
 from tqdm import tqdm
 
-from audiences import storage
-from audiences.jobs.runner import run_job
-from audiences.jobs.tidy import tidy_this_machine
-from audiences.models import Job, Universe
-from audiences.privacy.models import audit
-from workers.errors import BadInput
+from audiences.core import storage
+from audiences.core.audit import audit
+from audiences.core.jobs.models import Job
+from audiences.core.jobs.runner import run_job
+from audiences.core.jobs.tidy import tidy_this_machine
+from audiences.universes.models import Universe
+from workers.core.errors import BadInput
 
 
 class ForegroundCommand(BaseCommand):
@@ -27,6 +29,8 @@ class ForegroundCommand(BaseCommand):
     }
 
     def run_from_argv(self, argv: list[str]) -> None:
+        # A job's result has a page. Loading the API's addresses too would add half a second to every command.
+        set_urlconf("audiences.pages.urls")
         try:
             super().run_from_argv(argv)
         except (BadInput, storage.Unreachable) as error:

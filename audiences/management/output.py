@@ -6,12 +6,12 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from audiences.core.audit import audit
+from audiences.expansions.models import Audience
 from audiences.exports.plan import Plan
-from audiences.models import Audience
-from audiences.privacy.models import audit
-from workers.errors import BadInput
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary
 from workers.exports.formats import FORMATS
-from workers.manifest import Summary
 
 
 def check_writable(out: Path, inputs: Iterable[Path | None]) -> None:

@@ -8,7 +8,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import audiences.proof.models
+import audiences.core.salts
 
 
 class Migration(migrations.Migration):
@@ -234,7 +234,7 @@ class Migration(migrations.Migration):
                 ("name", models.CharField(max_length=120)),
                 ("size", models.CharField(max_length=20)),
                 ("control_share", models.FloatField()),
-                ("salt", models.BigIntegerField(default=audiences.proof.models.new_salt)),
+                ("salt", models.BigIntegerField(default=audiences.core.salts.new_salt)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("ends_at", models.DateTimeField()),
                 ("result", models.JSONField(blank=True, default=dict)),

@@ -5,7 +5,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import audiences.proof.models
+import audiences.core.salts
 
 
 class Migration(migrations.Migration):
@@ -88,7 +88,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("share", models.FloatField()),
-                ("salt", models.BigIntegerField(default=audiences.proof.models.new_salt)),
+                ("salt", models.BigIntegerField(default=audiences.core.salts.new_salt)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("ended_at", models.DateTimeField(blank=True, null=True)),
                 ("result", models.JSONField(blank=True, default=dict)),

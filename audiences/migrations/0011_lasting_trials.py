@@ -1,6 +1,6 @@
 from django.db import migrations, models
 
-from workers.rankers import TITLES
+from workers.clicks import TITLES
 
 
 def name_the_rankers(apps, schema_editor):

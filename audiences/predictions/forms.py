@@ -3,11 +3,14 @@ from typing import Any
 
 from django import forms
 
-from audiences.accounts import access
+from audiences.core.accounts.models import Account
+from audiences.core.jobs.models import Job
+from audiences.core.jobs.submit import submit
 from audiences.expansions.forms import FiltersForm, SizeField
-from audiences.jobs.submit import submit
-from audiences.models import Account, Job, Seed, Universe
-from workers.intent import AUTO, TITLES
+from audiences.seeds.models import Seed
+from audiences.universes import access
+from audiences.universes.models import Universe
+from workers.predictions import AUTO, TITLES
 from workers.reading.events import PURCHASES, event_name
 
 
@@ -31,7 +34,11 @@ class PredictForm(FiltersForm):
         self.universe = universe
         self.account = account
         self.events = _timed_events(universe)
-        seeds = access.seeds(account).filter(universe=universe, team=account.team) if account else Seed.objects.none()
+        seeds = (
+            access.visible(account, Seed).filter(universe=universe, team=account.team)
+            if account
+            else Seed.objects.none()
+        )
         purchase = next((name for name in self.events if name in PURCHASES), None)
         super().__init__(seeds, universe.latest_version, initial={"event": purchase}, **options)
         self.fields["event"].widget = forms.Select(choices=[(name, name.replace("_", " ")) for name in self.events])

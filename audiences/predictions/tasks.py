@@ -1,15 +1,27 @@
 """The job that predicts who will act, or how much they will spend."""
 
-from typing import Any
+from pathlib import Path
 
-from audiences.jobs.attempt import Attempt
-from audiences.jobs.fan_out import Stage, side_by_side
-from audiences.models import Audience, Folder, Seed, Version
-from audiences.ranking.tasks import feature_options
-from audiences.seeds.models import made_by
+from audiences.core.jobs.attempt import Attempt
+from audiences.core.jobs.fan_out import Call, side_by_side
+from audiences.core.jobs.models import location_of
+from audiences.expansions.models import Audience
+from audiences.expansions.tasks import refresh_with
+from audiences.seeds.models import Seed
 from audiences.seeds.tasks import match_file
 from audiences.universes.history import history_of
-from workers.intent import AUTO, MODELS
+from audiences.universes.models import made_by
+from workers.predictions import AUTO, MODELS
+from workers.predictions.stages import (
+    MAKE_EXAMPLES,
+    PREDICT,
+    PREDICT_VALUE,
+    TRAIN_PREDICTION_MODEL,
+    ExamplesInput,
+    PredictInput,
+    PredictionModelInput,
+    ValueInput,
+)
 
 
 def predict(attempt: Attempt) -> None:
@@ -24,53 +36,37 @@ def predict(attempt: Attempt) -> None:
         exclude=match_file(attempt, "exclude", until=0.02),
     )
     excluded = audience.excluded_seeds()
-    rank_by_prediction(attempt, audience, excluded)
+    _rank(attempt, audience, excluded)
     with attempt.finishing() as job:
         audience.save_with_seeds(excluded)
         job.result_url = audience.get_absolute_url()
 
 
-def rank_by_prediction(attempt: Attempt, audience: Audience, excluded: list[Seed]) -> None:
+def refresh(attempt: Attempt) -> None:
+    refresh_with(attempt, lambda attempt, audience, _, excluded: _rank(attempt, audience, excluded))
+
+
+def _rank(attempt: Attempt, audience: Audience, excluded: list[Seed]) -> None:
     version = audience.universe.latest_version
-    history = history_of(attempt, version, until=0.1)
-    inputs: dict[str, Any] = {
-        "version": version.folder,
-        "history": history,
-        **audience.who_is_listed(version, excluded),
-    }
-    if audience.options.get("value"):
-        function = "workers.intent.value:predict_value"
-        inputs["days"] = audience.options["days"]
+    tables = version.folder.location
+    history = location_of(history_of(attempt, version, until=0.1))
+    listed = audience.who_is_listed(version, [seed.folder for seed in excluded])
+    chosen = audience.options
+    if chosen.get("value"):
+        audience.folder = attempt.run_and_store(PREDICT_VALUE, ValueInput(tables, history, chosen["days"], listed), 1)
     else:
-        function = "workers.intent.predict:predict"
-        inputs |= _train(attempt, audience, version, history)
-    audience.folder = attempt.stage("Ranking everyone", function, 1, light=True, **inputs)
+        given = ExamplesInput(tables, history, chosen["event"], chosen["days"], audience.universe.feature_options())
+        examples = attempt.run_and_store(MAKE_EXAMPLES, given, until=0.25).location
+        models = _train(attempt, examples, chosen["model"])
+        audience.folder = attempt.run_and_store(PREDICT, PredictInput(tables, history, examples, models, listed), 1)
     audience.loaded_at = version.created_at
     audience.seed_match = dict.fromkeys(("rows", "matched"), audience.folder.summary["actors"])
 
 
-def _train(attempt: Attempt, audience: Audience, version: Version, history: Folder | None) -> dict[str, Any]:
-    """The examples, and each model that was trained on them."""
-    chosen = audience.options
-    asked = {"options": feature_options(audience.universe), "event": chosen["event"], "days": chosen["days"]}
-    source = attempt.stage(
-        "Looking back",
-        "workers.intent.examples:make_examples",
-        0.25,
-        [version.folder.key, asked, audience.universe.policy.cache_key()],
-        version=version.folder,
-        history=history,
-        **asked,
-    )
-    stages = {
-        name: Stage(
-            f"Training {title}",
-            "workers.intent.train:train_model",
-            [source.key, name],
-            {"source": source, "model": name},
-        )
-        for name, title in MODELS.items()
-        if chosen["model"] in (AUTO, name)
-    }
-    models = side_by_side(attempt, list(stages.values()), until=0.95)
-    return {"source": source, "models": dict(zip(stages, models, strict=True))}
+def _train(attempt: Attempt, examples: Path, model: str) -> dict[str, Path]:
+    names = list(MODELS) if model == AUTO else [model]
+    calls = [
+        Call(TRAIN_PREDICTION_MODEL, PredictionModelInput(examples, name), f"Training {MODELS[name]}") for name in names
+    ]
+    trained = side_by_side(attempt, calls, until=0.95)
+    return {name: folder.location for name, folder in zip(names, trained, strict=True)}

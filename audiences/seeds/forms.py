@@ -5,10 +5,13 @@ from typing import Any
 from django import forms
 from django.core.files.base import ContentFile, File
 
-from audiences.accounts import access
-from audiences.forms import DroppedFile
-from audiences.jobs.submit import submit
-from audiences.models import Account, Job, Seed, Universe
+from audiences.core.accounts.models import Account
+from audiences.core.forms import DroppedFile
+from audiences.core.jobs.models import Job
+from audiences.core.jobs.submit import submit
+from audiences.seeds.models import Seed
+from audiences.universes import access
+from audiences.universes.models import Universe
 from workers.reading.limits import MIN_SEED, SEED
 from workers.seeds.matching import ROLES
 

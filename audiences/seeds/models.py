@@ -1,41 +1,12 @@
 from datetime import datetime
-from typing import Any
 
 import polars as pl
-from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from audiences.jobs.models import Folder, Job
-from audiences.privacy.models import audit
-from audiences.universes.models import Universe
-
-
-class TeamWork(models.Model):
-    """What a job made for a team, in a universe. With no team, it is the admins'."""
-
-    name = models.CharField(max_length=120)
-    universe = models.ForeignKey(Universe, models.CASCADE)
-    team = models.ForeignKey("audiences.Team", models.SET_NULL, null=True, blank=True)
-    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True)
-    job = models.OneToOneField(Job, models.SET_NULL, null=True, blank=True)
-    folder = models.ForeignKey(Folder, models.PROTECT)
-    created_at = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        abstract = True
-        ordering = ("-pk",)
-
-    def __str__(self) -> str:
-        return self.name
-
-    def get_absolute_url(self) -> str:
-        return reverse(self._meta.model_name, args=[self.pk])
-
-    def delete_as(self, account: Any) -> None:
-        audit(account, "deleted", f"the {self._meta.verbose_name} {self}", self.universe)
-        self.delete()
+from audiences.core.jobs.models import Folder, Job
+from audiences.universes.models import TeamWork
 
 
 class Seed(TeamWork):
@@ -85,7 +56,3 @@ class UnmatchedRows(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("unmatched-of-job", args=[self.job_id, self.role])
-
-
-def made_by(job: Job) -> dict[str, object]:
-    return {"job": job, "universe": job.universe, "team": job.team, "account": job.account}

@@ -1,20 +1,16 @@
-"""The page that makes a seed by a rule, with its live count."""
+"""The form that makes a seed by a rule, with its live count."""
 
 from typing import Any
 
 from django import forms
-from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
 
-from audiences.accounts import access
-from audiences.jobs.again import refilled
-from audiences.jobs.submit import submit
-from audiences.jobs.views import follow
-from audiences.models import Account, Job, Universe
-from audiences.pages import Request, submitted
-from workers.errors import BadInput
+from audiences.core.accounts.models import Account
+from audiences.core.jobs.models import Job
+from audiences.core.jobs.submit import submit
+from audiences.universes.models import Universe
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary
 from workers.expansion.filters import has_timed_events
-from workers.manifest import Summary
 from workers.reading.limits import MIN_SEED
 from workers.seeds.rules import RULES, choices, possible_rules
 
@@ -61,29 +57,3 @@ class RuleForm(forms.Form):
     def start(self, account: Account) -> Job:
         title = f"Pick a seed: {RULES[self.rule].title.lower()}"
         return submit("rule", title, account, self.universe, rule=self.rule, answers=self.cleaned_data)
-
-
-def new_rule(request: Request, pk: int) -> HttpResponse:
-    universe = get_object_or_404(access.universes(request.user).exclude(build=None), pk=pk)
-    possible = possible_rules(universe.records(universe.serving_build().version))
-    rule = next((name for name in (request.GET.get("rule", ""), *possible) if name in possible), "")
-    form = RuleForm(universe, rule, **submitted(request)) if rule else None
-    if form and form.is_valid():
-        return follow(form.start(request.user))
-    context = {
-        "universe": universe,
-        "rule": rule,
-        "rules": [(name, RULES[name].title) for name in possible],
-        "form": form and refilled(request, form, "rule"),
-        "items": form.choices("item") if form and "item" in form.fields else [],
-    }
-    return render(request, "seeds/rule.html", context)
-
-
-def count_rule(request: Request, pk: int) -> HttpResponse:
-    try:
-        form = RuleForm(access.universe(request.user, pk, "view"), request.GET.get("rule", ""), data=request.GET)
-        said = form.count()["text"] if form.is_valid() else "Fill in the rule to see how many people it picks."
-    except BadInput as error:
-        said = str(error)
-    return HttpResponse(said, content_type="text/plain; charset=utf-8")

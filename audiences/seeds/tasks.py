@@ -3,16 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from audiences.jobs.attempt import Attempt
-from audiences.models import Folder, Job, Seed, UnmatchedRows
-from audiences.seeds.models import made_by
-from workers.errors import BadInput
-from workers.manifest import read_manifest
+from audiences.core.jobs.attempt import Attempt
+from audiences.core.jobs.models import Folder, Job
+from audiences.seeds.models import Seed, UnmatchedRows
+from audiences.universes.models import made_by
+from workers.core.errors import BadInput
+from workers.core.manifest import read_manifest
 from workers.reading.limits import MIN_SEED
+from workers.seeds.stages import APPLY_RULE, MATCH_LIST, MatchInput, RuleInput
 
 
 def match(attempt: Attempt) -> None:
-    out = _match(attempt, "seed", attempt.file("seed"), until=1)
+    out = _match(attempt, "seed", attempt.required_file("seed"), until=1)
     unmatched = attempt.store(out / "unmatched")
     save_seed(attempt, attempt.store(out), upload=attempt.job.uploads.get(), unmatched=unmatched)
 
@@ -40,7 +42,7 @@ def apply_rule(attempt: Attempt) -> None:
 def run_rule(attempt: Attempt, rule: dict[str, Any], until: float) -> Folder:
     assert attempt.job.universe
     records = attempt.job.universe.records(attempt.job.universe.serving_build().version)
-    return attempt.stage("Applying a rule", "workers.seeds.rules:apply_rule", until, **vars(records), **rule)
+    return attempt.run_and_store(APPLY_RULE, RuleInput(records, rule["rule"], rule["answers"]), until)
 
 
 def save_seed(attempt: Attempt, people: Folder, **fields: Any) -> None:
@@ -86,15 +88,8 @@ def keep_unmatched(attempt: Attempt, role: str, out: Path) -> None:
             UnmatchedRows.objects.update_or_create({"folder": folder}, job=attempt.job, role=role)
 
 
-def _match(attempt: Attempt, role: str, file: Path | None, until: float, roles: list[str] | None = None) -> Path:
+def _match(attempt: Attempt, role: str, file: Path, until: float, roles: list[str] | None = None) -> Path:
     assert attempt.job.universe
-    return attempt.compute(
-        f"Matching the {role} list",
-        "workers.seeds.matching:match_list",
-        until,
-        light=True,
-        file=file,
-        identity=attempt.job.universe.identity.path,
-        at_least=0 if role in ("exclude", "users") else MIN_SEED,
-        roles=roles,
-    )
+    at_least = 0 if role in ("exclude", "users") else MIN_SEED
+    given = MatchInput(file, attempt.job.universe.identity.location, at_least, roles)
+    return attempt.run(MATCH_LIST, given, until, title=f"Matching the {role} list").path

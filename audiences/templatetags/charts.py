@@ -7,7 +7,7 @@ from django import template
 from django.utils.safestring import mark_safe
 
 from audiences.templatetags.lookalike import money
-from workers.manifest import Summary
+from workers.core.manifest import Summary
 
 register = template.Library()
 LEFT, TOP, WIDTH, HEIGHT = 44, 10, 480, 220

@@ -3,7 +3,7 @@ from typing import Any
 from django import template
 from django.db.models import Model
 
-from audiences.deleting.dependents import dependents_of, warning_about
+from audiences.upkeep.deleting.dependents import dependents_of, warning_about
 
 register = template.Library()
 

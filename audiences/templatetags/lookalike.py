@@ -3,7 +3,10 @@ from django import template
 from django.urls import reverse
 from django.utils.html import format_html
 
+from audiences.core.wording import people_count
+
 register = template.Library()
+register.filter(people_count)
 
 
 @register.filter
@@ -38,11 +41,6 @@ def nav_link(context: template.RequestContext, name: str, label: str) -> str:
     path = context.request.path
     current = "page" if path.startswith(f"/{name}/") or path == reverse(name) else "false"
     return format_html('<a href="{}" aria-current="{}">{}</a>', reverse(name), current, label)
-
-
-@register.filter
-def people_count(count: int | None) -> str:
-    return f"{count:,}" if count and count >= 10 else "fewer than 10"
 
 
 @register.filter

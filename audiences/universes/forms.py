@@ -4,12 +4,13 @@ from typing import Any
 from django import forms
 from django.conf import settings
 
-from audiences.forms import DroppedFiles, as_form_error
-from audiences.jobs.submit import submit
-from audiences.models import Account, Job, Universe
-from audiences.universes.models import check_name, checked_country
+from audiences.core.accounts.models import Account
+from audiences.core.forms import DroppedFiles, as_form_error
+from audiences.core.jobs.models import Job
+from audiences.core.jobs.submit import submit
+from audiences.universes.models import Universe, check_name, checked_country
 from workers.reading.limits import TABLE, Limits
-from workers.settings import Settings, tunable
+from workers.universe.settings import Settings, tunable
 
 DATE_ORDERS = [("", "Tell from the file"), ("day-first", "1 February"), ("month-first", "2 January")]
 DECIMAL_MARKS = [("", "Tell from the file"), (".", "Point: 1,234.5"), (",", "Comma: 1.234,5")]

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from audiences.jobs.attempt import Attempt
-from audiences.models import Export, Folder, Universe
+from audiences.core.jobs.attempt import Attempt
+from audiences.core.jobs.models import Folder
+from audiences.universes.models import Universe
+from audiences.universes.signals import identity_will_change
 
 Handler = Callable[[Attempt], None]
 
@@ -19,17 +21,11 @@ def swap_identity(universe: Universe, identity: Folder, **changes: Any) -> None:
         raise Overtaken
 
 
-def record_earlier_exports(universe: Universe) -> None:
-    """Before the details that they were sent with can change."""
-    for export in Export.objects.filter(universe=universe, knows_what_it_sent=False):
-        export.record_as_it_stands()
-
-
 def again_if_overtaken(handler: Handler) -> Handler:
     @wraps(handler)
     def run(attempt: Attempt) -> None:
         if attempt.job.universe:
-            record_earlier_exports(attempt.job.universe)
+            identity_will_change.send(Universe, universe=attempt.job.universe)
         while True:
             try:
                 return handler(attempt)

@@ -1,44 +1,50 @@
 """The job that loads a universe."""
 
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from audiences.accounts.auditing import acting_as
-from audiences.backups.ledger import tell_backups
-from audiences.jobs.attempt import Attempt
-from audiences.jobs.submit import submit
-from audiences.models import Grant, Job, Universe, Version
+from django.db import transaction
+
+from audiences.core.accounts.auditing import acting_as
+from audiences.core.accounts.models import Account, Grant
+from audiences.core.jobs.attempt import Attempt
+from audiences.core.jobs.models import Job
+from audiences.core.jobs.submit import submit
+from audiences.universes import access
 from audiences.universes.identity import again_if_overtaken, swap_identity
-from audiences.universes.questions import ask, recipe_so_far
-from workers.errors import BadInput
-from workers.manifest import read_manifest
+from audiences.universes.models import Universe, Version
+from audiences.universes.questions import (
+    ask,
+    recipe_so_far,
+)
+from audiences.universes.signals import refusals_loaded
+from workers.core.errors import BadInput
+from workers.demo.stages import WRITE_SHOP, ShopInput
 from workers.reading import bucket
+from workers.universe.stages import LOAD, LoadInput
 
 
 @again_if_overtaken
 def load(attempt: Attempt) -> None:
-    source = _source(attempt)
     job = attempt.job
     known = job.universe
     mode = job.arguments.get("mode", "replace")
     previous = _previous(job)
-    out = attempt.compute(
-        "Reading tables",
-        "workers.tables.load:load_universe",
-        until=0.95,
-        light=True,
-        source=source,
-        recipe=asdict(recipe_so_far(job)),
-        identity=known.identity.path if known else None,
-        previous=previous.folder.path if previous else None,
+    given = LoadInput(
+        source=None if _bucket_url(job) else _files(attempt),
+        bucket_url=_bucket_url(job),
+        recipe=recipe_so_far(job),
+        identity=known.identity.location if known else None,
+        previous=previous.folder.location if previous else None,
         mode=mode,
         ask=job.arguments.get("ask", ""),
         approved=bool(job.arguments.get("approved")),
         may_query=job.foreground or bool(job.account and job.account.is_admin),
     )
-    summary = read_manifest(out)
+    output = attempt.run(LOAD, given, until=0.95)
+    out = output.path
+    summary = output.result
     if "question" in summary:
         _apply_sure_refusals(attempt, out)
         ask(attempt, out, summary["question"])
@@ -64,7 +70,7 @@ def load(attempt: Attempt) -> None:
         if job.arguments.get("then_build"):
             scheduled = job.arguments.get("scheduled", False)
             submit("build", f"Build {universe}", job.account, universe, on_behalf_of=job, scheduled=scheduled)
-    tell_backups()
+    refusals_loaded.send(Universe)
 
 
 def _previous(job: Job) -> Version | None:
@@ -86,13 +92,17 @@ def _apply_sure_refusals(attempt: Attempt, out: Path) -> None:
         refusals = attempt.store(out / "refusals")
         with attempt.fenced():
             swap_identity(job.universe, refusals)
-        tell_backups()
+        refusals_loaded.send(Universe)
 
 
-def _source(attempt: Attempt) -> Path | str:
-    if (address := attempt.job.arguments.get("paths", {}).get("tables", "")).startswith(bucket.SCHEME):
-        return address
-    return attempt.file("tables") or attempt.compute("Making up a shop", "workers.demo.shop:write_shop", 0.3) / "tables"
+def _bucket_url(job: Job) -> str:
+    named = job.arguments.get("paths", {}).get("tables", "")
+    return named if named.startswith(bucket.SCHEME) else ""
+
+
+def _files(attempt: Attempt) -> Path:
+    """The demo is the one load that brings none."""
+    return attempt.file("tables") or attempt.run(WRITE_SHOP, ShopInput(), until=0.3).path / "tables"
 
 
 def _create_universe(job: Job, fields: dict[str, Any]) -> Universe:
@@ -104,3 +114,31 @@ def _create_universe(job: Job, fields: dict[str, Any]) -> Universe:
         with acting_as(lambda: job.account):
             Grant.objects.create(team=job.team, universe=universe, **dict.fromkeys(Grant.RIGHTS, True))
     return universe
+
+
+DEMO_NAME = "Demo shop"
+
+
+def start_demo(account: Account) -> Job:
+    """Or the job that made it, or is making it."""
+    access.require_admin(account)
+    earlier = Job.objects.filter(status__in=(*Job.ACTIVE, Job.Status.DONE), arguments__demo=True).first()
+    return earlier or submit("load", f"Load {DEMO_NAME}", account, None, name=DEMO_NAME, demo=True, then_build=True)
+
+
+def start_correction(account: Account, universe: Universe) -> Job:
+    """Read the latest upload again, in place of its first reading, after asking about all of it."""
+    version = universe.latest_version
+    if not version.upload:
+        raise BadInput(
+            "The last upload's files are not kept here. Upload them again, and you will be asked about them."
+        )
+    if version.loaded.get("team") != account.team_id:  # The question shows the files' rows.
+        access.require(account, "contacts", universe)
+    arguments = {**version.loaded, "ask": "always", "then_build": bool(universe.build)}
+    with transaction.atomic():
+        job = submit("load", f"Read {universe} again", account, universe, **arguments)
+        job.arguments["uploads"] = {"tables": version.upload.key}
+        job.save(update_fields=["arguments"])
+        job.uploads.add(version.upload)
+    return job

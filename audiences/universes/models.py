@@ -2,19 +2,23 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import date
+from typing import Any
 
+from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from audiences.jobs.models import Folder, Job
-from workers.errors import BadInput
+from audiences.core.audit import audit
+from audiences.core.jobs.models import Folder, Job
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary
 from workers.exports.members import count_opted_out
-from workers.manifest import Summary
-from workers.privacy.policy import Policy
+from workers.features import Options
 from workers.reading.contacts import country_code
 from workers.seeds.records import Records
-from workers.settings import Settings
+from workers.universe.sensitive.policy import Policy
+from workers.universe.settings import Settings
 
 
 def check_name(name: str) -> None:
@@ -69,6 +73,9 @@ class Universe(models.Model):
     @property
     def currency(self) -> str:
         return self.settings.get("currency", "")
+
+    def feature_options(self) -> Options:
+        return Options(event_weights=self.settings.get("event_weights", {}), **self.policy.as_settings())
 
     def records(self, version: "Version") -> Records:
         weights = self.settings.get("event_weights", {})
@@ -165,3 +172,33 @@ class Build(models.Model):
     def withheld(self) -> list[str]:
         """What looked sensitive, and was left out."""
         return sorted({name for encoder in self.encoders for name in encoder.get("withheld", ())})
+
+
+class TeamWork(models.Model):
+    """What a job made for a team, in a universe. With no team, it is the admins'."""
+
+    name = models.CharField(max_length=120)
+    universe = models.ForeignKey(Universe, models.CASCADE)
+    team = models.ForeignKey("audiences.Team", models.SET_NULL, null=True, blank=True)
+    account = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True)
+    job = models.OneToOneField(Job, models.SET_NULL, null=True, blank=True)
+    folder = models.ForeignKey(Folder, models.PROTECT)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+        ordering = ("-pk",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse(self._meta.model_name, args=[self.pk])
+
+    def delete_as(self, account: Any) -> None:
+        audit(account, "deleted", f"the {self._meta.verbose_name} {self}", self.universe)
+        self.delete()
+
+
+def made_by(job: Job) -> dict[str, object]:
+    return {"job": job, "universe": job.universe, "team": job.team, "account": job.account}

@@ -7,18 +7,18 @@ from typing import Any, NoReturn
 
 from django import forms
 
-from audiences.forms import as_form_error
-from audiences.jobs.attempt import Attempt, Question
-from audiences.models import Job
-from workers.errors import BadInput
-from workers.manifest import Summary
+from audiences.core.forms import as_form_error
+from audiences.core.jobs.attempt import Attempt, Question
+from audiences.core.jobs.models import Job
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary
 from workers.reading.answers import CONSENT_ROLES, checked_meaning, parse_answers
 from workers.reading.layout import plain_name
 from workers.reading.question import in_words
 from workers.reading.recipe import ANY, Recipe
 from workers.reading.roles import IGNORE, ORDERS, PROFILE, ROLES, ROLES_OF
 from workers.reading.words import value_key
-from workers.tables.cross_checks import ROLLING, SMALLER
+from workers.universe.cross_checks import ROLLING, SMALLER
 
 SPELLINGS = {
     "dates": {"day-first": "01/02/2026 is 1 February", "month-first": "01/02/2026 is 2 January"},

@@ -5,9 +5,10 @@ from django.core.cache import cache
 from django.db import transaction
 from django.urls import URLResolver, get_resolver, reverse
 
-from audiences.api.models import issue_token
 from audiences.api.urls import api
-from audiences.models import Account, Grant, Ranker, Team
+from audiences.clicks.models import Ranker
+from audiences.core.accounts.models import Account, Grant, Team
+from audiences.core.accounts.tokens import issue_token
 
 SIGNED_IN = {"owner", "teammate", "outsider", "teamless", "admin"}
 GRANTED = SIGNED_IN - {"teamless"}
@@ -46,7 +47,7 @@ RULES = {
     "refresh-audience": ("audience", TEAM, None),
     "export": ("export", TEAM, None),
     **dict.fromkeys(["download-export", "download-removals"], ("export", TEAM, "export")),
-    **dict.fromkeys(["experiment", "end-experiment"], ("experiment", TEAM, None)),
+    **dict.fromkeys(["lift-test", "end-lift-test"], ("lift_test", TEAM, None)),
     **dict.fromkeys(["rankers", "new-prediction", "recommendations", "item-audience"], ("universe", GRANTED, None)),
     **dict.fromkeys(["train-ranker", "roll-back", "end-trial", "prepare-recommender"], ("universe", GRANTED, "load")),
     "ranker": ("ranker", GRANTED, None),
@@ -81,7 +82,7 @@ API_RULES = {
     "preview_export export_audience download_audience": ("audience", TEAM, "export"),
     "get_export": ("export", TEAM, None),
     "download_export": ("export", TEAM, "export"),
-    "get_test measure_test end_test": ("experiment", TEAM, None),
+    "get_test measure_test end_test": ("lift_test", TEAM, None),
     "get_job cancel_job retry_job answer_job": ("job", TEAM, None),
     "list_rankers list_trials predict_audience item_audience get_recommender": ("universe", GRANTED, None),
     "train_ranker prepare_recommender roll_back end_trial": ("universe", GRANTED, "load"),
@@ -135,7 +136,7 @@ def test_every_url_has_a_rule():
 @pytest.fixture
 def urls(people, audience, work, stored, trained, monkeypatch):
     """For each rule's name, an address of the owner's and its method."""
-    monkeypatch.setattr("audiences.residents.Resident.start", lambda resident: None)
+    monkeypatch.setattr("audiences.serving.processes.Resident.start", lambda resident: None)
     audience.ranker = Ranker.objects.create(universe=audience.universe, model="lr", folder=stored(trained.ranker))
     people.owner.post(reverse("new-backtest", args=[audience.seed.pk]))
     people.owner.post(reverse("download-audience", args=[audience.pk]), {"control": 10})
@@ -143,7 +144,7 @@ def urls(people, audience, work, stored, trained, monkeypatch):
         client = getattr(people, who)
         client.defaults["HTTP_AUTHORIZATION"] = f"Bearer {issue_token(client.account, 'test')}"
     audience.backtest, audience.export = work().backtest, audience.exports.get()
-    audience.experiment, audience.token = audience.export.experiment, people.owner.account.tokens.get()
+    audience.lift_test, audience.token = audience.export.lift_test, people.owner.account.tokens.get()
     audience.universe.is_demo = True
     audience.universe.save()
     found = {}

@@ -1,7 +1,8 @@
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from audiences.models import AuditEntry, Team
+from audiences.core.accounts.models import Team
+from audiences.core.audit import AuditEntry
 from tests import made_up
 from tests.api.test_api import with_token
 

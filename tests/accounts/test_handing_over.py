@@ -7,9 +7,15 @@ from django.apps import apps
 from django.db import connection
 from django.urls import reverse
 
-from audiences.models import Account, Audience, Experiment, Export, Job, Schedule, Seed, Team
-from audiences.schedules.mail import mail_failures
-from audiences.schedules.tasks import refresh_audiences, start_due
+from audiences.core.accounts.models import Account, Team
+from audiences.core.jobs.models import Job
+from audiences.expansions.models import Audience
+from audiences.exports.models import Export
+from audiences.lift.models import LiftTest
+from audiences.seeds.models import Seed
+from audiences.upkeep.schedules.mail import mail_failures
+from audiences.upkeep.schedules.models import Schedule
+from audiences.upkeep.schedules.tasks import refresh_audiences, start_due
 from tests.api.test_api import with_token
 
 
@@ -111,7 +117,7 @@ def test_an_upgrade_takes_back_what_reached_the_wrong_team(people, universe, aud
 
 def test_its_running_test_still_holds_people_back(people, audience, theirs):
     people.owner.post(reverse("download-audience", args=[audience.pk]), {"control": 50})
-    held = Experiment.objects.get().assigned().filter("control")["key"]
+    held = LiftTest.objects.get().assigned().filter("control")["key"]
     Audience.objects.update(team=theirs)
     assert people.outsider.get(reverse("download-audience", args=[audience.pk]), {"size": "9%"}).getvalue()
     assert set(held)

@@ -1,7 +1,7 @@
 import pytest
 from django.urls import reverse
 
-from audiences.models import Grant
+from audiences.core.accounts.models import Grant
 from tests.api.test_api import with_token
 
 

@@ -4,9 +4,11 @@ from django.core.management import call_command
 from django.test import Client
 from django.urls import reverse
 
-from audiences.models import Account, AuditEntry, Token
+from audiences.core.accounts.models import Account
+from audiences.core.accounts.tokens import Token
+from audiences.core.audit import AuditEntry
 from tests.api.test_api import with_token
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 
 OLD, NEW = "the old password", "a new long password"
 

@@ -3,7 +3,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import reverse
 
-from audiences.models import Audience, Grant, Job, Team, Token
+from audiences.core.accounts.models import Grant, Team
+from audiences.core.accounts.tokens import Token
+from audiences.core.jobs.models import Job
+from audiences.expansions.models import Audience
 from tests import made_up
 
 

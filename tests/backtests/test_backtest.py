@@ -5,19 +5,18 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
-from audiences.models import Backtest
-from audiences.universes.building import _sources
+from audiences.backtests.models import Backtest
+from audiences.universes.vectors import _sources
 from tests import crowd, made_up, pipeline
 from tests.running import Product
-from workers.errors import BadInput
-from workers.manifest import read_manifest
+from workers.core.errors import BadInput
+from workers.core.manifest import read_manifest
+from workers.expansion.stages import BACKTEST
 
 
 def backtest(built, users):
     seed = pipeline.match(built.version, made_up.seed_file(built.version.parent / "backtest.csv", users))
-    return read_manifest(
-        pipeline.stage("expansion.backtest:backtest", built.version.parent, build=built.build, seed=seed)
-    )
+    return read_manifest(pipeline.stage(BACKTEST, built.version.parent, build=built.build, seed=seed))
 
 
 def test_models_find_the_hidden_part_and_activity_does_not(built_crowd):

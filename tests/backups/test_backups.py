@@ -3,15 +3,17 @@ import shutil
 import pytest
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from audiences.api.models import issue_token
-from audiences.backups.backup import back_up
-from audiences.backups.restore import restore
-from audiences.models import Account, AuditEntry, Token, Universe
+from audiences.core.accounts.models import Account
+from audiences.core.accounts.tokens import Token, issue_token
+from audiences.core.audit import AuditEntry
+from audiences.universes.models import Universe
+from audiences.upkeep.backups.backup import back_up
+from audiences.upkeep.backups.restore import restore
 from tests.privacy.shop import Shop
 from tests.privacy.test_forget import traces
 from tests.privacy.test_state_machine import connect_if_needed
 from tests.running import ROOT, Product
-from workers.privacy.policy import Policy
+from workers.universe.sensitive.policy import Policy
 
 DOWNLOAD = """
 export = Export.objects.get(pk=1)

@@ -15,27 +15,19 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
 
-from audiences.api.models import issue_token
-from audiences.models import (
-    Audience,
-    Backtest,
-    Backup,
-    Experiment,
-    Export,
-    Grant,
-    Job,
-    Promotion,
-    Ranker,
-    Schedule,
-    Seed,
-    Team,
-    Token,
-    Trial,
-    Universe,
-    Version,
-    Worker,
-)
-from audiences.ranking import lifecycle
+from audiences.backtests.models import Backtest
+from audiences.clicks import lifecycle
+from audiences.clicks.models import Promotion, Ranker, Trial
+from audiences.core.accounts.models import Grant, Team
+from audiences.core.accounts.tokens import Token, issue_token
+from audiences.core.jobs.models import Job, Worker
+from audiences.expansions.models import Audience
+from audiences.exports.models import Export
+from audiences.lift.models import LiftTest
+from audiences.seeds.models import Seed
+from audiences.universes.models import Universe, Version
+from audiences.upkeep.backups.models import Backup
+from audiences.upkeep.schedules.models import Schedule
 from tests import made_up
 from tests.accounts.test_access import RULES
 from tests.seeds.test_pages import listing
@@ -52,28 +44,28 @@ class Case:
 
 
 CASES = {
-    "Audience": Case("delete-audience", "deletes", ("Export", "Experiment")),
+    "Audience": Case("delete-audience", "deletes", ("Export", "LiftTest")),
     "Seed": Case("delete-seed", "deletes", ("Audience", "Backtest")),
     "Ranker": Case("delete-ranker", "deletes", ("Trial",)),
     "Promotion": Case("roll-back"),
     "Schedule": Case("schedule", names=("Audience",)),
     "Token": Case("revoke-token"),
     "Grant": Case(admin="deletes"),
-    "Experiment": Case(admin="deletes", names=("Export",)),
-    "Team": Case(admin="deletes", names=("Audience", "Seed", "Export", "Experiment")),
+    "LiftTest": Case(admin="deletes", names=("Export",)),
+    "Team": Case(admin="deletes", names=("Audience", "Seed", "Export", "LiftTest")),
     "Universe": Case(admin="deletes", names=("Audience", "Seed", "Ranker", "Trial")),
     "Job": Case(admin="deletes", names=("Audience",)),
     **dict.fromkeys(["Backtest", "Backup", "Export", "Worker"], Case(admin="deletes")),
     **dict.fromkeys(["Build", "Version"], Case(admin="refuses")),
     # Nobody can delete one of these by itself. They stay, expire, or go with what they are part of.
     **dict.fromkeys(["Account", "AuditEntry", "Cohort", "Delivery", "Folder", "LiveEvent", "Notice"], Case()),
-    **dict.fromkeys(["Recommender", "SeedCopy", "Served", "Stray", "Trial", "UnmatchedRows"], Case()),
+    **dict.fromkeys(["Recommender", "SeedCopy", "Served", "PendingFolder", "Trial", "UnmatchedRows"], Case()),
 }
 # For each page that shows a result, the parts of its context that are the result.
 RESULTS = {
     Audience: ("report", "people", "available", "money"),
     Backtest: ("results",),
-    Experiment: ("result", "control", "treated"),
+    LiftTest: ("result", "control", "treated"),
     Export: ("people", "to_remove"),
     Ranker: ("judged",),
     Seed: ("match",),
@@ -101,7 +93,7 @@ def test_every_way_to_delete_has_a_case():
 @pytest.fixture
 def records(people, universe, audience, trained, stored, work, monkeypatch, tmp_path):
     """A site in use, with a result of each kind. Returns the record of each model that is to be deleted."""
-    monkeypatch.setattr("audiences.residents.Resident.start", lambda resident: None)
+    monkeypatch.setattr("audiences.serving.processes.Resident.start", lambda resident: None)
     owner = people.owner
     owner.post(reverse("new-backtest", args=[audience.seed_id]))
     assert work().status == "done"
@@ -111,11 +103,11 @@ def records(people, universe, audience, trained, stored, work, monkeypatch, tmp_
     leaving_out.save()
 
     owner.post(reverse("download-audience", args=[audience.pk]), {"size": "100%", "control": 40})
-    export, experiment = Export.objects.get(), Experiment.objects.get()
+    export, lift_test = Export.objects.get(), LiftTest.objects.get()
     assert owner.get(reverse("download-export", args=[export.pk])).getvalue()
-    owner.post(reverse("end-experiment", args=[experiment.pk]))
+    owner.post(reverse("end-lift-test", args=[lift_test.pk]))
     today = timezone.localdate()
-    owner.post(experiment.get_absolute_url(), {"start": today, "end": today, "file": listing(made_up.EVERYONE[::2])})
+    owner.post(lift_test.get_absolute_url(), {"start": today, "end": today, "file": listing(made_up.EVERYONE[::2])})
     assert work().status == "done"
 
     folder = stored(trained.ranker)
@@ -133,7 +125,7 @@ def records(people, universe, audience, trained, stored, work, monkeypatch, tmp_
         "Backtest": Backtest.objects.get(),
         "Backup": Backup.objects.create(path=str(tmp_path / "backup")),
         "Build": universe.build,
-        "Experiment": experiment,
+        "LiftTest": lift_test,
         "Export": export,
         "Grant": Grant.objects.get(team__name="theirs"),
         "Job": audience.job,
@@ -229,7 +221,7 @@ def test_admin_keeps_what_is_still_needed(people, universe, audience, work):
         return one.text, several.text
 
     people.owner.post(reverse("download-audience", args=[audience.pk]), {"size": "100%", "control": 10})
-    assert all("End it first" in page for page in tries_to_delete(Experiment.objects.get()))
+    assert all("End it first" in page for page in tries_to_delete(LiftTest.objects.get()))
 
     export = Export.objects.get()
     assert people.owner.get(reverse("download-export", args=[export.pk])).getvalue()

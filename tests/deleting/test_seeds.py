@@ -8,10 +8,13 @@ from django.db import connection
 from django.urls import reverse
 from django.utils import timezone
 
+from audiences.core.accounts.models import Team
+from audiences.core.jobs.submit import submit
+from audiences.core.jobs.tidy import delete_folders, unused_folders
 from audiences.expansions import tasks
-from audiences.jobs.submit import submit
-from audiences.jobs.tidy import delete_folders, unused_folders
-from audiences.models import Audience, Seed, SeedCopy, Team, Version
+from audiences.expansions.models import Audience, SeedCopy
+from audiences.seeds.models import Seed
+from audiences.universes.models import Version
 from tests import made_up, pipeline
 from tests.api.test_api import with_token
 from tests.exports.test_export import download

@@ -13,7 +13,7 @@ from tests.pipeline import load, purity
     [
         ("content", "posts", ("workers.encoders.content.TRAINING_WORDS", 100_000), "doc2vec"),
         ("behaviour", "events", ("workers.encoders.behaviour.SPARSE_SAMPLE", 240), "als"),
-        ("behaviour", "events", ("workers.matrices.SPARSE_SAMPLE", 120), "svd"),
+        ("behaviour", "events", ("workers.core.matrices.SPARSE_SAMPLE", 120), "svd"),
         ("social", "edges", ("workers.encoders.social.MIN_VISITS", 10**5), "node2vec"),
     ],
 )

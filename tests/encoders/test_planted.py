@@ -13,9 +13,9 @@ from PIL import Image, ImageDraw
 
 from tests import made_up
 from tests.pipeline import encode, load, purity, see_images, user_ids
+from workers.core.errors import BadInput
+from workers.core.manifest import read_manifest
 from workers.encoders.vgg import WEIGHTS_VARIABLE, pretrained_vgg16
-from workers.errors import BadInput
-from workers.manifest import read_manifest
 
 
 def parts_of(version, name, **settings):

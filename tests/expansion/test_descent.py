@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from workers.array_files import widened
-from workers.descent import descend, sigmoid, softplus
+from workers.core.array_files import widened
+from workers.core.descent import descend, sigmoid, softplus
 
 
 @pytest.mark.parametrize("lowest", [None, np.zeros(12)])

@@ -3,7 +3,7 @@ import pytest
 
 from tests import made_up
 from tests.pipeline import expand, identity, ranked_ids
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 
 SEED = range(0, 80, made_up.GROUPS)
 

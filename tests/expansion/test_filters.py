@@ -4,9 +4,10 @@ import pytest
 
 from tests import buyers, crowd
 from tests.pipeline import load, user_ids
-from workers.errors import BadInput
+from workers.core.errors import BadInput
+from workers.core.reach import Reach, point_at
 from workers.expansion.filters import filtered_out
-from workers.reach import Reach, point_at
+from workers.expansion.stages import Filters
 
 
 def test_filters_go_by_country_however_it_is_spelt_and_by_recent_events(tmp_path):
@@ -16,7 +17,7 @@ def test_filters_go_by_country_however_it_is_spelt_and_by_recent_events(tmp_path
     )
 
     def out(countries, days):
-        return "".join(sorted(set(user_ids(version, filtered_out(version, countries, days)["key"]))))
+        return "".join(sorted(set(user_ids(version, filtered_out(Filters(version, countries, days))["key"]))))
 
     assert (out(["uk"], None), out([], 30), out(["GB"], 30)) == ("cd", "ad", "acd")
     with pytest.raises(BadInput, match="No user's country is “Narnia”"):

@@ -8,6 +8,7 @@ from tests import crowd
 from tests.crowd import IN_SEED, SEED, USERS
 from tests.made_up import ids
 from tests.pipeline import stage
+from workers.expansion.stages import EXPAND, EXTRACT_GROUP
 
 
 def with_columns(**columns):
@@ -80,6 +81,6 @@ def test_following_one_account_is_a_give_away(tmp_path):
 def test_a_group_of_a_seed_keeps_its_give_aways(tmp_path):
     seed = [*crowd.group(0, stop=70), *crowd.group(3, stop=70)]
     built = crowd.build(tmp_path, **with_columns(plan=np.where(np.isin(crowd.EVERYONE, seed), "gold", "free")))
-    part = stage("reports.report:extract_group", tmp_path, expansion=crowd.expand(built, seed).folder, group=1)
-    out = stage("expansion.expand:expand", tmp_path, build=built.build, seed=part, method="cosine", size="5%")
+    part = stage(EXTRACT_GROUP, tmp_path, expansion=crowd.expand(built, seed).folder, group=1)
+    out = stage(EXPAND, tmp_path, build=built.build, seed=part, method="cosine", listed={"size": "5%"})
     assert "plan" in [one["name"] for one in json.loads((out / "report.json").read_text())["give_aways"]]

@@ -6,10 +6,11 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
-from audiences.models import Audience, Experiment
+from audiences.expansions.models import Audience
+from audiences.lift.models import LiftTest
 from tests import buyers, made_up, pipeline
 from tests.api.test_api import with_token
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 
 
 @pytest.fixture(scope="module")
@@ -63,12 +64,12 @@ def test_a_finished_tests_lift_and_interval_are_offered_for_the_profit(money, pe
     audience = money.audience
     about = {"universe": universe, "size": "10%", "control_share": 0.2, "ends_at": timezone.now()}
     result = {"lift": 0.3, "low": -0.1, "high": 0.8, "start": "2999-01-01", "end": "2999-01-31"}
-    ours = Experiment.objects.create(name="Spring", team=audience.team, result=result, **about)
-    Experiment.objects.create(name="Theirs", result=result, **about)
-    Experiment.objects.create(name="Everything", team=audience.team, everywhere=True, result=result, **about)
+    ours = LiftTest.objects.create(name="Spring", team=audience.team, result=result, **about)
+    LiftTest.objects.create(name="Theirs", result=result, **about)
+    LiftTest.objects.create(name="Everything", team=audience.team, everywhere=True, result=result, **about)
     running = {**about, "ends_at": timezone.now() + timedelta(1)}
-    Experiment.objects.create(name="Running", team=audience.team, result=result, **running)
-    Experiment.objects.create(name="Early", team=audience.team, result={"verdict": "no verdict"}, **about)
+    LiftTest.objects.create(name="Running", team=audience.team, result=result, **running)
+    LiftTest.objects.create(name="Early", team=audience.team, result={"verdict": "no verdict"}, **about)
 
     offered = people.owner.get(audience.get_absolute_url()).context["campaign"].fields["test"].choices
     assert offered[1:] == [(ours.pk, "30% (-10% to 80%): Spring, to 2999-01-31")]

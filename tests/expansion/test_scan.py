@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from workers import array_files
-from workers.array_files import load_array, scanned
+from workers.core import array_files
+from workers.core.array_files import load_array, scanned
 
 
 @pytest.mark.parametrize("view", [np.s_[:], np.s_[5:], np.s_[::-1], np.s_[:, ::-1]])

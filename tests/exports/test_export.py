@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 from tests import pipeline
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.exports.formats import render_csv
 from workers.exports.size import Size
-from workers.tables.identity import Identity
+from workers.universe.identity import Identity
 
 
 def download(client, audience, **query):

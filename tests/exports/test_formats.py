@@ -7,8 +7,9 @@ import polars as pl
 import pytest
 from django.urls import reverse
 
+from audiences.core.audit import AuditEntry
 from audiences.exports import downloads
-from audiences.models import AuditEntry, Export
+from audiences.exports.models import Export
 from tests import made_up, pipeline
 from tests.exports.test_export import download
 from workers.exports.formats import FORMATS, render_files

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests import clicks, made_up, pipeline
-from workers.errors import BadInput
+from tests import made_up, made_up_clicks, pipeline
+from workers.core.errors import BadInput
+from workers.core.manifest import read_manifest
 from workers.features import HOUR, MINUTE, Options
 from workers.features.catalogue import Catalogue
 from workers.features.featurise import Featuriser
@@ -13,12 +14,11 @@ from workers.features.history import History
 from workers.features.item_vectors import conversions_after, item_vectors, sessions
 from workers.features.schema import Schema
 from workers.features.training_set import TrainingSet
-from workers.manifest import read_manifest
 
 
 def features_of(version, shown):
     """Of these rows, with the vectors learnt afresh and every dense column."""
-    source = clicks.training_set(version)
+    source = made_up_clicks.training_set(version)
     schema = Schema.load(source)
     schema.dense = []
     featuriser, people = Featuriser(version, schema).use_vectors(source), pipeline.identity(version)
@@ -33,7 +33,7 @@ def features_of(version, shown):
 
 @pytest.mark.parametrize(("seconds", "moves"), [(120, False), (600_000, True)])
 def test_nothing_after_an_impressions_cut_off_moves_its_features(trained, tmp_path, seconds, moves):
-    tables = clicks.tables()
+    tables = made_up_clicks.tables()
     shown = tables["impressions"][4000:4004]
     cut = shown["timestamp"][0] - timedelta(seconds=seconds)
     later, other = pl.col("timestamp") >= cut, pl.col("item_id").shuffle(0)
@@ -55,12 +55,14 @@ def test_nothing_after_an_impressions_cut_off_moves_its_features(trained, tmp_pa
 
 
 def test_rows_from_before_the_vectors_were_learnt_do_not_get_them(trained):
-    early = clicks.tables()["impressions"][:4].with_columns(timestamp=pl.lit(clicks.START + timedelta(days=20)))
+    early = made_up_clicks.tables()["impressions"][:4].with_columns(
+        timestamp=pl.lit(made_up_clicks.START + timedelta(days=20))
+    )
     assert np.isnan(features_of(trained.version, early)[0].dense[:, -4:]).all()
 
 
 def test_liked_and_skipped_are_kept_apart_and_the_newest_comes_first(trained):
-    data, shown = TrainingSet.load(trained.source), clicks.tables()["impressions"]
+    data, shown = TrainingSet.load(trained.source), made_up_clicks.tables()["impressions"]
     row = shown.row(-1, named=True)
     own = shown.filter(pl.col("timestamp") < row["timestamp"], user_id=row["user_id"])
     liked, _, skipped = features_of(trained.version, shown[-1:])[1][0]
@@ -88,7 +90,7 @@ def test_sessions_drop_brief_clicks_and_end_at_a_gap_and_conversions_reach_back(
         ("a", 400, "click", 9),
     ]
     events = pl.DataFrame(rows, ["item_id", "minute", "event", "dwell_seconds"], orient="row").select(
-        pl.exclude("minute"), user_id=pl.lit("u"), timestamp=clicks.START + pl.duration(minutes="minute")
+        pl.exclude("minute"), user_id=pl.lit("u"), timestamp=made_up_clicks.START + pl.duration(minutes="minute")
     )
     items = pl.DataFrame({"item_id": list("abcde"), "region": ["north", "north", "north", "south", "north"]})
     history = History(pipeline.load(tmp_path, events=events, items=items), Options(), [])
@@ -114,17 +116,19 @@ def test_items_that_meet_in_sessions_get_like_vectors(trained):
 )
 def test_a_log_that_cannot_teach_says_what_is_missing(tmp_path, change, cause):
     with pytest.raises(BadInput, match=cause):
-        clicks.training_set(pipeline.load(tmp_path, impressions=change(clicks.tables()["impressions"])))
+        made_up_clicks.training_set(pipeline.load(tmp_path, impressions=change(made_up_clicks.tables()["impressions"])))
 
 
 def test_a_log_with_no_times_is_asked_about(tmp_path):
-    timeless = clicks.tables()["impressions"].drop("timestamp")
+    timeless = made_up_clicks.tables()["impressions"].drop("timestamp")
     assert "no timestamp column" in pipeline.asked(pipeline.load(tmp_path, impressions=timeless))
 
 
 def test_impressions_alone_are_enough(tmp_path):
-    shown = clicks.tables()["impressions"].select("user_id", "item_id", "timestamp", "click")
-    assert read_manifest(clicks.ranker(clicks.training_set(pipeline.load(tmp_path, impressions=shown)), "gbdt"))["auc"]
+    shown = made_up_clicks.tables()["impressions"].select("user_id", "item_id", "timestamp", "click")
+    assert read_manifest(
+        made_up_clicks.ranker(made_up_clicks.training_set(pipeline.load(tmp_path, impressions=shown)), "gbdt")
+    )["auc"]
 
 
 def test_live_events_count_once_and_never_in_a_sensitive_category(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from tests import made_up
 from tests.pipeline import build, identity, load, purity
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 
 
 @pytest.mark.parametrize("first_layer", ["elu", "max"])

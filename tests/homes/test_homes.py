@@ -16,7 +16,7 @@ PAGES = """
 from django.test import Client
 client = Client(SERVER_NAME="localhost")
 client.force_login(Account.objects.get(username="marketer"))
-models = (Universe, Seed, Audience, Export, Experiment, Ranker, Recommender)
+models = (Universe, Seed, Audience, Export, LiftTest, Ranker, Recommender)
 records = [one for model in models for one in model.objects.all()]
 print({client.get(one.get_absolute_url()).status_code for one in records})
 """

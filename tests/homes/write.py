@@ -22,7 +22,7 @@ Schedule.objects.create(universe=audience.universe, account=account, every_hours
 for model in (Seed, Audience, Export):
     model.objects.update(team=team)
 Plan(Audience.objects.get(), "meta", control_share=0.2).make(account)
-Experiment.objects.get().end()
+LiftTest.objects.get().end()
 for job in Job.objects.all():
     job.arguments.pop("paths", None)
     job.save()

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tests import clicks, made_up
+from tests import made_up, made_up_clicks
 from tests.homes.write import WIDTHS
 from tests.running import Product
 
@@ -39,7 +39,7 @@ Grant.objects.create(team=team, universe=universe, **dict.fromkeys(Grant.RIGHTS,
 for model in (Seed, Audience, Export):
     model.objects.update(team=team)
 Plan(Audience.objects.get(pk=1), "meta", control_share=0.2).make(account)
-Experiment.objects.update(ends_at="2999-01-01T00:00Z")
+LiftTest.objects.update(ends_at="2999-01-01T00:00Z")
 form = ItemAudienceForm(universe, data={"item": "i4", "size": "10%"})
 assert form.is_valid()
 run_job(form.start(account).pk, "command")
@@ -53,7 +53,7 @@ for job in Job.objects.all():
 
 
 def tables():
-    made = clicks.tables()
+    made = made_up_clicks.tables()
     made["users"] = made["users"].with_columns(opt_out=pl.col("user_id") == "u0100")
     prices = made["events"]["item_id"].str.slice(1).cast(pl.Int32) + 5
     made["events"] = made["events"].with_columns(event=pl.lit("purchase"), value=prices)

@@ -2,22 +2,43 @@
 
 import os
 import time
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
+from workers.core.stages import Stage
+
+
+@dataclass(frozen=True)
+class TrialInput:
+    behaviour: str
+    number: int = 0
+
+
+class TrialResult(TypedDict):
+    answer: int
+
+
+TRIAL = Stage("trial", TrialInput, TrialResult, "tests.jobs.stages", "Trying", reusable=True)
+
+
+@TRIAL.implement
+def behave(out, given):
+    return globals()[given.behaviour](out)
 
 
 def handler(attempt):
-    attempt.stage("Trying", f"tests.jobs.stages:{attempt.job.arguments['stage']}", 1, reuse="same")
+    attempt.run_and_store(TRIAL, TrialInput(attempt.job.arguments["stage"]), until=1)
     with attempt.finishing() as job:
         job.result_url = "/made/"
 
 
 def fan_out(attempt):
-    from audiences.jobs.fan_out import Stage, side_by_side  # A stage's own process has no Django.
+    from audiences.core.jobs.fan_out import Call, side_by_side  # A stage's own process has no Django.
 
-    stages = [Stage(name, f"tests.jobs.stages:{name}", [n]) for n, name in enumerate(attempt.job.arguments["stages"])]
-    folders = side_by_side(attempt, stages, until=1)
+    calls = [Call(TRIAL, TrialInput(name, n), name) for n, name in enumerate(attempt.job.arguments["stages"])]
+    folders = side_by_side(attempt, calls, until=1)
     with attempt.finishing() as job:
         job.outcome = str([folder.summary["answer"] for folder in folders])
 

@@ -8,7 +8,10 @@ import pytest
 from django import forms
 from django.urls import reverse
 
-from audiences.models import Experiment, Job, Seed, Version
+from audiences.core.jobs.models import Job
+from audiences.lift.models import LiftTest
+from audiences.seeds.models import Seed
+from audiences.universes.models import Version
 from tests import made_up, pipeline
 from tests.seeds.test_pages import listing
 
@@ -69,7 +72,7 @@ def test_each_form_comes_back_as_it_was_sent(people, universe, audience, dated):
         (of_universe("train-ranker"), training, None),
         (of_universe("privacy"), {"reverse": True}, "file"),
         (of_universe("privacy"), {"people": PASTED}, None),
-        (Experiment.objects.get().get_absolute_url(), {"start": "2026-03-02", "end": "2026-03-09", "cost": 50}, "file"),
+        (LiftTest.objects.get().get_absolute_url(), {"start": "2026-03-02", "end": "2026-03-09", "cost": 50}, "file"),
     ]
     for url, typed, file in cases:
         client.post(url, {**typed, file: listing(range(12))} if file else typed)

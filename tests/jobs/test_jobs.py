@@ -7,20 +7,20 @@ from django.db import connection
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
-from audiences import storage
-from audiences.jobs.attempt import Attempt
-from audiences.jobs.kinds import KINDS, Kind
-from audiences.jobs.process import Stopped
-from audiences.jobs.runner import claim, run_job
-from audiences.jobs.sweep import sweep
-from audiences.jobs.tasks import look_at_job
-from audiences.models import Folder, Job
+from audiences.core import storage
+from audiences.core.jobs.attempt import Attempt
+from audiences.core.jobs.kinds import KINDS, Kind
+from audiences.core.jobs.models import Folder, Job
+from audiences.core.jobs.process import Stopped
+from audiences.core.jobs.runner import claim, run_job
+from audiences.core.jobs.sweep import sweep
+from tests.jobs import stages
 from tests.waiting import wait_for
 
 
 @pytest.fixture
 def job_for(stored, monkeypatch):
-    monkeypatch.setitem(KINDS, "trial", Kind("builds", "tests.jobs.stages:handler", "view"))
+    monkeypatch.setitem(KINDS, "trial", Kind("builds", stages.handler, "view"))
     return lambda stage, **fields: Job.objects.create(kind="trial", arguments={"stage": stage}, **fields)
 
 
@@ -131,7 +131,7 @@ def test_a_job_waits_for_a_broker_that_is_away_and_says_so(job_for, people, monk
     def refuse(*arguments, **options):
         raise OperationalError("connection refused")
 
-    monkeypatch.setattr(look_at_job, "apply_async", refuse)
+    monkeypatch.setattr("lookalike.celery.app.send_task", refuse)
     (job := job_for("quick")).nudge()
     assert "Waiting for the broker" in people.admin.get(job.get_absolute_url()).text
     assert ran(job).status == "done"

@@ -7,12 +7,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from audiences.core.accounts.models import Account
+from audiences.core.jobs.models import Folder
+from audiences.expansions.models import Audience
 from audiences.exports.downloads import download
 from audiences.exports.plan import Plan
 from audiences.management.foreground import run_now
-from audiences.models import Account, Audience, Folder, Universe
+from audiences.universes.models import Universe
+from workers.core.manifest import write_manifest
 from workers.exports.members import write_left_out, write_ranking
-from workers.manifest import write_manifest
 from workers.seeds.matching import find_list
 
 

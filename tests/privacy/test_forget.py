@@ -10,13 +10,15 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from audiences.models import AuditEntry, Universe
+from audiences.core.audit import AuditEntry
+from audiences.universes.models import Universe
 from tests import made_up, pipeline
 from tests.exports.test_export import download
 from tests.reading.test_cells import zipped
 from tests.running import ROOT, Product
-from workers.errors import BadInput
-from workers.manifest import read_manifest
+from workers.core.errors import BadInput
+from workers.core.manifest import read_manifest
+from workers.privacy.stages import ERASE
 
 DETAILS = (b"u0084", b"u0084@example.com", b"12025550184")
 
@@ -68,11 +70,10 @@ def test_after_forget_a_person_is_nowhere_under_the_home(other_tests_files, peop
 def erase(version, *people):
     (version.parent / "people.txt").write_text("\n".join(people))
     return pipeline.stage(
-        "privacy.erasure:erase",
+        ERASE,
         version.parent,
         file=version.parent / "people.txt",
-        identity=version / "identity",
-        versions=[version],
+        holdings={"identity": version / "identity", "versions": [version]},
     )
 
 
@@ -127,7 +128,7 @@ def test_a_phone_is_taken_out_of_posts_however_it_is_spaced(tmp_path, written):
 
 KILLED = """
 import os, signal, sys
-from workers.tables import load
+from workers.universe import load
 load._write = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)
 from lookalike.cli import main
 sys.argv = ["lookalike", "load", "shop", "shop.zip"]

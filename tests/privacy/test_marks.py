@@ -3,14 +3,19 @@ import json
 import pytest
 from django.urls import reverse
 
-from audiences.models import Audience, AuditEntry, Recommender, Version
-from audiences.universes.building import _encoding
-from audiences.universes.history import history_stage
+from audiences.core.audit import AuditEntry
+from audiences.expansions.models import Audience
+from audiences.recommendations.models import Recommender
+from audiences.universes.models import Version
+from audiences.universes.vectors import _encoder_inputs
 from tests import made_up, pipeline
 from tests.api.test_api import with_token
-from tests.recommend.test_recommender import train
+from tests.recommendations.test_recommender import train
+from workers.core.stages import cache_key
+from workers.recommendations.stages import SplitInput
+from workers.replay.stages import HistoryInput
 from workers.seeds.rules import choices
-from workers.settings import Settings
+from workers.universe.settings import Settings
 
 ITEMS = 'item_id,title,category\ni0,Pregnancy test,Bathroom\ni4,Tea,"Food, drink"\ni8,Rake,Garden\n'
 
@@ -63,13 +68,17 @@ def test_a_mark_makes_the_build_stale_until_it_is_taken_away(universe, mark):
 def test_no_stage_is_reused_after_a_mark_or_a_new_word_list(shop, universe, mark, monkeypatch):
     def keys():
         version = universe.latest_version
-        stages = [*_encoding(version, Settings(**universe.settings), None).values(), history_stage(universe, version)]
-        return {json.dumps(stage.reuse) for stage in stages}
+        inputs = [
+            *_encoder_inputs(version, Settings(**universe.settings), None, None).values(),
+            HistoryInput(version.folder.location, universe.policy),
+            SplitInput(version.folder.location, universe.feature_options()),
+        ]
+        return {json.dumps(cache_key(given, str)) for given in inputs}
 
     before = keys()
     mark("item", "i1")
     marked = keys()
-    monkeypatch.setattr("workers.privacy.policy.WORDS_DIGEST", "another")
+    monkeypatch.setattr("workers.universe.sensitive.policy.WORDS_DIGEST", "another")
     assert before.isdisjoint(marked)
     assert marked.isdisjoint(keys())
 

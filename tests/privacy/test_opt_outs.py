@@ -5,14 +5,17 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 from django.utils import timezone
 
-from audiences.jobs import tidy as tidying
-from audiences.models import AuditEntry, Export, Seed, UnmatchedRows
+from audiences.core.audit import AuditEntry
+from audiences.exports.models import Export
+from audiences.seeds.models import Seed, UnmatchedRows
+from audiences.upkeep import retention
 from tests import pipeline
 from tests.exports.test_export import download
 from tests.exports.test_formats import sha
 from tests.seeds.test_pages import listing
 from workers.exports.formats import FORMATS
 from workers.exports.members import Reach, contactable
+from workers.privacy.stages import APPLY_OPT_OUTS
 
 
 def test_an_upload_reaches_older_exports_at_once_and_yields_a_removal_file(people, universe, audience, work):
@@ -34,7 +37,7 @@ def test_an_uploaded_opt_out_outlasts_a_stale_table_until_it_is_reversed(tmp_pat
     def apply(version, reverse):
         (tmp_path / "list.csv").write_text("a@x.com\nlater@x.com\n")
         return pipeline.stage(
-            "privacy.opt_outs:apply_opt_outs",
+            APPLY_OPT_OUTS,
             tmp_path,
             file=tmp_path / "list.csv",
             identity=version / "identity",
@@ -57,11 +60,11 @@ def test_uploads_are_audited_and_deleted_after_their_time(people, universe, work
     people.owner.post(reverse("new-seed"), {"universe": universe.pk, "file": listing(range(12))})
     work()
     seed = Seed.objects.get()
-    monkeypatch.setattr(tidying, "GRACE", timedelta(seconds=-1))
-    tidying.tidy()
+    monkeypatch.setattr(retention, "GRACE", timedelta(seconds=-1))
+    retention.tidy()
     assert seed.upload.path.exists()
     Seed.objects.update(created_at=timezone.now() - timedelta(days=8))
-    tidying.tidy()
+    retention.tidy()
     assert not seed.upload.path.exists()
     people.teammate.post(reverse("delete-seed", args=[seed.pk]))
     assert list(map(str, AuditEntry.objects.all())) == [
@@ -90,9 +93,9 @@ def test_unmatched_opt_outs_can_be_downloaded_until_they_are_deleted(people, uni
     assert b"+44 7911 123456" in people.owner.get(rows.get_absolute_url()).getvalue()
 
     if end == "a week passes":
-        monkeypatch.setattr(tidying, "GRACE", timedelta(seconds=-1))
+        monkeypatch.setattr(retention, "GRACE", timedelta(seconds=-1))
         UnmatchedRows.objects.update(created_at=timezone.now() - timedelta(days=8))
-        tidying.tidy()
+        retention.tidy()
     else:
         people.owner.post(privacy, {"people": "new@x.com"})
         work()

@@ -7,11 +7,12 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
-from audiences.jobs import tidy as tidying
-from audiences.models import Delivery, Export, Job
+from audiences.core.jobs.models import Job
+from audiences.exports.models import Delivery, Export
+from audiences.upkeep import retention
 from tests.exports.test_formats import sha
 from tests.privacy.test_forget import traces
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.privacy.lookup import look_up
 
 TWICE = "user_id,email\n" + "\n".join(f"{kind}{n},p{n}@x.com" for n in range(200) for kind in "ab")
@@ -100,8 +101,8 @@ def test_a_forgotten_persons_hashes_are_kept_only_for_their_removal(keeper, sett
         assert keeper.rows(export, removals=True) == [(sha("ann@x.com"), sha("12025550184"))]
     else:
         Delivery.objects.update(created_at=timezone.now() - timedelta(days=30))
-        monkeypatch.setattr(tidying, "GRACE", timedelta(seconds=-1))
-        tidying.tidy()
+        monkeypatch.setattr(retention, "GRACE", timedelta(seconds=-1))
+        retention.tidy()
     assert traces(settings.MEDIA_ROOT, earlier, [sha("ann@x.com").encode()]) == []
 
 

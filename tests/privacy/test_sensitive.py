@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from tests import crowd, made_up, pipeline
-from workers.manifest import read_manifest
+from workers.core.manifest import read_manifest
 
 
 @pytest.fixture(scope="module")

@@ -1,15 +1,15 @@
 import polars as pl
 import pytest
 
-from tests import clicks, made_up, pipeline
+from tests import made_up, made_up_clicks, pipeline
+from workers.clicks.scoring import Scorer
+from workers.core.manifest import read_manifest
 from workers.features import Options
 from workers.features.history import History
-from workers.manifest import read_manifest
-from workers.privacy.policy import Policy
-from workers.privacy.sensitive import withheld_items
-from workers.rankers.scoring import Scorer
 from workers.seeds.records import Records
 from workers.seeds.rules import RULES, choices
+from workers.universe.sensitive.policy import Policy
+from workers.universe.sensitive.withholding import withheld_items
 
 ITEMS = """item_id,title,category,use
 test,Pregnancy test,Bathroom,
@@ -91,7 +91,7 @@ def test_a_mark_outranks_the_setting_and_that_the_words(version, policy, withhel
 def test_a_trained_ranker_stops_reading_a_column_once_it_is_marked(trained):
     def scores(policy):
         scorer = Scorer(trained.ranker, trained.version, policy.as_settings())
-        time = int(clicks.START.timestamp() * 1000) + 10**10
+        time = int(made_up_clicks.START.timestamp() * 1000) + 10**10
         return [scorer.score(0, ["i1"], time, {"context_device": on}, [])["scores"] for on in ("phone", "desktop")]
 
     phone, desktop = scores(Policy())

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from workers.privacy.sensitive_words import words_in_names, words_in_titles
+from workers.universe.sensitive.sensitive_words import words_in_names, words_in_titles
 
 
 def found(find, texts):

@@ -23,12 +23,12 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from audiences.backups.backup import back_up
-from audiences.backups.restore import restore
-from audiences.models import Delivery, Export
+from audiences.exports.models import Delivery, Export
+from audiences.upkeep.backups.backup import back_up
+from audiences.upkeep.backups.restore import restore
 from tests.privacy.shop import Shop
-from workers.errors import BadInput
-from workers.tables.identity import read_identity
+from workers.core.errors import BadInput
+from workers.universe.identity import read_identity
 
 IDS = [f"user{n}" for n in range(12)]
 EMAILS = [f"mail{n}@example.com" for n in range(14)]
@@ -209,7 +209,7 @@ class Marketing(RuleBasedStateMachine):
             if test == "everywhere":
                 self.controls |= held
                 for made in self.made:
-                    made.left_out |= set() if made.export.experiment_id else held
+                    made.left_out |= set() if made.export.lift_test_id else held
             # Whoever was rightly left out when it was made does not come back into it.
             members = {one for one, record in self.records.items() if record.is_member} - self.may_be_missing(left_out)
             reachable = {one for one in members if form == "csv" or self.records[one].email or self.records[one].phone}

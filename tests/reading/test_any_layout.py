@@ -1,6 +1,6 @@
 from tests.pipeline import load
 from tests.reading.layouts import Export
-from workers.manifest import read_manifest
+from workers.core.manifest import read_manifest
 
 DRAWS = 60
 

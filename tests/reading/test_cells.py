@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests import pipeline
-from workers.errors import BadInput
-from workers.manifest import read_manifest
+from workers.core.errors import BadInput
+from workers.core.manifest import read_manifest
 from workers.reading.cells import read_sheets
 from workers.reading.limits import SEED, Limits
 

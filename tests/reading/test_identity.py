@@ -2,7 +2,7 @@ import polars as pl
 
 from tests import buyers
 from tests.pipeline import asked, figures, identity, load
-from workers.manifest import read_manifest
+from workers.core.manifest import read_manifest
 from workers.reading.answers import parse_answers
 
 TWELVE = range(501, 513)

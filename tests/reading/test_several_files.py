@@ -3,9 +3,9 @@
 import pytest
 
 from tests.pipeline import asked, figures, load
-from workers.manifest import read_manifest
+from workers.core.manifest import read_manifest
 from workers.reading.answers import parse_answers
-from workers.tables.load import preview
+from workers.universe.load import preview
 
 
 def orders(numbers=range(10), who="u", clock=" 10:00", total="50.00", day=0, extra=("", "")):

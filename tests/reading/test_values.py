@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading.contacts import COUNTRY_HEADER, country_code, parse_emails, parse_phones
 from workers.reading.dates import parse_timestamps
 from workers.reading.layout import plain_name

@@ -8,9 +8,12 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
-from audiences.models import Backtest, Seed, Version
+from audiences.backtests.models import Backtest
+from audiences.seeds.models import Seed
+from audiences.universes.models import Version
 from tests import buyers, pipeline
 from tests.made_up import ids
+from workers.expansion.stages import EXPAND
 
 RANDOM = np.random.default_rng(5)
 SHOP = buyers.Shop.draw(1500)
@@ -42,9 +45,7 @@ def dated_seed(built, members=MEMBERS, joined=JOINED):
 
 def expand(built, seed):
     inputs = {"build": built.build, "history": built.history, "seed": seed}
-    return buyers.result(
-        built, pipeline.stage("expansion.expand:expand", seed.parent, method="blend", size="5%", **inputs)
-    )
+    return buyers.result(built, pipeline.stage(EXPAND, seed.parent, method="blend", listed={"size": "5%"}, **inputs))
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,12 @@ import pytest
 
 from tests import buyers, pipeline
 from tests.buyers import top
+from workers.core.reach import average_precision
+from workers.history.definition import Condition, Definition, Quantity
 from workers.history.history import History
-from workers.reach import average_precision
-from workers.replay.definition import Condition, Definition, Quantity
 from workers.replay.examples import Moment
 from workers.replay.targets import Meeting, Spending
+from workers.seeds.stages import APPLY_RULE
 
 DAYS = pl.col("day").n_unique()
 
@@ -78,7 +79,7 @@ def test_an_items_buyers_lead_to_its_next_buyers(regulars):
 def test_a_rule_states_its_definition(regulars):
     answers = {"percent": 10, "days": 120}
     under = regulars.version.parent
-    seed = pipeline.stage("seeds.rules:apply_rule", under, version=regulars.version, rule="spend", answers=answers)
+    seed = pipeline.stage(APPLY_RULE, under, records={"version": regulars.version}, rule="spend", answers=answers)
     [condition] = Definition.stated_by(seed).conditions
     assert (condition.quantity.measure, condition.days) == ("spend", 120)
     met = Definition.stated_by(seed).met(History.load(regulars.history))

@@ -9,9 +9,13 @@ from aiosmtpd.controller import Controller
 from django.urls import reverse
 from django.utils import timezone
 
-from audiences.models import Account, Audience, Job, Notice
-from audiences.schedules.mail import MAX_TRIES, mail_failures
-from audiences.schedules.tasks import start_due, start_refresh
+from audiences.core.accounts.models import Account
+from audiences.core.jobs.models import Job
+from audiences.expansions.models import Audience
+from audiences.expansions.tasks import start_refresh
+from audiences.upkeep.schedules.mail import MAX_TRIES, mail_failures
+from audiences.upkeep.schedules.models import Notice
+from audiences.upkeep.schedules.tasks import start_due
 from tests import made_up
 from tests.running import Product
 from tests.schedules.test_schedule import schedule

@@ -2,10 +2,14 @@ import polars as pl
 import pytest
 from django.urls import reverse
 
-from audiences.jobs.tidy import tidy
-from audiences.models import Audience, Export, Job, Schedule, Seed
-from audiences.schedules.mail import mail_failures
-from audiences.schedules.tasks import start_due
+from audiences.core.jobs.models import Job
+from audiences.expansions.models import Audience
+from audiences.exports.models import Export
+from audiences.seeds.models import Seed
+from audiences.upkeep.retention import tidy
+from audiences.upkeep.schedules.mail import mail_failures
+from audiences.upkeep.schedules.models import Schedule
+from audiences.upkeep.schedules.tasks import start_due
 from tests import made_up
 from tests.exports.test_export import download
 

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from tests.pipeline import load, match, matched_ids
-from workers.errors import BadInput
-from workers.manifest import read_manifest
+from workers.core.errors import BadInput
+from workers.core.manifest import read_manifest
 from workers.seeds.matching import find_list
 
 WANTED = range(20, 32)
@@ -152,7 +152,7 @@ def test_a_long_line_in_a_long_list_is_all_counted(tmp_path, version):
 def test_other_hashes_are_named_even_on_an_opt_out_list(tmp_path, version, name, algorithm, header):
     seed = write(tmp_path, header, lambda n: algorithm(email(n).encode()).hexdigest())
     with pytest.raises(BadInput, match=f"holds {name} hashes"):
-        match(version, seed, at_least=None)
+        match(version, seed, at_least=0)
 
 
 def test_excel_serials_are_dates_but_years_are_not(tmp_path, version):

@@ -2,9 +2,11 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from audiences.api.models import issue_token
-from audiences.models import Audience, Job, Seed
+from audiences.core.accounts.tokens import issue_token
+from audiences.core.jobs.models import Job
+from audiences.expansions.models import Audience
 from audiences.seeds.forms import SeedForm
+from audiences.seeds.models import Seed
 from tests import made_up
 from workers.reading.limits import Limits
 

@@ -7,9 +7,11 @@ import pytest
 
 from tests import crowd, made_up, pipeline
 from tests.made_up import ids
-from workers.errors import BadInput
+from workers.core.errors import BadInput
+from workers.expansion.stages import EXPAND
 from workers.seeds.records import Records
 from workers.seeds.rules import RULES, check_item, choices, possible_rules
+from workers.seeds.stages import APPLY_RULE
 
 EVENTS = """user_id,item_id,timestamp,event,value
 a,hat,2026-01-01,purchase,100
@@ -53,10 +55,10 @@ def test_a_rule_picks_its_people_net_of_refunds(version, rule, answers, people):
 
 def expand_rule(built, rule, **answers):
     seed = pipeline.stage(
-        "seeds.rules:apply_rule", built.version.parent, version=built.version, rule=rule, answers=answers
+        APPLY_RULE, built.version.parent, records={"version": built.version}, rule=rule, answers=answers
     )
     out = pipeline.stage(
-        "expansion.expand:expand", built.version.parent, build=built.build, seed=seed, method="blend", size="5%"
+        EXPAND, built.version.parent, build=built.build, seed=seed, method="blend", listed={"size": "5%"}
     )
     return pipeline.ranked_ids(built.version, out), json.loads((out / "report.json").read_text())
 

@@ -5,7 +5,7 @@ import pytest
 from django.db import OperationalError
 from django.urls import reverse
 
-from audiences import crowding, storage
+from audiences.core import crowding, storage
 
 
 def test_health_says_which_part_is_missing(universe, client):

@@ -11,7 +11,7 @@ from urllib.request import Request, urlopen
 import pytest
 from waitress import wasyncore
 
-from audiences.crowding import THREADS, Download
+from audiences.core.crowding import THREADS, Download
 from lookalike.server import ThreadsOnDemand, create_server
 from tests.running import Product
 from tests.waiting import wait_for

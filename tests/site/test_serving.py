@@ -7,7 +7,7 @@ from urllib.error import HTTPError
 import pytest
 from playwright.sync_api import expect
 
-from tests import clicks, made_up
+from tests import made_up, made_up_clicks
 from tests.site.steps import press, sign_in
 from tests.waiting import wait_for
 
@@ -34,7 +34,7 @@ class Caller(threading.Thread):
 
 
 def test_every_request_gets_scores_through_a_promotion_a_rollback_and_a_killed_process(site):
-    site("load", "shop", made_up.write(site.folder / "shop", **clicks.tables()))
+    site("load", "shop", made_up.write(site.folder / "shop", **made_up_clicks.tables()))
     site(*TRAIN)
     site(*TRAIN)
     site("recommend", "shop", made_up.seed_file(site.folder / "users.csv"), "--top", 2, "--out", "lists.csv")
@@ -53,7 +53,7 @@ def test_every_request_gets_scores_through_a_promotion_a_rollback_and_a_killed_p
         all_get(2)
         site.api("/api/universes/1/rollback", {})
         all_get(1)
-        models = [child for child in site.server.children() if "workers.resident" in child.cmdline()]
+        models = [child for child in site.server.children() if "workers.core.model_process" in child.cmdline()]
         assert len(models) == 2 * len(CALLS)
         for model in models:
             model.kill()
@@ -71,7 +71,7 @@ def test_every_request_gets_scores_through_a_promotion_a_rollback_and_a_killed_p
 
 
 def test_the_recommendations_page_shows_the_recommender_when_its_training_ends(page, site):
-    site("load", "shop", made_up.write(site.folder / "shop", **clicks.tables()))
+    site("load", "shop", made_up.write(site.folder / "shop", **made_up_clicks.tables()))
     site.start()
     sign_in(page, site)
     page.goto(address := f"{site.url}/universes/1/recommender/")

@@ -4,7 +4,8 @@ import pytest
 from django.contrib.staticfiles import finders
 from playwright.sync_api import expect
 
-from audiences.models import Audience, Team
+from audiences.core.accounts.models import Team
+from audiences.expansions.models import Audience
 
 SIZES = ["50", "1,500", "5%", "0,25 %", ".001%", "1-3%", "1%–30%", "100%", "", " 1 0 "]
 REFUSED = ["0", "-5", "101%", "0%", "1.5", "12 people", "5%%", "3-1%", "10-50", "1e2", "many"]

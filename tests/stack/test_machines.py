@@ -15,8 +15,8 @@ import django, os, sys
 sys.path.insert(0, {root!r})
 os.environ["DJANGO_SETTINGS_MODULE"] = "lookalike.settings"
 django.setup()
-from audiences.universes import building
-building.POSTS_PER_SHARD = building.USERS_PER_SHARD = 120
+from audiences.universes import vectors
+vectors.POSTS_PER_SHARD = vectors.USERS_PER_SHARD = 120
 from lookalike.cli import main
 main()
 """

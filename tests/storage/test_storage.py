@@ -4,11 +4,13 @@ import pytest
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from audiences import storage
-from audiences.jobs import tidy as tidying
-from audiences.models import Build, Folder, Stray, Version
+from audiences.core import storage
+from audiences.core.jobs.models import Folder, PendingFolder
+from audiences.core.jobs.tidy import tidy_this_machine
+from audiences.universes.models import Build, Version
+from audiences.upkeep import retention
 from tests.exports.test_export import download
-from workers.manifest import write_manifest
+from workers.core.manifest import write_manifest
 
 
 def is_stored(key):
@@ -25,7 +27,7 @@ def files(stored, tmp_path):
 
 @pytest.fixture
 def no_grace(monkeypatch):
-    monkeypatch.setattr(tidying, "GRACE", timedelta(seconds=-1))
+    monkeypatch.setattr(retention, "GRACE", timedelta(seconds=-1))
 
 
 def test_another_machine_reads_what_this_one_stored(files, settings, tmp_path):
@@ -35,30 +37,30 @@ def test_another_machine_reads_what_this_one_stored(files, settings, tmp_path):
 
 
 def test_files_whose_writer_died_go_when_they_are_due_and_not_before(files):
-    storage.publish(key := Stray.note(), files)
-    tidying.tidy()
+    storage.publish(key := PendingFolder.note(), files)
+    retention.tidy()
     assert is_stored(key)
-    Stray.objects.update(due_at=timezone.now() - timedelta(seconds=1))
-    tidying.tidy()
+    PendingFolder.objects.update(due_at=timezone.now() - timedelta(seconds=1))
+    retention.tidy()
     assert not is_stored(key)
 
 
 def test_files_that_this_database_never_knew_are_left_alone(files, no_grace):
     storage.publish(key := storage.new_key(), files)
-    tidying.tidy()
+    retention.tidy()
     assert is_stored(key)
 
 
 def test_a_machine_drops_its_copy_of_what_another_deleted(stored, settings):
     (copy := settings.CACHE / storage.new_key()).mkdir(parents=True)
-    tidying.tidy_this_machine()
+    tidy_this_machine()
     assert not copy.exists()
 
 
 def test_tidying_deletes_only_what_nothing_needs(audience, no_grace):
     folders, ranking = list(Folder.objects.all()), audience.folder
     audience.delete()
-    tidying.tidy()
+    retention.tidy()
     assert [folder for folder in folders if not is_stored(folder.key)] == [ranking]
 
 
@@ -68,10 +70,10 @@ def test_old_builds_and_versions_go_and_their_audiences_stay(people, audience, p
         version = Version.objects.create(universe=universe, number=number, folder=stored(planted.version))
         universe.build = Build.objects.create(version=version, folder=stored(planted.build))
     universe.save()
-    tidying.tidy()
+    retention.tidy()
     assert (Build.objects.count(), Version.objects.count(), is_stored(first.folder.key)) == (2, 4, False)
     Version.objects.update(created_at=timezone.now() - timedelta(days=8))
-    tidying.tidy()
+    retention.tidy()
     assert sorted(Version.objects.values_list("number", flat=True)) == [2, 3, 4]
     assert download(people.owner, audience) == before
     assert people.owner.get(audience.get_absolute_url()).status_code == 200

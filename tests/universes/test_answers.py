@@ -1,6 +1,6 @@
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from audiences.models import Universe
+from audiences.universes.models import Universe
 from tests.api.test_api import with_token
 
 

@@ -2,7 +2,8 @@ import polars as pl
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from audiences.models import Team, Universe
+from audiences.core.accounts.models import Team
+from audiences.universes.models import Universe
 from tests import made_up
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from workers.core.matrices import Array
+from workers.core.stages import NoResult
 from workers.demo.people import HOBBIES, USERS, email, hobbies
-from workers.manifest import Summary
-from workers.matrices import Array
+from workers.demo.stages import WRITE_SHOP, ShopInput
 
 GOODS = (
     "trail shoes,hydration vest,head torch,energy gels,running socks,rain shell",
@@ -156,7 +157,8 @@ class Shop:
         )
 
 
-def write_shop(out: Path) -> Summary:
+@WRITE_SHOP.implement
+def write_shop(out: Path, given: ShopInput) -> NoResult:
     shop = Shop()
     items = shop.items()
     tables = {

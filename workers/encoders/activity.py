@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from workers.core.matrices import Array
 from workers.encoders.block import Block, Inputs, Tables, bag, input_names
 from workers.encoders.interactions import weighted_events
 from workers.encoders.profile import MIN_HOLDERS, profile_inputs, profile_vectors
-from workers.matrices import Array
 from workers.reading.events import purchase_sign
-from workers.settings import Settings
+from workers.universe.settings import Settings
 
 # A handful of counts that mostly move together.
 WEIGHT = 0.25

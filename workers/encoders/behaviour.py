@@ -6,13 +6,13 @@ import scipy.sparse as sp
 from implicit.cpu.als import AlternatingLeastSquares
 from threadpoolctl import threadpool_limits
 
-from workers import progress
+from workers.core import progress
+from workers.core.matrices import SPARSE_SAMPLE, Array, Sparse, factorise, holders, spaced, tfidf, unit_rows
+from workers.core.parallel import THREADS
+from workers.core.words import split_words
 from workers.encoders.block import Block, Inputs, Tables, bag, input_names, rows_of
 from workers.encoders.interactions import weighted_events
-from workers.encoders.words import split_words
-from workers.matrices import SPARSE_SAMPLE, Array, Sparse, factorise, holders, spaced, tfidf, unit_rows
-from workers.parallel import THREADS
-from workers.settings import Settings
+from workers.universe.settings import Settings
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:

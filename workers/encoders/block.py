@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from workers.array_files import appending, save_sparse
-from workers.manifest import Summary
-from workers.matrices import CHUNK, Array, Sparse, Standard, tally
-from workers.parallel import spans
+from workers.core.array_files import appending, save_sparse
+from workers.core.manifest import Summary
+from workers.core.matrices import CHUNK, Array, Sparse, Standard, tally
+from workers.core.parallel import spans
+from workers.encoders.stages import BlockResult
 from workers.reading.values import looked_up
 
 Tables = dict[str, pl.LazyFrame]
@@ -53,7 +55,7 @@ def input_names(kind: str, field: str | pl.Series, values: pl.Series) -> pl.Data
     return values.cast(pl.String).to_frame("value").with_columns(field=pl.lit(field), kind=pl.lit(kind))
 
 
-def save_block(folder: Path, block: Block) -> Summary:
+def save_block(folder: Path, block: Block) -> BlockResult:
     standards = {name: Standard.fit(vectors) for name, vectors in block.parts.items()}
     parts = {name: vectors for name, vectors in block.parts.items() if standards[name].factor}
     if not parts:
@@ -69,7 +71,7 @@ def save_block(folder: Path, block: Block) -> Summary:
         block.inputs.names.write_parquet(folder / "inputs.parquet")
     if block.graph is not None:
         save_sparse(folder, "graph", block.graph)
-    return {
+    result = {
         "users": int(known.sum()),
         "parts": {name: vectors.shape[1] for name, vectors in parts.items()},
         "inputs": block.inputs.names.height if block.inputs else 0,
@@ -77,3 +79,4 @@ def save_block(folder: Path, block: Block) -> Summary:
         "graph": block.graph is not None,
         **block.facts,
     }
+    return cast(BlockResult, result)

@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 import xgboost
 
-from workers.manifest import Summary
-from workers.matrices import Array, Sparse, holders, tally
+from workers.core.manifest import Summary
+from workers.core.matrices import Array, Sparse, holders, tally
 
 # Each guessable label costs a tree per round, so only the commonest are guessed.
 GUESSABLE = 48

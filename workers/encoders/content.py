@@ -10,12 +10,12 @@ import polars as pl
 import scipy.sparse as sp
 from gensim.models import Doc2Vec
 
-from workers import progress
+from workers.core import progress
+from workers.core.matrices import Array, Sparse, factorise, product, row_means, standardise, tally, tfidf, unit_rows
+from workers.core.parallel import THREADS
 from workers.encoders.block import Block, Inputs, Tables, input_names, rows_of
 from workers.encoders.silence import reactions
-from workers.matrices import Array, Sparse, factorise, product, row_means, standardise, tally, tfidf, unit_rows
-from workers.parallel import THREADS
-from workers.settings import Settings
+from workers.universe.settings import Settings
 
 # gensim drops whatever a document has past this many words.
 MAX_WORDS = 10_000

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from workers.core.matrices import standardise, unit_rows, whiten
 from workers.encoders.block import Block, Tables, rows_of
-from workers.matrices import standardise, unit_rows, whiten
-from workers.settings import Settings
+from workers.universe.settings import Settings
 
 CHANNELS = 512
 

@@ -4,8 +4,8 @@ import polars as pl
 
 from workers.encoders.block import Tables
 from workers.reading.events import event_weight
-from workers.settings import Settings
-from workers.tables.period import LOGS, period_of
+from workers.universe.period import LOGS, period_of
+from workers.universe.settings import Settings
 
 OUTCOMES = ("click", "like", "complete", "convert", "skip")
 

@@ -4,15 +4,15 @@ import numpy as np
 import polars as pl
 from gensim.models import KeyedVectors, Word2Vec
 
-from workers import progress
+from workers.core import progress
+from workers.core.errors import BadInput
+from workers.core.matrices import Array, Sparse, factorise, holders, product, spaced, tfidf, unit_rows
+from workers.core.parallel import THREADS
+from workers.core.words import split_words
 from workers.encoders.block import Block, Inputs, Tables, bag, input_names
 from workers.encoders.completion import CLUES, complete_labels
 from workers.encoders.profile import profile_inputs, profile_vectors
-from workers.encoders.words import split_words
-from workers.errors import BadInput
-from workers.matrices import Array, Sparse, factorise, holders, product, spaced, tfidf, unit_rows
-from workers.parallel import THREADS
-from workers.settings import Settings
+from workers.universe.settings import Settings
 
 TRAINING_WORDS, TRAINING_USERS = 3_000_000, 100_000
 

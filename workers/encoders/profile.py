@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
+from workers.core.matrices import Array, Sparse, factors, product, spaced
 from workers.encoders.block import Block, Inputs, Tables, bag, input_names
-from workers.matrices import Array, Sparse, factors, product, spaced
-from workers.settings import Settings
+from workers.universe.settings import Settings
 
 BANDS = 6
 MAX_CATEGORIES = 1000

@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from workers import progress
+from workers.core import progress
+from workers.core.matrices import Array, Sparse, factors, product, row_means, tally, tfidf, unit_rows
+from workers.core.parallel import in_threads, spans
+from workers.core.skipgram import skip_gram
 from workers.encoders.block import Block, Inputs, Tables, input_names, rows_of
 from workers.encoders.walks import walk
-from workers.matrices import Array, Sparse, factors, product, row_means, tally, tfidf, unit_rows
-from workers.parallel import in_threads, spans
-from workers.settings import Settings
-from workers.skipgram import skip_gram
+from workers.universe.settings import Settings
 
 # Answering or passing on someone's post says more than following them.
 KIND_WEIGHTS = {"follow": 1.0, "repost": 2.0, "comment": 2.0}

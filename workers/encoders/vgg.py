@@ -11,11 +11,11 @@ from PIL import Image
 from safetensors.torch import load_file
 from torchvision.models import vgg
 
-from workers import progress
-from workers.devices import best_device
-from workers.errors import BadInput
-from workers.matrices import Array, unit_rows
-from workers.parallel import spans
+from workers.core import progress
+from workers.core.devices import best_device
+from workers.core.errors import BadInput
+from workers.core.matrices import Array, unit_rows
+from workers.core.parallel import spans
 
 REPOSITORY, FILE = "timm/vgg16.tv_in1k", "model.safetensors"
 WEIGHTS_VARIABLE = "LOOKALIKE_VGG16_WEIGHTS"

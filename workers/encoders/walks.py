@@ -8,7 +8,7 @@ table per pair of edges.
 import numba
 import numpy as np
 
-from workers.matrices import Array, Sparse
+from workers.core.matrices import Array, Sparse
 
 
 def walk(graph: Sparse, starts: Array, length: int, p: float, q: float, random_state: int = 0) -> Array:

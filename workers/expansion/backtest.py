@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary
+from workers.core.matrices import Array
+from workers.core.reach import HEADLINES, Reach, average_precision
 from workers.expansion.rank import Expansion
 from workers.expansion.request import make_request, read_people, read_reads
-from workers.expansion.space import Space
-from workers.manifest import Summary
-from workers.matrices import Array
-from workers.reach import HEADLINES, Reach, average_precision
+from workers.expansion.stages import BACKTEST, BacktestInput, BacktestResult
+from workers.fusion.space import Space
 from workers.reading.limits import MIN_SEED
 from workers.replay.prepared import Prepared
 
@@ -21,9 +22,10 @@ HIDDEN_SHARE = 0.3
 MIN_HIDDEN = 5
 
 
-def backtest(out: Path, build: Path, seed: Path, after: str | None = None, history: Path | None = None) -> Summary:
-    """With `after`, a date, the build must have been made without anything from that day on."""
-    space, people = Space.open(build), read_people(seed)
+@BACKTEST.implement
+def backtest(out: Path, given: BacktestInput) -> BacktestResult:
+    after = given.after
+    space, people = Space.open(given.build), read_people(given.seed)
     people = people.filter(np.isin(people["key"].to_numpy(), space.keys))
     by_date = bool(after) and "date" in people.columns
     if after and by_date:
@@ -42,13 +44,13 @@ def backtest(out: Path, build: Path, seed: Path, after: str | None = None, histo
         raise BadInput(
             f"Nothing was known of the hidden people{f' before {after}' if after else ''}, so none can be found."
         )
-    unlike = read_people(seed, "unlike")
+    unlike = read_people(given.seed, "unlike")
     # What defines the whole seed defines its hidden part too, so give-aways are looked for in the whole.
     whole_seed = make_request(space.keys, people.select("key"), unlike=unlike)
-    whole = Expansion.prepare(space, replace(whole_seed, reads=read_reads(seed)))
+    whole = Expansion.prepare(space, replace(whole_seed, reads=read_reads(given.seed)))
     request = make_request(space.keys, kept, unlike=unlike)
     expansion = Expansion.prepare(whole.space, request)
-    past = _before(history, after) if after and by_date else None
+    past = _before(given.history, after) if after and by_date else None
     default = Expansion.prepare(whole.space, request, past) if past else expansion
     rankings = {"blend": default.rank("blend").scores, "cosine": expansion.rank("cosine").scores}
     rankings["active"] = space.breadth

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workers.errors import BadInput
-from workers.expansion.computed import in_chunks
+from workers.core.errors import BadInput
+from workers.core.matrices import Array, spaced
+from workers.core.parallel import in_threads
+from workers.core.stacking import fit_weights
 from workers.expansion.examples import FOLDS, Examples
 from workers.expansion.scorers import SCORERS, Linear, Model, centroid
-from workers.expansion.space import Space
-from workers.matrices import Array, spaced
-from workers.parallel import in_threads
-from workers.stacking import fit_weights
+from workers.fusion.computed import in_chunks
+from workers.fusion.space import Space
 
 # The dear scorers read this share of a large universe, and all of a small one.
 FRONT_SHARE, MIN_FRONT = 0.08, 60_000

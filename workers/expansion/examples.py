@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
+from workers.core.matrices import Array
+from workers.core.reach import Reach
 from workers.expansion.request import Request
-from workers.expansion.space import Space
-from workers.matrices import Array
-from workers.reach import Reach
+from workers.fusion.space import Space
 from workers.reading.limits import MIN_SEED
 
 FOLDS = 5

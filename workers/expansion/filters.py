@@ -3,31 +3,35 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.expansion.request import NOBODY, read_people
+from workers.expansion.stages import Filters, WhoIsListed
 from workers.reading.contacts import COUNTRY_HEADER, country_code
-from workers.tables.period import period_of_version
-from workers.tables.version import MEMBERS, earlier_rows
+from workers.universe.period import period_of_version
+from workers.universe.version import MEMBERS, earlier_rows
 
 NO_COUNTRIES = "The users have no country column in which they differ, so there is nothing to filter by."
 NO_TIMES = "This universe has no events with times, so recent activity cannot be told."
 
 
-def left_out(excluded: Sequence[Path | None], filters: dict[str, Any] | None) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Those who are on one of these lists, and those who fail a filter."""
-    named = pl.concat([NOBODY, *(read_people(folder).select("key") for folder in excluded)])
-    return named, filtered_out(**filters) if filters else NOBODY
+def left_out(listed: WhoIsListed) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Those who are on a list to exclude, and those who fail a filter."""
+    lists = [read_people(folder).select("key") for folder in (listed.exclude, *listed.excluded_seeds)]
+    filtered = filtered_out(listed.filters) if listed.filters else NOBODY
+    return pl.concat([NOBODY, *lists]), filtered
 
 
-def filtered_out(version: Path, countries: list[str], active_days: int | None) -> pl.DataFrame:
+def filtered_out(filters: Filters) -> pl.DataFrame:
     """The keys of those who fail a filter, or of whom it is not known."""
-    everyone = pl.read_parquet(version / MEMBERS).select("key")
-    passing = [_in_countries(version, countries)] if countries else []
-    passing += [_active(version, active_days)] if active_days else []
+    everyone = pl.read_parquet(filters.version / MEMBERS).select("key")
+    passing = []
+    if filters.countries:
+        passing.append(_in_countries(filters.version, filters.countries))
+    if filters.active_days:
+        passing.append(_active(filters.version, filters.active_days))
     return pl.concat([everyone.clear(), *(everyone.join(keys, on="key", how="anti") for keys in passing)])
 
 
@@ -40,7 +44,7 @@ def has_timed_events(version: Path) -> bool:
     return "timestamp" in earlier_rows(version, "events").collect_schema()
 
 
-def _in_countries(version: Path, countries: list[str]) -> pl.DataFrame:
+def _in_countries(version: Path, countries: Sequence[str]) -> pl.DataFrame:
     if not (column := country_column(version)):
         raise BadInput(NO_COUNTRIES)
     users = earlier_rows(version, "users")

@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from workers.expansion.space import COLUMNAR, Space
-from workers.manifest import Summary
-from workers.matrices import Array, holders, spaced
-from workers.privacy.protected import is_protected
+from workers.core.manifest import Summary
+from workers.core.matrices import Array, holders, spaced
+from workers.fusion.space import COLUMNAR, Space
 from workers.reading.limits import MIN_SEED
+from workers.universe.sensitive.protected import is_protected
 
 # A condition gives the seed away when it covers this much of it, and the seed is this much of those who meet it.
 COVERS, OWNS = 0.9, 0.6

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from workers.core.matrices import Array, holders, spaced
 from workers.expansion.blend import Ranking, check
-from workers.expansion.computed import for_everyone
 from workers.expansion.examples import Examples
 from workers.expansion.request import Request
 from workers.expansion.scorers import logistic
-from workers.expansion.space import TIMED, Space
+from workers.fusion.computed import for_everyone
+from workers.fusion.space import TIMED, Space
 from workers.history.history import History, moved
-from workers.matrices import Array, holders, spaced
-from workers.privacy.protected import is_protected
 from workers.reading.limits import MIN_SEED
 from workers.replay.prepared import Prepared
 from workers.replay.replay import Replay, replay
 from workers.replay.search import find_definition, first_exclusive_days
 from workers.replay.targets import Dated, Meeting, Spending, Target
+from workers.universe.sensitive.protected import is_protected
 
 # For a seed that items define: the share of today's blend in the ranking, beside the replay.
 BLEND_SHARE = 0.6

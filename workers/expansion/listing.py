@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from workers.core.matrices import Array
 from workers.expansion.rank import Expansion
 from workers.exports.size import Size
-from workers.matrices import Array
 
 
 @dataclass(frozen=True)

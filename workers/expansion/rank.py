@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from workers.core.manifest import Summary
+from workers.core.matrices import CHUNK, Array, unit_rows
+from workers.core.parallel import spans
 from workers.expansion.blend import Checked, Ranking, check_parts, check_scorers, combine
-from workers.expansion.computed import for_everyone
 from workers.expansion.examples import UNLIKE_SHARE, Examples, draw_examples
 from workers.expansion.give_aways import describe, find_give_aways, known_give_aways, mask_of, protected_inputs
 from workers.expansion.joining import Replayed, replay_seed, with_blend, with_untimed_likeness
 from workers.expansion.request import Request
-from workers.expansion.space import TIMED, Space
-from workers.manifest import Summary
-from workers.matrices import CHUNK, Array, unit_rows
-from workers.parallel import spans
+from workers.fusion.computed import for_everyone
+from workers.fusion.space import TIMED, Space
 from workers.replay.prepared import Prepared
 
 

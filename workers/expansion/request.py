@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from workers.matrices import Array
-from workers.replay.definition import Definition
+from workers.core.matrices import Array
+from workers.history.definition import Definition
 
 NOBODY = pl.DataFrame(schema={"key": pl.UInt32})
 

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from workers.descent import descend, sigmoid, softplus
-from workers.expansion.computed import Computed, for_everyone
+from workers.core.descent import descend, sigmoid, softplus
+from workers.core.matrices import Array, Sparse, holders, tally
 from workers.expansion.examples import FOLDS, Examples
-from workers.expansion.space import COLUMNAR, Space
-from workers.matrices import Array, Sparse, holders, tally
+from workers.fusion.computed import Computed, for_everyone
+from workers.fusion.space import COLUMNAR, Space
 
 Features = Array | Sparse | Computed
 # The links that one round of PageRank may follow.

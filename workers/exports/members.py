@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from workers.exports.formats import Format
 from workers.exports.naming import id_is_a_contact
 from workers.exports.size import Size
-from workers.tables.identity import read_identity, read_standing
-from workers.tables.marks import EMAIL
-from workers.tables.persons import without_placeholders
+from workers.universe.identity import read_identity, read_standing
+from workers.universe.marks import EMAIL
+from workers.universe.persons import without_placeholders
 
 PREVIEW = 20
 # Beside a ranking: the keys of its seed, and of those who were named to be left out.

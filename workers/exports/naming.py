@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from workers.reading.contacts import EMAIL, sha256
-from workers.tables.identity import read_identity
-from workers.tables.marks import DETAILS
-from workers.tables.persons import without_placeholders
+from workers.universe.identity import read_identity
+from workers.universe.marks import DETAILS
+from workers.universe.persons import without_placeholders
 
 # Ids with e-mails and phones; ids alone; or ids with those that are themselves an e-mail or phone hashed.
 Shown = Literal["contacts", "ids", "hashes"]

@@ -9,8 +9,8 @@ import polars as pl
 
 from workers.exports.members import Reach
 from workers.exports.naming import id_is_a_phone, with_details
-from workers.tables.identity import read_secret, read_standing
-from workers.tables.marks import CONTACTS, DETAILS, marked, spellings
+from workers.universe.identity import read_secret, read_standing
+from workers.universe.marks import CONTACTS, DETAILS, marked, spellings
 
 SENT = "sent.parquet"
 

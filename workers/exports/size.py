@@ -2,7 +2,7 @@ import re
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from workers.core.manifest import Summary, read_manifest
+from workers.core.matrices import Array
 from workers.exports.members import Ranking
 from workers.exports.size import Size
-from workers.manifest import Summary, read_manifest
-from workers.matrices import Array
 from workers.reading.limits import MIN_GROUP
 
 # For each `key`: net `spend` and `orders` so far, the `chance` of buying, and the `expected` net spend.

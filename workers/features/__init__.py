@@ -1,8 +1,8 @@
 """What was known of a user and an item at some moment. Training and serving run this same code."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
-from workers.privacy.policy import Mark, Policy
+from workers.universe.sensitive.policy import Mark, Policy
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 
@@ -19,3 +19,6 @@ class Options:
     @property
     def policy(self) -> Policy:
         return Policy(self.allow_sensitive, self.sensitive_marks)
+
+    def cache_key(self) -> object:
+        return [asdict(self), self.policy.cache_key()]

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from workers.features.tables import Tables, as_numbers
-from workers.matrices import Array
+from workers.core.matrices import Array
 from workers.reading.values import looked_up
+from workers.universe.usable import Tables, as_numbers
 
 PRICE_BANDS, BANDS = 5, 10
 MAX_ATTRIBUTES, MAX_NUMBERS = 20, 4

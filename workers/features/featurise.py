@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from workers.core.matrices import Array
+from workers.core.parallel import in_threads, spans
 from workers.features import DAY, HOUR, MINUTE, Options, scan
 from workers.features.history import History, Past
 from workers.features.log import context_code
 from workers.features.schema import ITEM_FIELDS, Features, Schema
-from workers.features.tables import as_numbers
 from workers.features.tallies import RATES, logit, smoothed
-from workers.matrices import Array
-from workers.parallel import in_threads, spans
 from workers.reading.values import looked_up
-from workers.tables.directory import NOBODY
+from workers.universe.directory import NOBODY
+from workers.universe.usable import as_numbers
 
 ITEM_VECTORS, USER_VECTORS = "item_vectors.parquet", "user_vectors.parquet"
 # Dense features that begin so depend on one ranker's vectors, and mean nothing to another.

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from workers.core.matrices import Array
+from workers.core.parallel import spans
 from workers.features import Options
 from workers.features.catalogue import Catalogue
 from workers.features.log import Live, Log, live_log, read_log, usable_events
-from workers.features.tables import open_tables
 from workers.features.tallies import RATES, Tallies, logit, smoothed, tries_and_hits
-from workers.matrices import Array
-from workers.parallel import spans
-from workers.privacy.sensitive import withheld_items
+from workers.universe.sensitive.withholding import withheld_items
+from workers.universe.usable import open_tables
 
 MAX_ATTRIBUTES = 7
 

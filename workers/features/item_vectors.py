@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from workers.core.matrices import Array
+from workers.core.skipgram import skip_gram
 from workers.features import MINUTE
 from workers.features.catalogue import PRICE_BAND, REGION, Catalogue
 from workers.features.log import BRIEF, CONVERTED, LIKED, Log
-from workers.matrices import Array
-from workers.skipgram import skip_gram
 
 WIDTH, WINDOW = 32, 5
 CONVERSION_WITHIN = 15 * MINUTE

@@ -1,4 +1,4 @@
-"""What the API has logged, as a job hands it over: a folder with `events.parquet` and `served.parquet`.
+"""What the API has logged, as a job hands it over: a folder with `events.parquet` and, to train on, `served.parquet`.
 
 Both name a `person` by a keyed hash of their id, so that someone who is not a user yet has a history too.
 """
@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from workers.core.matrices import Array
 from workers.features.log import OUTCOMES, Live
-from workers.features.meanings import MEANINGS
-from workers.matrices import Array
-from workers.tables.identity import Identity
+from workers.universe.identity import Identity
+from workers.universe.meanings import MEANINGS
 
 TEXT, MOMENT = pl.String(), pl.Datetime("us")
 EVENTS = pl.Schema(
@@ -43,7 +43,7 @@ SERVED = pl.Schema(
 def _with_keys(live: Path, name: str, identity: Path) -> pl.DataFrame:
     """Strangers get keys past the last, which hold for this job only."""
     rows = pl.read_parquet(live / f"{name}.parquet")
-    logs = (pl.read_parquet(live / f"{log}.parquet", columns=["person"]) for log in ("events", "served"))
+    logs = (pl.read_parquet(log, columns=["person"], glob=False) for log in live.glob("*.parquet"))
     people = pl.concat(logs)["person"].unique().sort()
     if rows.is_empty():
         return rows.with_columns(user_id=pl.lit(None, pl.UInt32))

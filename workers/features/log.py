@@ -8,15 +8,15 @@ from typing import Any, TypedDict
 import numpy as np
 import polars as pl
 
+from workers.core.matrices import Array
 from workers.features import DAY, MINUTE
 from workers.features.catalogue import Catalogue
-from workers.features.meanings import MEANINGS, is_block, is_unblock
-from workers.features.tables import Tables, as_category
-from workers.matrices import Array
-from workers.privacy.policy import Policy, is_withheld
 from workers.reading.events import PURCHASES, event_weight, weight_of
 from workers.reading.values import looked_up
-from workers.tables.period import usual_days
+from workers.universe.meanings import MEANINGS, is_block, is_unblock
+from workers.universe.period import usual_days
+from workers.universe.sensitive.policy import Policy, is_withheld
+from workers.universe.usable import Tables, as_category
 
 # A row's flags. One is SHOWN if it is an impression, and an EVENT if it has nothing to do with any.
 SHOWN, EVENT, CLICKED, LIKED, COMPLETED, CONVERTED, SKIPPED, BRIEF = (1 << bit for bit in range(8))

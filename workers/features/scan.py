@@ -3,9 +3,9 @@
 import numba
 import numpy as np
 
+from workers.core.matrices import Array
 from workers.features import DAY, HOUR, MINUTE
 from workers.features.log import CLICKED, COMPLETED, LIKED, SHOWN, SKIPPED
-from workers.matrices import Array
 
 LOOK_BACK = 300
 WINDOWS = {"hour": HOUR, "day": DAY, "week": 7 * DAY}

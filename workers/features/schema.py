@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from workers.array_files import load_array
-from workers.matrices import Array
+from workers.core.array_files import load_array
+from workers.core.matrices import Array
 
 SCHEMA = "schema.json"
 # The first fields, which the sequences are made of too.

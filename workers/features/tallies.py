@@ -4,9 +4,9 @@ import numba
 import numpy as np
 import polars as pl
 
+from workers.core.matrices import Array
 from workers.features import HOUR
 from workers.features.log import CLICKED, COMPLETED, EVENT, LIKED, SHOWN, Log
-from workers.matrices import Array
 
 # Each rate is hits over tries.
 RATES = ("click", "like", "completion")

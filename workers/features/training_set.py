@@ -1,7 +1,7 @@
 """The stage that turns a version's impressions, and what was served since, into a training set."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -9,21 +9,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from workers import progress
-from workers.array_files import load_array
-from workers.errors import BadInput
-from workers.features import DAY, HOUR, Options
+from workers.core import progress
+from workers.core.array_files import load_array
+from workers.core.errors import BadInput
+from workers.core.manifest import read_manifest
+from workers.core.matrices import Array, spaced
+from workers.features import DAY, HOUR
 from workers.features.featurise import ITEM_VECTORS, LEARNT, USER_VECTORS, Featuriser, Queries
 from workers.features.history import History
 from workers.features.item_vectors import item_vectors
 from workers.features.live import read_live, served_impressions, unpack_features
 from workers.features.log import OUTCOMES
 from workers.features.schema import ITEM_FIELDS, Features, Schema
-from workers.features.tables import Tables, open_tables
-from workers.manifest import Summary, read_manifest
-from workers.matrices import Array, spaced
-from workers.privacy.policy import Policy
-from workers.privacy.sensitive import withheld_items
+from workers.features.stages import (
+    CHECK_LOG,
+    MAKE_TRAINING_SET,
+    CheckLogResult,
+    LogInput,
+    TrainingSetInput,
+    TrainingSetResult,
+)
+from workers.universe.sensitive.policy import Policy
+from workers.universe.sensitive.withholding import withheld_items
+from workers.universe.usable import Tables, open_tables
 
 MAX_ROWS, MIN_ROWS, MIN_CLICKS = 2_000_000, 200, 20
 MAX_CONTEXTS, MAX_VOCABULARY, MIN_COUNT = 8, 200_000, 5
@@ -62,11 +70,12 @@ class TrainingSet:
         return Features.stacked([self.features[self.tune :], self.frozen])
 
 
-def check_log(out: Path, version: Path, options: dict[str, Any], identity: Path, live: Path) -> Summary:
+@CHECK_LOG.implement
+def check_log(out: Path, given: LogInput) -> CheckLogResult:
     """A light stage that refuses a log early, and says until when vectors may learn."""
-    policy = Policy.of(options)
-    tables = open_tables(version, policy)
-    shown = _impressions(tables, withheld_items(version, policy), identity, live)
+    policy = given.options.policy
+    tables = open_tables(given.version, policy)
+    shown = _impressions(tables, withheld_items(given.version, policy), given.identity, given.live.path)
     times = [
         shown["timestamp"],
         *([tables["events"].select("timestamp").collect().to_series()] if "events" in tables else []),
@@ -112,34 +121,35 @@ def _splits(shown: pl.DataFrame) -> list[int]:
     return [int(np.searchsorted(times, times[int(share * len(times))])) for share in SPLITS]
 
 
-def make_training_set(
-    out: Path,
-    version: Path,
-    options: dict[str, Any],
-    identity: Path,
-    live: Path,
-    vectors_until: str,
-    build: Path | None,
-) -> Summary:
-    """`build` is of the data before `vectors_until`."""
-    chosen = Options(**options)
-    shown = _impressions(open_tables(version, chosen.policy), withheld_items(version, chosen.policy), identity, live)
-    schema = _schema(shown, options, int(datetime.fromisoformat(vectors_until).replace(tzinfo=UTC).timestamp() * 1000))
-    history = History(version, chosen, schema.contexts)
+@MAKE_TRAINING_SET.implement
+def make_training_set(out: Path, given: TrainingSetInput) -> TrainingSetResult:
+    chosen = given.log.options
+    shown = _impressions(
+        open_tables(given.log.version, chosen.policy),
+        withheld_items(given.log.version, chosen.policy),
+        given.log.identity,
+        given.log.live.path,
+    )
+    schema = _schema(
+        shown, asdict(chosen), int(datetime.fromisoformat(given.vectors_until).replace(tzinfo=UTC).timestamp() * 1000)
+    )
+    history = History(given.log.version, chosen, schema.contexts)
     vectors = item_vectors(
         history.log[history.log.time < schema.vectors_from], history.catalogue, chosen.session_gap_hours * HOUR
     )
     pl.DataFrame({"item_id": history.catalogue.ids, "vector": vectors})[1:].write_parquet(out / ITEM_VECTORS)
-    if build:
-        whitened = load_array(build, "whitened")[:, :USER_WIDTH].copy()
-        pl.DataFrame({"key": load_array(build, "keys"), "vector": whitened}).write_parquet(out / USER_VECTORS)
+    if given.build:
+        whitened = load_array(given.build, "whitened")[:, :USER_WIDTH].copy()
+        pl.DataFrame({"key": load_array(given.build, "keys"), "vector": whitened}).write_parquet(out / USER_VECTORS)
     progress.report(0.4)
 
-    featuriser, (tune, test) = Featuriser(version, schema, history).use_vectors(out), _splits(shown)
+    featuriser, (tune, test) = Featuriser(given.log.version, schema, history).use_vectors(out), _splits(shown)
     users, context = shown["user_id"].cast(pl.Int64).to_numpy(), shown.select("^context_.*$").to_dict(as_series=False)
     queries = featuriser.queries(users, shown["item_id"], shown["timestamp"].dt.epoch("ms").to_numpy(), context)
     schema.vocabularies = _vocabularies(featuriser, queries[:tune])
-    features = featuriser(queries, past := history.past(history.with_live(read_live(live, identity))))
+    features = featuriser(
+        queries, past := history.past(history.with_live(read_live(given.log.live.path, given.log.identity)))
+    )
     as_served = _as_served(features.dense, featuriser.names, shown)
     kept = _informative(features.dense[:tune])
     schema.dense = [featuriser.names[place] for place in kept]
@@ -154,7 +164,16 @@ def make_training_set(
         for name, row in {"from": 0, "test_from": test, "to": -1}.items()
     }
     ordered = "request_id" in shown.columns and "position" in shown.columns
-    return {"rows": shown.height, "as_served": as_served, "tune": tune, "test": test, "has_positions": ordered, **days}
+    return {
+        "rows": shown.height,
+        "as_served": as_served,
+        "tune": tune,
+        "test": test,
+        "has_positions": ordered,
+        "from": days["from"],
+        "test_from": days["test_from"],
+        "to": days["to"],
+    }
 
 
 def _schema(shown: pl.DataFrame, options: dict[str, Any], vectors_from: int) -> Schema:

@@ -7,46 +7,47 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from workers import progress
-from workers.array_files import appending, load_array, save_sparse
-from workers.expansion.space import WHITENING, Space
+from workers.core import progress
+from workers.core.array_files import appending, load_array, save_sparse
+from workers.core.manifest import write_manifest
+from workers.core.matrices import Whitening, spaced, unit_rows
+from workers.core.parallel import spans
+from workers.core.stages import NoResult
+from workers.encoders.stages import BlockResult
 from workers.fusion.gather import Blocks, gather_graph, gather_inputs, write_neighbours
 from workers.fusion.network import Fusion, train_fusion
-from workers.manifest import Summary, write_manifest
-from workers.matrices import Whitening, spaced, unit_rows
-from workers.parallel import spans
-from workers.settings import Settings
+from workers.fusion.space import WHITENING, Space
+from workers.fusion.stages import FIT_LAYERS, FUSE, SCORE_USERS, FuseInput, FuseResult, FusionInput, ScoreUsersInput
 
 CHUNK = 8192
 # Half precision halves the largest file. What a pass over everyone reads stays as the processor wants it.
 PER_USER = {"blocks": np.float16, "vectors": np.float32, "whitened": np.float32, "has_data": np.bool_}
 
 
-def fuse(
-    out: Path,
-    version: Path,
-    blocks: dict[str, Path],
-    settings: dict[str, Any],
-    fitted: Path | None = None,
-    scored: Sequence[Path] = (),
-) -> Summary:
+@FUSE.implement
+def fuse(out: Path, given: FuseInput) -> FuseResult:
+    fusion = given.fusion
     with tempfile.TemporaryDirectory() as scratch:
+        fitted = given.fitted
         if not fitted:
-            fit(fitted := Path(scratch), version, blocks, settings)
-            score(out, version, blocks, settings, fitted, shard=0, shards=1)
-        return _assemble(out, version, Blocks.open(version, blocks, fitted), scored)
+            fitted = Path(scratch)
+            fit(fitted, fusion)
+            score(out, ScoreUsersInput(fusion, fitted, shard=0, shards=1))
+        blocks = Blocks.open(fusion.members.path, fusion.blocks, fitted)
+        return _assemble(out, fusion.members.path, blocks, given.scored)
 
 
-def fit(out: Path, version: Path, blocks: dict[str, Path], settings: dict[str, Any]) -> Summary:
+@FIT_LAYERS.implement
+def fit(out: Path, given: FusionInput) -> BlockResult:
     """The layers and the whitening. The folder is also the block of each user's neighbours."""
-    write_manifest(out, neighbours := write_neighbours(out, Blocks.open(version, blocks)))
-    inputs = Blocks.open(version, blocks, out)
-    network = train_fusion(inputs, Settings(**settings))
+    neighbours = write_neighbours(out, Blocks.open(given.members.path, given.blocks))
+    write_manifest(out, neighbours)
+    inputs = Blocks.open(given.members.path, given.blocks, out)
+    network = train_fusion(inputs, given.settings)
     sample = inputs[spaced(inputs.known)]
     network.centre_on(sample)
     network.save(out / "layers.safetensors")
@@ -54,13 +55,12 @@ def fit(out: Path, version: Path, blocks: dict[str, Path], settings: dict[str, A
     return neighbours
 
 
-def score(
-    out: Path, version: Path, blocks: dict[str, Path], settings: dict[str, Any], fitted: Path, shard: int, shards: int
-) -> Summary:
-    inputs, chosen = Blocks.open(version, blocks, fitted), Settings(**settings)
-    network = Fusion.load(fitted / "layers.safetensors", inputs.widths, chosen)
-    whitening = Whitening(**np.load(fitted / "whitening.npz"))
-    rows = np.array_split(np.arange(inputs.users), shards)[shard]
+@SCORE_USERS.implement
+def score(out: Path, given: ScoreUsersInput) -> NoResult:
+    inputs, chosen = Blocks.open(given.fusion.members.path, given.fusion.blocks, given.fitted), given.fusion.settings
+    network = Fusion.load(given.fitted / "layers.safetensors", inputs.widths, chosen)
+    whitening = Whitening(**np.load(given.fitted / "whitening.npz"))
+    rows = np.array_split(np.arange(inputs.users), given.shards)[given.shard]
     widths = {"blocks": [sum(inputs.widths)], "vectors": [chosen.vector_width], "whitened": [len(whitening.mean)]}
     with ExitStack() as files:
         append = {
@@ -78,7 +78,7 @@ def score(
     return {}
 
 
-def _assemble(out: Path, version: Path, inputs: Blocks, scored: Sequence[Path]) -> Summary:
+def _assemble(out: Path, version: Path, inputs: Blocks, scored: Sequence[Path]) -> FuseResult:
     for name, dtype in PER_USER.items() if scored else ():
         with appending(out, name, (inputs.users, *load_array(scored[0], name).shape[1:]), dtype) as append:
             for shard in scored:
@@ -93,6 +93,11 @@ def _assemble(out: Path, version: Path, inputs: Blocks, scored: Sequence[Path]) 
     if (graph := gather_graph(inputs)) is not None:
         save_sparse(out, "graph", graph)
     with_data = int(load_array(out, "has_data").sum())
-    summary = {"users": inputs.users, "with_data": with_data, "parts": inputs.parts, "graph": graph is not None}
-    Space.open(out, summary).save_totals(out)
+    summary: FuseResult = {
+        "users": inputs.users,
+        "with_data": with_data,
+        "parts": inputs.parts,
+        "graph": graph is not None,
+    }
+    Space.open(out, dict(summary)).save_totals(out)
     return summary

@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from workers.array_files import load_array, load_sparse, widened
+from workers.core.array_files import load_array, load_sparse, widened
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary, read_manifest
+from workers.core.matrices import Array, Sparse, factors, product, row_means, spaced
+from workers.core.parallel import spans
 from workers.encoders.block import Block, save_block
-from workers.errors import BadInput
-from workers.manifest import Summary, read_manifest
-from workers.matrices import Array, Sparse, factors, product, row_means, spaced
-from workers.parallel import spans
+from workers.encoders.stages import BlockResult
 
 NEIGHBOURS_WIDTH = 128
 
@@ -128,7 +129,7 @@ def gather_inputs(blocks: Blocks) -> tuple[Sparse, pl.DataFrame]:
     return sp.hstack(matrices, format="csr"), pl.concat(names)
 
 
-def write_neighbours(out: Path, blocks: Blocks) -> Summary:
+def write_neighbours(out: Path, blocks: Blocks) -> BlockResult:
     """The mean of my neighbours' blocks, which also speaks for users who have none of their own."""
     own, graph = Blocks([b for b in blocks.encoded if not b.summary["graph"]], blocks.keys), gather_graph(blocks)
     if graph is None or not own.encoded:

@@ -12,11 +12,11 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from workers import progress
-from workers.devices import best_device
+from workers.core import progress
+from workers.core.devices import best_device
+from workers.core.matrices import Array
 from workers.fusion.gather import Blocks
-from workers.matrices import Array
-from workers.settings import Settings
+from workers.universe.settings import Settings
 
 BATCH = 384
 EPOCHS, MIN_STEPS, MAX_STEPS = 20, 60, 300

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import betainc, betaln, expit, gammaln
 
+from workers.core.matrices import Array, spaced
 from workers.history.history import History
-from workers.matrices import Array, spaced
 
 FITTED_CUSTOMERS = 3000
 # Keeps the parameters of a tiny or too regular shop from running off to infinity.

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from workers.array_files import load_array
-from workers.matrices import Array
+from workers.core.array_files import load_array
+from workers.core.matrices import Array
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from workers.core.matrices import Array
 from workers.history.btyd import BuyTillYouDie, Habits
 from workers.history.daily import Daily
 from workers.history.history import History
-from workers.matrices import Array
 from workers.reading.events import PURCHASES, REFUNDS
 
 Features = dict[str, Array]

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from workers.array_files import load_array
+from workers.core.array_files import load_array
+from workers.core.manifest import Summary, read_manifest
+from workers.core.matrices import Array
 from workers.history.daily import Daily
-from workers.manifest import Summary, read_manifest
-from workers.matrices import Array
 from workers.reading.layout import counted, spelt_date
-from workers.tables.period import Period
+from workers.universe.period import Period
 
 TABLES = ("purchases", "events", "items")
 

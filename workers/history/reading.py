@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from workers.features.log import OUTCOMES
-from workers.features.tables import Tables
+from workers.core.matrices import Array
 from workers.history.daily import Daily
 from workers.history.history import History
-from workers.matrices import Array
 from workers.reading.events import REFUNDS, event_weight, order_of, purchase_sign
 from workers.reading.values import looked_up
-from workers.tables.period import Period
+from workers.universe.meanings import OUTCOMES
+from workers.universe.period import Period
+from workers.universe.usable import Tables
 
 COLUMNS = pl.Schema(
     {
@@ -55,7 +55,7 @@ def _one_log(tables: Tables, event_weights: Mapping[str, float]) -> pl.LazyFrame
         logs.append(tables["events"])
     if "impressions" in tables:
         shown = tables["impressions"]
-        for outcome in OUTCOMES.keys() & shown.collect_schema():
+        for outcome in set(OUTCOMES) & set(shown.collect_schema()):
             logs.append(shown.filter(outcome).select("user_id", "item_id", "timestamp", event=pl.lit(outcome)))
     log = pl.concat(logs, how="diagonal_relaxed").select(COLUMNS.names())
     name = pl.col("event").fill_null("purchase")

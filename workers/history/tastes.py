@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
+from workers.core.matrices import Sparse, tally, unit_sparse_rows
 from workers.history.history import History
-from workers.matrices import Sparse, tally, unit_sparse_rows
 
 HALF_LIFE = 180
 # Beside a user's items, which have a length of one.

@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary, read_manifest
 from workers.lift.orders import net_orders
-from workers.manifest import Summary, read_manifest
 from workers.reading.cells import Sheet
 from workers.reading.currencies import own_currency
 from workers.reading.events import PURCHASES

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary
 from workers.lift.conversions_file import InDoubt, read_conversions
 from workers.lift.groups import assigned_persons, by_person, read_assigned
 from workers.lift.orders import net_orders, outcomes_of, with_reasons
+from workers.lift.stages import MEASURE_LIFT, MeasureInput, MeasureResult
 from workers.lift.statistics import (
     BEFORE_THE_TEST,
     EVENTS_BEHIND,
@@ -19,12 +21,10 @@ from workers.lift.statistics import (
     conversion_rates,
     measure_lift,
 )
-from workers.manifest import Summary
 from workers.reading.events import PURCHASES, REFUNDS, WEIGHTS
 from workers.reading.proposal import value_counts
-from workers.reading.recipe import Recipe
-from workers.tables.period import period_of
-from workers.tables.version import earlier_rows
+from workers.universe.period import period_of
+from workers.universe.version import earlier_rows
 
 # A shop may have had no event on so many of a window's last days.
 MAX_QUIET_DAYS = 3
@@ -41,47 +41,38 @@ class Window:
     no_verdict: str = ""
 
 
-def measure(
-    out: Path,
-    cohorts: list[tuple[Path, str]],
-    identity: Path,
-    version: Path,
-    file: Path | None,
-    recipe: dict[str, Any],
-    timing: dict[str, Any],
-    event: str,
-    start: str,
-    end: str,
-    cost: float | None,
-    review: bool = False,
-) -> Summary:
-    """From an uploaded `file`, or else the version's events. A doubt about the file is returned as a `question`.
-
-    `timing` has `today`, the day on which the version was `loaded`, and any reason for `no_verdict`.
-    """
-    known_until = min(date.fromisoformat(end), date.fromisoformat(timing["today"]))
-    window = Window(date.fromisoformat(start), date.fromisoformat(end), known_until, timing["no_verdict"])
-    if file:
+@MEASURE_LIFT.implement
+def measure(out: Path, given: MeasureInput) -> MeasureResult:
+    """From an uploaded `file`, or else the version's events. A doubt about the file is returned as a `question`."""
+    window = Window(given.start, given.end, min(given.end, given.asked_on), given.no_verdict)
+    if given.file:
         try:
-            conversions = read_conversions(out, file, identity, Recipe.parse(recipe), review)
+            conversions = read_conversions(out, given.file, given.identity, given.recipe, given.review)
         except InDoubt as doubt:
             return {"question": doubt.question}
-        orders = net_orders(by_person(conversions.events, identity), PURCHASES)
-        _refuse_if_all_earlier(file, orders, window)
+        orders = net_orders(by_person(conversions.events, given.identity), PURCHASES)
+        _refuse_if_all_earlier(given.file, orders, window)
         receipt = conversions.receipt
         source = "the uploaded rows" + ("" if orders["day"].count() else " (all of them, having no dates)")
     else:
-        window = _as_far_as_events_go(version, window, date.fromisoformat(timing["loaded"]))
-        orders = net_orders(by_person(_events(version, event), identity), [event], refundable=event in PURCHASES)
+        window = _as_far_as_events_go(given.version, window, given.loaded_on)
+        orders = net_orders(
+            by_person(_events(given.version, given.event), given.identity),
+            [given.event],
+            refundable=given.event in PURCHASES,
+        )
         receipt = {}
-        source = f"the universe's “{event}” events"
-    assigned = read_assigned(tuple((folder, date.fromisoformat(day)) for folder, day in cohorts))
-    result = compare_sides(assigned_persons(assigned, identity), orders, window, cost)
-    if file and all(result.get(side, {}).get("rate") == 1 for side in ("treated", "control")):
-        raise BadInput(f"{file.name} has everyone in the test. List only those who converted, or mark those who did.")
+        source = f"the universe's “{given.event}” events"
+    assigned = read_assigned(given.cohorts)
+    result = compare_sides(assigned_persons(assigned, given.identity), orders, window, given.cost)
+    if given.file and all(result.get(side, {}).get("rate") == 1 for side in ("treated", "control")):
+        raise BadInput(
+            f"{given.file.name} has everyone in the test. List only those who converted, or mark those who did."
+        )
     counts = result.pop("counts")
-    result["receipt"] = {**receipt, **counts} if file else None
-    return {**result, "start": start, "end": end, "cost": cost, "source": source}
+    result["receipt"] = {**receipt, **counts} if given.file else None
+    result |= {"start": given.start.isoformat(), "end": given.end.isoformat(), "cost": given.cost, "source": source}
+    return cast(MeasureResult, result)
 
 
 def compare_sides(members: pl.DataFrame, orders: pl.DataFrame, window: Window, cost: float | None) -> Summary:

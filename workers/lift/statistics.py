@@ -5,7 +5,7 @@ from datetime import date
 
 import polars as pl
 
-from workers.manifest import Summary
+from workers.core.manifest import Summary
 
 Z, Z_POWER = 1.96, 0.84
 MIN_CONVERSIONS = 10

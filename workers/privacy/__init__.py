@@ -1,1 +1,1 @@
-"""Opt-outs, erasure, and what is too sensitive to use."""
+"""Opt-outs and erasure."""

@@ -1,92 +1,73 @@
 """The stage that erases people: from the identity table, from every version's rows, and from what exports have sent."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
+from workers.core.manifest import read_manifest, write_manifest
 from workers.exports.formats import FORMATS
 from workers.exports.sent import SENT, read_sent
-from workers.manifest import Summary, read_manifest, write_manifest
 from workers.privacy.named import Named
+from workers.privacy.stages import ERASE, ERASE_MARKED, EraseInput, EraseMarkedInput, EraseResult, Holdings
 from workers.reading.layout import counted
 from workers.reading.schema import TABLES
-from workers.tables.absent import Absent
-from workers.tables.directory import as_stored
-from workers.tables.identity import Identity
-from workers.tables.marks import EMAIL, IF_FORGOTTEN
-from workers.tables.mentions import Mentions, as_dialled, without_forgotten_in_profiles
-from workers.tables.persons import without_placeholders
-from workers.tables.refusals import FORGOTTEN, entries, now
-from workers.tables.version import MEMBERS, digest_of
+from workers.universe.absent import Absent
+from workers.universe.directory import as_stored
+from workers.universe.identity import Identity
+from workers.universe.marks import EMAIL, IF_FORGOTTEN
+from workers.universe.mentions import Mentions, as_dialled, without_forgotten_in_profiles
+from workers.universe.persons import without_placeholders
+from workers.universe.refusals import FORGOTTEN, entries, now
+from workers.universe.version import MEMBERS, digest_of
 
 # For the job's own records. Its folder is never stored.
 ERASED = "details.parquet"
 
 
-def erase(
-    out: Path,
-    file: Path,
-    identity: Path,
-    versions: list[Path],
-    deliveries: Sequence[dict[str, Any]] = (),
-    visitors: Sequence[str] = (),
-    confirmed: int = 0,
-) -> Summary:
-    """`file` has an id, e-mail or phone on each line, and `visitors` are those that the live logs know, users or not.
-
-    Where a line reaches more than one person, the number of users must have been `confirmed`.
-    """
-    known = Identity.read(identity)
-    named = Named.by(file.read_text("utf-8").splitlines(), known)
-    if len(named.wide) and named.count != confirmed:
+@ERASE.implement
+def erase(out: Path, given: EraseInput) -> EraseResult:
+    known = Identity.read(given.holdings.identity)
+    named = Named.by(given.file.read_text("utf-8").splitlines(), known)
+    if len(named.wide) and named.count != given.confirmed:
         line = named.wide[0]
         raise BadInput(
             f"Line {line:,} reaches {named.users.filter(line=line).height:,} users, who may be different people, so "
             f"nothing was erased. See who they are, and then confirm all {counted(named.count, 'user')}."
         )
     gone = known.people.join(named.users, on="key", how="semi")
-    logged = pl.Series([as_stored(visitor) for visitor in visitors], dtype=pl.String)
+    logged = pl.Series([as_stored(visitor) for visitor in given.visitors], dtype=pl.String)
     strangers = named.identifiers.join(named.users, on="line", how="anti")
     emails = strangers.filter(kind=EMAIL)["value"]
     if gone.is_empty() and emails.is_empty() and logged.is_empty():
         raise BadInput("No user has that id or phone, so nothing was erased.")
     unknown = strangers.filter(~pl.col("value").is_in(logged.implode()).any().over("line"))["line"].n_unique()
-    return {**_erase(out, known, gone, pl.concat([emails, logged]), versions, deliveries), "unknown": unknown}
+    _erase(out, known, gone, pl.concat([emails, logged]), given.holdings)
+    return {"people": gone.height, "unknown": unknown}
 
 
-def erase_marked(
-    out: Path, marks: Path, identity: Path, versions: list[Path], deliveries: Sequence[dict[str, Any]] = ()
-) -> Summary:
+@ERASE_MARKED.implement
+def erase_marked(out: Path, given: EraseMarkedInput) -> EraseResult:
     """Those whom these keyed hashes name. Not by phone, which may be a household's, nor by a placeholder."""
-    known = replace(Identity.read(identity), forgotten=pl.read_parquet(marks)["mark"])
+    known = replace(Identity.read(given.holdings.identity), forgotten=pl.read_parquet(given.marks)["mark"])
     people = without_placeholders(known.people)
     gone = known.people.filter(known.is_forgotten(people["user_id"]) | known.is_forgotten(people["email"]))
-    return _erase(out, known, gone, pl.Series(dtype=pl.String), versions, deliveries)
+    _erase(out, known, gone, pl.Series(dtype=pl.String), given.holdings)
+    return {"people": gone.height, "unknown": 0}
 
 
-def _erase(
-    out: Path,
-    known: Identity,
-    gone: pl.DataFrame,
-    others: pl.Series,
-    versions: list[Path],
-    deliveries: Sequence[dict[str, Any]],
-) -> Summary:
+def _erase(out: Path, known: Identity, gone: pl.DataFrame, others: pl.Series, holdings: Holdings) -> None:
     own = without_placeholders(gone)
     details = pl.concat([*own.select("user_id", "email", "phone", "other_id"), others]).drop_nulls().unique()
     left = _without(known, gone, details)
     mentions = Mentions(left, details)
     replace(left, ledger=left.ledger.with_columns(mentions.blanked(left.ledger["source"]))).write(out / "identity")
-    for number, version in enumerate(versions):
+    for number, version in enumerate(holdings.versions):
         _erase_from_version(version, out / f"version-{number}", gone["key"], mentions)
-    for number, delivery in enumerate(deliveries):
-        _erase_from_delivery(out, number, gone["key"], details, **delivery)
+    for number, delivery in enumerate(holdings.deliveries):
+        _erase_from_delivery(out, number, gone["key"], details, delivery.folder, delivery.format)
     details.to_frame("detail").write_parquet(out / ERASED)
-    return {"people": gone.height}
 
 
 def _without(known: Identity, gone: pl.DataFrame, details: pl.Series) -> Identity:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import polars as pl
 
-from workers.manifest import Summary
+from workers.core.manifest import Summary
 from workers.privacy.named import Named
 from workers.reading.contacts import sha256
-from workers.tables.identity import Identity, read_standing
-from workers.tables.marks import IS_ABSENT, MAILBOX, marked, spellings
-from workers.tables.refusals import LISTED, LONG_AGO, UNRECORDED
-from workers.tables.standing import refusals_of_absent
+from workers.universe.identity import Identity, read_standing
+from workers.universe.marks import IS_ABSENT, MAILBOX, marked, spellings
+from workers.universe.refusals import LISTED, LONG_AGO, UNRECORDED
+from workers.universe.standing import refusals_of_absent
 
 MAX_USERS = 50
 

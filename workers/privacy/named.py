@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from workers.reading.contacts import local_country, parse_emails, parse_phones
-from workers.tables.identity import Identity
-from workers.tables.marks import EMAIL, ID, IS_ABSENT, PHONE, marked, spellings
-from workers.tables.persons import is_plainly_one_person
+from workers.universe.identity import Identity
+from workers.universe.marks import EMAIL, ID, IS_ABSENT, PHONE, marked, spellings
+from workers.universe.persons import is_plainly_one_person
 
 
 @dataclass(frozen=True)

@@ -4,25 +4,26 @@ from pathlib import Path
 
 import polars as pl
 
-from workers.manifest import Summary
+from workers.privacy.stages import APPLY_OPT_OUTS, OptOutInput, OptOutResult
 from workers.seeds.matching import Match, find_list, save_match
-from workers.tables.absent import Absent
-from workers.tables.identity import Identity
-from workers.tables.marks import EMAIL, MAILBOX, MARKS, absent_holder, marked, spellings
-from workers.tables.refusals import LISTED, entries, now
+from workers.universe.absent import Absent
+from workers.universe.identity import Identity
+from workers.universe.marks import EMAIL, MAILBOX, MARKS, absent_holder, marked, spellings
+from workers.universe.refusals import LISTED, entries, now
 
 
-def apply_opt_outs(out: Path, file: Path, identity: Path, reverse: bool) -> Summary:
+@APPLY_OPT_OUTS.implement
+def apply_opt_outs(out: Path, given: OptOutInput) -> OptOutResult:
     """Each identifier is remembered, matched or not: its owner must not arrive later as a contactable user."""
-    match = find_list(file, identity)
+    match = find_list(given.file, given.identity)
     save_match(out, match)
-    known = Identity.read(identity)
+    known = Identity.read(given.identity)
     marks = _marks(known.secret, match.identifiers())
-    keys = _named_alone(match, known) if reverse else match.people["key"]
+    keys = _named_alone(match, known) if given.reverse else match.people["key"]
     holders = pl.concat([keys.cast(pl.UInt64), marks["holder"].unique()])
-    said = entries(holders, LISTED, "agreed" if reverse else "refused", now(), source=file.name)
+    said = entries(holders, LISTED, "agreed" if given.reverse else "refused", now(), source=given.file.name)
     standing = Absent(marks, said).added_to(known).write(out / "identity")
-    still_out = standing.people.filter(pl.col("key").is_in(keys.implode()), "opt_out").height if reverse else 0
+    still_out = standing.people.filter(pl.col("key").is_in(keys.implode()), "opt_out").height if given.reverse else 0
     return {
         "matched": len(keys) - still_out,
         "unmatched": match.summary["unmatched"],

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from typing import Any
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading.layout import plain_name
 from workers.reading.recipe import ANY
 from workers.reading.roles import IGNORE, MEANINGS, PROFILE, ROLE_OF_COLUMN, ROLES, ROLES_OF

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading.limits import MAX_FILES_IN_ZIP, MAX_SPARSE_CELLS, MAX_ZIP_RATIO, MB, UNIVERSE, Limits
 
 # The column and row of an Excel cell that holds something. One that is only formatted is an empty element.

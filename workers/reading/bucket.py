@@ -2,7 +2,7 @@
 
 from pathlib import Path, PurePosixPath
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading import limits
 
 SCHEME = "s3://"

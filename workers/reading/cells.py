@@ -17,7 +17,7 @@ import chardet
 import fastexcel
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading.archive import check_ratio, check_sheet_sizes, is_workbook, unpack
 from workers.reading.limits import GB, MAX_CELL_CHARACTERS, MB, Limits
 

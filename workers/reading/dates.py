@@ -5,7 +5,7 @@ from itertools import product
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading.values import Ambiguous, as_text, looked_up
 
 MOMENT = pl.Datetime("us")

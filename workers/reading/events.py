@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from workers.manifest import Summary
+from workers.core.manifest import Summary
 
 PURCHASES = ["purchase", "purchased", "buy", "bought", "order", "ordered", "checkout", "booking"]
 PURCHASES += ["order_completed", "completed_order", "order_placed", "placed_order", "ecommerce_purchase", "transaction"]

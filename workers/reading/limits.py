@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 
 MB, GB = 10**6, 10**9
 MAX_COLUMNS = 2_000

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading.currencies import row_rates
 from workers.reading.customers import Customers
 from workers.reading.dates import MOMENT

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from workers.manifest import Summary, write_manifest
+from workers.core.manifest import Summary, write_manifest
 from workers.reading.cells import Sheet
 from workers.reading.consent import OPT_OUT
 from workers.reading.layout import plain_name

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading.currencies import needs_converting
 from workers.reading.dates import MOMENT
 from workers.reading.events import purchase_sign

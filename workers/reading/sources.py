@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading import bucket, limits
 from workers.reading.archive import is_clutter, is_workbook, unpack
 from workers.reading.cells import Sheet, read_sheets

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from workers.errors import BadInput
-from workers.manifest import Summary
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary
 from workers.reading.contacts import parse_emails
 from workers.reading.dates import parse_timestamps
 from workers.reading.layout import counted, plain_name

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 
 YES = ["1", "1.0", "true", "t", "yes", "y", "x", "ja", "wahr", "oui", "vrai", "si", "sí", "sim", "是"]
 YES += ["kyllä", "tak", "evet", "да"]

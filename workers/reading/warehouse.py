@@ -7,7 +7,7 @@ from uuid import UUID
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading import limits
 from workers.reading.cells import Sheet, tidy
 from workers.reading.layout import unique_names

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from workers.core.matrices import CHUNK, Array, spaced
+from workers.core.parallel import in_threads, spans
 from workers.history.btyd import BuyTillYouDie
 from workers.history.features import Features, describe
 from workers.history.tastes import taste_matrix
-from workers.matrices import CHUNK, Array, spaced
-from workers.parallel import in_threads, spans
 from workers.replay.likeness import Likeness
 from workers.replay.targets import Dated, Target
 

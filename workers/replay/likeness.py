@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workers.matrices import Array, Sparse, holders, product
+from workers.core.matrices import Array, Sparse, holders, product
 
 # What is popular with all is still some sign of a good customer, so the others' mean is only partly taken away.
 OTHERS_SHARE = 0.5

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
-from workers.matrices import Array
+from workers.core.matrices import Array
 
 Family = Literal["logistic", "poisson"]
 L2 = 50.0

@@ -2,29 +2,29 @@
 
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from workers import progress
-from workers.array_files import appending, load_array, load_sparse, save_sparse
-from workers.errors import BadInput
+from workers.core import progress
+from workers.core.array_files import appending, load_array, load_sparse, save_sparse
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary, read_manifest
+from workers.core.matrices import Array, Sparse
 from workers.exports.worth import WORTH
-from workers.features.tables import open_tables
 from workers.history.btyd import BuyTillYouDie
 from workers.history.features import Features, describe
 from workers.history.history import History
 from workers.history.reading import read_history
 from workers.history.tastes import taste_matrix
-from workers.manifest import Summary, read_manifest
-from workers.matrices import Array, Sparse
-from workers.privacy.policy import Policy
 from workers.reading.events import order_of, purchase_sign
+from workers.replay.stages import PREPARE_HISTORY, HistoryInput, HistoryResult
 from workers.replay.value import Outlook, forecast_value, round_horizon
 from workers.seeds.records import Records
-from workers.tables.period import period_of_version
-from workers.tables.version import MEMBERS
+from workers.universe.period import period_of_version
+from workers.universe.usable import open_tables
+from workers.universe.version import MEMBERS
 
 
 @dataclass(frozen=True)
@@ -68,24 +68,25 @@ def timed_history(folder: Path | None) -> Prepared:
     return prepared
 
 
-def prepare(out: Path, version: Path, policy: dict[str, Any], event_weights: dict[str, float]) -> Summary:
-    keys = pl.read_parquet(version / MEMBERS)["key"].to_numpy()
+@PREPARE_HISTORY.implement
+def prepare(out: Path, given: HistoryInput) -> HistoryResult:
+    keys = pl.read_parquet(given.version / MEMBERS)["key"].to_numpy()
     summary: Summary = {"period": None, "worth": None}
     outlook = None
-    if period := period_of_version(version):
-        history = read_history(open_tables(version, Policy.of(policy)), keys, period, event_weights)
+    if period := period_of_version(given.version):
+        history = read_history(open_tables(given.version, given.policy), keys, period, given.event_weights)
         progress.report(0.4)
         if history.known().any():
             prepared = Prepared.of(history)
             summary |= prepared.save(out)
             progress.report(0.7)
             outlook = prepared.outlook(round_horizon(history)) if history.sells else None
-    spent = spent_so_far(Records(version, **policy), keys)
+    spent = spent_so_far(Records(given.version, **given.policy.as_settings()), keys)
     priced = bool((spent["spend"] > 0).any())
     if outlook or priced:
         with_outlook(spent, outlook).write_parquet(out / WORTH, compression="uncompressed")
         summary["worth"] = {"days": outlook and outlook.days, "priced": priced}
-    return summary
+    return cast(HistoryResult, summary)
 
 
 def spent_so_far(records: Records, keys: Array) -> pl.DataFrame:

@@ -6,15 +6,15 @@ from datetime import date
 
 import numpy as np
 
+from workers.core.matrices import Array
+from workers.core.parallel import in_threads
+from workers.core.reach import Reach
+from workers.core.stacking import fit_weights
 from workers.history.features import Features
-from workers.matrices import Array
-from workers.parallel import in_threads
-from workers.reach import Reach
 from workers.replay.examples import Examples, Moment, for_everyone
 from workers.replay.prepared import Prepared
 from workers.replay.scorers import SORTS, Scorer, fit_scorers, scores_by
 from workers.replay.targets import Target
-from workers.stacking import fit_weights
 
 # The people who must have joined on the dates that are learnt from, and on those that are judged.
 MIN_LEARNT, MIN_JUDGED = 20, 15

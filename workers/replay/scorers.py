@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from workers.matrices import Array
+from workers.core.matrices import Array
 from workers.replay.dates import FADING
 from workers.replay.examples import Examples
 from workers.replay.models import Linear, Trees

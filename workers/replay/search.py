@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from workers.core.matrices import Array, holders, spaced, tally
 from workers.history.daily import Daily
+from workers.history.definition import OF_ITEMS, Condition, Definition, Measure, Quantity
 from workers.history.history import History
-from workers.matrices import Array, holders, spaced, tally
 from workers.reading.events import PURCHASES
 from workers.reading.layout import counted
 from workers.reading.limits import MIN_SEED
-from workers.replay.definition import OF_ITEMS, Condition, Definition, Measure, Quantity
 
 # A definition covers this much of the seed, and the seed is this much of those who meet it, beyond its usual share.
 COVERS, OWNS = 0.9, 0.6

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from workers.core.matrices import Array
 from workers.history.btyd import BuyTillYouDie, Habits
+from workers.history.definition import OF_ITEMS, Condition, Definition
 from workers.history.features import Features, days_since, log_of
 from workers.history.history import History
-from workers.matrices import Array
 from workers.replay.dates import cut_offs, usual_horizon
-from workers.replay.definition import OF_ITEMS, Condition, Definition
 
 
 class Target(ABC):

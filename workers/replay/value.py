@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+from workers.core.matrices import Array
+from workers.core.parallel import in_threads
 from workers.history.btyd import BuyTillYouDie, Habits
 from workers.history.features import Features
 from workers.history.history import History
-from workers.matrices import Array
-from workers.parallel import in_threads
 from workers.replay.dates import FADING
 from workers.replay.examples import Examples, Moment, for_everyone
 from workers.replay.models import Linear, Trees

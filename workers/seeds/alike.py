@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from workers.encoders.words import split_words
+from workers.core.words import split_words
 
 MOST = 200
 

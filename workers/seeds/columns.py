@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading import contacts, limits
 from workers.reading.layout import plain_name
 from workers.reading.values import ROUNDED, as_text, parse_ids, refuse_rounded
 from workers.seeds.header import ID_HEADER, PHONE_HEADER
 from workers.seeds.lines import ADDRESS, DATE
 from workers.seeds.people import People
-from workers.tables import marks
+from workers.universe import marks
 
 KINDS = ("user id", "e-mail", "phone", "SHA-256 hash")
 OTHER_HASHES = {"MD5": r"^[0-9a-fA-F]{32}$", "SHA-1": r"^[0-9a-fA-F]{40}$"}

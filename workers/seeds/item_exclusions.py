@@ -1,27 +1,24 @@
 """The stage that finds whom an item's audience leaves out: those who have it, and those who do not want it."""
 
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from workers.features.meanings import BLOCKS, UNBLOCKS
-from workers.manifest import Summary
 from workers.reading.events import PURCHASES
 from workers.seeds.records import Records
 from workers.seeds.rules import items_called
-from workers.tables.identity import Identity
+from workers.seeds.stages import FIND_BUYERS_AND_BLOCKERS, BuyersInput, BuyersResult, LoggedEvent
+from workers.universe.identity import Identity
+from workers.universe.meanings import BLOCKS, UNBLOCKS
 
 HAS = (*PURCHASES, "convert", "conversion")
 HAS_OR_BLOCKS = (*HAS, *BLOCKS, *UNBLOCKS)
 
 
-def find_buyers_and_blockers(
-    out: Path, version: Path, identity: Path, item: str, live: list[list[str]], **settings: Any
-) -> Summary:
-    """Each of `live` is a live event: the keyed hash of its person, its item, its name and its time in UTC."""
-    records = Records(version, **settings)
-    logs = [_live_log(identity, live)]
+@FIND_BUYERS_AND_BLOCKERS.implement
+def find_buyers_and_blockers(out: Path, given: BuyersInput) -> BuyersResult:
+    records = given.records
+    logs = [_live_log(given.identity, given.live_events)]
     if columns := records.columns("events"):
         name = pl.col("event").fill_null("purchase") if "event" in columns else pl.lit("purchase")
         at = pl.col("timestamp") if "timestamp" in columns else pl.lit(None, pl.Datetime)
@@ -30,7 +27,7 @@ def find_buyers_and_blockers(
         logs.append(records["impressions"].filter("convert").select("item_id", key="user_id", event=pl.lit("convert")))
     log = pl.concat(logs, how="diagonal_relaxed")
 
-    items = items_called(records, item)
+    items = items_called(records, given.item)
     alike = _sharing_an_attribute(records, items)
     event, is_the_item = pl.col("event"), pl.col("item_id").is_in(items.implode())
     lifts = event.is_in(UNBLOCKS) | event.str.starts_with("unblock_")
@@ -49,9 +46,9 @@ def find_buyers_and_blockers(
     return {"matched": people.height}
 
 
-def _live_log(identity: Path, live: list[list[str]]) -> pl.LazyFrame:
-    events = pl.DataFrame(live, dict.fromkeys(("person", "item_id", "event", "at"), pl.String), orient="row")
-    events = events.with_columns(pl.col("at").str.to_datetime("%Y-%m-%d %H:%M:%S%.f"))
+def _live_log(identity: Path, live: list[LoggedEvent]) -> pl.LazyFrame:
+    schema = pl.Schema({"person": pl.String(), "item_id": pl.String(), "event": pl.String(), "at": pl.Datetime("us")})
+    events = pl.DataFrame([(one.person, one.item_id, one.event, one.at) for one in live], schema, orient="row")
     known = Identity.read(identity)
     # Hashing every id takes a while, so it is done only when there is something to find.
     people = known.people if live else known.people.clear()

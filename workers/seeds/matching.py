@@ -3,11 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 
-from workers.errors import BadInput
-from workers.manifest import Summary, write_manifest
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary, write_manifest
 from workers.reading import limits
 from workers.reading.cells import Sheet, read_sheets
 from workers.reading.layout import FOOTER
@@ -17,7 +18,8 @@ from workers.seeds.header import split_header
 from workers.seeds.lines import PROSE, one_person_per_row, without_overflow
 from workers.seeds.measures import MEASURES, find_roles, per_person, read_measure
 from workers.seeds.people import People
-from workers.tables.marks import ID
+from workers.seeds.stages import MATCH_LIST, MatchInput, PeopleResult
+from workers.universe.marks import ID
 
 ROLES = (*KINDS, "country", *MEASURES)
 
@@ -46,16 +48,13 @@ class Match:
         return pl.concat([pl.DataFrame(first, {"kind": pl.String, "value": pl.String}, orient="row"), *found]).unique()
 
 
-def match_list(out: Path, file: Path, identity: Path, at_least: int, roles: list[str] | None = None) -> Summary:
-    """`roles` says what each column holds, in place of the guesses; an empty one is ignored.
-
-    A list that matches nobody is refused.
-    """
-    match = find_list(file, identity, roles)
-    if match.people.height < max(at_least, min(1, match.summary["rows"])):
-        raise BadInput(_too_few(file.name, match.summary, at_least))
+@MATCH_LIST.implement
+def match_list(out: Path, given: MatchInput) -> PeopleResult:
+    match = find_list(given.file, given.identity, given.roles)
+    if match.people.height < max(given.at_least, min(1, match.summary["rows"])):
+        raise BadInput(_too_few(given.file.name, match.summary, given.at_least))
     save_match(out, match)
-    return match.summary
+    return cast(PeopleResult, match.summary)
 
 
 def refuse_if_nobody(name: str, match: Match) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading.contacts import COUNTRY_HEADER
 from workers.reading.dates import parse_timestamps
 from workers.reading.layout import plain_name

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import polars as pl
 
-from workers.manifest import read_manifest
+from workers.core.manifest import read_manifest
 from workers.reading import contacts
-from workers.tables.identity import read_identity, read_marks, read_secret
-from workers.tables.marks import IS_ABSENT, IS_ALIKE, marked
-from workers.tables.persons import without_placeholders
+from workers.universe.identity import read_identity, read_marks, read_secret
+from workers.universe.marks import IS_ABSENT, IS_ALIKE, marked
+from workers.universe.persons import without_placeholders
 
 
 class People:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from workers.privacy.policy import Mark, Policy
-from workers.privacy.sensitive import usable_tables, withheld_items
-from workers.tables.version import earlier_rows
+from workers.universe.sensitive.policy import Mark, Policy
+from workers.universe.sensitive.withholding import usable_tables, withheld_items
+from workers.universe.version import earlier_rows
 
 
 @dataclass(frozen=True)

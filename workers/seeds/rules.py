@@ -5,19 +5,18 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from workers.errors import BadInput
-from workers.manifest import Summary
+from workers.core.errors import BadInput
+from workers.history.definition import Condition, Definition, Quantity
 from workers.reading.events import event_weight, purchase_sign
 from workers.reading.layout import counted
 from workers.reading.limits import MIN_SEED
-from workers.replay.definition import Condition, Definition, Quantity
 from workers.seeds.alike import most_alike
 from workers.seeds.records import Records
-from workers.tables.period import period_of_version
+from workers.seeds.stages import APPLY_RULE, PeopleResult, RuleInput
+from workers.universe.period import period_of_version
 
 MAX_CHOICES, ENOUGH_FANS = 500, 30
 
@@ -213,8 +212,9 @@ def _usable(records: Records, column: str, values: list[str]) -> list[str]:
     return [value for value in values if value not in withheld]
 
 
-def apply_rule(out: Path, version: Path, rule: str, answers: dict[str, Any], **settings: Any) -> Summary:
-    picked = RULES[rule].pick(Records(version, **settings), **answers)
+@APPLY_RULE.implement
+def apply_rule(out: Path, given: RuleInput) -> PeopleResult:
+    picked = RULES[given.rule].pick(given.records, **given.answers)
     count = picked.people.height
     if count < MIN_SEED:
         raise BadInput(f"“{picked.name}” picks fewer than {MIN_SEED} people, the least that a seed needs.")
@@ -224,9 +224,14 @@ def apply_rule(out: Path, version: Path, rule: str, answers: dict[str, Any], **s
         Definition((picked.condition,)).save(out)
     if picked.unlike.height:
         picked.unlike.sort("key").write_parquet(out / "unlike.parquet")
-    counts = {"rows": count, "matched": count, "unmatched": 0, "unlike": picked.unlike.height, "columns": []}
-    return {
-        **counts,
+    result: PeopleResult = {
+        "rows": count,
+        "matched": count,
+        "unmatched": 0,
+        "columns": [],
         "rule": picked.name,
-        **({"value": "spend"} if "value" in picked.people else {}),
+        "unlike": picked.unlike.height,
     }
+    if "value" in picked.people:
+        result["value"] = "spend"
+    return result

@@ -7,11 +7,13 @@ from typing import Any
 
 from django.conf import settings
 
-from audiences import storage
-from audiences.jobs.process import Crashed, run_in_subprocess
+from audiences.core import storage
+from audiences.core.jobs.models import Job
+from audiences.core.jobs.process import Crashed, run_in_subprocess
 from audiences.management.foreground import ForegroundCommand, universe_named
-from audiences.models import Job
-from workers.errors import BadInput
+from workers.clicks import Training
+from workers.clicks.stages import ASSIST, AssistInput, ClickModelInput
+from workers.core.errors import BadInput
 
 
 class Command(ForegroundCommand):
@@ -29,13 +31,11 @@ class Command(ForegroundCommand):
             time.sleep(1)
         if not job or machine < 1:
             raise BadInput(f"No training of {name} is waiting for machine {machine}. Start `lookalike train` first.")
-        arguments = {key: job.arguments[key] for key in ("model", "training")}
-        arguments |= {"source": storage.fetch(job.arguments["source"]), "machine": machine}
+        training = Training(**job.arguments["training"])
+        trained = ClickModelInput(storage.fetch(job.arguments["source"]), job.arguments["model"], training)
         with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as scratch:
             (out := Path(scratch, "out")).mkdir()
             try:
-                run_in_subprocess(
-                    "workers.rankers.distributed:assist", out, arguments, lambda news: None, threading.Event()
-                )
+                run_in_subprocess(ASSIST, out, AssistInput(trained, machine), lambda news: None, threading.Event())
             except Crashed as crash:
                 raise BadInput(f"Training broke off: {(crash.output.strip() or str(crash)).splitlines()[-1]}") from None

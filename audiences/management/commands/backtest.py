@@ -3,11 +3,11 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from audiences.backtests.models import Backtest
 from audiences.backtests.tasks import kind_of_backtest
 from audiences.management.foreground import ForegroundCommand, run_now, universe_named
 from audiences.management.output import check_writable, write_json
-from audiences.models import Backtest
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 
 
 class Command(ForegroundCommand):

@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from audiences.backups.backup import back_up
 from audiences.management.foreground import ForegroundCommand
+from audiences.upkeep.backups.backup import back_up
 from workers.reading.layout import counted
 
 

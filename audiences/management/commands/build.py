@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from audiences.management.foreground import ForegroundCommand, run_now, universe_named
-from audiences.models import Build
+from audiences.universes.models import Build
 
 
 class Command(ForegroundCommand):

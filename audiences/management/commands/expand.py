@@ -1,14 +1,14 @@
 import threading
 from argparse import ArgumentParser
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from audiences.expansions.models import Audience
 from audiences.management.foreground import ForegroundCommand, flushed_later, run_now, universe_named
 from audiences.management.output import check_writable, tell_matches, write_audience
-from audiences.models import Audience
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.expansion.methods import DEFAULT_METHOD, METHODS
+from workers.expansion.stages import EXPAND
 from workers.exports.formats import FORMATS
 from workers.exports.size import Size
 
@@ -34,7 +34,7 @@ class Command(ForegroundCommand):
 
     def handle(self, *, name: str, size: str, out: Path, report: Path | None, method: str, **options: Any) -> None:
         # Loaded while the seed is matched, which mostly waits for the identity table.
-        threading.Thread(target=import_module, args=["workers.expansion.expand"]).start()
+        threading.Thread(target=EXPAND.function).start()
         wanted, paths = Size.parse(size), {role: options[role] for role in ("seed", "exclude", "unlike")}
         check_writable(out, inputs=paths.values())
         if report:

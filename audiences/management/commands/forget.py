@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from audiences.management.foreground import ForegroundCommand, run_now, universe_named
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.privacy.named import Named
-from workers.tables.identity import Identity
+from workers.universe.identity import Identity
 
 MAX_SHOWN = 20
 

@@ -4,9 +4,8 @@ from typing import Any
 
 from audiences.management.foreground import ForegroundCommand, run_now, universe_named
 from audiences.management.output import check_writable, write_json
-from audiences.models import Universe, Version
-from audiences.universes.models import check_name, checked_country
-from workers.manifest import Summary
+from audiences.universes.models import Universe, Version, check_name, checked_country
+from workers.core.manifest import Summary
 from workers.reading import bucket
 from workers.reading.answers import ALL_MEANINGS, CONSENT_ROLES, parse_answers
 from workers.reading.roles import ROLES, ROLES_OF

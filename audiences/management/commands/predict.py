@@ -2,14 +2,14 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from audiences.forms import first_error
+from audiences.core.forms import first_error
+from audiences.expansions.models import Audience
 from audiences.management.foreground import ForegroundCommand, run_now, universe_named
 from audiences.management.output import check_writable, tell_matches, write_audience
-from audiences.models import Audience
 from audiences.predictions.forms import PredictForm
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.exports.formats import FORMATS
-from workers.intent import AUTO, TITLES
+from workers.predictions import AUTO, TITLES
 
 
 class Command(ForegroundCommand):

@@ -4,13 +4,13 @@ from typing import Any
 
 import polars as pl
 
+from audiences.core.audit import audit
 from audiences.management.foreground import ForegroundCommand, handed_back, universe_named
 from audiences.management.output import check_writable, write_whole
-from audiences.privacy.models import audit
-from workers.errors import BadInput
+from workers.clicks import TITLES
+from workers.core.errors import BadInput
+from workers.core.manifest import read_manifest
 from workers.exports.formats import render_csv
-from workers.manifest import read_manifest
-from workers.rankers import TITLES
 from workers.reading.layout import counted
 
 

@@ -4,18 +4,18 @@ from typing import Any
 
 import polars as pl
 
-from audiences.forms import first_error
+from audiences.core.audit import audit
+from audiences.core.forms import first_error
 from audiences.management.foreground import ForegroundCommand, handed_back, universe_named
 from audiences.management.output import check_writable, write_whole
-from audiences.privacy.models import audit
-from audiences.recommending.forms import PrepareForm, current_options
-from audiences.recommending.tasks import EVENTS_RANKER
-from workers.errors import BadInput
+from audiences.recommendations.forms import PrepareForm, current_options
+from audiences.recommendations.tasks import EVENTS_RANKER
+from workers.clicks import TITLES
+from workers.core.errors import BadInput
+from workers.core.manifest import read_manifest
 from workers.exports.formats import render_csv
-from workers.manifest import read_manifest
-from workers.rankers import TITLES
 from workers.reading.layout import counted
-from workers.recommend import MAX_TOP, SOURCES, TEACHERS
+from workers.recommendations import MAX_TOP, SOURCES, TEACHERS
 
 
 class Command(ForegroundCommand):

@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from audiences.backups.restore import restore
 from audiences.management.foreground import ForegroundCommand
+from audiences.upkeep.backups.restore import restore
 from workers.reading.layout import counted
 
 

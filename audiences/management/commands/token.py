@@ -1,10 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from audiences.api.models import issue_token
+from audiences.core.accounts.models import Account
+from audiences.core.accounts.tokens import issue_token
 from audiences.management.foreground import ForegroundCommand
-from audiences.models import Account
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 
 
 class Command(ForegroundCommand):

@@ -1,13 +1,13 @@
 from argparse import ArgumentParser, BooleanOptionalAction
 from typing import Any
 
-from audiences.forms import first_error
+from audiences.clicks.forms import TrainForm
+from audiences.clicks.lifecycle import promote
+from audiences.clicks.models import Ranker
+from audiences.core.forms import first_error
 from audiences.management.foreground import ForegroundCommand, run_now, universe_named
-from audiences.models import Ranker
-from audiences.ranking.forms import TrainForm
-from audiences.ranking.lifecycle import promote
-from workers.errors import BadInput
-from workers.rankers import AUTO, NEGATIVES, TITLES
+from workers.clicks import AUTO, NEGATIVES, TITLES
+from workers.core.errors import BadInput
 
 
 class Command(ForegroundCommand):

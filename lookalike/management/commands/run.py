@@ -14,14 +14,14 @@ from django.core.management import BaseCommand, CommandError
 from django.db import connection
 from django.urls import reverse
 
-from audiences.accounts.models import create_first_admin
-from audiences.address import record_address
-from audiences.backups.ledger import tell_backups
-from audiences.jobs.attempt import DATABASE_AWAY
-from audiences.jobs.kinds import QUEUES
-from audiences.jobs.process import child_environment
-from audiences.jobs.sweep import CHORE_SECONDS, do_chores, release_worker, worker_name
-from audiences.jobs.tidy import tidy_this_machine
+from audiences.core.accounts.models import create_first_admin
+from audiences.core.address import record_address
+from audiences.core.jobs.attempt import DATABASE_AWAY
+from audiences.core.jobs.kinds import QUEUES
+from audiences.core.jobs.process import child_environment
+from audiences.core.jobs.sweep import CHORE_SECONDS, do_chores, release_worker, worker_name
+from audiences.core.jobs.tidy import tidy_this_machine
+from audiences.upkeep.backups.ledger import tell_backups
 from lookalike.celery import declare_queues
 from lookalike.server import create_server
 

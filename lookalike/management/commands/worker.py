@@ -8,14 +8,11 @@ from typing import Any
 from celery.exceptions import SecurityWarning
 from django.core.management import BaseCommand
 
-from audiences.backups.ledger import tell_backups
-from audiences.jobs.kinds import QUEUES
-from audiences.jobs.sweep import keep_sweeping, worker_name
-from audiences.ranking import logs
-from audiences.schedules.mail import mail_failures
-from audiences.schedules.tasks import start_due
+from audiences.core.jobs.kinds import QUEUES
+from audiences.core.jobs.sweep import keep_sweeping, worker_name
+from audiences.upkeep.chores import CHORES
 from lookalike.celery import app, declare_queues, forget_delivered
-from workers.stage import when_parent_dies
+from workers.core.stage_process import when_parent_dies
 
 
 class Command(BaseCommand):
@@ -36,7 +33,7 @@ class Command(BaseCommand):
         name = worker_name(queue, os.getpid())
         threading.Thread(
             target=keep_sweeping,
-            args=(name, queue, [start_due, mail_failures, forget_delivered, tell_backups, logs.expire]),
+            args=(name, queue, [*CHORES, forget_delivered]),
             daemon=True,
         ).start()
         # Threads suffice: each only waits for the subprocess that runs its stage.

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading.contacts import parse_emails, parse_phones
 from workers.reading.dates import parse_dates, parse_timestamps
 from workers.reading.numbers import parse_numbers

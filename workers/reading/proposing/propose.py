@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from workers.errors import BadInput
+from workers.core.errors import BadInput
 from workers.reading.layout import plain_name
 from workers.reading.proposal import Doubt, Proposal
 from workers.reading.proposing.added_columns import add_columns, doubt_amounts_in_json

@@ -1,0 +1,1 @@
+"""Accounts, the audit log, stored files and jobs. It knows no subject."""

@@ -1,0 +1,44 @@
+from typing import Any
+
+from django import forms
+from django.contrib.auth.password_validation import validate_password
+
+from audiences.core.accounts.models import Account
+
+
+class AccountForm(forms.ModelForm):
+    new_password = forms.CharField(
+        widget=forms.PasswordInput({"autocomplete": "new-password"}), strip=False, validators=[validate_password]
+    )
+
+    class Meta:
+        model = Account
+        fields = ("username", "email", "team", "is_superuser", "is_active")
+        labels = {"is_superuser": "Admin", "is_active": "May sign in", "email": "E-mail"}
+        help_texts = {
+            "username": "",
+            "team": "Without a team, only an admin sees anything.",
+            "is_superuser": "Sees everything, and manages accounts and jobs.",
+            "is_active": "",
+        }
+
+    field_order = ("username", "email", "new_password")
+
+    def __init__(self, editor: Account, **options: Any) -> None:
+        super().__init__(**options)
+        password = self.fields["new_password"]
+        password.required = not self.instance.pk
+        password.label = "New password" if self.instance.pk else "Password"
+        password.help_text = (
+            "Leave empty to keep the current one. A new one revokes the account’s API tokens."
+            if self.instance.pk
+            else "10 characters or more."
+        )
+        # An admin cannot lock themselves out, so there is always one.
+        for name in ("is_superuser", "is_active"):
+            self.fields[name].disabled = self.instance == editor
+
+    def save(self, commit: bool = True) -> Account:
+        if password := self.cleaned_data["new_password"]:
+            self.instance.set_password(password)
+        return super().save(commit)

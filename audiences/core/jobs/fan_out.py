@@ -1,0 +1,95 @@
+"""Stages that need nothing of each other, shared among the workers.
+
+Each becomes a job of its own. The job that waits for them takes them up too, so it never waits for a free worker.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from audiences.core import storage
+from audiences.core.jobs.attempt import Attempt
+from audiences.core.jobs.models import Folder, Job, Worker
+from audiences.core.jobs.process import Crashed, Stopped
+from audiences.core.jobs.runner import run_job
+from workers.core.errors import BadInput
+from workers.core.stages import STAGES, Input, Stage
+
+POLL_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class Call(Generic[Input]):
+    """A reusable stage with its input."""
+
+    stage: Stage[Input, Any]
+    given: Input
+    title: str
+
+    def run(self, attempt: Attempt, until: float) -> Folder:
+        return attempt.run_and_store(self.stage, self.given, until, self.title)
+
+    def earlier(self, attempt: Attempt) -> Folder | None:
+        return attempt.earlier(self.stage, self.given)
+
+    def as_arguments(self) -> dict[str, str]:
+        """The input is text, since PostgreSQL would put the keys of a JSON field in another order."""
+        return {"stage": self.stage.id, "input": self.stage.encode(self.given, storage.key_of)}
+
+
+def builders(attempt: Attempt) -> int:
+    """How many workers could share this job."""
+    return 1 if attempt.job.foreground else max(1, Worker.alive().filter(queue="builds").count())
+
+
+def side_by_side(attempt: Attempt, calls: Sequence[Call[Any]], until: float) -> list[Folder]:
+    since = attempt.progress
+
+    def progress_after(done: int) -> float:
+        return since + (until - since) * done / len(calls)
+
+    if len(calls) < 2 or builders(attempt) < 2:
+        return [call.run(attempt, progress_after(number)) for number, call in enumerate(calls, 1)]
+    waiting = {_hand_out(attempt, call).pk for call in calls if not call.earlier(attempt)}
+    while parts := list(Job.objects.filter(pk__in=waiting).order_by("pk")):
+        for part in [part for part in parts if not part.is_active]:
+            waiting.remove(part.pk)
+            _take_in(attempt, part)
+        mine = next((part for part in parts if part.status == Job.Status.QUEUED), None)
+        attempt.show((mine or parts[0]).title, progress_after(len(calls) - len(waiting)))
+        if mine:
+            run_job(mine.pk, attempt.job.worker)
+        attempt.pause(0 if mine or not waiting else POLL_SECONDS)
+    return [call.earlier(attempt) or call.run(attempt, until) for call in calls]
+
+
+def _hand_out(attempt: Attempt, call: Call[Any]) -> Job:
+    """An earlier attempt's part may still be running, on a worker that lived."""
+    job = attempt.job
+    arguments = call.as_arguments()
+    with attempt.fenced():
+        active = job.parts.filter(status__in=Job.ACTIVE, cancel_requested=False)
+        if part := next((part for part in active if part.arguments == arguments), None):
+            return part
+        part = job.parts.create(kind="stage", title=call.title, universe=job.universe, arguments=arguments)
+        part.nudge()
+    return part
+
+
+def _take_in(attempt: Attempt, part: Job) -> None:
+    if part.status == Job.Status.FAILED:
+        raise BadInput(part.error)
+    if part.status == Job.Status.ERRORED:
+        raise Crashed(part.error, part.traceback)
+    if part.status == Job.Status.CANCELLED:
+        raise Stopped
+    attempt.log(f"{part.title}: {part.seconds:.1f} s{' on another worker' * (part.worker != attempt.job.worker)}")
+
+
+def run_part(attempt: Attempt) -> None:
+    job = attempt.job
+    stage = STAGES[job.arguments["stage"]]
+    given = stage.decode(job.arguments["input"], storage.local_path)
+    attempt.run_and_store(stage, given, until=1, title=job.title)
+    with attempt.finishing():
+        pass

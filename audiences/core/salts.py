@@ -1,0 +1,7 @@
+"""The random number from which a test's sides are drawn."""
+
+import secrets
+
+
+def new_salt() -> int:
+    return secrets.randbits(62)

@@ -1,0 +1,35 @@
+"""What a team may take of a seed, from work that was handed to it without that seed."""
+
+from django.core.exceptions import PermissionDenied
+
+from audiences.core.accounts.models import Account
+from audiences.expansions.models import Audience
+from audiences.seeds.models import Seed
+from workers.exports.size import Size
+
+
+def visible_seed(account: Account, seed: Seed | None) -> Seed | None:
+    """If this account may see it. Handing work to another team does not hand over its seed."""
+    return seed if seed and (account.is_admin or seed.team_id == account.team_id) else None
+
+
+def reaches_seed(audience: Audience) -> bool:
+    """Whether the seed's members may be taken from this audience.
+
+    It goes by the audience's team and not by who asks, since that team gets whatever is made of them.
+    """
+    # The report's groups outlast a deleted seed, and the job still tells whose they were.
+    origin = audience.seed or audience.job
+    return audience.team_id is None or (origin is not None and origin.team_id == audience.team_id)
+
+
+def export_limit(audience: Audience) -> int | None:
+    """A ranking has everyone but its seed, so the whole of it would name the seed by who is missing."""
+    if audience.method == Audience.PREDICTED or reaches_seed(audience):
+        return None
+    return Size.parse(audience.size).of(audience.glance()[0])
+
+
+def require_seed(audience: Audience) -> None:
+    if not reaches_seed(audience):
+        raise PermissionDenied("This audience's seed is not its team's. An admin can hand over the seed too.")

@@ -1,0 +1,79 @@
+"""Every kind of job: what runs it, on which queue, and where it is put right if it is refused."""
+
+from collections.abc import Callable
+
+from django.urls import reverse
+
+from audiences.backtests import tasks as backtests
+from audiences.clicks import tasks as clicks
+from audiences.core.jobs import fan_out
+from audiences.core.jobs.kinds import Kind, Subject
+from audiences.core.jobs.models import Job
+from audiences.expansions import tasks as expansions
+from audiences.expansions.models import Audience
+from audiences.lift import tasks as lift
+from audiences.lift.models import LiftTest
+from audiences.predictions import tasks as predictions
+from audiences.recommendations import tasks as recommendations
+from audiences.seeds import tasks as seeds
+from audiences.seeds.models import Seed
+from audiences.universes import building, loading
+from audiences.upkeep.privacy import tasks as privacy
+
+SEED = Subject("seed", Seed)
+AUDIENCE = Subject("audience", Audience)
+LIFT_TEST = Subject("experiment", LiftTest)
+
+
+def universe_page(name: str) -> Callable[[Job], str]:
+    def url(job: Job) -> str:
+        return reverse(name, args=[job.universe_id]) if job.universe_id else reverse("new-universe")
+
+    return url
+
+
+def subject_page(name: str) -> Callable[[Job], str]:
+    def url(job: Job) -> str:
+        subject = job.subject()
+        return reverse(name, args=[subject.pk]) if subject else upload_page(job)
+
+    return url
+
+
+def upload_page(job: Job) -> str:
+    return reverse("new-seed", query={"universe": job.universe_id})
+
+
+def rule_page(job: Job) -> str:
+    return reverse("new-rule", args=[job.universe_id], query={"rule": job.arguments["rule"]})
+
+
+def expansion_page(job: Job) -> str:
+    is_for_an_item = "item" in job.arguments.get("options", {})
+    page = universe_page("recommendations") if is_for_an_item else subject_page("seed")
+    return page(job)
+
+
+KINDS = {
+    "load": Kind("builds", loading.load, "load", universe_page("load-universe")),
+    "build": Kind("builds", building.build, "load", universe_page("universe")),
+    "stage": Kind("builds", fan_out.run_part, "load"),
+    "match": Kind("expansions", seeds.match, "view", upload_page),
+    "rule": Kind("expansions", seeds.apply_rule, "view", rule_page),
+    "rematch": Kind("expansions", seeds.match_again, "view", subject_page("seed"), SEED),
+    "expand": Kind("expansions", expansions.expand, "view", expansion_page, SEED),
+    "group": Kind("expansions", expansions.seed_from_group, "view", subject_page("audience"), AUDIENCE),
+    "refresh": Kind("expansions", expansions.refresh, "view", subject_page("audience"), AUDIENCE),
+    "measure": Kind("expansions", lift.measure, "view", subject_page("lift-test"), LIFT_TEST),
+    "opt-out": Kind("expansions", privacy.opt_out, "load", universe_page("privacy")),
+    # It restarts the universe's other jobs, so it waits its turn rather than cut a build short.
+    "forget": Kind("builds", privacy.forget, "load", universe_page("privacy")),
+    "train": Kind("builds", clicks.train, "load", universe_page("train-ranker")),
+    "rank": Kind("expansions", clicks.rank, "serve"),
+    "predict": Kind("builds", predictions.predict, "view", universe_page("new-prediction")),
+    "repredict": Kind("builds", predictions.refresh, "view", subject_page("audience"), AUDIENCE),
+    "prepare": Kind("builds", recommendations.prepare, "load", universe_page("recommendations")),
+    "recommend": Kind("builds", recommendations.recommend, "serve"),
+    "backtest": Kind("expansions", backtests.backtest, "view", subject_page("new-backtest"), SEED),
+    "dated-backtest": Kind("builds", backtests.backtest, "view", subject_page("new-backtest"), SEED),
+}

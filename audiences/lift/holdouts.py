@@ -1,0 +1,39 @@
+"""Whom running tests keep out of an export. No test takes anyone out of another, so each measures its own campaign."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from audiences.lift.models import LiftTest
+from audiences.universes.models import TeamWork
+from workers.exports.members import read_keys
+from workers.lift.groups import by_person
+
+
+@dataclass(frozen=True)
+class Holdouts:
+    # The test of the export's audience.
+    own: LiftTest | None
+    # The team's tests that hold their control groups out of everything.
+    everywhere: list[LiftTest]
+
+    @classmethod
+    def of(cls, work: TeamWork, audience_number: int | None) -> "Holdouts":
+        running = list(LiftTest.running().filter(universe=work.universe))
+        own = next((test for test in running if audience_number and test.audience_number == audience_number), None)
+        everywhere = [test for test in running if test.everywhere and test.team_id == work.team_id]
+        return cls(own, [test for test in everywhere if not own or test.pk < own.pk])
+
+    def __bool__(self) -> bool:
+        return bool(self.own or self.everywhere)
+
+    def by_own_test(self) -> pl.DataFrame:
+        return self.own.controls() if self.own else read_keys([])
+
+    def by_other_tests(self) -> pl.DataFrame:
+        """A refresh may add to their control groups someone who is in the own test already, and who stays in it."""
+        controls = pl.concat([read_keys([]), *(test.controls() for test in self.everywhere)])
+        if not self.own or controls.is_empty():
+            return controls
+        identity = self.own.universe.identity.path
+        return by_person(controls, identity).join(by_person(self.own.assigned(), identity), on="key", how="anti")

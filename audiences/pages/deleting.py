@@ -1,0 +1,10 @@
+from django.db.models import Model
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from audiences.core.accounts.requests import Request
+
+
+def confirm_delete(request: Request, record: Model) -> HttpResponse:
+    """The answer to a GET of a record's delete address. Its form posts back there."""
+    return render(request, "deleting/confirm.html", {"record": record, "kind": record._meta.verbose_name})

@@ -1,0 +1,83 @@
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_GET, require_POST
+
+from audiences.core.accounts.requests import Request
+from audiences.core.forms import first_error
+from audiences.core.wording import people_count
+from audiences.expansions.models import Audience
+from audiences.exports.downloads import download
+from audiences.exports.forms import ExportForm
+from audiences.exports.models import Export
+from audiences.lift.models import LiftTest
+from audiences.pages.common import page_of
+from audiences.seeds.models import Seed
+from audiences.universes import access
+from workers.core.errors import BadInput
+
+LATEST_TESTS = 20
+
+
+def download_audience(request: Request, pk: int) -> HttpResponseBase:
+    """By GET, the audience's stable address. Only a POST may start a test."""
+    asked = (request.POST if request.method == "POST" else request.GET).copy()
+    if request.method != "POST":
+        asked.pop("control", None)
+    return _export(request, get_object_or_404(access.visible(request.user, Audience), pk=pk), asked)
+
+
+@require_POST
+def download_seed(request: Request, pk: int) -> HttpResponseBase:
+    return _export(request, get_object_or_404(access.visible(request.user, Seed), pk=pk), request.POST)
+
+
+def _export(request: Request, source: Audience | Seed, asked: object) -> HttpResponseBase:
+    form = ExportForm(request.user, source, data=asked)
+    try:
+        if not form.is_valid():
+            raise BadInput(first_error(form))
+        plan = form.plan()
+        export = plan.make(request.user)
+    except BadInput as error:
+        messages.error(request, str(error))
+        return redirect(source)
+    return redirect(export) if plan.control_share else download(request.user, export)
+
+
+def preview_export(request: Request, pk: int, of_seed: bool = False) -> HttpResponse:
+    sources = access.visible(request.user, Seed) if of_seed else access.visible(request.user, Audience)
+    form = ExportForm(request.user, get_object_or_404(sources, pk=pk), data=request.GET)  # type: ignore[arg-type]
+    headers = {}
+    try:
+        if not form.is_valid():
+            raise BadInput(first_error(form))
+        plan = form.plan()
+        said = plan.preview()["text"]
+        headers["X-People"] = people_count(plan.exported)
+    except BadInput as error:
+        said = str(error)
+    return HttpResponse(said, content_type="text/plain; charset=utf-8", headers=headers)
+
+
+def list_exports(request: Request) -> HttpResponse:
+    exports = access.visible(request.user, Export).select_related(
+        "universe__identity", "account", "folder", "lift_test"
+    )
+    context = {"page": page_of(request, exports), "tests": access.visible(request.user, LiftTest)[:LATEST_TESTS]}
+    return render(request, "exports/list.html", context)
+
+
+def show_export(request: Request, pk: int) -> HttpResponse:
+    export = get_object_or_404(access.visible(request.user, Export), pk=pk)
+    counts = {
+        "people": export.current().height,
+        "to_remove": export.removals().height,
+        "forgotten": export.forgotten_unnamed(),
+    }
+    return render(request, "exports/export.html", {"export": export, **counts})
+
+
+@require_GET
+def download_export(request: Request, pk: int, removals: bool = False) -> HttpResponseBase:
+    return download(request.user, get_object_or_404(access.visible(request.user, Export), pk=pk), removals)

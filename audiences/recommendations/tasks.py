@@ -1,0 +1,97 @@
+"""The jobs that prepare a universe's recommender, and that recommend to a file of users."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.utils import timezone
+
+from audiences.clicks.models import Ranker
+from audiences.core.jobs.attempt import Attempt
+from audiences.core.jobs.models import Folder, location_of
+from audiences.recommendations.models import Recommender
+from audiences.seeds.tasks import match_file
+from audiences.serving.live_events import write_events
+from audiences.universes.models import Universe
+from audiences.universes.vectors import vectors_before
+from workers.recommendations.stages import (
+    FIND_SPLIT,
+    RECOMMEND,
+    TRAIN_RECOMMENDER,
+    RecommenderInput,
+    RecommendInput,
+    SplitInput,
+)
+from workers.universe.settings import Settings
+
+EVENTS_RANKER = "events"
+
+
+def prepare(attempt: Attempt) -> None:
+    universe, options = attempt.job.universe, attempt.job.arguments["options"]
+    assert universe
+    number, folder = universe.latest_version.number, _trained(attempt, universe, options, until=1)
+    with attempt.finishing() as job:
+        job.result_url = _save(universe, folder, options, number).get_absolute_url()
+
+
+def _save(universe: Universe, folder: Folder, options: dict[str, Any], version_number: int) -> Recommender:
+    fields = {"folder": folder, "options": options, "version_number": version_number}
+    if not Recommender.objects.filter(universe=universe, folder=folder).exists():
+        fields["trained_at"] = timezone.now()
+    return Recommender.objects.update_or_create(fields, universe=universe)[0]
+
+
+def _trained(attempt: Attempt, universe: Universe, chosen: dict[str, Any], until: float) -> Folder:
+    version = universe.latest_version
+    teacher = Ranker.promoted(universe) if chosen["click_ranker"] and chosen["teacher"] == "ranker" else None
+    given = RecommenderInput(
+        version=version.folder.location,
+        options=universe.feature_options(),
+        repeats=chosen["repeats"],
+        teacher=chosen["teacher"],
+        ranker=teacher.folder.location if teacher else None,
+        build_settings=Settings(**universe.settings),
+    )
+    if trained := attempt.earlier(TRAIN_RECOMMENDER, given):
+        return trained
+    split = attempt.run(FIND_SPLIT, SplitInput(given.version, given.options), until=0.02).result["split"]
+    earlier_build = vectors_before(attempt, version, split, 0.2 * until)
+    build = vectors_before(attempt, version, None, 0.4 * until)
+    given = replace(given, earlier_build=location_of(earlier_build), build=location_of(build))
+    return attempt.run_and_store(TRAIN_RECOMMENDER, given, until)
+
+
+def _ranker(universe: Universe, options: dict[str, Any], model: str | None) -> Ranker | None:
+    """The click ranker to rank with. Without one, the recommender uses what it learnt from events."""
+    if model == EVENTS_RANKER:
+        return None
+    if model:
+        return Ranker.named(universe, model)
+    return Ranker.promoted(universe) if options["click_ranker"] else None
+
+
+def recommend(attempt: Attempt) -> None:
+    universe, chosen = attempt.job.universe, attempt.job.arguments
+    assert universe
+    options = chosen["options"]
+    version = universe.latest_version
+    ranker = _ranker(universe, options, chosen["model"])
+    # The file is read first, so that a wrong one is refused before minutes of training.
+    people = match_file(attempt, "users", until=0.01)
+    folder = _trained(attempt, universe, options, until=0.8)
+    if chosen["keep"]:
+        with attempt.fenced():
+            _save(universe, folder, options, version.number)
+    assert people
+    given = RecommendInput(
+        recommender=folder.location,
+        version=version.folder.location,
+        identity=universe.identity.location,
+        ranker=ranker.folder.location if ranker else None,
+        live=write_events(universe, attempt.scratch / "live"),
+        people=people.location,
+        top=chosen["top"],
+        without=options["without"],
+        policy=universe.policy,
+    )
+    attempt.hand_back(attempt.run(RECOMMEND, given, until=1).path)

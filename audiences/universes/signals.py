@@ -1,0 +1,10 @@
+"""What happens to a universe that the subjects above it must act on."""
+
+from django.dispatch import Signal
+
+# With `universe`: a job is about to change who its people are, or how they are reached.
+identity_will_change = Signal()
+# A load has changed who is known to have refused. It is sent after the transaction.
+refusals_loaded = Signal()
+# With `universe` and `job`: a scheduled build now serves. It is sent inside the job's last transaction.
+scheduled_build_done = Signal()

@@ -1,0 +1,1 @@
+"""Work that spans every subject: erasure, backups, schedules, retention and deleting."""

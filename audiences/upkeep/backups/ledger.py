@@ -1,0 +1,69 @@
+"""Who was forgotten and who refused, as keyed hashes, kept in each backup so that restoring it cannot undo either."""
+
+import hashlib
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from django.dispatch import receiver
+
+from audiences.core import storage
+from audiences.universes.models import Universe
+from audiences.universes.signals import refusals_loaded
+from audiences.upkeep.backups.models import Backup
+from workers.universe.absent import Absent
+from workers.universe.identity import FORGOTTEN, Identity, read_identity, read_secret
+
+LEDGER = "forgotten"
+
+
+def ledger_of(backup: Path, identity: Path, suffix: str = "") -> Path:
+    """Named by the universe's secret, since its name can change."""
+    return backup / LEDGER / f"{hashlib.sha256(read_secret(identity).encode()).hexdigest()[:32]}{suffix}.parquet"
+
+
+def read_marks(files: Iterable[Path]) -> pl.DataFrame:
+    found = [pl.read_parquet(file, glob=False) for file in files if file.exists()]
+    return pl.concat([pl.DataFrame(schema={"mark": pl.Binary}), *found]).unique().sort("mark")
+
+
+def read_refusals(backups: Iterable[Path], identity: Path) -> list[Absent]:
+    """The latest last."""
+    files = filter(Path.exists, (ledger_of(backup, identity, "-refusals") for backup in backups))
+    return [Absent.read(file) for file in sorted(files, key=lambda file: file.stat().st_mtime_ns)]
+
+
+def write_ledger(backup: Path, universes: Iterable[Universe]) -> None:
+    (backup / LEDGER).mkdir(exist_ok=True)
+    for universe in universes:
+        identity = universe.identity.path
+        file = ledger_of(backup, identity)
+        # It names the identity table that was told of last.
+        told = file.with_suffix(".told")
+        if told.exists() and told.read_text() == universe.identity.key:
+            continue
+        draft = file.with_name(storage.new_key())
+        read_marks([file, identity / FORGOTTEN]).write_parquet(draft)
+        draft.replace(file)
+        _refusers(identity).write(draft)
+        draft.replace(ledger_of(backup, identity, "-refusals"))
+        told.write_text(universe.identity.key)
+
+
+@lru_cache(maxsize=2)
+def _refusers(identity: Path) -> Absent:
+    return Absent.of_all_refusers(Identity.read(identity), read_identity(identity))
+
+
+@receiver(refusals_loaded)
+def tell_backups(**signal: Any) -> list[str]:
+    """Returns those that this machine cannot write to. Every machine tries, so one that can will."""
+    missed = []
+    for backup in Backup.objects.all():
+        try:
+            write_ledger(Path(backup.path), Universe.objects.select_related("identity"))
+        except OSError:
+            missed.append(backup.path)
+    return missed

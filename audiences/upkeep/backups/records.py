@@ -1,0 +1,55 @@
+"""The database's records as a SQLite file, which any later release can migrate like its own."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from django.apps import apps
+from django.core.management import call_command
+from django.core.management.color import no_style
+from django.db import connections
+from django.db.migrations.loader import MigrationLoader
+
+from audiences.core.accounts.models import Account
+from audiences.core.jobs.models import PendingFolder, Worker
+from audiences.upkeep.backups.models import Backup
+from workers.core.errors import BadInput
+
+FILE = "file"
+# These describe one installation, not what people made in it. Django's groups and permissions are not used.
+LEFT_OUT = (Backup, PendingFolder, Worker, Account.groups.through, Account.user_permissions.through)
+
+
+@contextmanager
+def records_file(path: Path) -> Iterator[str]:
+    """The name of a connection to it, once it has this release's tables."""
+    engine = {"ENGINE": "django.db.backends.sqlite3", "NAME": path}
+    connections.settings[FILE] = connections.configure_settings({"default": engine})["default"]
+    try:
+        loader = MigrationLoader(connections[FILE])
+        if any(app == "audiences" for app, _ in loader.applied_migrations.keys() - loader.disk_migrations.keys()):
+            raise BadInput("A newer release of Lookalike wrote this backup. Upgrade to restore it.")
+        call_command("migrate", database=FILE, verbosity=0, interactive=False, skip_checks=True)
+        yield FILE
+    finally:
+        connections[FILE].close()
+        del connections[FILE], connections.settings[FILE]
+
+
+def copy_records(source: str, target: str) -> None:
+    """In place of the target's own. The caller holds a transaction, at whose end references are checked."""
+    every: list[Any] = list(apps.get_app_config("audiences").get_models(include_auto_created=True))
+    models, database = [model for model in every if model not in LEFT_OUT], connections[target]
+    # Sessions and the admin's log name accounts by number, and the numbers are about to change hands.
+    for model in [apps.get_model("sessions.Session"), apps.get_model("admin.LogEntry"), *LEFT_OUT[3:], *models]:
+        with database.cursor() as cursor:
+            cursor.execute(f"DELETE FROM {database.ops.quote_name(model._meta.db_table)}")
+    for model in models:
+        rows = model.objects.using(source).order_by("pk").iterator()
+        while batch := list(islice(rows, 2000)):
+            model.objects.using(target).bulk_create(batch)
+    with database.cursor() as cursor:
+        for statement in database.ops.sequence_reset_sql(no_style(), models):
+            cursor.execute(statement)

@@ -1,0 +1,122 @@
+"""Put a backup in place of everything, less whoever has been forgotten since, and with every refusal."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Max
+from django.db.models.functions import Now
+
+from audiences.core import storage
+from audiences.core.audit import AuditEntry, audit
+from audiences.core.jobs.models import Folder, Job, PendingFolder, Worker
+from audiences.core.jobs.tidy import delete_folders, unused_folders
+from audiences.exports.signals import record_earlier_exports
+from audiences.universes.identity import swap_identity
+from audiences.universes.models import Universe
+from audiences.upkeep.backups.backup import FILES, RECORDS
+from audiences.upkeep.backups.ledger import LEDGER, ledger_of, read_marks, read_refusals, write_ledger
+from audiences.upkeep.backups.models import Backup
+from audiences.upkeep.backups.records import copy_records, records_file
+from audiences.upkeep.backups.safeguards import Safeguards
+from audiences.upkeep.erasure import Erasure
+from workers.core.errors import BadInput
+from workers.core.manifest import MANIFEST, read_manifest
+from workers.privacy.stages import ERASE_MARKED, EraseMarkedInput
+from workers.reading.layout import counted
+from workers.universe.identity import FORGOTTEN, Identity
+
+
+def restore(backup: Path, replace: bool, later: Sequence[Path] = ()) -> int:
+    """Returns how many people were erased again. `later` are other backups, which may know of more."""
+    _check(backup, replace, later)
+    with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as name:
+        scratch = Path(name)
+        for universe in Universe.objects.all():
+            try:
+                write_ledger(scratch, [universe])
+            except FileNotFoundError:  # Lost files may be the very reason for restoring.
+                _check_nobody_returns(universe, backup, later)
+        with records_file(Path(shutil.copy(backup / RECORDS, scratch))) as copy:
+            for key in Folder.objects.using(copy).values_list("key", flat=True):
+                PendingFolder.note(key)
+                storage.copy_in(key, backup / FILES / key)
+            others = [Path(path) for path in Backup.objects.using(copy).values_list("path", flat=True)]
+            made_at = Backup.objects.using(copy).aggregate(latest=Max("created_at"))["latest"]
+            # One transaction, so that there is no moment at which the forgotten are back.
+            with transaction.atomic():
+                for key in Folder.objects.values_list("key", flat=True):
+                    PendingFolder.objects.update_or_create({"due_at": Now()}, key=key)
+                safeguards = Safeguards.current()
+                copy_records(copy, "default")
+                safeguards.apply()
+                _drop_first_loads()
+                for path in (backup, *others):
+                    Backup.objects.get_or_create(path=str(path))
+                ledgers = [scratch, *later, *map(Path, Backup.objects.values_list("path", flat=True))]
+                for universe in Universe.objects.all():
+                    record_earlier_exports(universe)
+                    _refuse_again(universe, ledgers, scratch)
+                erased = sum(_erase_again(universe, ledgers, scratch, made_at) for universe in Universe.objects.all())
+                audit(None, "restored", f"{backup}, less {counted(erased, 'user')} forgotten since", None)
+    delete_folders(unused_folders())
+    return erased
+
+
+def _check(backup: Path, replace: bool, later: Sequence[Path]) -> None:
+    for folder in (backup, *later):
+        if not (folder / LEDGER).is_dir() or (folder == backup and not (folder / MANIFEST).exists()):
+            raise BadInput(f"{folder} is not a whole backup. Name a folder that `lookalike backup` finished.")
+    files, written = [path for path in (backup / FILES).rglob("*") if path.is_file()], read_manifest(backup)
+    if (len(files), sum(path.stat().st_size for path in files)) != (written["files"], written["bytes"]):
+        raise BadInput(f"Files of {backup} have gone or changed since it was written. Nothing was restored.")
+    if Universe.objects.exists() and not replace:
+        raise BadInput("There are universes here already. To put the backup in place of everything, add --replace.")
+    if Worker.alive().exists():
+        raise BadInput("Workers are running. Stop the site and all workers, then restore.")
+
+
+def _check_nobody_returns(universe: Universe, backup: Path, later: Sequence[Path]) -> None:
+    was_told = later or Backup.objects.filter(path=str(backup)).exists()
+    asked = AuditEntry.objects.filter(action__in=("forgot", "opted out"), universe=universe.name)
+    if not was_told and asked.exists():
+        raise BadInput(
+            f"People were forgotten or opted out in {universe}, and the files that say who are lost. "
+            "Name your latest backup with --forgotten, and apply again what was asked after it."
+        )
+
+
+def _drop_first_loads() -> None:
+    """Run again, one would make a universe with a new secret, which knows of nobody forgotten."""
+    first = Job.objects.filter(kind="load", universe=None)
+    Job.uploads.through.objects.filter(job__in=first).delete()
+    first.exclude(status=Job.Status.FAILED).update(
+        status=Job.Status.FAILED, question={}, error="A backup was restored. Upload it again."
+    )
+
+
+def _refuse_again(universe: Universe, ledgers: list[Path], scratch: Path) -> None:
+    known = Identity.read(universe.identity.path)
+    for refusals in read_refusals(ledgers, universe.identity.path):
+        known = refusals.added_to(known)
+    known.write(out := scratch / storage.new_key())
+    swap_identity(universe, Folder.store(out))
+
+
+def _erase_again(universe: Universe, ledgers: list[Path], scratch: Path, made_at: datetime | None) -> int:
+    """When they asked is not known, but it was after the backup was `made_at`."""
+    identity = universe.identity.path
+    own = identity / FORGOTTEN
+    marks = read_marks([own, *(ledger_of(folder, identity) for folder in ledgers)])
+    if marks.height == read_marks([own]).height:
+        return 0
+    marks.write_parquet(file := scratch / "marks.parquet")
+    erasure, out = Erasure(universe), Path(tempfile.mkdtemp(dir=scratch))
+    erased = ERASE_MARKED.run(out, EraseMarkedInput(erasure.holdings(), marks=file))
+    erasure.store(out, Folder.store)
+    erasure.apply(made_at)
+    return erased["people"]

@@ -1,0 +1,90 @@
+"""E-mail people when a scheduled job does not finish."""
+
+import logging
+from datetime import timedelta
+
+from django.core.mail import send_mail
+from django.db import transaction
+from django.utils import timezone
+
+from audiences.core.accounts.models import Account
+from audiences.core.address import site_address
+from audiences.core.jobs.models import Job
+from audiences.expansions.models import Audience
+from audiences.universes import access
+from audiences.upkeep.schedules.models import Notice, Schedule
+
+STUCK = (Job.Status.FAILED, Job.Status.ERRORED, Job.Status.WAITING)
+# The wait between tries doubles from the first to the longest, and the last try comes after about three days.
+FIRST_WAIT = timedelta(minutes=1)
+LONGEST_WAIT = timedelta(hours=1)
+MAX_TRIES = 78
+logger = logging.getLogger(__name__)
+
+
+def mail_failures() -> None:
+    _queue_notices()
+    for notice in list(Notice.objects.filter(due_at__lte=timezone.now()).select_related("job__universe", "account")):
+        if _claim(notice):
+            _try_to_send(notice)
+
+
+def _queue_notices() -> None:
+    """One for each reader, so that a refused address neither holds up the others' mail nor repeats it."""
+    stuck = Job.objects.filter(notify=True, status__in=STUCK)
+    for job in list(stuck):
+        with transaction.atomic():
+            if stuck.filter(pk=job.pk).update(notify=False):
+                Notice.objects.bulk_create(Notice(job=job, account=account) for account in _whom_to_tell(job))
+
+
+def _claim(notice: Notice) -> bool:
+    """Of several workers, one wins. The next try is set first, so it comes even if that worker dies."""
+    wait = min(FIRST_WAIT * 2 ** min(notice.tries, 10), LONGEST_WAIT)
+    unclaimed = Notice.objects.filter(pk=notice.pk, tries=notice.tries)
+    return bool(unclaimed.update(tries=notice.tries + 1, due_at=timezone.now() + wait))
+
+
+def _try_to_send(notice: Notice) -> None:
+    job, account = notice.job, notice.account
+    # Since the first try, the job may have been retried, or the reader's rights changed.
+    is_put_right = job.is_active or job.status == Job.Status.DONE
+    if not is_put_right and account.email and _may_know(account, job):
+        try:
+            _send(job, account)
+        except (OSError, ValueError) as error:  # ValueError: an address that cannot be sent to.
+            logger.warning("Job %s did not finish, and the e-mail about it could not be sent: %s", job.pk, error)
+            if notice.tries + 1 < MAX_TRIES:
+                return
+    notice.delete()
+
+
+def _send(job: Job, account: Account) -> None:
+    assert job.universe
+    # Another team's job is closed to the reader, but the universe's page also says that the run did not finish.
+    page = job if access.jobs(account).filter(pk=job.pk).exists() else job.universe
+    effect = "the earlier recommender still serves" if job.kind == "prepare" else "audiences keep their earlier members"
+    # The cause may quote a cell, so it stays on the site.
+    body = f"The scheduled job “{job}” did not finish, so {effect}.\n\n{site_address()}{page.get_absolute_url()}\n"
+    send_mail(f"Lookalike: {' '.join(job.title.split())} did not finish", body, None, [account.email])
+
+
+def _whom_to_tell(job: Job) -> set[Account]:
+    """Only those who may see what the job's title names."""
+    schedules = Schedule.objects.filter(universe=job.universe)
+    accounts = {job.account, *(schedule.account for schedule in schedules)}
+    if job.kind in ("load", "build"):
+        # Whoever waits for an audience needs to know that its universe is stuck, too.
+        waiting = Audience.objects.filter(universe=job.universe, refreshes=True)
+        accounts.update(audience.account for audience in waiting)
+    if job.team and not (job.account and _may_know(job.account, job)):
+        accounts.update(job.team.accounts.all())
+    return {account for account in accounts if account and account.email and _may_know(account, job)}
+
+
+def _may_know(account: Account, job: Job) -> bool:
+    if not account.is_active:
+        return False
+    if "audience" in job.arguments:
+        return access.jobs(account).filter(pk=job.pk).exists()
+    return access.universes(account).filter(jobs=job).exists()

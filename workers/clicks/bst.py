@@ -1,0 +1,22 @@
+"""The Behavior Sequence Transformer (Chen et al. 2019).
+
+The paper puts the target in the sequence. Here it attends to the output, so that candidates share one pass.
+"""
+
+from torch import Tensor, nn
+
+from workers.clicks.layers import TOKEN, Recency, SelfAttention, dots, pool, softmax_over
+from workers.clicks.network import Embedded, SequenceNetwork
+from workers.features.schema import Schema
+
+
+class Model(SequenceNetwork):
+    def __init__(self, schema: Schema) -> None:
+        super().__init__(schema)
+        self.recency, self.transformer, self.query = Recency(), SelfAttention(), nn.Linear(TOKEN, TOKEN)
+
+    def interests(self, inputs: Embedded, liked: Tensor, filled: Tensor) -> list[Tensor]:
+        tokens = self.transformer(
+            liked + self.recency(inputs.batch.ages), filled[:, None]
+        )  # (rows or 1, length, token)
+        return [pool(softmax_over(dots(self.query(inputs.target), tokens), filled), tokens)]

@@ -1,0 +1,45 @@
+"""Two rankers' click rates. Users are what was drawn at random, so intervals count users and not impressions."""
+
+import math
+
+import polars as pl
+
+from workers.core.manifest import Summary
+from workers.lift.statistics import MIN_CONVERSIONS, Z
+
+MIN_USERS = 30
+
+
+def _binomial_error(clicks: int, shown: int) -> float:
+    """Agresti and Coull's standard error, which is above zero even where everything was clicked."""
+    adjusted_shown = shown + Z**2
+    adjusted_rate = (clicks + Z**2 / 2) / adjusted_shown
+    return math.sqrt(adjusted_rate * (1 - adjusted_rate) / adjusted_shown)
+
+
+def _rate(requests: pl.DataFrame) -> Summary:
+    users = requests.group_by("person").agg(pl.sum("shown"), pl.min_horizontal("clicks", "shown").sum())
+    shown, clicks = users["shown"].to_numpy(), users["clicks"].to_numpy()
+    counts = {"users": users.height, "shown": int(shown.sum()), "clicks": int(clicks.sum())}
+    if users.height < MIN_USERS or clicks.sum() < MIN_CONVERSIONS:
+        return counts
+    rate = float(clicks.sum() / shown.sum())
+    # The delta method for a ratio of sums.
+    between_users = float((clicks - rate * shown).std(ddof=1) * math.sqrt(users.height) / shown.sum())
+    # Users who happen to click alike would otherwise leave no room for chance.
+    error = max(between_users, _binomial_error(int(clicks.sum()), int(shown.sum())))
+    return {**counts, "rate": rate, "error": error, "low": max(0, rate - Z * error), "high": min(1, rate + Z * error)}
+
+
+def compare(champion: pl.DataFrame, challenger: pl.DataFrame) -> Summary:
+    """Each has a row per request: `person`, `shown` and `clicks`."""
+    old, new = _rate(champion), _rate(challenger)
+    sides = {"champion": old, "challenger": new}
+    if "rate" not in old or "rate" not in new:
+        return {**sides, "verdict": "too few to tell"}
+    ratio, margin = new["rate"] / old["rate"], Z * math.hypot(old["error"] / old["rate"], new["error"] / new["rate"])
+    low, high = ratio * math.exp(-margin) - 1, ratio * math.exp(margin) - 1
+    verdict = (
+        "the challenger is better" if low > 0 else "the challenger is worse" if high < 0 else "no clear difference"
+    )
+    return {**sides, "verdict": verdict, "lift": ratio - 1, "low": low, "high": high}

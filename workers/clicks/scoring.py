@@ -1,0 +1,94 @@
+"""Score candidates with a trained ranker: a file of them, or one request's."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from workers.clicks import LOGGED
+from workers.clicks.candidates import read_candidates
+from workers.clicks.ranker import Ranker
+from workers.clicks.stages import RANK_FILE, RankFileInput, RankFileResult
+from workers.core import progress
+from workers.core.manifest import Summary
+from workers.core.matrices import Array
+from workers.core.parallel import spans
+from workers.features.featurise import Featuriser
+from workers.features.live import read_live
+from workers.features.log import Live
+from workers.features.scan import LOOK_BACK
+from workers.features.schema import Features
+from workers.reading.values import looked_up
+from workers.universe.directory import NOBODY
+from workers.universe.identity import read_identity
+
+
+class Scorer:
+    def __init__(self, ranker: Path, version: Path, policy: dict[str, Any] | None = None) -> None:
+        """`policy` is today's, in place of the one that it was trained under."""
+        self.ranker = Ranker(ranker)
+        schema = replace(self.ranker.schema, options=self.ranker.schema.options | (policy or {}))
+        self.featuriser = Featuriser(version, schema).use_vectors(ranker)
+        self.history = self.featuriser.history
+
+    def warm_up(self) -> None:
+        self.score(NOBODY, ["", ""], 0, {}, [])
+
+    def features(
+        self, user: int, items: Sequence[str], time: int, context: Mapping[str, Any], live: Sequence[Live]
+    ) -> Features:
+        users, times = np.full(len(items), user), np.full(len(items), time)
+        queries = self.featuriser.queries(
+            users, items, times, {name: [value] * len(items) for name, value in context.items()}
+        )
+        own = self.history.with_live(live, self.history.log[self.history.log.of(user)])
+        stop = int(np.searchsorted(own.time, time - self.featuriser.lag))
+        return self.featuriser(queries, self.history.past(own[max(0, stop - LOOK_BACK) : stop]), one_moment=True)
+
+    def score(
+        self,
+        user: int,
+        items: list[str],
+        time: int,
+        context: dict[str, Any],
+        live: list[Live],
+        mix: dict[str, float] | None = None,
+    ) -> Summary:
+        features = self.features(user, items, time, context, live)
+        scores = self.ranker.scores(features, mix)
+        logged, schema = np.argsort(-scores, kind="stable")[:LOGGED], self.ranker.schema
+        return {
+            "scores": scores.round(6).tolist(),
+            "unused_context": sorted(context.keys() - {*schema.contexts, *schema.context_numbers}),
+            "logged": [items[row] for row in logged],
+            "features": base64.b64encode(features.dense[logged].tobytes()).decode(),
+        }
+
+
+@RANK_FILE.implement
+def rank_file(out: Path, given: RankFileInput) -> RankFileResult:
+    scorer = Scorer(given.ranker, given.version, given.policy.as_settings())
+    as_written, typed = read_candidates(given.file, asdict(given.recipe), scorer.ranker.schema.context_numbers)
+    history, people = scorer.history, read_identity(given.identity)
+    users = looked_up(typed["user_id"], people["user_id"], people["key"]).cast(pl.Int64)
+    log = history.with_live(read_live(given.live, given.identity))
+    # Without a time, as things stand at the end of the log.
+    times = typed["timestamp"].dt.epoch("ms").fill_null(log.end + scorer.featuriser.lag + 1)
+    context = typed.select("^context_.*$").to_dict(as_series=False)
+    queries = scorer.featuriser.queries(users.fill_null(NOBODY).to_numpy(), typed["item_id"], times.to_numpy(), context)
+    past, scores = history.past(log), list[Array]()
+    for span in spans(typed.height, 100_000):
+        scores.append(scorer.ranker.scores(scorer.featuriser(queries[span], past), given.mix))
+        progress.report(span.stop / typed.height)
+    as_written.with_columns(score=np.concatenate(scores)).write_parquet(out / "scores.parquet")
+    schema = scorer.ranker.schema
+    return {
+        "rows": typed.height,
+        "unknown_users": users.null_count(),
+        "unknown_items": int((queries.item == 0).sum()),
+        "lacking": [name for name in (*schema.contexts, *schema.context_numbers) if name not in context],
+    }

@@ -1,0 +1,1 @@
+"""What every subject uses: stages, stored files, arrays and small numerical tools. It knows no subject."""

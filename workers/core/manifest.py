@@ -1,0 +1,25 @@
+"""The file, written last, that says a folder of results is whole and which format it has."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from workers.core.errors import BadInput
+
+FORMAT_VERSION = 3
+MANIFEST = "manifest.json"
+
+Summary = dict[str, Any]
+
+
+def write_manifest(folder: Path, summary: Mapping[str, object]) -> None:
+    text = json.dumps({"format": FORMAT_VERSION, "summary": summary}, allow_nan=False)
+    (folder / MANIFEST).write_text(text, encoding="utf-8")
+
+
+def read_manifest(folder: Path) -> Summary:
+    manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+    if manifest["format"] > FORMAT_VERSION:
+        raise BadInput("A newer release of Lookalike wrote this result. Upgrade to open it.")
+    return manifest["summary"]

@@ -1,0 +1,82 @@
+"""The verdict in plain words, and what to do about it."""
+
+from datetime import date
+
+from workers.core.manifest import Summary
+from workers.core.reach import STRONG_LIFT, STRONG_LIFT_AT_LEAST
+from workers.reading.layout import counted, spelt_date
+
+
+def explain(report: Summary) -> str:
+    if report["forecast"]:
+        return _explain_forecast(report["forecast"], report["verdict"])
+    found = report["recall_at"]["10%"]
+    if report["verdict"] == "none":
+        return "This list finds people like your seed no better than chance. Do not spend money on it."
+    near = report["verdict"] == "weak" and round(found / 0.1, 1) >= STRONG_LIFT
+    return (
+        f"The top 10% of this list holds {found:.0%} of the seed members that were held out to test it: "
+        f"{found / 0.1:.1f} times what chance would find."
+    ) + near * f" To be strong, it must reach {STRONG_LIFT:g} times, with an interval above {STRONG_LIFT_AT_LEAST:g}."
+
+
+def explain_tier(share: float) -> str:
+    return f" This tier leaves out the very top, and holds {share:.0%} of them."
+
+
+def _explain_forecast(forecast: Summary, verdict: str) -> str:
+    sort = forecast["best_sort"]
+    horizon = counted(forecast["days"], "day")
+    made = spelt_date(date.fromisoformat(forecast["made"])) if forecast["made"] else "any of several earlier dates"
+    when = f"Had this list been made on {made}"
+    if verdict == "none":
+        return (
+            f"{when}, it would have found those who went on to {forecast['outcome']} no better than chance. "
+            "Do not spend money on it."
+        )
+    return (
+        f"{when}, its top 10% would have held {forecast['recall_at']['10%']:.0%} of those who went on to "
+        f"{forecast['outcome']} in the next {horizon}. Sorting by {sort['name']} would have held "
+        f"{sort['recall_at']['10%']:.0%}."
+    )
+
+
+def _advise_on_forecast(report: Summary) -> list[str]:
+    forecast = report["forecast"]
+    advice = []
+    if report["verdict"] == "none":
+        advice.append(
+            "Nothing that these people did beforehand set them apart. What they did afterwards is no evidence."
+        )
+    if report["verdict"] == "none" and not forecast["definition"]:
+        advice.append("To rank by likeness to the members as they are today, upload the list without its dates.")
+    if report["verdict"] == "weak":
+        advice.append("Keep the audience small: the lift is highest at the top.")
+    if report["held_out"] < 50:
+        advice.append(f"Only {report['held_out']} people could be checked, so the forecast is rough.")
+    return advice
+
+
+def advise(report: Summary) -> list[str]:
+    advice = []
+    if report["seed_share"] > 0.5:
+        advice.append(
+            f"The seed is {report['seed_share']:.0%} of the universe, and audiences come only from the rest. "
+            "Narrow it to your very best customers, or load people who are not customers yet."
+        )
+    if report["forecast"]:
+        return advice + _advise_on_forecast(report)
+    if report["verdict"] == "strong":
+        return advice
+    if report["held_out"] < 100:
+        advice.append(f"Use a larger seed. {report['held_out']} people show little; 100 or more is better.")
+    advice.append("Try a more specific seed, such as those who bought one product more than once, or top spenders.")
+    if report["verdict"] == "weak" and report["groups"]:
+        advice.append("The seed mixes kinds of people. Try one of its groups as a seed of its own.")
+    if report["give_aways"]:
+        advice.append("What picked this seed was set aside, since it finds nobody new, and little else sets it apart.")
+    if "behaviour" not in {kind["block"] for kind in report["contributions"]}:
+        advice.append("Load what people view and buy. Behaviour often says the most.")
+    if report["verdict"] == "weak":
+        advice.append("Keep the audience small: the lift is highest at the top.")
+    return advice

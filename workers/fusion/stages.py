@@ -1,0 +1,48 @@
+"""The stages that fuse blocks into user vectors: in one step, or with the users shared among workers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypedDict
+
+from workers.core.stages import DERIVED, Hashed, NoResult, Stage
+from workers.encoders.stages import BlockResult
+from workers.universe.settings import Settings
+
+
+@dataclass(frozen=True)
+class FusionInput:
+    # A version's folder, known by the digest of its members.
+    members: Hashed
+    # The results of ENCODE, by encoder.
+    blocks: dict[str, Path]
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class ScoreUsersInput:
+    fusion: FusionInput
+    # The result of FIT_LAYERS.
+    fitted: Path
+    shard: int
+    shards: int
+
+
+@dataclass(frozen=True)
+class FuseInput:
+    fusion: FusionInput
+    # The results of FIT_LAYERS and SCORE_USERS, where those ran apart. Without them, this stage does their work.
+    fitted: Path | None = field(default=None, metadata=DERIVED)
+    scored: Sequence[Path] = field(default=(), metadata=DERIVED)
+
+
+class FuseResult(TypedDict):
+    users: int
+    with_data: int
+    parts: list[Any]
+    graph: bool
+
+
+FIT_LAYERS = Stage("fit-layers", FusionInput, BlockResult, "workers.fusion.fuse", "Training the layers", reusable=True)
+SCORE_USERS = Stage("score-users", ScoreUsersInput, NoResult, "workers.fusion.fuse", "Scoring users", reusable=True)
+FUSE = Stage("fuse", FuseInput, FuseResult, "workers.fusion.fuse", "Fusing user vectors", reusable=True)

@@ -1,0 +1,147 @@
+"""The stage that lays out what a prediction learns from: the same users at many earlier cut-off dates."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from workers.core import progress
+from workers.core.array_files import load_array
+from workers.core.errors import BadInput
+from workers.core.manifest import read_manifest
+from workers.core.matrices import Array, spaced
+from workers.core.parallel import spans
+from workers.features import Options
+from workers.features.catalogue import Catalogue
+from workers.features.log import read_log
+from workers.history.daily import Daily
+from workers.history.history import History
+from workers.predictions.features import Tastes, activity
+from workers.predictions.stages import MAKE_EXAMPLES, ExamplesInput, ExamplesResult
+from workers.replay.prepared import timed_history
+from workers.universe.usable import open_tables
+
+MAX_CUT_OFFS, MAX_EXAMPLES, MAX_JUDGED = 24, 240_000, 100_000
+MIN_ACTORS, MIN_HOLDERS, MAX_KINDS = 10, 20, 6
+ARRAYS = ("dense", "codes", "daily", "user", "back", "acted")
+
+
+@dataclass
+class Examples:
+    """A row for each user and cut-off. `back` is how many days before the end that is; 0 is what must be foretold."""
+
+    dense: Array
+    codes: Array
+    daily: Array
+    user: Array
+    back: Array
+    acted: Array
+    days: int
+    sizes: list[int]
+
+    @classmethod
+    def load(cls, folder: Path) -> "Examples":
+        arrays, summary = {name: load_array(folder, name) for name in ARRAYS}, read_manifest(folder)
+        return cls(**arrays, days=summary["days"], sizes=summary["sizes"])
+
+
+def _cut_offs(history: int, days: int) -> list[int]:
+    """The last period is held out. For that, the periods that are learnt from must end before it starts."""
+    if history <= 2 * days + days // 4:
+        raise BadInput(
+            f"The events cover {history:,} days, too few to look {days:,} ahead: it takes one such period to learn "
+            "from, a later one to check on, and some history before both. "
+            f"Choose {max(1, (history - 1) * 4 // 9)} or fewer, or load more."
+        )
+    step, earliest = max(1, days // 4), history - min(30, (history - 2 * days) // 2)
+    return sorted({*range(days, 2 * days, step), *range(2 * days, earliest + 1, step)[:MAX_CUT_OFFS]})
+
+
+@MAKE_EXAMPLES.implement
+def make_examples(out: Path, given: ExamplesInput) -> ExamplesResult:
+    event = given.event
+    days = given.days
+    past = timed_history(given.history).history
+    if event not in past.kinds:
+        raise BadInput(f"The event “{event}” never occurs. This universe has: {', '.join(past.kinds[:12])}.")
+    kinds = [event, *(kind for kind in past.kinds if kind != event)][:MAX_KINDS]
+    done = past.of_kind(event)
+    keys = past.keys.astype(np.int64)
+    cut_offs = _cut_offs(past.period.days, days)
+    tastes = _tastes(given.version, given.options, past, days)
+    most = {0: len(keys), days: MAX_JUDGED}
+    parts: dict[str, list[Array]] = {name: [] for name in ARRAYS}
+    for number, back in enumerate([*cut_offs, 0]):
+        known = spaced(np.flatnonzero(past.known(back)), most.get(back, MAX_EXAMPLES // len(cut_offs)))
+        acted = done.total(1, days, back - days) > 0 if back else np.zeros(past.users, bool)
+        for users in (known[span] for span in spans(len(known), 100_000)):
+            counts, daily = activity(past.of(users).as_of(back), kinds)
+            vectors, codes = tastes.of(keys[users], back)
+            found = (
+                np.hstack([counts, vectors]),
+                codes,
+                daily,
+                users,
+                np.full(len(users), back),
+                acted[users],
+            )
+            for part, array in zip(parts.values(), found, strict=True):
+                part.append(array)
+        progress.report(number / len(cut_offs))
+    arrays = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+    for period, rows in {"last": arrays["back"] == days, "earlier": arrays["back"] >= 2 * days}.items():
+        if min(len(np.unique(arrays["user"][rows & (arrays["acted"] == did)])) for did in (True, False)) < MIN_ACTORS:
+            raise BadInput(
+                f"In the {period} periods of {days:,} days, fewer than {MIN_ACTORS} known users did “{event}”, or "
+                "too few did not. That is too little to learn from: choose another event or number of days."
+            )
+    arrays["codes"] = np.column_stack([_without_rare(column, arrays["user"]) for column in arrays["codes"].T])
+    for name, array in arrays.items():
+        np.save(out / f"{name}.npy", array)
+    _write_habits(out, done, days)
+    sizes = (arrays["codes"].max(axis=0) + 1).tolist()
+    return {
+        "event": event,
+        "days": days,
+        "sizes": sizes,
+        "cut_offs": len(cut_offs),
+        "strangers_rate": _strangers_rate(past, done, days),
+        "end": past.period.last.isoformat(),
+        "held_out_from": past.period.date_at(days).isoformat(),
+    }
+
+
+def _strangers_rate(past: History, done: Daily, days: int) -> float:
+    """How many of those with no history acted in the last period."""
+    strangers = ~past.known(days)
+    return float((done.total(1, days)[strangers] > 0).mean()) if strangers.any() else 0.0
+
+
+def _tastes(version: Path, options: Options, past: History, days: int) -> Tastes:
+    tables = open_tables(version, options.policy)
+    catalogue = Catalogue.read(tables)
+    end = int(datetime.combine(past.period.last, time.max, UTC).timestamp() * 1000)
+    return Tastes.learn(read_log(tables, catalogue, [], options.event_weights or {}), catalogue, end, days)
+
+
+def _without_rare(codes: Array, users: Array) -> Array:
+    """Numbered from 1. Those that few users have share 0."""
+    pairs = pl.DataFrame({"code": codes, "user": users})
+    common = pl.when(pl.col("user").n_unique().over("code") >= MIN_HOLDERS).then("code")
+    return pairs.select(common.rank("dense").fill_null(0).cast(pl.Int32)).to_series().to_numpy()
+
+
+def _write_habits(out: Path, rows: Daily, days: int) -> None:
+    """Recency and frequency of the event: the baselines at the held-out cut-off, and people's reasons at the end."""
+    done = pl.DataFrame({"user": rows.user, "day": rows.day})
+    habits = [
+        done.filter(pl.col("day") >= back)
+        .group_by("user")
+        .agg(
+            back=pl.lit(back), recency=pl.min("day") - back, frequency=(pl.col("day") < back + max(120, 4 * days)).sum()
+        )
+        for back in (days, 0)
+    ]
+    pl.concat(habits).write_parquet(out / "habits.parquet")

@@ -1,0 +1,169 @@
+"""The stage that ranks everyone by the net spend that is expected of them, and checks that on the last period."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from workers.core import progress
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary
+from workers.core.matrices import Array, spaced
+from workers.core.reach import HEADLINES, Reach, verdict_of
+from workers.exports.members import write_ranking
+from workers.exports.worth import WORTH, write_worth
+from workers.history.btyd import Habits
+from workers.history.history import History
+from workers.predictions.listing import Candidates
+from workers.predictions.stages import PREDICT_VALUE, PredictResult, ValueInput
+from workers.reading.layout import counted, spelt_date
+from workers.reading.limits import MIN_GROUP
+from workers.replay.prepared import Prepared, timed_history, with_outlook
+from workers.replay.value import longest_horizon
+
+MAX_JUDGED = 100_000
+LAPSED_FROM = 0.5
+
+
+@PREDICT_VALUE.implement
+def predict_value(out: Path, given: ValueInput) -> PredictResult:
+    prepared = timed_history(given.history)
+    past = prepared.history
+    if not given.history or not past.priced:
+        raise BadInput("No purchase in this universe has an amount, so spend cannot be foretold. Load a value column.")
+    candidates = Candidates.read(given.version, given.listed)
+    with threadpool_limits(1, "blas"):
+        checked = _check(past, min(given.days, longest_horizon(past)), candidates)
+        progress.report(0.5)
+        outlook = prepared.outlook(given.days)
+    order = candidates.order(np.where(past.known(), outlook.spend, -1))
+    listed = order[candidates.eligible[order]]
+    timing = _timing(prepared)
+    write_ranking(out, past.keys[listed], outlook.spend[listed].astype(np.float32), timing[listed])
+    write_worth(out, with_outlook(pl.read_parquet(given.history / WORTH), outlook), past.keys[listed])
+
+    report = _report(checked, past, candidates.eligible[order], given.days)
+    report["prediction"]["customers"] = _customers(timing[listed], past, given.days)
+    explained = candidates.explained(listed)
+    report["reasons"] = dict(zip(past.keys[explained].tolist(), _reasons(past.of(explained)), strict=True))
+    return candidates.finish(out, report, {"days": given.days, "priced": True})
+
+
+def _timing(prepared: Prepared) -> pl.DataFrame:
+    """For each user, the chance that they have lapsed, and one usual gap after their last order. Null with none."""
+    history = prepared.history
+    habits = Habits.of(history)
+    purchases = history.purchase_days
+    days_to_go = pl.Series(prepared.model.usual_gap(habits) - purchases.latest(purchases.day), nan_to_null=True)
+    return pl.select(
+        lapse_chance=pl.Series(1 - prepared.model.chance_active(habits), nan_to_null=True).cast(pl.Float32),
+        next_order_due=pl.lit(history.period.last)
+        + pl.duration(days=pl.lit(days_to_go).round().clip(None, 36_500).cast(int)),
+    )
+
+
+def _check(history: History, days: int, candidates: Candidates) -> pl.DataFrame:
+    """The same forecast, made one period earlier: a row per known user, with what they went on to spend."""
+    users = spaced(np.flatnonzero(history.known(days)), MAX_JUDGED)
+    sample = history.of(users)
+    real = sample.purchases.total(sample.purchases["spend"], days)
+    if np.count_nonzero(real > 0) < MIN_GROUP:
+        raise BadInput(
+            f"Fewer than {MIN_GROUP} earlier customers bought again in the last {counted(days, 'day')}. "
+            "That is too little to foretell spend from: load more orders, or a longer history."
+        )
+    then = Prepared.of(sample.as_of(days))
+    purchases = then.history.purchases
+    scores = {
+        "This prediction": then.outlook(days).spend,
+        "Past spend alone": purchases.total(purchases["spend"]),
+        "Buy till you die alone": then.features["expected spend"],
+    }
+    return pl.DataFrame({"real": real, "tiebreak": candidates.tiebreak[users], "days": days, **scores})
+
+
+def _report(checked: pl.DataFrame, history: History, is_eligible: Array, days: int) -> Summary:
+    titles = checked.drop("real", "tiebreak", "days").columns
+    spent = {title: checked.sort(title, "tiebreak", descending=True)["real"].to_numpy() for title in titles}
+    results: list[Summary] = [
+        {"title": title, "spend_at": Reach.in_list(real).recall_at(), "gini": _gini(real)}
+        for title, real in spent.items()
+    ]
+    ours, by_spend = (result["spend_at"]["10%"] for result in results[:2])
+    plain = Reach.in_list(spent[titles[0]])
+    checked_days = checked["days"][0]
+    strangers_spend = history.purchases.total(history.purchases["spend"], checked_days)[~history.known(checked_days)]
+    strangers_rate = strangers_spend.clip(0).sum() / max(1, len(strangers_spend))
+    reach = plain.with_strangers(1 - history.known().mean(), spent[titles[0]].clip(0).mean(), strangers_rate)
+    reach = reach.among(is_eligible)
+    # No top can hold more of the money than a perfect one would.
+    most = Reach.in_list(np.sort(spent[titles[0]])[::-1]).recall(HEADLINES["10%"])
+    made = history.period.date_at(checked_days)
+    expected = checked[titles[0]].sum()
+    real = checked["real"].sum()
+    return {
+        "verdict": verdict_of(plain, reach, 0.1 / most),
+        "explanation": f"We made the same prediction as of {spelt_date(made)}. In the {counted(checked_days, 'day')} "
+        f"that followed, its top 10% of users with any history brought {ours:.0%} of what they all spent. "
+        f"Sorting by past spend would have given {by_spend:.0%}.",
+        "advice": _advice(float(expected), float(real), days, checked_days),
+        "held_out": len(plain.places),
+        "recall_at": reach.recall_at(),
+        "curve": reach.curve(),
+        "scorers": {},
+        "prediction": {
+            "event": "purchase",
+            "value": True,
+            "days": days,
+            "end": history.period.last.isoformat(),
+            "held_out_from": made.isoformat(),
+            "checked_days": checked_days,
+            "checked_users": checked.height,
+            "expected": round(expected, 2),
+            "real": round(real, 2),
+            "results": results,
+        },
+    }
+
+
+def _advice(expected: float, real: float, days: int, checked_days: int) -> list[str]:
+    advice = []
+    if real > 0 and abs(error := expected / real - 1) >= 0.1:
+        way = "more" if error > 0 else "less"
+        advice.append(
+            f"In all, it expected {abs(error):.0%} {way} than was spent. Seasons move totals more than ranks."
+        )
+    if checked_days < days:
+        advice.append(
+            f"The history can check {checked_days:,} days of the {days:,}. It may be too short to show how many "
+            "customers leave, and then the total is too high. The order of the list holds better than its sums."
+        )
+    return advice
+
+
+def _gini(real: Array) -> float:
+    """Normalised: one for the order of what people really spent, and nothing for chance."""
+
+    def area(ordered: Array) -> float:
+        return float((ordered.cumsum() / ordered.sum()).mean() - 0.5)
+
+    paid = real.clip(0)
+    return round(area(paid) / area(np.sort(paid)[::-1]), 4)
+
+
+def _customers(timing: pl.DataFrame, history: History, days: int) -> dict[str, int | None]:
+    """Of those on the list who have bought: how many have probably lapsed, and when the others are due."""
+    has_lapsed = pl.col("lapse_chance") >= LAPSED_FROM
+    days_to_go = (pl.col("next_order_due") - history.period.last).dt.total_days()
+    counts = timing.select(
+        lapsed=has_lapsed.sum(),
+        overdue=(~has_lapsed & (days_to_go <= 0)).sum(),
+        due=(~has_lapsed & days_to_go.is_between(1, days)).sum(),
+        later=(~has_lapsed & (days_to_go > days)).sum(),
+    )
+    return {name: count if count >= MIN_GROUP else None for name, count in counts.row(0, named=True).items()}
+
+
+def _reasons(theirs: History) -> list[list[str]]:
+    return [[doing] if doing else ["no purchase yet"] for doing in theirs.latest_doings()]

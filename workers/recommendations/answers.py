@@ -1,0 +1,100 @@
+"""What a source says about one visitor: its best items, and its score for any item."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import faiss
+import numpy as np
+import scipy.sparse as sp
+
+from workers.core.matrices import Array, Sparse, spaced
+
+EXACT_BELOW = 20_000
+
+
+class Answer(Protocol):
+    def best(self, count: int, allowed: Array) -> Array: ...
+
+    def scores(self, items: Array) -> Array: ...
+
+
+def highest(scores: Array, count: int) -> Array:
+    """Their places, the best first."""
+    places = np.argpartition(-scores, count)[:count] if len(scores) > count else np.arange(len(scores))
+    return places[np.lexsort((places, -scores[places]))]
+
+
+@dataclass
+class Scored:
+    """A score for every item. It has no opinion of those with none above zero."""
+
+    values: Array
+
+    def best(self, count: int, allowed: Array) -> Array:
+        items = np.flatnonzero((self.values > 0) & allowed)
+        return items[highest(self.values[items], count)]
+
+    def scores(self, items: Array) -> Array:
+        return self.values[items]
+
+
+def spread(matrix: Sparse, rows: Array, weights: Array | float = 1.0) -> Scored:
+    """The weighted sum of these rows. For a few rows, scipy's own indexing takes longer than the work."""
+    starts = matrix.indptr[rows]
+    lengths = matrix.indptr[rows + 1] - starts
+    cells = np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+    amounts = matrix.data[cells] * np.repeat(np.broadcast_to(weights, len(rows)), lengths)
+    return Scored(np.bincount(matrix.indices[cells], amounts, matrix.shape[1]))
+
+
+def strongest(matrix: Sparse, count: int) -> Sparse:
+    """Each row's largest cells, by size."""
+    kept = np.ones(matrix.nnz, bool)
+    for row in np.flatnonzero(np.diff(matrix.indptr) > count):
+        start, stop = matrix.indptr[row : row + 2]
+        kept[start + np.argpartition(-np.abs(matrix.data[start:stop]), count)[count:]] = False
+    ends = np.append(0, np.cumsum(kept))[matrix.indptr]
+    return sp.csr_array((matrix.data[kept], matrix.indices[kept], ends.astype(matrix.indptr.dtype)), matrix.shape)
+
+
+class Index:
+    """Vectors by inner product: exactly while they are few, and then among the nearest clusters."""
+
+    def __init__(self, vectors: Array, share: float = 0.1) -> None:
+        self.vectors, self.rows = np.ascontiguousarray(vectors, np.float32), np.flatnonzero(vectors.any(axis=1))
+        self.index: faiss.Index = faiss.IndexFlatIP(vectors.shape[1])
+        if len(self.rows) > EXACT_BELOW:
+            clusters = int(len(self.rows) ** 0.5)
+            self.index = faiss.index_factory(vectors.shape[1], f"IVF{clusters},Flat", faiss.METRIC_INNER_PRODUCT)
+            self.index.train(self.vectors[spaced(self.rows, 80 * clusters)])
+            faiss.extract_index_ivf(self.index).nprobe = max(8, round(share * clusters))
+        self.index.add(self.vectors[self.rows])
+        self._row_or_none = np.append(self.rows, -1)
+
+    def search(self, queries: Array, count: int) -> Array:
+        """(queries, count) rows, and -1 where it finds too few."""
+        found = self.index.search(np.ascontiguousarray(queries, np.float32), count)[1]
+        return self._row_or_none[found]
+
+    def recall(self, count: int = 50) -> float:
+        """The share of the true nearest that it finds, for some of its own vectors."""
+        queries = self.vectors[spaced(self.rows, 100)]
+        exact = [self.rows[highest(scores, count)] for scores in queries @ self.vectors[self.rows].T]
+        return float(
+            np.mean([np.isin(*pair).mean() for pair in zip(exact, self.search(queries, count), strict=True)] or [1])
+        )
+
+
+@dataclass
+class Near:
+    index: Index
+    vector: Array
+
+    def best(self, count: int, allowed: Array) -> Array:
+        if not self.vector.any():
+            return np.zeros(0, int)
+        found = self.index.search(self.vector[None], 3 * count)[0]
+        return found[(found >= 0) & allowed[found]][:count]
+
+    def scores(self, items: Array) -> Array:
+        return self.index.vectors[items] @ self.vector

@@ -1,0 +1,48 @@
+"""The stage that recommends to a file of users."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import polars as pl
+
+from workers.core import progress
+from workers.core.manifest import read_manifest
+from workers.features import DAY
+from workers.features.live import read_live
+from workers.features.log import Live
+from workers.recommendations.recommender import Recommender
+from workers.recommendations.stages import RECOMMEND, RecommendInput, RecommendResult
+from workers.universe.identity import read_identity
+
+
+@RECOMMEND.implement
+def recommend_to_file(out: Path, given: RecommendInput) -> RecommendResult:
+    """`people` are matched as a seed's are. Those who opted out are in no file that leaves."""
+    model = Recommender(given.recommender, given.version, given.ranker, given.policy.as_settings())
+    matched = pl.read_parquet(given.people / "people.parquet")
+    listed = read_identity(given.identity).join(matched, on="key", how="semi").sort("user_id")
+    events: dict[int, list[Live]] = defaultdict(list)
+    for event in read_live(given.live, given.identity):
+        events[event["user"]].append(event)
+    # As things stand a day after the last event that is known.
+    time = max([model.stages.recall.ground.end, *(own[-1]["time"] for own in events.values())]) + DAY
+    users, rows = listed.filter(~pl.col("opt_out")).select("key", "user_id").rows(), []
+    empty: Counter[str] = Counter()
+    for number, (key, user_id) in enumerate(users):
+        answer = model.recommend(key, given.top, events[key], given.without, time, {})
+        if answer["why_empty"]:
+            empty[answer["why_empty"]] += 1
+        rows += [
+            (user_id, item, rank, score)
+            for rank, (item, score) in enumerate(zip(answer["items"], answer["scores"], strict=True), 1)
+        ]
+        if number % 100 == 0:
+            progress.report(number / len(users))
+    schema = {"user_id": pl.String, "item_id": pl.String, "rank": pl.Int32, "score": pl.Float64}
+    pl.DataFrame(rows, schema, orient="row").write_parquet(out / "lists.parquet")
+    return {
+        "users": len(users),
+        "empty": empty,
+        "opted_out": listed.height - len(users),
+        "unmatched": read_manifest(given.people)["unmatched"],
+    }

@@ -1,0 +1,178 @@
+"""The four stages, for one user at a time."""
+
+import base64
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from workers.clicks.scoring import Scorer
+from workers.core.array_files import load_sparse
+from workers.core.manifest import Summary, read_manifest
+from workers.core.matrices import Array
+from workers.features import Options
+from workers.features.catalogue import CATEGORY
+from workers.features.log import Live
+from workers.recommendations import SOURCES
+from workers.recommendations.answers import highest
+from workers.recommendations.ground import Ground, Visitor, load_catalogue
+from workers.recommendations.recall import PER_SOURCE, Candidates, Recall
+from workers.recommendations.rerank import REFUSALS, refusals, spread_out
+from workers.recommendations.towers import PreRanker
+from workers.universe.directory import NOBODY
+
+RANKED, EXPLAINED = 150, 8
+
+
+@dataclass
+class Trace:
+    """What each stage passed on. `passed` and `chosen` are places among the candidates and among `passed`."""
+
+    visitor: Visitor
+    candidates: Candidates
+    refused: Array
+    pre_scores: Array
+    passed: Array
+    scores: Array
+    chosen: Array
+    final_scores: Array
+    # The click ranker's dense features, where one ranked.
+    dense: Array | None
+
+    @property
+    def items(self) -> Array:
+        return self.candidates.items[self.passed][self.chosen]
+
+
+@dataclass
+class Stages:
+    recall: Recall
+    pre_rank: PreRanker
+    trees: xgboost.Booster
+    scorer: Scorer | None = None
+
+    def __call__(
+        self,
+        key: int,
+        top: int,
+        live: Sequence[Live] = (),
+        without: Collection[str] = (),
+        time: int = 0,
+        context: dict[str, Any] | None = None,
+    ) -> Trace:
+        catalogue, visitor = self.recall.ground.catalogue, self.recall.ground.visitor(key, live)
+        refused = refusals(visitor, catalogue)
+        candidates = self.recall(visitor, without, max(PER_SOURCE, top))
+        if np.count_nonzero(refused[candidates.items] == 0) < top:  # They refuse most of what came to mind.
+            candidates = self.recall(visitor, without, max(PER_SOURCE, top), barred=refused > 0)
+        pre_scores = self.pre_rank(visitor, candidates)
+        order = np.argsort(-pre_scores, kind="stable")
+        # Items that will be dropped take up no room.
+        passed = order[np.cumsum(refused[candidates.items[order]] == 0) <= max(RANKED, 2 * top)]
+        items, dense = candidates.items[passed], None
+        if not len(items):
+            scores = np.zeros(0)
+        elif self.scorer:
+            features = self.scorer.features(key, catalogue.ids.gather(items).to_list(), time, context or {}, live)
+            scores, dense = self.scorer.ranker.scores(features), features.dense
+        else:
+            scores = self.trees.inplace_predict(candidates.features[passed])
+        kept = np.flatnonzero(refused[items] == 0)
+        places, final_scores = spread_out(scores[kept], catalogue.groups[items[kept], CATEGORY], top)
+        return Trace(visitor, candidates, refused, pre_scores, passed, scores, kept[places], final_scores, dense)
+
+
+class Recommender:
+    def __init__(
+        self, recommender: Path, version: Path, ranker: Path | None = None, policy: dict[str, Any] | None = None
+    ) -> None:
+        """`policy` is today's, in place of the one that it was trained under."""
+        made = read_manifest(recommender)
+        options = Options(**made["options"] | (policy or {}))
+        ground = Ground.read(version, options, load_catalogue(recommender))
+        self.catalogue = ground.catalogue
+        recall = Recall(recommender, ground, made["repeats"])
+        trees = xgboost.Booster(model_file=recommender / "trees.ubj")
+        scorer = Scorer(ranker, version, policy) if ranker else None
+        self.stages = Stages(recall, PreRanker(recommender, recall), trees, scorer)
+        self.neighbours = load_sparse(recommender, "neighbours")
+
+    def warm_up(self) -> None:
+        self.recommend(int(self.stages.recall.ground.liked.user[0]), 10, [], [], 0, {})
+        self.recommend(NOBODY, 10, [], [], 0, {})
+
+    def recommend(
+        self,
+        user: int,
+        top: int,
+        live: list[Live],
+        without: list[str],
+        time: int,
+        context: dict[str, Any],
+        explain: bool = False,
+    ) -> Summary:
+        trace = self.stages(user, top, live, without, time, context)
+        answer: Summary = {
+            "items": self.catalogue.ids.gather(trace.items).to_list(),
+            "scores": trace.final_scores.round(6).tolist(),
+            "why_empty": None if len(trace.items) else self._why_empty(trace, without),
+        }
+        if trace.dense is not None:
+            answer["features"] = base64.b64encode(trace.dense[trace.chosen].tobytes()).decode()
+        return {**answer, "stages": self._explain(trace)} if explain else answer
+
+    def _why_empty(self, trace: Trace, without: Collection[str]) -> str:
+        if not (self.stages.recall.allowed(trace.visitor) & (trace.refused == 0)).any():
+            return "They have had, blocked or kept skipping every item that is on offer."
+        if "popular" not in without:
+            return "No source found an item that they have not had, blocked or kept skipping."
+        cause = "The sources that are on found nothing" if len(trace.visitor.had) else "Nothing is known of their taste"
+        return f"{cause}, and the source “{SOURCES['popular'].title}” is switched off. Switch it on in the settings."
+
+    def _explain(self, trace: Trace) -> Summary:
+        candidates, ranked = trace.candidates, trace.candidates.items[trace.passed]
+
+        def shown(items: Array, scores: Array | None = None, most: int = EXPLAINED) -> list[Summary]:
+            return [
+                {
+                    "item_id": self.catalogue.ids[item],
+                    "title": self.catalogue.titles[item] or self.catalogue.ids[item],
+                    "category": self.catalogue.attributes[item, CATEGORY],
+                    "score": None if scores is None else float(scores[place]),
+                    "sources": [SOURCES[name].title for name in candidates.sources_of(item)],
+                    "refused": REFUSALS[trace.refused[item]],
+                }
+                for place, item in enumerate(items[:most].tolist())
+            ]
+
+        by_score, refused = np.argsort(-trace.scores, kind="stable"), ranked[trace.refused[ranked] > 0]
+        places, final = np.argsort(by_score)[trace.chosen] + 1, shown(trace.items, trace.final_scores, len(trace.items))
+        return {
+            "history": {"count": len(trace.visitor.had), "items": shown(trace.visitor.items)},
+            "recall": [
+                {
+                    "title": SOURCES[name].title,
+                    "count": len(found),
+                    "final": int(np.isin(trace.items, found).sum()),
+                    "items": shown(found, most=3),
+                }
+                for name, found in candidates.by_source.items()
+            ],
+            "recalled": len(candidates.items),
+            "pre_rank": {"count": len(ranked), "items": shown(ranked, trace.pre_scores[trace.passed])},
+            "rank": {"items": shown(ranked[by_score], trace.scores[by_score])},
+            "dropped": {"count": len(refused), "items": shown(refused)},
+            "final": [
+                {**item, "ranked": int(place), "because": shown(because)[0]["title"] if len(because) else None}
+                for item, place, because in zip(final, places, self._most_like(trace), strict=True)
+            ],
+        }
+
+    def _most_like(self, trace: Trace) -> list[Array]:
+        """For each item of the list, the one in the user's past that is most often liked with it, if any is."""
+        past = trace.visitor.items
+        together = self.neighbours[past][:, trace.items].toarray().T * trace.visitor.weights
+        return [past[highest(row, 1)] if row.any() else past[:0] for row in together]

@@ -1,0 +1,34 @@
+"""The stage that prepares a version's history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypedDict
+
+from workers.core.manifest import Summary
+from workers.core.stages import Stage
+from workers.universe.sensitive.policy import Policy
+
+
+@dataclass(frozen=True)
+class HistoryInput:
+    version: Path
+    policy: Policy = field(default_factory=Policy)
+    event_weights: dict[str, float] = field(default_factory=dict)
+
+
+class HistoryResult(TypedDict, total=False):
+    # None where no event has a time. All the rest but `worth` is then missing.
+    period: list[str] | None
+    kinds: list[str]
+    sells: bool
+    priced: bool
+    # None where nothing was bought. Otherwise the `days` of the outlook, and whether purchases are `priced`.
+    worth: Summary | None
+    features: list[str]
+    model: Sequence[Any]
+
+
+PREPARE_HISTORY = Stage(
+    "prepare-history", HistoryInput, HistoryResult, "workers.replay.prepared", "Preparing the history", reusable=True
+)

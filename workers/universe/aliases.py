@@ -1,0 +1,83 @@
+"""One customer under several names: a guest's e-mail or phone, and the id that they have elsewhere or got later."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from workers.reading.proposing.who import are_same_ids
+from workers.reading.values import looked_up
+from workers.universe.identity import Identity
+
+PAIRS = pl.Schema({"alias": pl.String(), "user_id": pl.String()})
+
+
+@dataclass(frozen=True)
+class Aliases:
+    """Each `alias` that stands for exactly one `user_id`."""
+
+    pairs: pl.DataFrame
+
+    @classmethod
+    def of(cls, sources: list[pl.DataFrame]) -> "Aliases":
+        """From tables of contact details. A later one outranks an earlier."""
+        by_email = _pairs(sources, "email")
+        named = [cls(by_email).applied(source, ["user_id"]) for source in sources]
+        return cls(pl.concat([by_email, _pairs(named, "phone"), _other_ids(named)]).unique("alias", keep="first"))
+
+    def applied(self, rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
+        if self.pairs.is_empty():
+            return rows
+        return rows.with_columns(
+            looked_up(rows[name], self.pairs["alias"], self.pairs["user_id"]).fill_null(rows[name]) for name in columns
+        )
+
+
+def _pairs(sources: list[pl.DataFrame], detail: str) -> pl.DataFrame:
+    found = [pl.DataFrame(schema=PAIRS)]
+    for source in [source for source in sources if detail in source.columns]:
+        with_id = source.filter(pl.col(detail) != pl.col("user_id")).select(alias=detail, user_id="user_id")
+        # A phone without its country could as well be someone's id.
+        with_id = with_id.filter(pl.col("alias").str.contains(r"^\+|@") | _is_own_phone(sources))
+        found.append(with_id.unique().unique("alias", keep="none"))
+    return pl.concat(found).unique("alias", keep="last")
+
+
+def _is_own_phone(sources: list[pl.DataFrame]) -> pl.Expr:
+    phones = [source.filter(pl.col("phone") == pl.col("user_id"))["phone"] for source in sources if "phone" in source]
+    return pl.col("alias").is_in(pl.concat([pl.Series(dtype=pl.String), *phones]).implode())
+
+
+def _other_ids(sources: list[pl.DataFrame]) -> pl.DataFrame:
+    """Of users who have an id of their own too. For the rest, see `with_ids_in_use`."""
+    found = [pl.DataFrame(schema=PAIRS)]
+    for source in [source for source in sources if "other_id" in source.columns]:
+        has_own_id = ~pl.col("user_id").str.contains("@", literal=True) & (pl.col("other_id") != pl.col("user_id"))
+        pairs = source.filter(has_own_id).select(alias="other_id", user_id="user_id").unique()
+        is_no_user = ~pl.col("alias").is_in(source["user_id"].implode())
+        found.append(pairs.filter(is_no_user).unique("alias", keep="none") if "email" not in source else pairs.clear())
+    return pl.concat(found)
+
+
+def with_ids_in_use(known: Identity, arriving: pl.DataFrame) -> Identity:
+    """Users who go by their e-mail take the shop's own id, once rows are `arriving` under such ids."""
+    people = known.people
+    can_change = (pl.col("user_id") == pl.col("email")) & pl.col("other_id").is_unique()
+    can_change &= pl.col("other_id").is_not_null() & ~pl.col("other_id").is_in(people["user_id"].implode())
+    remembered = people.filter(can_change).select("email", user_id="other_id")
+    if remembered.is_empty() or not are_same_ids(remembered, arriving):
+        return known
+    return known.with_people(people.with_columns(user_id=pl.when(can_change).then("other_id").otherwise("user_id")))
+
+
+def with_guests_registered(known: Identity, aliases: Aliases) -> tuple[Identity, dict[int, int]]:
+    """A guest who now comes with an id keeps their key. If that id has a key already, also from which key to which."""
+    people = known.people
+    guests = people.select("key", alias="user_id").join(aliases.pairs, on="alias").sort("key")
+    if guests.is_empty():
+        return known, {}
+    is_free = ~pl.col("user_id").is_in(people["user_id"].implode()) & pl.col("user_id").is_first_distinct()
+    people = people.update(guests.filter(is_free).select("key", "user_id"), on="key")
+    twice = guests.filter(~is_free).join(people.select("user_id", into="key"), on="user_id")
+    moves = dict(twice.select("key", "into").rows())
+    merged_into = pl.col("key").replace_strict(moves, default=pl.col("merged_into").replace(moves))
+    return known.with_people(people.with_columns(merged_into=merged_into.cast(pl.UInt32))), moves

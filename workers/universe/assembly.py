@@ -1,0 +1,203 @@
+"""Put what was read together as a version: one table of each name, one key for each user, and their opt-outs."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+import polars as pl
+
+from workers.core.manifest import Summary, read_manifest
+from workers.reading.layout import counted, plain_name
+from workers.reading.people import ANSWERS, People
+from workers.reading.proposal import Proposal
+from workers.reading.read import Read
+from workers.reading.recipe import Recipe
+from workers.reading.schema import TABLES
+from workers.reading.table import Table, drop_repeats
+from workers.universe.aliases import Aliases, with_guests_registered, with_ids_in_use
+from workers.universe.appending import append_to, filled_in
+from workers.universe.attributes import type_extras
+from workers.universe.identity import Identity, extend_identity, forgotten_ids, with_new_ids_forgotten
+from workers.universe.mentions import without_forgotten_details, without_forgotten_in_profiles
+from workers.universe.receipt import make_receipt
+from workers.universe.refusals import as_answered, now, standing_refusals, with_answers
+from workers.universe.version import Kept, write_version
+
+
+@dataclass
+class Assembly:
+    """`previous` is the version whose other tables are kept, and with `appends` its rows too."""
+
+    read: Read
+    recipe: Recipe
+    known: Identity
+    previous: Path | None = None
+    appends: bool = False
+
+    def withdraw_misread(self, proposals: list[Proposal]) -> None:
+        """A column that turns out not to hold the customers' e-mails or phones takes back those that it gave."""
+        roles = {plain_name(header): role for one in proposals for header, role in one.roles.items()}
+        before = self.known.contact_columns
+        misread = {role for name, role in before.items() if roles.get(name, role) != role}
+        people = self.known.people
+        if misread and self.read.people:
+            ids = pl.concat(one.contacts["user_id"] for one in self.read.people)
+            is_elsewhere = ~pl.col("user_id").is_in(ids.implode())
+            people = people.with_columns(pl.when(is_elsewhere).then(role).alias(role) for role in misread)
+        columns = {name: role for name, role in (before | roles).items() if role in ("email", "phone")}
+        self.known = replace(self.known, people=people, contact_columns=columns)
+
+    def resolve_ids(self) -> dict[int, int]:
+        """Put every row under its user's own id. Returns the keys that move, as `Kept` takes them."""
+        contacts = [people.contacts for people in self.read.people]
+        if self.known.people["other_id"].count():
+            logs = [table.rows.select("user_id").unique() for table in self.read.tables if table.name == "events"]
+            arriving = pl.concat(
+                [self.known.people.select("user_id", "email").clear(), *contacts, *logs], how="diagonal"
+            )
+            self.known = with_ids_in_use(
+                self.known, arriving.filter(~pl.col("user_id").str.contains("@", literal=True))
+            )
+        aliases = Aliases.of([self.known.people.drop("other_id"), *contacts] if self.previous else contacts)
+        for table in self.read.tables:
+            table.rows = aliases.applied(table.rows, TABLES[table.name].user_columns)
+        self.read.people = [_under(aliases, people) for people in self.read.people]
+        self.known, moves = with_guests_registered(self.known, aliases)
+        return moves
+
+    def write(self, out: Path, moves: dict[int, int]) -> Summary:
+        """The tables, and the new identity in a folder of its own."""
+        tables = _merged(self.read.tables)
+        kept = Kept(self.previous, self._appended(tables), moves)
+        contacts = self._newest_contacts(tables, kept)
+        ids = _ids(tables, contacts)
+        forgotten = forgotten_ids(self.known, ids, contacts)
+        self.known = with_new_ids_forgotten(self.known, forgotten, contacts)
+        contacts = [rows.filter(~pl.col("user_id").is_in(forgotten.implode())) for rows in contacts]
+        if posts := tables.get("posts"):
+            posts.rows = posts.rows.with_columns(without_forgotten_details(self.known, posts.rows["text"]))
+        for name, table in tables.items():
+            _leave_out_forgotten(table, forgotten)
+            before = kept.summaries.get(name) if name in kept.appended else None
+            type_extras(table, kept.rows(name).collect_schema() if before else pl.Schema(), before)
+        if users := tables.get("users"):
+            users.rows = without_forgotten_in_profiles(self.known, users.rows)
+
+        ids = ids if forgotten.is_empty() else _ids(tables, contacts)
+        identity = extend_identity(self.known, ids, contacts, partial="users" in kept.appended)
+        standing = self._with_answers(identity, _answers(self.read.people)).write(out / "identity")
+        summary = write_version(out, tables, standing.people, kept)
+        return {**summary, "receipt": make_receipt(out, standing, summary)}
+
+    def write_refusals(self, out: Path) -> bool:
+        """An identity that gains the upload's refusals and nothing else. Returns whether there are any."""
+        aliases = Aliases.of([self.known.people.drop("other_id"), *(people.contacts for people in self.read.people)])
+        listed = [_under(aliases, people) for people in self.read.people]
+        answers = _answers(listed)
+        dated = answers.with_columns(pl.col("at").fill_null(now()), holder="user_id", person="user_id", since="at")
+        refusers = standing_refusals(dated)["person"]
+        contacts = [people.contacts.filter(pl.col("user_id").is_in(refusers.implode())) for people in listed]
+        refusers = refusers.filter(~refusers.is_in(forgotten_ids(self.known, refusers, contacts).implode())).unique()
+        if refusers.is_empty():
+            return False
+        is_new = pl.col("user_id").is_in(refusers.implode()) & ~pl.col("user_id").is_in(
+            self.known.people["user_id"].implode()
+        )
+        identity = extend_identity(self.known, refusers, [rows.filter(is_new) for rows in contacts], partial=True)
+        refused = answers.filter(pl.col("user_id").is_in(refusers.implode()), meaning="refused")
+        keyed = refused.join(identity.people.select("user_id", "key"), on="user_id")
+        replace(identity, ledger=with_answers(identity.ledger, keyed)).write(out)
+        return True
+
+    def _with_answers(self, identity: Identity, answers: pl.DataFrame) -> Identity:
+        keyed = answers.join(identity.people.select("user_id", "key"), on="user_id")
+        ledger = with_answers(as_answered(identity.ledger, self.recipe), keyed)
+        return replace(identity, ledger=ledger, country=self.recipe.country)
+
+    def _appended(self, tables: dict[str, Table]) -> frozenset[str]:
+        """What orders say of users and items adds to a customer file or catalogue; it is too thin to replace one."""
+        earlier = read_manifest(self.previous)["tables"] if self.previous else {}
+        fuller = {name for name in ("users", "items") if name in earlier and not earlier[name].get("derived")}
+        return frozenset(name for name, table in tables.items() if self.appends or (table.derived and name in fuller))
+
+    def _newest_contacts(self, tables: dict[str, Table], kept: Kept) -> list[pl.DataFrame]:
+        """Orders that are older than what is loaded of a customer may fill in a detail, but not change it."""
+        stale = self._known_since(tables, kept)
+        if stale.is_empty():
+            return [people.contacts for people in self.read.people]
+        if tables["users"].derived:
+            tables["users"].rows = tables["users"].rows.join(stale, on="user_id", how="anti")
+        from_orders = [people.contacts for people in self.read.people if people.from_orders]
+        from_files = [people.contacts for people in self.read.people if not people.from_orders]
+        return [*from_orders, stale.select("user_id", "email", "phone"), *from_files]
+
+    def _known_since(self, tables: dict[str, Table], kept: Kept) -> pl.DataFrame:
+        """Those who have later orders, or are in a later customer file."""
+        events = tables.get("events")
+        if not events or not events.derived or "users" not in kept.appended:
+            return pl.DataFrame()
+        days = [pl.LazyFrame(schema={"key": pl.UInt32, "loaded": pl.Date})]
+        is_dated = "timestamp" in events.rows.columns
+        if is_dated and "events" in kept.appended and "timestamp" in kept.rows("events").collect_schema():
+            days.append(kept.rows("events").select(key="user_id", loaded=pl.col("timestamp").dt.date()))
+        if not (users := kept.summaries.get("users", {})).get("derived", True):
+            loaded = date.fromisoformat(users.get("loaded_on", "9999-01-01"))
+            days.append(kept.rows("users").select(key="user_id", loaded=loaded))
+        latest = pl.concat(days).group_by("key").max().collect()
+        ordered = pl.max("timestamp").dt.date() if is_dated else pl.lit(date.min)
+        arriving = events.rows.group_by("user_id").agg(arriving=ordered)
+        people = self.known.people.join(latest, on="key").join(arriving, on="user_id")
+        return people.filter(pl.col("arriving") < pl.col("loaded"))
+
+
+def _under(aliases: Aliases, people: People) -> People:
+    contacts, answers = (aliases.applied(rows, ["user_id"]) for rows in (people.contacts, people.answers))
+    return replace(people, contacts=contacts, answers=answers)
+
+
+def _answers(people: list[People]) -> pl.DataFrame:
+    return pl.concat([pl.DataFrame(schema=ANSWERS), *(one.answers for one in people)], how="diagonal")
+
+
+def _merged(tables: list[Table]) -> dict[str, Table]:
+    """A customer file or a catalogue describes people and items better than orders do, and stands in their place."""
+    merged: dict[str, Table] = {}
+    for table in sorted(tables, key=lambda table: table.derived):
+        identifier = TABLES[table.name].one_row_per
+        if table.derived and identifier:
+            table.rows = filled_in([table.rows], identifier)
+        else:
+            drop_repeats(table)
+        first = merged.setdefault(table.name, table)
+        if first is not table and not (identifier and table.derived and not first.derived):
+            merged[table.name] = _added(first, table)
+    return merged
+
+
+def _added(first: Table, second: Table) -> Table:
+    both = replace(second, file=f"{first.file} and {second.file}", notes=[])
+    append_to(first.rows, both, digests=[])
+    return replace(
+        both,
+        derived=first.derived and second.derived,
+        extras=list(dict.fromkeys([*first.extras, *second.extras])),
+        left_out=first.left_out | second.left_out,
+        notes=[*first.notes, *second.notes],
+    )
+
+
+def _ids(tables: dict[str, Table], contacts: list[pl.DataFrame]) -> pl.Series:
+    """Everyone in a table that was derived from orders is among the contacts, which are far fewer."""
+    ids = [rows.select("user_id") for rows in contacts]
+    for table in [table for table in tables.values() if not table.derived]:
+        ids += [table.rows.select(user_id=column) for column in TABLES[table.name].user_columns]
+    return pl.concat([pl.DataFrame(schema={"user_id": pl.String}), *ids]).unique().to_series()
+
+
+def _leave_out_forgotten(table: Table, forgotten: pl.Series) -> None:
+    if forgotten.is_empty():
+        return
+    rows = table.rows.filter(True, *(~pl.col(c).is_in(forgotten.implode()) for c in TABLES[table.name].user_columns))
+    if dropped := table.rows.height - rows.height:
+        table.rows = rows
+        table.notes.append(f"{counted(dropped, 'row')} left out: the person asked to be forgotten")

@@ -1,0 +1,136 @@
+"""The free columns of users and items: which are numbers, dates or categories, and which are no feature."""
+
+import re
+
+import polars as pl
+
+from workers.core.manifest import Summary
+from workers.reading.contacts import EMAIL
+from workers.reading.dates import parse_dates
+from workers.reading.layout import counted
+from workers.reading.numbers import parse_numbers
+from workers.reading.table import Table
+from workers.reading.values import as_text, looked_up, parse_flags, unguarded
+
+NAME = re.compile(
+    r"(^|_)((first|last|full|given|family|middle|nick|sur|fore)_?name|[fl]name)(_|$)"
+    r"|(^|_)(vorname|nachname|prénom|apellidos?)(_|$)"
+    r"|^((user|display|screen|customer|contact|billing|shipping|buyer|card)_?name|name|nom|nombre|姓名|名字|昵称)$"
+)
+CONTACT = re.compile(
+    r"(^|_)(e_?mail|(tele)?phone|mobile|fax|address\d?|street|ip|ssn|passport|iban|password|邮箱|电话|手机|地址)"
+    r"(_?(\d|address|number|hash|sha256|line_?\d))?$"
+)
+CODE = re.compile(r"(^|_)(id|uid|uuid|code|zip|zipcode|postcode|postal|sku)$")
+NO_VALUE = ["na", "none", "-", "–", "?", "unknown", "#value!", "#div/0!"]
+# A column is numbers, or dates, when at least this share of its cells reads as such.
+MOSTLY = 0.9
+CONSTANT, UNIQUE = "it is the same in every row", "it is unique to each user"
+
+
+def type_extras(table: Table, earlier: pl.Schema, before: Summary | None) -> None:
+    """`before` is the summary of the table that these rows join, whose `earlier` columns stay what they were."""
+    constants = dict(before.get("constants", {})) if before else {}
+    identifiers = [column["name"] for column in before["left_out"] if column["why"] == UNIQUE] if before else []
+    for name in table.extras:
+        cells = table.rows[name]
+        if name in earlier:
+            table.rows = table.rows.with_columns(_as(earlier[name], table, cells).alias(name))
+        elif why := (name in identifiers and UNIQUE) or (table.name == "users" and _why_personal(cells)):
+            table.leave_out(name, why)
+        elif before:
+            _type_new_column(table, cells, [constants.pop(name, None)])
+        else:
+            _type_new_column(table, cells, [])
+    table.constants |= constants
+    table.left_out |= dict.fromkeys(identifiers, UNIQUE)
+
+
+def _type_new_column(table: Table, cells: pl.Series, earlier_value: list[str | None]) -> None:
+    """It is judged together with the one value that all earlier rows have, if there are any."""
+    name = cells.name
+    if any(earlier_value):
+        cells = pl.concat([pl.Series(name, earlier_value), as_text(cells)])
+    elif earlier_value:
+        cells = pl.concat([cells.clear(1), cells])
+    typed = _typed(table, cells)
+    if why := _why_useless(typed, per_user=table.name == "users"):
+        table.leave_out(name, why)
+        if why == CONSTANT:
+            table.constants[name] = as_text(typed)[0]
+        return
+    table.rows = table.rows.with_columns(typed.slice(len(earlier_value)).alias(name))
+    if any(earlier_value):
+        table.restored[name] = pl.lit(typed[0], typed.dtype)
+
+
+def _as(dtype: pl.DataType, table: Table, cells: pl.Series) -> pl.Series:
+    if dtype.is_numeric():
+        return parse_numbers(cells, table.recipe.decimal)
+    return parse_dates(cells, table.recipe.dates) if dtype.is_temporal() else unguarded(cells).str.normalize("NFC")
+
+
+def _why_personal(cells: pl.Series) -> str | None:
+    sample = unguarded(cells.drop_nulls().head(1000))
+    if NAME.search(cells.name):
+        return "a name is never a feature"
+    # "has_phone" holds yes or no, not a number to call.
+    named = CONTACT.search(cells.name) and parse_flags(sample).has_nulls()
+    if named or sample.str.contains(rf"{EMAIL}|^\+\d[\d ().-]{{8,}}$").sum() > len(sample) / 2:
+        return "contact details are never features"
+    return None
+
+
+def _typed(table: Table, cells: pl.Series) -> pl.Series:
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return parse_dates(cells)
+    is_code = CODE.search(cells.name)
+    if cells.dtype.is_numeric() and not is_code:
+        return parse_numbers(cells)
+    text = unguarded(cells).str.normalize("NFC")
+    if is_code or text.str.contains(r"^0\d{2,}$").sum() > text.count() / 100:
+        return text
+    stated = text.set(text.str.to_lowercase().is_in(NO_VALUE).fill_null(False), None)
+    sample = stated.drop_nulls().head(2000)
+    if parse_numbers(sample, ".").count() > MOSTLY * len(sample):
+        typed = parse_numbers(stated, table.recipe.decimal)
+    elif sample.str.contains(r"\d").all() and _looks_like_dates(sample):
+        typed = parse_dates(stated, table.recipe.dates)
+    else:
+        return _one_spelling(text)
+    if unreadable := stated.count() - typed.count():
+        table.notes.append(f"{counted(unreadable, 'cell')} of {cells.name} unreadable, and taken as missing")
+    return typed
+
+
+def _looks_like_dates(sample: pl.Series) -> bool:
+    return parse_dates(sample, "day-first").count() > MOSTLY * len(sample)
+
+
+def _one_spelling(text: pl.Series) -> pl.Series:
+    """ "Gold" and "gold" are one category, under its commonest spelling."""
+    counts = text.drop_nulls().alias("value").value_counts().sort("count", "value", descending=True)
+    commonest = counts.select(pl.col("value").first().over(pl.col("value").str.to_lowercase())).to_series()
+    return looked_up(text, counts["value"], commonest)
+
+
+def _why_useless(column: pl.Series, per_user: bool) -> str | None:
+    values = column.drop_nulls()
+    if values.is_empty():
+        return "it holds no text, numbers or dates"
+    if column.n_unique() == 1:
+        return CONSTANT
+    if per_user and len(values) >= 20 and _is_identifier(values):
+        return UNIQUE
+    return None
+
+
+def _is_identifier(values: pl.Series) -> bool:
+    distinct = values.n_unique()
+    if values.dtype == pl.String:
+        return distinct > 0.9 * len(values)
+    if not values.dtype.is_numeric() or distinct < len(values) or (values % 1 != 0).any():
+        return False
+    # Whole amounts can all differ by chance. Serial numbers also run densely, or are long and of one length.
+    low, high = values.sort().gather([0, -1])
+    return len(values) >= 5000 or high - low < 5 * len(values) or (low >= 1e6 and high < 10 * low)

@@ -1,0 +1,76 @@
+"""What can be doubted only once the files have been read: against each other, and against the version before."""
+
+from itertools import combinations
+from pathlib import Path
+
+import polars as pl
+
+from workers.core.manifest import Summary
+from workers.reading.events import purchase_sign
+from workers.reading.limits import MIN_GROUP
+from workers.reading.proposal import Doubt, Proposal
+from workers.reading.read import Read
+from workers.reading.recipe import Recipe
+from workers.reading.schema import TABLES
+from workers.universe.period import period_of_version
+from workers.universe.version import earlier_rows, shrinkage
+
+UNRELATED, SMALLER, ROLLING = "unrelated", "smaller", "rolling"
+
+
+def doubt_unrelated(version: Path, customers: Path, summary: Summary, recipe: Recipe, loaded: set[str]) -> list[Doubt]:
+    """A customer file and a log that share nobody have most likely not been joined.
+
+    `customers` is the version that has that file, and `loaded` are the new tables.
+    """
+    tables = summary["tables"]
+    if recipe.unrelated or "users" not in tables or tables["users"].get("derived"):
+        return []
+    users = earlier_rows(customers, "users").select("user_id").collect()["user_id"]
+    for name in sorted(tables.keys() - {"users", "items"}):
+        theirs = earlier_rows(version, name).select(TABLES[name].user_columns[0]).collect().to_series().unique()
+        can_tell = min(len(users), len(theirs)) >= MIN_GROUP and not loaded.isdisjoint({"users", name})
+        if can_tell and not theirs.is_in(users.implode()).any():
+            text = f"{tables['users']['file']} and {tables[name]['file']} share nobody by customer id, e-mail or phone."
+            option = "--map users.customer=COLUMN for the id that both have, or --unrelated if they are other people"
+            return [Doubt(text, option, about=UNRELATED)]
+    return []
+
+
+def doubt_same_sales(read: Read, proposals: list[Proposal]) -> list[Doubt]:
+    """A shop's export and its payment provider's are the same sales under other numbers."""
+    undecided = {one.source.name: one for one in proposals if one.source.key not in one.recipe.tables}
+    logs = [table for table in read.tables if table.name == "events" and "timestamp" in table.rows.columns]
+    for one, other in combinations(logs, 2):
+        ours, theirs = (_sales(table.rows) for table in (one, other))
+        both = ours.join(theirs, on=["user_id", "day"]).filter(
+            pl.col("order_id").is_null() | pl.col("order_id").ne_missing(pl.col("order_id_right"))
+        )
+        if undecided.keys() >= {one.file, other.file} and both.height > min(ours.height, theirs.height) / 2:
+            name = undecided[other.file].source.sheet.name
+            text = f"{one.file} and {other.file} have the same customers on the same days, so may be the same sales."
+            return [Doubt(text, f'--table "{name}=ignore", or "{name}=orders" to count both')]
+    return []
+
+
+def _sales(events: pl.DataFrame) -> pl.DataFrame:
+    order = pl.min("order_id") if "order_id" in events.columns else pl.lit(None, pl.String)
+    bought = events.filter(purchase_sign(events.columns) > 0)
+    return bought.group_by("user_id", day=pl.col("timestamp").dt.date()).agg(order_id=order)
+
+
+def doubt_loss(previous: Path, before: Summary, after: Summary, recipe: Recipe) -> list[Doubt]:
+    doubts = []
+    if smaller := shrinkage(before, after):
+        doubts.append(
+            Doubt(f"This is far smaller than the last version: {'; '.join(smaller)}.", "--approve", about=SMALLER)
+        )
+    then = period_of_version(previous)
+    now = after["receipt"]
+    if then and now["first"] and now["first"] > then.first.isoformat() and not recipe.rolling:
+        text = f"This would drop the history from {then.first} to before {now['first']}."
+        doubts.append(Doubt(text, "--append to keep it, or --approve for a rolling window", about=ROLLING))
+    if then and now["last"] and now["last"] < then.last.isoformat():
+        text = f"This would drop the history after {now['last']}, up to {then.last}."
+        doubts.append(Doubt(text, "--append to keep it, or --approve", about=SMALLER))
+    return doubts

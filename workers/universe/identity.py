@@ -1,0 +1,205 @@
+"""The identity table: the only place for ids and contact details. All else holds its integer `key`."""
+
+import hashlib
+import hmac
+import secrets
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+
+import polars as pl
+
+from workers.core.manifest import read_manifest, write_manifest
+from workers.reading.contacts import EMAIL
+from workers.universe.marks import DETAILS, IF_FORGOTTEN, IS_ABSENT, MARKS, marked, spellings
+from workers.universe.persons import crowded_ids
+from workers.universe.refusals import LEDGER, LISTED, LONG_AGO, UNRECORDED, entries
+from workers.universe.standing import Standing, settle
+
+IDENTITY, FORGOTTEN = "identity.parquet", "forgotten.parquet"
+SCHEMA = pl.Schema(
+    {
+        **DETAILS,
+        # The shop's own id of someone who goes by their e-mail, for files that may come with only that.
+        "other_id": pl.String(),
+        # It tells a regular guest from a crowd under one address.
+        "name": pl.String(),
+        # For a guest, the key of the account that they turned out to have.
+        "merged_into": pl.UInt32(),
+        # The rest are as `Standing` works them out.
+        "person": pl.UInt32(),
+        **dict.fromkeys(("email_is_placeholder", "phone_is_placeholder", "opt_out", "withheld"), pl.Boolean()),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Identity:
+    people: pl.DataFrame
+    # A forgotten person's key is never given out again.
+    next_key: int = 0
+    country: str = ""
+    # By their plain names, the columns that e-mails and phones were read from, each with that role.
+    contact_columns: dict[str, str] = field(default_factory=dict)
+    # The `hashes` of the ids and contact details of those who were forgotten.
+    forgotten: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.Binary))
+    secret: str = field(default_factory=secrets.token_hex)
+    ledger: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=LEDGER))
+    # Of users' former identifiers, and of those who are in the ledger but are no users.
+    marks: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=MARKS))
+
+    @classmethod
+    def read(cls, folder: Path | None) -> "Identity":
+        if not folder:
+            return cls(pl.DataFrame(schema=SCHEMA))
+        forgotten = pl.read_parquet(folder / FORGOTTEN)["mark"]
+        secret = read_secret(folder)
+        empty = cls(pl.DataFrame(schema=SCHEMA), forgotten=forgotten, secret=secret, **read_manifest(folder))
+        if not _has_ledger(folder):
+            return empty._with_flags(pl.read_parquet(folder / IDENTITY, glob=False))
+        ledger = pl.read_parquet(folder / "ledger.parquet")
+        return replace(empty, people=read_identity(folder), ledger=ledger, marks=read_marks(folder))
+
+    def _with_flags(self, people: pl.DataFrame) -> "Identity":
+        """Up to 0.2, two flags were all that was kept of a refusal: `opt_out`, and `blocked` for an uploaded one."""
+        by_column = entries(people.filter("opt_out", blocked=False)["key"], UNRECORDED, "refused", LONG_AGO)
+        by_list = entries(people.filter("blocked")["key"], LISTED, "refused", LONG_AGO)
+        people = pl.concat([self.people, people.drop("blocked")], how="diagonal")
+        flagged = replace(self, people=people, ledger=pl.concat([by_column, by_list]))
+        return replace(flagged, people=flagged.settled().people)
+
+    def settled(self) -> Standing:
+        standing = settle(self.people, self.marks, self.ledger, self.secret)
+        # Of those whom an earlier release forgot, these hashes are all that is left.
+        has_their_phone = self.is_forgotten(standing.people["phone"]) & ~standing.people["phone_is_placeholder"]
+        people = standing.people.with_columns(pl.col("withheld") | has_their_phone)
+        return replace(standing, people=people.select(SCHEMA.names()))
+
+    def write(self, folder: Path) -> Standing:
+        standing = self.settled()
+        people = standing.people
+        is_kept = IS_ABSENT | pl.col("holder").is_in(people["key"].cast(pl.UInt64).implode())
+        tables = {"ledger": self.ledger.filter(is_kept), "marks": self.marks.filter(is_kept)}
+        tables |= {"shared": standing.shared, "reasons": standing.reasons, "barred": standing.barred}
+        folder.mkdir()
+        people.write_parquet(folder / IDENTITY)
+        for name, rows in tables.items():
+            rows.write_parquet(folder / f"{name}.parquet")
+        self.forgotten.to_frame("mark").write_parquet(folder / FORGOTTEN)
+        (folder / "secret").write_text(self.secret)
+        next_key = max(self.next_key, people["key"][-1] + 1 if people.height else 0)
+        write_manifest(folder, {"next_key": next_key, "country": self.country, "contact_columns": self.contact_columns})
+        return standing
+
+    def with_people(self, people: pl.DataFrame, described: pl.DataFrame | None = None) -> "Identity":
+        """Remembering each identifier that a user had, or was `described` with, and has no longer."""
+        before = self.people.with_columns(email=pl.when(~pl.col("email_is_placeholder").fill_null(False)).then("email"))
+        before = pl.concat([before, *([] if described is None else [described])], how="diagonal").select(
+            DETAILS.names()
+        )
+        both = before.join(people.select(DETAILS.names()), on="key", suffix="_now")
+        details = DETAILS.names()[1:]
+        former = both.select(
+            "key", *(pl.when(pl.col(one).ne_missing(pl.col(f"{one}_now"))).then(one) for one in details)
+        )
+        former = former.filter(pl.any_horizontal(pl.col(details).is_not_null())).unique()
+        names = former.unpivot(["user_id", "email"], index="key").drop_nulls()
+        marks = [
+            marked(self.secret, spellings(former)),
+            names.select("key", kind=pl.lit(IF_FORGOTTEN), mark=self.hashes(names["value"])),
+        ]
+        held = pl.concat(marks).select(pl.col("key").cast(pl.UInt64).alias("holder"), "kind", "mark", claims=False)
+        return replace(self, people=people, marks=pl.concat([self.marks, held]).unique())
+
+    def hashes(self, details: pl.Series) -> pl.Series:
+        """Keyed, as the live logs name people."""
+        key = self.secret.encode()
+        return pl.Series([d and hmac.digest(key, d.encode(), "sha256") for d in details.to_list()], dtype=pl.Binary)
+
+    def is_forgotten(self, details: pl.Series) -> pl.Series:
+        if self.forgotten.is_empty():
+            return pl.repeat(False, len(details), eager=True)
+        return self.hashes(details).is_in(self.forgotten.implode()).fill_null(False)
+
+
+def _has_ledger(folder: Path) -> bool:
+    return (folder / "ledger.parquet").exists()
+
+
+def read_secret(folder: Path) -> str:
+    return (folder / "secret").read_text()
+
+
+def read_marks(folder: Path) -> pl.DataFrame:
+    return pl.read_parquet(folder / "marks.parquet") if _has_ledger(folder) else pl.DataFrame(schema=MARKS)
+
+
+@lru_cache(maxsize=4)
+def read_standing(folder: Path) -> Standing:
+    if not _has_ledger(folder):
+        return Identity.read(folder).settled()
+    names = ("identity", "shared", "reasons", "barred")
+    return Standing(*(pl.read_parquet(folder / f"{name}.parquet", glob=False).rechunk() for name in names))
+
+
+def read_identity(folder: Path) -> pl.DataFrame:
+    return read_standing(folder).people
+
+
+def hash_order(ids: pl.Series) -> pl.Series:
+    """The places of the ids, in an order that owes nothing to a file's rows or to how ids are handed out."""
+    digests = [hashlib.blake2b(user_id, digest_size=12).digest() for user_id in ids.cast(pl.Binary).to_list()]
+    return pl.Series(digests, dtype=pl.Binary).arg_sort()
+
+
+def forgotten_ids(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame]) -> pl.Series:
+    """Ids that were forgotten, and ids that come with a forgotten e-mail, or with only a forgotten phone."""
+    found = [ids.filter(known.is_forgotten(ids))]
+    for rows in contacts:
+        if "email" in rows.columns:
+            found.append(rows["user_id"].filter(known.is_forgotten(rows["email"])))
+        if "phone" in rows.columns:
+            # It may be a household's, so whoever is a user already, or has an address of their own, is someone else.
+            sharing = rows.filter(known.is_forgotten(rows["phone"]))
+            if "email" in rows.columns:
+                sharing = sharing.filter(pl.col("email").is_null())
+            found.append(sharing["user_id"].filter(~sharing["user_id"].is_in(known.people["user_id"].implode())))
+    return pl.concat(found).unique()
+
+
+def with_new_ids_forgotten(known: Identity, left_out: pl.Series, contacts: list[pl.DataFrame]) -> Identity:
+    """A new id that comes with a forgotten e-mail is that person's too, and later rows may have only the id."""
+    # Only among those that are being left out, since hashing is slow.
+    theirs = [rows.filter(pl.col("user_id").is_in(left_out.implode())) for rows in contacts if "email" in rows.columns]
+    found = [rows["user_id"].filter(known.is_forgotten(rows["email"])) for rows in theirs]
+    ids = pl.concat([pl.Series(dtype=pl.String), *found])
+    if ids.is_empty():
+        return known
+    new_ids = ids.filter(~ids.is_in(known.people["user_id"].implode()))
+    return replace(known, forgotten=pl.concat([known.forgotten, known.hashes(new_ids)]).unique().sort())
+
+
+def extend_identity(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame], partial: bool) -> Identity:
+    """Give new ids new keys. People who have left keep theirs, since older audiences hold them.
+
+    Of a user's `contacts`, the last count. Unless they are `partial`, a detail that they all leave blank is cleared.
+    """
+    new_ids = ids.filter(~ids.is_in(known.people["user_id"].implode()))
+    new = new_ids.gather(hash_order(new_ids)).to_frame("user_id")
+    people = pl.concat([known.people, new.with_row_index("key", known.next_key)], how="diagonal")
+    people = people.with_columns(email_before="email")
+    stated = pl.concat([people.select("user_id").clear(), *contacts], how="diagonal")
+    newest = stated.group_by("user_id").agg(pl.all().last(ignore_nulls=True))
+    if newest.width > 1:
+        people = people.update(newest, on="user_id", include_nulls=not partial)
+    own_address = pl.when(pl.col("user_id").str.contains(EMAIL)).then("user_id")
+    people = people.with_columns(email=pl.coalesce("email", own_address))
+
+    varied = stated.filter(pl.col("user_id").is_duplicated()) if newest.height < stated.height else stated.clear()
+    varied = pl.concat([people.select("user_id", "email", "phone", "name").clear(), varied], how="diagonal")
+    is_crowd = pl.col("user_id").is_in(crowded_ids(varied).implode())
+    # An address stays a placeholder, however few are left who have it.
+    was_placeholder = pl.col("email_is_placeholder") & (pl.col("email") == pl.col("email_before"))
+    people = people.with_columns(email_is_placeholder=is_crowd | was_placeholder.fill_null(False))
+    described = varied.filter(~is_crowd).join(people.select("user_id", "key"), on="user_id")
+    return known.with_people(people.drop("email_before").sort("key"), described)

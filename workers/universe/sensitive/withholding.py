@@ -1,0 +1,70 @@
+"""Take out of the tables what looks like health, religion, ethnicity, politics or sexuality, or is marked so."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+
+import polars as pl
+
+from workers.universe.period import LOGS
+from workers.universe.sensitive.detection import TABLE_OF, Tables, all_items, distinct, judge_columns, judge_items
+from workers.universe.sensitive.policy import Policy
+from workers.universe.version import earlier_rows
+
+NAMED_ITEMS = 10
+
+
+def loaded_tables(version: Path, names: Iterable[str]) -> dict[str, pl.LazyFrame]:
+    """Those of them that the version has, with nothing taken out."""
+    scans = {name: earlier_rows(version, name) for name in names}
+    return {name: rows for name, rows in scans.items() if rows.collect_schema()}
+
+
+@lru_cache(maxsize=8)
+def withheld_items(version: Path, policy: Policy) -> pl.Series:
+    """Their ids. A version never changes, and a rule or a model asks many times."""
+    items = all_items(loaded_tables(version, ("items", *LOGS)))
+    return judge_items(items, policy).filter("withheld")["name"]
+
+
+def usable_tables(version: Path, names: Iterable[str], policy: Policy) -> dict[str, pl.LazyFrame]:
+    """Those of them that the version has, without what is withheld."""
+    tables = _without_names(loaded_tables(version, names), policy)[0]
+    return _without_items(tables, withheld_items(version, policy)) if tables.keys() & set(LOGS) else tables
+
+
+def withhold(tables: Tables, policy: Policy) -> tuple[dict[str, pl.LazyFrame], list[str]]:
+    """The tables without what is withheld, and its names."""
+    items = judge_items(all_items(tables), policy).filter("withheld")
+    usable, names = _without_names(tables, policy)
+    names += [f"the category {name}" for name in policy.withheld("category", distinct(tables, "category"))]
+    titles = items.filter(~pl.col("with_category"))["title"].unique().sort()
+    if len(titles) > NAMED_ITEMS:
+        names.append(f"{len(titles):,} items")
+    else:
+        names += [f"the item {title}" for title in titles]
+    return _without_items(usable, items["name"]), names
+
+
+def _without_names(tables: Tables, policy: Policy) -> tuple[dict[str, pl.LazyFrame], list[str]]:
+    usable, names = dict(tables), []
+    for table in ("users", "items", "impressions"):
+        if table in tables:
+            columns = judge_columns(table, tables[table], policy).filter("withheld")["name"].to_list()
+            usable[table] = tables[table].drop(columns)
+            names += [f"the column {column}" for column in columns]
+    for kind in ("label", "event"):
+        if values := policy.withheld(kind, distinct(tables, kind)):
+            table = TABLE_OF[kind]
+            usable[table] = usable[table].filter(~pl.col(kind).is_in(values).fill_null(False))
+            names += [f"the {kind} {value}" for value in values]
+    return usable, names
+
+
+def _without_items(tables: dict[str, pl.LazyFrame], ids: pl.Series) -> dict[str, pl.LazyFrame]:
+    """The catalogue keeps them, so that a live event on one is known for what it is."""
+    if ids.is_empty():
+        return tables
+    is_kept = ~pl.col("item_id").is_in(ids.implode()).fill_null(False)
+    logs = [log for log in LOGS if log in tables and "item_id" in tables[log].collect_schema()]
+    return tables | {log: tables[log].filter(is_kept) for log in logs}

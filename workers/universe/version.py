@@ -1,0 +1,146 @@
+"""A version of a universe on disk: a Parquet file per table, with keys in place of ids."""
+
+import hashlib
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from workers.core.errors import BadInput
+from workers.core.manifest import Summary, read_manifest
+from workers.reading.events import describe_events
+from workers.reading.schema import TABLES
+from workers.reading.table import Table
+from workers.reading.values import looked_up
+from workers.universe.appending import MAX_DIGESTS, append_to, loose_digest
+from workers.universe.identity import hash_order
+
+MEMBERS = "members.parquet"
+# A reload with less than this share of a table's rows is more often a broken export than the truth.
+SHARPLY_SMALLER = 0.5
+
+
+def earlier_rows(version: Path | None, name: str) -> pl.LazyFrame:
+    path = version and version / f"{name}.parquet"
+    return pl.scan_parquet(path, glob=False) if path and path.exists() else pl.LazyFrame()
+
+
+@dataclass(frozen=True)
+class Kept:
+    """What a load takes over from the version before: the tables that it lacks, and the rows of the `appended` ones."""
+
+    version: Path | None = None
+    appended: frozenset[str] = frozenset()
+    # From a guest's key to that of the account which they turned out to have.
+    moves: dict[int, int] = field(default_factory=dict)
+
+    @cached_property
+    def summaries(self) -> dict[str, Summary]:
+        return read_manifest(self.version)["tables"] if self.version else {}
+
+    def rows(self, name: str) -> pl.LazyFrame:
+        rows = earlier_rows(self.version, name)
+        if not self.moves or name not in self.summaries:
+            return rows
+        rows = rows.with_columns(pl.col(TABLES[name].user_columns).replace(self.moves))
+        return rows.unique(same, keep="last") if (same := TABLES[name].one_row_per) else rows
+
+
+def write_version(out: Path, tables: dict[str, Table], people: pl.DataFrame, kept: Kept) -> Summary:
+    with ThreadPoolExecutor(1) as aside:
+        shuffled = aside.submit(hash_order, people["user_id"])
+        summaries = _write_tables(out, tables, people, kept)
+    members = _write_members(out, list(summaries), people[shuffled.result()])
+    return {
+        "users": members.height,
+        "opted_out": int(members["opt_out"].sum()),
+        "members_digest": digest_of(out / MEMBERS),
+        "tables": {name: summaries[name] for name in TABLES if name in summaries},
+    }
+
+
+def _write_tables(out: Path, tables: dict[str, Table], people: pl.DataFrame, kept: Kept) -> dict[str, Summary]:
+    summaries = {}
+    for name in sorted(tables, key=lambda name: name == "users"):
+        table = tables[name]
+        columns = TABLES[name].user_columns
+        table.rows = table.rows.with_columns(
+            looked_up(table.rows[c], people["user_id"], people["key"]) for c in columns
+        )
+        is_customer_file = name == "users" and not table.derived
+        digests = loose_digest(table.rows) if name == "events" else []
+        if name in kept.appended and (before := kept.summaries.get(name)):
+            append_to(kept.rows(name).collect().with_columns(**table.restored), table, before.get("loose_digests"))
+            table.derived &= before.get("derived", True)
+            digests = list(dict.fromkeys([*before.get("loose_digests", []), *digests]))[-MAX_DIGESTS:]
+        if name == "users" and table.derived and "events" in summaries:
+            # Someone whose only order turned out to be another's is nobody.
+            table.rows = table.rows.join(
+                earlier_rows(out, "events").select("user_id").collect(), on="user_id", how="semi"
+            )
+        summaries[name] = _write_table(out, table) | ({"loose_digests": digests} if name == "events" else {})
+        if is_customer_file:
+            summaries[name]["loaded_on"] = date.today().isoformat()
+        elif name in kept.appended and "loaded_on" in kept.summaries.get(name, {}):
+            summaries[name]["loaded_on"] = kept.summaries[name]["loaded_on"]
+    for name, summary in kept.summaries.items():
+        if name not in tables:
+            summaries[name] = _carry_over(out, name, summary, kept)
+    return summaries
+
+
+def _carry_over(out: Path, name: str, summary: Summary, kept: Kept) -> Summary:
+    path = out / f"{name}.parquet"
+    if kept.version and not (kept.moves and TABLES[name].user_columns):
+        shutil.copyfile(kept.version / path.name, path)
+        return summary
+    rows = kept.rows(name).collect()
+    rows.sort(TABLES[name].one_row_per or rows.columns).write_parquet(path)
+    return {**summary, "rows": rows.height, "digest": digest_of(path)}
+
+
+def shrinkage(before: Summary, after: Summary) -> list[str]:
+    """What is sharply smaller in one version than in the one before."""
+    sizes = {"users": (before["users"], after["users"])}
+    for name, table in before["tables"].items():
+        sizes[f"rows of {name}"] = (table["rows"], after["tables"].get(name, {"rows": 0})["rows"])
+    return [f"{new:,} {what}, down from {old:,}" for what, (old, new) in sizes.items() if new < SHARPLY_SMALLER * old]
+
+
+def _write_table(out: Path, table: Table) -> Summary:
+    rows, columns = table.rows, TABLES[table.name].user_columns
+    # One order for any order of the file, so that the same data has the same digest.
+    known = [column for column in TABLES[table.name].kinds if column in rows.columns]
+    rows = rows.select(*known, *sorted(set(rows.columns) - set(known)))
+    rows = rows.sort(TABLES[table.name].one_row_per or rows.columns).rechunk()
+    path = out / f"{table.name}.parquet"
+    rows.write_parquet(path)
+    summary = {**table.summary(), "digest": digest_of(path)}
+    if columns:
+        summary["users"] = pl.concat([rows[column] for column in columns]).n_unique()
+    if table.name == "events":
+        summary["events"] = describe_events(rows)
+    return summary
+
+
+def _write_members(out: Path, tables: list[str], people: pl.DataFrame) -> pl.DataFrame:
+    """The version's users in order of key, each with their place among `people`, which breaks ties in a ranking."""
+    keys = [
+        pl.read_parquet(out / f"{name}.parquet", columns=[column])[column].unique()
+        for name in tables
+        for column in TABLES[name].user_columns
+    ]
+    if not keys:
+        raise BadInput("The items table names no users. Add at least one other table.")
+    members = people.filter(pl.col("key").is_in(pl.concat(keys).unique().implode()))
+    members.with_row_index("tiebreak").select("key", "tiebreak").sort("key").write_parquet(out / MEMBERS)
+    return members
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
