@@ -22,9 +22,18 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from workers.core.metrics import auc
 
 MANAGE = Path(__file__).parent.parent / "manage.py"
-ITEMS, CATEGORIES, AGES, COUNTRIES = 300, 12, 5, 6
-REQUESTS, PER_REQUEST, DAYS, LOGGED_DAYS = 12_000, 5, 28, 20
-REGULARS, VISITORS, VISITOR_SHARE, EARLIER = 600, 2500, 0.7, 60_000
+ITEMS = 300
+CATEGORIES = 12
+AGES = 5
+COUNTRIES = 6
+REQUESTS = 12_000
+PER_REQUEST = 5
+DAYS = 28
+LOGGED_DAYS = 20
+REGULARS = 600
+VISITORS = 2500
+VISITOR_SHARE = 0.7
+EARLIER = 60_000
 START = np.datetime64("2026-03-01", "ms")
 
 
@@ -39,8 +48,10 @@ def draw(kind: str, rng: np.random.Generator) -> dict[str, pl.DataFrame]:
     user, day, phone = (np.repeat(column, PER_REQUEST) for column in (asker, day, rng.random(REQUESTS) < 0.5))
     item = rng.integers(ITEMS, size=len(user))
 
-    age, country = rng.integers(AGES, size=users), rng.integers(COUNTRIES, size=users)
-    category, price = rng.integers(CATEGORIES, size=ITEMS), rng.lognormal(3, 0.6, ITEMS)
+    age = rng.integers(AGES, size=users)
+    country = rng.integers(COUNTRIES, size=users)
+    category = rng.integers(CATEGORIES, size=ITEMS)
+    price = rng.lognormal(3, 0.6, ITEMS)
     own_spread, shared_spread = (0.4, 0.9) if kind == "profiled" else (0.8, 0.5)
     taste = rng.normal(0, own_spread, (users, CATEGORIES)) + rng.normal(0, 0.6, (users, 1))
     taste += rng.normal(0, shared_spread, (AGES, CATEGORIES))[age] + rng.normal(0, 0.3, (COUNTRIES, 1))[country]
@@ -60,7 +71,8 @@ def draw(kind: str, rng: np.random.Generator) -> dict[str, pl.DataFrame]:
         "click": rng.random(len(user)) < 1 / (1 + np.exp(-logit)),
         "is_logged": day < LOGGED_DAYS,
     }
-    regular, met = rng.integers(REGULARS, size=EARLIER), rng.integers(ITEMS, size=EARLIER)
+    regular = rng.integers(REGULARS, size=EARLIER)
+    met = rng.integers(ITEMS, size=EARLIER)
     earlier = {
         "user_id": named("u", regular),
         "item_id": named("i", met),
@@ -80,7 +92,8 @@ def plain_xgboost(tables: dict[str, pl.DataFrame]) -> list[np.ndarray]:
     """At two depths, on each column's click rate over the other tenths of the log, and on counts of the events."""
     rows = tables["impressions"].join(tables["users"], on="user_id", how="left", maintain_order="left")
     rows = rows.join(tables["items"], on="item_id", maintain_order="left").fill_null("unknown")
-    logged, clicks = rows["is_logged"].sum(), rows["click"].to_numpy()
+    logged = rows["is_logged"].sum()
+    clicks = rows["click"].to_numpy()
     fold = np.r_[np.arange(logged) * 10 // logged, np.full(rows.height - logged, 10)]
     rows = rows.with_columns(user_category=pl.format("{}/{}", "user_id", "category"))
     columns = [rows["price"].to_numpy()]
@@ -89,7 +102,8 @@ def plain_xgboost(tables: dict[str, pl.DataFrame]) -> list[np.ndarray]:
         hits, seen = np.zeros((2, 11, code.max() + 1))
         np.add.at(hits, (fold[:logged], code[:logged]), clicks[:logged])
         np.add.at(seen, (fold[:logged], code[:logged]), 1)
-        hits, seen = hits.sum(0)[code] - hits[fold, code], seen.sum(0)[code] - seen[fold, code]
+        hits = hits.sum(0)[code] - hits[fold, code]
+        seen = seen.sum(0)[code] - seen[fold, code]
         columns += [(hits + 5 * clicks[:logged].mean()) / (seen + 5), seen]
     events = tables["events"].join(tables["items"], on="item_id")
     for keys in (["user_id"], ["item_id"], ["user_id", "category"]):
@@ -120,7 +134,8 @@ def main(kind: str, random_state: str = "0") -> None:
     with tempfile.TemporaryDirectory() as scratch:
         ours = default_ranker({**tables, "impressions": logged}, later.drop("click"), Path(scratch))
     peers = plain_xgboost(tables)
-    is_new, clicks = ~later["user_id"].is_in(logged["user_id"].implode()).to_numpy(), later["click"].to_numpy()
+    is_new = ~later["user_id"].is_in(logged["user_id"].implode()).to_numpy()
+    clicks = later["click"].to_numpy()
     for title, rows in {"everyone": np.ones_like(is_new), "newcomers": is_new, "the others": ~is_new}.items():
         own = auc(clicks[rows], ours[rows])
         peer = max(auc(clicks[rows], scores[rows]) for scores in peers)

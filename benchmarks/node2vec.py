@@ -17,7 +17,11 @@ from pathlib import Path
 
 import numpy as np
 
-WALKS, LENGTH, WINDOW, WIDTH, THREADS = 10, 40, 10, 128, len(os.sched_getaffinity(0))
+WALKS = 10
+LENGTH = 40
+WINDOW = 10
+WIDTH = 128
+THREADS = len(os.sched_getaffinity(0))
 
 
 def ours(edges, nodes):
@@ -55,9 +59,11 @@ def fastnode2vec(edges, nodes):
 
 
 def timed(name, scratch):
-    edges, ring = np.load(scratch / "edges.npy"), np.column_stack([np.arange(20), np.roll(np.arange(20), 1)])
+    edges = np.load(scratch / "edges.npy")
+    ring = np.column_stack([np.arange(20), np.roll(np.arange(20), 1)])
     globals()[name](ring, 20)()
-    embed, started = globals()[name](edges, edges.max() + 1), time.perf_counter()
+    embed = globals()[name](edges, edges.max() + 1)
+    started = time.perf_counter()
     np.save(scratch / "vectors.npy", embed())
     (scratch / "seconds").write_text(str(time.perf_counter() - started))
 
@@ -75,10 +81,12 @@ def compare(folder, peers_python, scratch):
     print("| | Seconds | Average precision |\n|---|---|---|")
     for name, python in {"ours": sys.executable, "pecanpy": peers_python, "fastnode2vec": peers_python}.items():
         subprocess.run([python, __file__, "--time", name, scratch], check=True)
-        vectors, figures = np.load(scratch / "vectors.npy"), []
+        vectors = np.load(scratch / "vectors.npy")
+        figures = []
         vectors = unit_rows(vectors - vectors.mean(axis=0))
         for task in spec["tasks"]:
-            seed, wanted = np.isin(ids, task["seed"]), np.isin(ids, spec["audiences"][task["audience"]])
+            seed = np.isin(ids, task["seed"])
+            wanted = np.isin(ids, spec["audiences"][task["audience"]])
             figures.append(average_precision(wanted[~seed][np.argsort(-vectors[~seed] @ vectors[seed].mean(axis=0))]))
         print(f"| {name} | {float((scratch / 'seconds').read_text()):.1f} | {np.mean(figures):.3f} |", flush=True)
 

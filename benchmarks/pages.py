@@ -40,7 +40,8 @@ print(json.dumps([sessions, own]))
 
 def get(site, session, path):
     """Seconds to the first byte of the body, and to the last."""
-    connection, started = http.client.HTTPConnection(site.url.removeprefix("http://")), time.perf_counter()
+    connection = http.client.HTTPConnection(site.url.removeprefix("http://"))
+    started = time.perf_counter()
     connection.request("GET", path, headers={"Cookie": f"sessionid={session}"})
     response = connection.getresponse()
     assert response.status == 200, (path, response.status)
@@ -52,7 +53,8 @@ def get(site, session, path):
 
 
 def browse(site, sessions, kinds, seconds, pause):
-    times, deadline = defaultdict(list), time.monotonic() + seconds
+    times = defaultdict(list)
+    deadline = time.monotonic() + seconds
 
     def marketer(session):
         rng = random.Random(session)

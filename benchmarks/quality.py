@@ -49,7 +49,8 @@ def built(folder):
 
 def variants(expansion, whitened):
     """Scores by the two methods, by each scorer and block alone, and by the blend without each scorer."""
-    space, examples = expansion.space, expansion.examples
+    space = expansion.space
+    examples = expansion.examples
     scorers = check_scorers(space, examples)
     yield "blend", combine(scorers, expansion.parts, examples, expansion.request.eligible).scores
     yield "cosine method", expansion.rank("cosine").scores
@@ -67,7 +68,9 @@ def variants(expansion, whitened):
 
 def summed(expansion, blocks, whitened):
     """The whitened cosine on these blocks only. `whitened` keeps what the same space's next task can use again."""
-    space, examples, key = expansion.space, expansion.examples, tuple(blocks)
+    space = expansion.space
+    examples = expansion.examples
+    key = tuple(blocks)
     if key not in whitened:
         whitened[key] = whiten(
             np.hstack([part[np.arange(space.users)] for (block, _), part in space.parts.items() if block in key]),
@@ -78,7 +81,9 @@ def summed(expansion, blocks, whitened):
 
 def measure(folder):
     space, identity = built(folder)
-    spec, figures, whitened = json.loads((folder / "tasks.json").read_text()), defaultdict(list), {}
+    spec = json.loads((folder / "tasks.json").read_text())
+    figures = defaultdict(list)
+    whitened = {}
 
     def people(ids):
         return identity.filter(pl.col("user_id").is_in(ids)).select("key")

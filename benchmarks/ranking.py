@@ -73,7 +73,8 @@ TASKS = {
 
 
 def main(task, benchmark, folder):
-    product, (measure, title, extra) = Product(folder, installation={}), TASKS[task]
+    product = Product(folder, installation={})
+    (measure, title, extra) = TASKS[task]
     peers = json.loads((benchmark / "peers.json").read_text())[task]
     if product.python(f"print(Universe.objects.filter(name={benchmark.name!r}).count())") == "0":
         product("load", benchmark.name, benchmark / "universe")

@@ -56,7 +56,8 @@ def measure(rows):
 if __name__ == "__main__":
     rows = int(sys.argv[1]) if sys.argv[1:] else 200_000
     measure(1000)  # Imports are not what is measured.
-    small, large = measure(rows), measure(10 * rows)
+    small = measure(rows)
+    large = measure(10 * rows)
     print(f"| | {rows:,} rows | {10 * rows:,} rows | Ratio |\n|---|---|---|---|")
     for name in small:
         print(f"| {name} | {small[name]:.2f} s | {large[name]:.2f} s | {large[name] / small[name]:.1f} |")

@@ -18,7 +18,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from benchmarks.serving import over_http
 from tests.running import Product
 
-ITEMS, USERS, EVENTS, TASTES = 100_000, 10_000, 400_000, 200
+ITEMS = 100_000
+USERS = 10_000
+EVENTS = 400_000
+TASTES = 200
 
 
 def write_shop(folder):
@@ -38,7 +41,8 @@ def write_shop(folder):
 
 
 def main(folder):
-    site, rng = Product(folder, installation={}), np.random.default_rng(0)
+    site = Product(folder, installation={})
+    rng = np.random.default_rng(0)
     if site.python("print(Recommender.objects.count())") == "0":
         site("load", "shop", write_shop(folder / "tables"))
         site("recommend", "shop", "users.csv", "--top", 20, "--out", "out.csv")

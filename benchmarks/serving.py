@@ -16,7 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-CANDIDATES, REQUESTS = 120, 1000
+CANDIDATES = 120
+REQUESTS = 1000
 LOOK_UP = """
 import json
 universe = Universe.objects.get(pk=1)
@@ -66,7 +67,9 @@ def alone(name, folder, peers_python):
 
     torch.set_num_threads(1)
     schema = Schema.load(folder)
-    model, each, history = open_model(name, schema, folder), (CANDIDATES,), (1, LENGTH)
+    model = open_model(name, schema, folder)
+    each = (CANDIDATES,)
+    history = (1, LENGTH)
     full = Features(
         *(np.zeros((*each, len(schema.sizes)), "i4"), np.ones((*each, len(schema.dense)), "f4")),
         *(np.zeros((1, 3, LENGTH, 3), "i4"), np.ones(history, "f4"), np.zeros(history, "i4")),
@@ -94,7 +97,8 @@ def main(folder, peers_python):
 
     from tests.running import Product
 
-    site, rng = Product(folder, installation={}), np.random.default_rng(0)
+    site = Product(folder, installation={})
+    rng = np.random.default_rng(0)
     rankers, version, identity = json.loads(site.python(LOOK_UP))
     users = pl.read_parquet(f"{identity}/identity.parquet")["user_id"]
     items = pl.read_parquet(f"{version}/items.parquet")["item_id"]

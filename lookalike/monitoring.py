@@ -26,7 +26,8 @@ REQUESTS = Histogram("lookalike_request_seconds", "Time until a response starts"
 
 def timed(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
-        started, response = time.monotonic(), get_response(request)
+        started = time.monotonic()
+        response = get_response(request)
         view = request.resolver_match.view_name if request.resolver_match else "other"
         REQUESTS.labels(view, f"{response.status_code // 100}xx").observe(time.monotonic() - started)
         return response
@@ -82,7 +83,8 @@ class Work(Collector):
 
 @login_not_required
 def metrics(request: HttpRequest) -> HttpResponse:
-    sent, wanted = request.headers.get("Authorization", ""), f"Bearer {settings.METRICS_TOKEN}"
+    sent = request.headers.get("Authorization", "")
+    wanted = f"Bearer {settings.METRICS_TOKEN}"
     if not settings.METRICS_TOKEN or not hmac.compare_digest(sent.encode(), wanted.encode()):
         return HttpResponse("Send LOOKALIKE_METRICS_TOKEN as a bearer token.\n", "text/plain", status=401)
     (work := CollectorRegistry()).register(Work())

@@ -134,8 +134,10 @@ NINJA_PAGINATION_PER_PAGE = 50
 NINJA_PAGINATION_MAX_LIMIT = 200
 
 SMTP = urlsplit(os.environ.get("LOOKALIKE_SMTP_URL", "smtp://localhost:25"))
-EMAIL_HOST, EMAIL_TIMEOUT = SMTP.hostname, 5
-EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(SMTP.username or ""), unquote(SMTP.password or "")
+EMAIL_HOST = SMTP.hostname
+EMAIL_TIMEOUT = 5
+EMAIL_HOST_USER = unquote(SMTP.username or "")
+EMAIL_HOST_PASSWORD = unquote(SMTP.password or "")
 EMAIL_USE_SSL = SMTP.scheme == "smtps"
 EMAIL_PORT = SMTP.port or (465 if EMAIL_USE_SSL else 587)
 EMAIL_USE_TLS = bool(EMAIL_HOST_USER) and not EMAIL_USE_SSL

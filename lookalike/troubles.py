@@ -13,9 +13,12 @@ from audiences.serving.processes import NotReady
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    error, status, cause = sys.exception(), 503, ""
+    error = sys.exception()
+    status = 503
+    cause = ""
     if getattr(error, "errno", None) == errno.ENOSPC or "disk is full" in str(error):
-        status, cause = 507, "The server's disk is full. Nothing was saved; try again once an admin has made room."
+        status = 507
+        cause = "The server's disk is full. Nothing was saved; try again once an admin has made room."
     elif isinstance(error, DATABASE_AWAY):
         cause = "The database cannot be reached. Jobs go on by themselves when it is back."
     elif isinstance(error, storage.Unreachable):

@@ -14,8 +14,11 @@ import polars as pl
 from tests import pipeline
 from tests.made_up import ids, number
 
-END, DAYS, FUTURE = datetime(2026, 6, 30, 12), 360, 90
-CATEGORIES, PER_CATEGORY = 6, 10
+END = datetime(2026, 6, 30, 12)
+DAYS = 360
+FUTURE = 90
+CATEGORIES = 6
+PER_CATEGORY = 10
 
 
 @dataclass
@@ -36,7 +39,8 @@ class Shop:
         again = np.repeat(np.arange(users), repeats)
         user = np.concatenate([np.arange(users), again])
         day = np.concatenate([first, np.floor(first[again] - rng.random(len(again)) * span[again])]).astype(int)
-        user, day = np.repeat(user, 2), np.repeat(day, 2)
+        user = np.repeat(user, 2)
+        day = np.repeat(day, 2)
         category = np.where(rng.random(len(user)) < 0.7, user % CATEGORIES, rng.integers(CATEGORIES, size=len(user)))
         item = rng.integers(per_category, size=len(user)) * CATEGORIES + category
         value = (rng.lognormal(3, 0.6, users)[user] * rng.gamma(5, 0.2, len(user))).round(2)

@@ -94,7 +94,8 @@ def universe(planted, stored):
 @pytest.fixture
 def people(universe):
     """Signed-in clients. The owner's and the outsider's teams both hold every right in the universe."""
-    ours, theirs = Team.objects.create(name="ours"), Team.objects.create(name="theirs")
+    ours = Team.objects.create(name="ours")
+    theirs = Team.objects.create(name="theirs")
     for team in (ours, theirs):
         Grant.objects.create(team=team, universe=universe, **dict.fromkeys(Grant.RIGHTS, True))
 
@@ -132,7 +133,8 @@ def work():
 @pytest.fixture
 def audience(people, planted, stored, universe):
     """The owner's, with its seed and its job."""
-    account, users = people.owner.account, range(0, 80, made_up.GROUPS)
+    account = people.owner.account
+    users = range(0, 80, made_up.GROUPS)
     owned = {"universe": universe, "team": account.team, "account": account}
     match = pipeline.match(planted.version, made_up.seed_file(planted.version.parent / "seed.csv", users))
     seed = Seed.objects.create(name="Best", folder=stored(match), **owned)

@@ -13,7 +13,8 @@ from tests import pipeline
 from tests.made_up import ids, number
 from workers.core.reach import average_precision
 
-USERS, GROUPS = 3000, 6
+USERS = 3000
+GROUPS = 6
 EVERYONE = np.arange(USERS)
 SEED = EVERYONE[::GROUPS][:200]
 IN_SEED = np.isin(EVERYONE, SEED)
@@ -32,7 +33,8 @@ def tables():
             f"{group}-{option}" for group, option in zip(groups, rng.integers(options, size=len(users)), strict=True)
         ]
 
-    actors, labelled = np.repeat(EVERYONE, rng.integers(4, 16, USERS)), np.repeat(EVERYONE, 2)
+    actors = np.repeat(EVERYONE, rng.integers(4, 16, USERS))
+    labelled = np.repeat(EVERYONE, 2)
     profile = {"age": rng.normal(40 - 6 * (EVERYONE % GROUPS == 0), 10).round(), "city": choose(EVERYONE, 1, 0.2)}
     return {
         "users": pl.DataFrame({"user_id": ids(EVERYONE), **profile}),

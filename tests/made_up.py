@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-USERS, GROUPS = 240, 4
+USERS = 240
+GROUPS = 4
 EVERYONE = np.arange(USERS)
 
 

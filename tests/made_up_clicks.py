@@ -13,12 +13,15 @@ from workers.core.stages import Hashed
 from workers.features import live
 from workers.features.stages import CHECK_LOG, MAKE_TRAINING_SET, LogInput
 
-START, ITEMS, REQUESTS = datetime(2026, 3, 1), 60, 1500
+START = datetime(2026, 3, 1)
+ITEMS = 60
+REQUESTS = 1500
 
 
 def tables():
     rng = np.random.default_rng(0)
-    users, shown = np.repeat(rng.integers(made_up.USERS, size=REQUESTS), 4), rng.integers(ITEMS, size=4 * REQUESTS)
+    users = np.repeat(rng.integers(made_up.USERS, size=REQUESTS), 4)
+    shown = rng.integers(ITEMS, size=4 * REQUESTS)
     phone = np.repeat(rng.random(REQUESTS) < 0.5, 4)
     click = rng.random(len(users)) < 0.05 + 0.6 * (shown % made_up.GROUPS == users % made_up.GROUPS) + 0.15 * phone
     request = np.arange(len(users)) // 4

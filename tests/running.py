@@ -28,7 +28,9 @@ class Product:
     def __init__(self, folder, command=(sys.executable, ROOT / "manage.py"), installation=None, **environment):
         """Products with one `installation` are machines of one site."""
         folder.mkdir(exist_ok=True)
-        self.folder, self.home, self.command = folder, folder / "home", command
+        self.folder = folder
+        self.home = folder / "home"
+        self.command = command
         self.installation = new_installation() if installation is None else installation
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("LOOKALIKE_", "DJANGO_", "PYTHONPATH"))}
         self.environment = {**inherited, **self.installation, "LOOKALIKE_HOME": str(self.home), **environment}

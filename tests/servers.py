@@ -39,7 +39,8 @@ class Server:
     user = None
 
     def __enter__(self):
-        self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="lookalike-server-"))
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="lookalike-server-"))
         self.command = self.prepare()
         self.start()
         return self

@@ -80,7 +80,8 @@ def crowded(request: HttpRequest, error: Crowded) -> HttpResponse:
 
 def valid(form: type[Form], request: HttpRequest, *arguments: Any, **options: Any) -> Form:
     """A page's form, filled from JSON, form data or the query. What is left out is as the page would show it."""
-    blank, sent = form(*arguments, **options), _sent(request)
+    blank = form(*arguments, **options)
+    sent = _sent(request)
     if unknown := sorted({*sent, *request.FILES} - blank.fields.keys()):
         raise BadInput(f"There is no field “{unknown[0]}” here. Choose from: {', '.join(blank.fields)}.")
     if misplaced := [name for name in request.FILES if not isinstance(blank.fields[name], forms.FileField)]:

@@ -26,7 +26,9 @@ from audiences.universes import access
 from audiences.upkeep.deleting.dependents import dependents_of
 from workers.core.errors import BadInput
 
-seeds, audiences, exports = Router(tags=["Seeds"]), Router(tags=["Audiences"]), Router(tags=["Exports and tests"])
+seeds = Router(tags=["Seeds"])
+audiences = Router(tags=["Audiences"])
+exports = Router(tags=["Exports and tests"])
 
 
 def _seed(request: Request, pk: int) -> Seed:

@@ -19,7 +19,8 @@ from audiences.universes.teams import TeamForm
 from workers.core.errors import BadInput
 
 MAX_WAIT = 20
-jobs, admin = Router(tags=["Jobs"]), Router(tags=["Admin"])
+jobs = Router(tags=["Jobs"])
+admin = Router(tags=["Admin"])
 
 
 @jobs.get("", response=list[JobOut])

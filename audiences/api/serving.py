@@ -120,7 +120,8 @@ def recommend_items(request: Request, pk: int, asked: RecommendIn) -> Any:
 @router.post("/universes/{int:pk}/live-events", response=EventsOut)
 def add_events(request: Request, pk: int, sent: EventsIn) -> Any:
     """All are stored, or none. The answer says which will not count, and why."""
-    universe, now = served_universe(request.user, pk), timezone.now()
+    universe = served_universe(request.user, pk)
+    now = timezone.now()
     events = [
         LiveEvent(universe=universe, at=event.timestamp or now, **event.model_dump(exclude={"user_id", "timestamp"}))
         for event in sent.events

@@ -15,9 +15,11 @@ from workers.universe.settings import Settings
 
 
 def backtest(attempt: Attempt) -> None:
-    universe, after = attempt.job.universe, attempt.job.arguments.get("after")
+    universe = attempt.job.universe
+    after = attempt.job.arguments.get("after")
     assert universe
-    build, people = universe.serving_build(), find_people(attempt, until=0.05)
+    build = universe.serving_build()
+    people = find_people(attempt, until=0.05)
     vectors = build.folder
     history = None
     if after:

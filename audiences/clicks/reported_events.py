@@ -60,7 +60,8 @@ def receive(account: Account, universe: Universe, user_ids: Sequence[str], event
 
 def _for_person(event: LiveEvent, person: str) -> LiveEvent:
     twin = copy.copy(event)
-    twin.person, twin.request_id = person, ""
+    twin.person = person
+    twin.request_id = ""
     return twin
 
 

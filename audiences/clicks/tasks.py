@@ -19,7 +19,8 @@ from workers.reading.recipe import Recipe
 
 
 def train(attempt: Attempt) -> None:
-    universe, chosen = attempt.job.universe, attempt.job.arguments
+    universe = attempt.job.universe
+    chosen = attempt.job.arguments
     assert universe
     training_set = _training_set(attempt, universe, chosen)
     training = Training(**{field.name: chosen[field.name] for field in fields(Training) if field.name in chosen})

@@ -39,7 +39,8 @@ def _items(requests: QuerySet[Served], events: QuerySet[LiveEvent]) -> list[tupl
         shown.setdefault(request_id, set()).add(item_id)
     rows = []
     for served in requests.iterator():
-        packed, known = zlib.decompress(served.features), names.get(served.ranker_id or 0)
+        packed = zlib.decompress(served.features)
+        known = names.get(served.ranker_id or 0)
         size = len(packed) // len(served.items)
         logged = {item_id: packed[n * size : (n + 1) * size] for n, item_id in enumerate(served.items) if known}
         for item_id in sorted(filter(served.held, shown.get(served.request_id, ()))):

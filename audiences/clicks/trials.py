@@ -37,7 +37,8 @@ def _count(trial: Trial, requests: QuerySet[Served], not_counted: Counter[str]) 
     reported = requests.filter(request_id__in=events.values("request_id"))
     rows = []
     for request in reported.only("request_id", "person", "items", "other_items").iterator():
-        impressions, clicks = shown[request.request_id], clicked[request.request_id]
+        impressions = shown[request.request_id]
+        clicks = clicked[request.request_id]
         held = set(filter(request.held, impressions | clicks))
         not_counted["item_not_in_request"] += len(impressions - held) + len(clicks - held)
         if impressions & held:

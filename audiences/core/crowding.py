@@ -5,7 +5,10 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-DOWNLOADS, WAITS, SCORING, PAGES = 24, 12, 16, 12
+DOWNLOADS = 24
+WAITS = 12
+SCORING = 16
+PAGES = 12
 THREADS = DOWNLOADS + WAITS + SCORING + PAGES
 _downloads, _waits, _scoring = map(threading.Semaphore, (DOWNLOADS, WAITS, SCORING))
 # Downloads take turns, a chunk each: all together they cost pages no more than one would.
@@ -23,7 +26,8 @@ class Download:
     def __init__(self, chunks: Iterator[bytes]) -> None:
         if not _downloads.acquire(blocking=False):
             raise Crowded(f"{DOWNLOADS} downloads")
-        self.chunks, self.close = chunks, weakref.finalize(self, _downloads.release)
+        self.chunks = chunks
+        self.close = weakref.finalize(self, _downloads.release)
 
     def __iter__(self) -> "Download":
         return self

@@ -167,7 +167,8 @@ class Audience(TeamWork):
     def report(self, shown: Shown) -> Summary:
         """What the audience's page shows. Its people are looked up now, so that later opt-outs are left out."""
         report = self.stored_report()
-        reasons, first = report.pop("reasons"), self.named(self.glance()[1], shown).to_dicts()
+        reasons = report.pop("reasons")
+        first = self.named(self.glance()[1], shown).to_dicts()
         for person in first:
             person["reasons"] = reasons.get(str(person.pop("key")), [])
         matched = {name: self.seed_match[name] for name in ("rows", "matched")}

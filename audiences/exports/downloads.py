@@ -25,10 +25,12 @@ def download(account: Account, export: Export, removals: bool = False) -> Stream
         files[-1] = _then_delivered(files[-1], export, export.removals_digest(), forgotten)
     else:
         people, files = export.send(shown)
-    name, suffix = f"{'Removals from ' * removals}{export.name} {export.format}", FORMATS[export.format].suffix
+    name = f"{'Removals from ' * removals}{export.name} {export.format}"
+    suffix = FORMATS[export.format].suffix
     filename = name.removesuffix(f" {suffix}")
     if len(files) > 1:
-        files, suffix = [render_zip({f"part-{n}.{suffix}": file for n, file in enumerate(files, 1)})], "zip"
+        files = [render_zip({f"part-{n}.{suffix}": file for n, file in enumerate(files, 1)})]
+        suffix = "zip"
     response = attachment(files[0], filename, suffix)
     audit(account, "exported", f"{name}: {people.height:,} people{' with contacts' * export.contacts}", export.universe)
     return response

@@ -34,7 +34,8 @@ class ExportForm(forms.Form):
 
     def __init__(self, account: Account, source: Audience | Seed, **options: Any) -> None:
         super().__init__(initial={"size": getattr(source, "size", "")}, auto_id="export_%s", **options)
-        self.account, self.source = account, source
+        self.account = account
+        self.source = source
         if isinstance(source, Seed):
             self.fields = {name: self.fields[name] for name in ("format", "contacts")}
 

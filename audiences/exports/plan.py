@@ -144,8 +144,10 @@ class Plan:
         return self.people.height - int(self.people["control"].sum())
 
     def preview(self) -> Summary:
-        form, control = FORMATS[self.format], self.people["control"]
-        held, treated = int(control.sum()), int((~control).sum())
+        form = FORMATS[self.format]
+        control = self.people["control"]
+        held = int(control.sum())
+        treated = int((~control).sum())
         exported = self.exported
         lines = [f"{people_count(exported).capitalize()} people can be exported."]
         if lacking := self.chosen.height - self.reachable.height:

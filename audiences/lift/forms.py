@@ -44,7 +44,8 @@ class ResultForm(forms.Form):
             raise forms.ValidationError(f"A window may be up to {MAX_DAYS:,} days long.")
 
     def measure(self, account: Account) -> Job:
-        chosen, lift_test = self.cleaned_data, self.lift_test
+        chosen = self.cleaned_data
+        lift_test = self.lift_test
         window = {"start": chosen["start"].isoformat(), "end": chosen["end"].isoformat()}
         asked = {"event": chosen["event"], "cost": chosen["cost"], **window}
         uploads = {"conversions": [chosen["file"]]}

@@ -50,7 +50,8 @@ def tell_matches(lists: dict[str, Summary | None]) -> None:
 
 
 def write_audience(audience: Audience, out: Path, form: str, report: Path | None, with_seed: bool = False) -> None:
-    plan, account = Plan(audience, form, with_seed=with_seed), audience.report("ids")
+    plan = Plan(audience, form, with_seed=with_seed)
+    account = audience.report("ids")
     export = plan.make(None)
     people, files = export.send("ids")
     names = [out, *(out.with_stem(f"{out.stem}-{number}") for number in range(2, len(files) + 1))]

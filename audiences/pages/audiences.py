@@ -43,7 +43,8 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
     audience = get_object_or_404(
         access.visible(request.user, Audience).select_related("universe__identity", "folder", "seed"), pk=pk
     )
-    rights, available = access.rights(request.user, audience.universe), audience.glance()[0]
+    rights = access.rights(request.user, audience.universe)
+    available = audience.glance()[0]
     shown = access.shown(request.user, audience.universe)
     size = Size.parse(audience.size)
     report = audience.report(shown)

@@ -12,7 +12,8 @@ from audiences.universes import access
 
 
 def new_backtest(request: Request, pk: int) -> HttpResponse:
-    seed, form = get_object_or_404(access.visible(request.user, Seed), pk=pk), BacktestForm(**submitted(request))
+    seed = get_object_or_404(access.visible(request.user, Seed), pk=pk)
+    form = BacktestForm(**submitted(request))
     if form.is_valid():
         return follow(form.start(request.user, seed))
     earlier = access.visible(request.user, Backtest).filter(seed=seed).select_related("folder")

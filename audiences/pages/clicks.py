@@ -46,7 +46,8 @@ def list_rankers(request: Request, pk: int) -> HttpResponse:
 
 
 def train_ranker(request: Request, pk: int) -> HttpResponse:
-    universe, form = access.universe(request.user, pk, "load"), TrainForm(**submitted(request))
+    universe = access.universe(request.user, pk, "load")
+    form = TrainForm(**submitted(request))
     if form.is_valid():
         return follow(form.start(request.user, universe))
     return render(request, "clicks/train.html", {"universe": universe, "form": refilled(request, form, "train")})
@@ -54,7 +55,8 @@ def train_ranker(request: Request, pk: int) -> HttpResponse:
 
 def show_ranker(request: Request, pk: int) -> HttpResponse:
     ranker = own_ranker(request.user, pk, "view")
-    judged, running = ranker.folder.summary, ranker.universe.trials.filter(ended_at=None).first()
+    judged = ranker.folder.summary
+    running = ranker.universe.trials.filter(ended_at=None).first()
     context = {
         "ranker": ranker,
         "judged": judged,
@@ -101,7 +103,8 @@ def roll_back(request: Request, pk: int) -> HttpResponse:
 
 @require_POST
 def start_trial(request: Request, pk: int) -> HttpResponse:
-    ranker, form = own_ranker(request.user, pk), TrialForm(request.POST)
+    ranker = own_ranker(request.user, pk)
+    form = TrialForm(request.POST)
     with _telling(request):
         if not form.is_valid():
             raise BadInput(first_error(form))

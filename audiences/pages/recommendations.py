@@ -26,7 +26,8 @@ TOP = 12
 
 def show_recommendations(request: Request, pk: int, item: ItemAudienceForm | None = None) -> HttpResponse:
     universe = access.universe(request.user, pk, "view")
-    recommender, rights = serving.recommender_of(universe), access.rights(request.user, universe)
+    recommender = serving.recommender_of(universe)
+    rights = access.rights(request.user, universe)
     jobs = access.jobs(request.user).filter(universe=universe, kind="prepare")
     context: dict[str, Any] = {
         "universe": universe,

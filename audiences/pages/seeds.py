@@ -51,7 +51,8 @@ def show_seed(request: Request, pk: int) -> HttpResponse:
     form = AudienceForm(request.user, seed, **submitted(request))
     if form.is_valid():
         return follow(form.start())
-    match, users = seed.folder.summary, seed.universe.latest_version.folder.summary["users"]
+    match = seed.folder.summary
+    users = seed.universe.latest_version.folder.summary["users"]
     context = {
         "seed": seed,
         "match": match,

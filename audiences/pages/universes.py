@@ -27,7 +27,8 @@ def list_universes(request: Request) -> HttpResponse:
 
 def show_universe(request: Request, pk: int) -> HttpResponse:
     universe = access.universe(request.user, pk, "view")
-    version, build = universe.latest_version, universe.build
+    version = universe.latest_version
+    build = universe.build
     last_job = universe.jobs.filter(kind="build").first()
     context = {
         "universe": universe,

@@ -77,7 +77,8 @@ class ItemAudienceForm(forms.Form):
         return self.cleaned_data["item"]
 
     def start(self, account: Account) -> Job:
-        item, size = self.cleaned_data["item"], str(self.cleaned_data["size"])
+        item = self.cleaned_data["item"]
+        size = str(self.cleaned_data["size"])
         arguments: dict[str, Any] = {
             "name": f"For {item}"[:100],
             "method": DEFAULT_METHOD,

@@ -42,7 +42,8 @@ def recommend(
     """What is only looked at, with `explain`, is not logged."""
     if not (recommender := recommender_of(universe)):
         raise BadInput(f"{universe} has no recommender yet. Prepare one first.")
-    visitor, now = Visitor.of(universe, user_id, older_too=True, hidden=hidden), timezone.now()
+    visitor = Visitor.of(universe, user_id, older_too=True, hidden=hidden)
+    now = timezone.now()
     choice = ranker_for(universe, visitor.person) if recommender.options["click_ranker"] else Choice()
     process, choice = who_answers(universe, process_of(universe, recommender, choice.ranker), choice)
     ranker = choice.ranker
@@ -54,7 +55,8 @@ def recommend(
         "context": context,
     }
     answer = process.call("recommend", without=recommender.options["without"], explain=explain, **asked)
-    request_id, features = None, answer.pop("features", None)
+    request_id = None
+    features = answer.pop("features", None)
     if ranker and features and not explain:
         request_id = log_request(universe, visitor, choice, now, context, answer["items"], features)
     return {**answer, "request_id": request_id, "ranker_id": ranker and ranker.pk, "known_user": visitor.is_known}

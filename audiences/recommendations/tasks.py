@@ -27,9 +27,11 @@ EVENTS_RANKER = "events"
 
 
 def prepare(attempt: Attempt) -> None:
-    universe, options = attempt.job.universe, attempt.job.arguments["options"]
+    universe = attempt.job.universe
+    options = attempt.job.arguments["options"]
     assert universe
-    number, folder = universe.latest_version.number, _trained(attempt, universe, options, until=1)
+    number = universe.latest_version.number
+    folder = _trained(attempt, universe, options, until=1)
     with attempt.finishing() as job:
         job.result_url = _save(universe, folder, options, number).get_absolute_url()
 
@@ -71,7 +73,8 @@ def _ranker(universe: Universe, options: dict[str, Any], model: str | None) -> R
 
 
 def recommend(attempt: Attempt) -> None:
-    universe, chosen = attempt.job.universe, attempt.job.arguments
+    universe = attempt.job.universe
+    chosen = attempt.job.arguments
     assert universe
     options = chosen["options"]
     version = universe.latest_version

@@ -33,7 +33,8 @@ class SeedForm(forms.Form):
         self.fields["universe"].queryset = self.universes  # type: ignore[attr-defined]
 
     def clean(self) -> None:
-        file, pasted = self.cleaned_data.get("file"), self.cleaned_data.get("pasted", "")
+        file = self.cleaned_data.get("file")
+        pasted = self.cleaned_data.get("pasted", "")
         if bool(file) == bool(pasted.strip()) and not self.errors:
             raise forms.ValidationError(
                 "Choose a file or paste a list, but not both." if file else "Choose a file first."
@@ -69,7 +70,8 @@ class CorrectionForm(forms.Form):
             )
 
     def start(self, account: Account) -> Job:
-        seed, roles = self.seed, list(self.cleaned_data.values())
+        seed = self.seed
+        roles = list(self.cleaned_data.values())
         return submit(
             "rematch", f"Match {seed} again", account, seed.universe, on_behalf_of=seed, seed=seed.pk, roles=roles
         )

@@ -30,7 +30,9 @@ class RuleForm(forms.Form):
 
     def __init__(self, universe: Universe, rule: str, **options: Any) -> None:
         super().__init__(**options)
-        self.universe, self.rule, self.records = universe, rule, universe.records(universe.serving_build().version)
+        self.universe = universe
+        self.rule = rule
+        self.records = universe.records(universe.serving_build().version)
         if rule not in (possible := possible_rules(self.records)):
             raise BadInput(f"The rules that {universe} has the data for are: {', '.join(possible) or 'none'}.")
         self.fields = {name: self.fields[name] for name in RULES[rule].asks}

@@ -25,7 +25,8 @@ def match_again(attempt: Attempt) -> None:
     if not (seed := seeds.first()) or not seed.upload:
         raise BadInput("The seed's file has been deleted. Upload it again.")
     out = _match(attempt, "seed", next(seed.upload.path.iterdir()), until=1, roles=attempt.job.arguments["roles"])
-    unmatched, people = attempt.store(out / "unmatched"), attempt.store(out)
+    unmatched = attempt.store(out / "unmatched")
+    people = attempt.store(out)
     with attempt.finishing() as job:
         seeds.update(unmatched=unmatched)
         if current := seeds.first():

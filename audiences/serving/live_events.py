@@ -16,7 +16,8 @@ from workers.features import live
 from workers.features.log import Live
 from workers.universe.meanings import BLOCKS, IMPRESSIONS, UNBLOCKS
 
-LATEST_EVENTS, OLDER_EVENTS = 400, 1000
+LATEST_EVENTS = 400
+OLDER_EVENTS = 1000
 
 
 # A block, or the event that lifts one.

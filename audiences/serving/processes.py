@@ -21,7 +21,9 @@ from workers.core.model_process import encode_request
 from workers.universe.sensitive.policy import Policy
 
 MAX_RESIDENTS = 8
-START_SECONDS, ANSWER_SECONDS, SWEEP_SECONDS = 600, 20, 60
+START_SECONDS = 600
+ANSWER_SECONDS = 20
+SWEEP_SECONDS = 60
 # How long a model that failed to start is left alone, while another answers in its place.
 RETRY_SECONDS = 60
 logger = logging.getLogger(__name__)
@@ -37,7 +39,10 @@ class Died(NotReady):
 
 class Resident:
     def __init__(self, name: Hashable, maker: str, policy: Policy, folders: dict[str, Folder]) -> None:
-        self.name, self.maker, self.policy, self.folders = name, maker, policy, folders
+        self.name = name
+        self.maker = maker
+        self.policy = policy
+        self.folders = folders
         self.lock = threading.Lock()
         self.process: subprocess.Popen[str] | None = None
         self._end: Callable[[], object] = lambda: None

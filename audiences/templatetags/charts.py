@@ -10,7 +10,10 @@ from audiences.templatetags.lookalike import money
 from workers.core.manifest import Summary
 
 register = template.Library()
-LEFT, TOP, WIDTH, HEIGHT = 44, 10, 480, 220
+LEFT = 44
+TOP = 10
+WIDTH = 480
+HEIGHT = 220
 
 
 def _path(points: Iterable[tuple[float, float]]) -> str:
@@ -88,7 +91,10 @@ def headlines(recall_at: dict[str, float]) -> list[float]:
 def _line_chart(lines: list[tuple[str, str, list[tuple[float, float]]]], x: str, y: str, **words: str) -> Summary:
     """Each line has a style, a title and points. `x` and `y` are the formats of the axes' labels."""
     xs, ys = zip(*(point for *_, points in lines for point in points), strict=True)
-    left, wide, low, tall = min(xs), max(xs) - min(xs) or 1, min(ys), max(ys) - min(ys) or 1e-3
+    left = min(xs)
+    wide = max(xs) - min(xs) or 1
+    low = min(ys)
+    tall = max(ys) - min(ys) or 1e-3
 
     def drawn(points: list[tuple[float, float]]) -> str:
         return " ".join(

@@ -16,7 +16,8 @@ from workers.universe.settings import Settings
 def build(attempt: Attempt) -> None:
     universe = attempt.job.universe
     assert universe
-    version, settings = universe.latest_version, Settings(**universe.settings)
+    version = universe.latest_version
+    settings = Settings(**universe.settings)
     vectors = make_vectors(attempt, version, settings, until=0.95)
     history = history_of(attempt, version, until=1)
     encoders = [

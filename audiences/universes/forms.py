@@ -45,7 +45,8 @@ class LoadForm(forms.Form):
         chosen = dict(self.cleaned_data)
         uploads = {"tables": chosen.pop("tables")}
         recipe = {name: chosen.pop(name) for name in ("dates", "decimal", "country")}
-        ask, title = "always" if chosen.pop("review", False) else "new", f"Load {self.universe or chosen['name']}"
+        ask = "always" if chosen.pop("review", False) else "new"
+        title = f"Load {self.universe or chosen['name']}"
         return submit("load", title, account, self.universe, uploads, ask=ask, recipe=recipe, **chosen)
 
     def clean_country(self) -> str:
@@ -100,7 +101,8 @@ class EventsForm(forms.Form):
         super().__init__(**options)
         self.events = universe.events()
         for event in self.events:
-            name, weight = event["name"], event["weight"]
+            name = event["name"]
+            weight = event["weight"]
             self.fields[f"meaning_{name}"] = forms.TypedChoiceField(
                 choices=SIGNS,
                 coerce=int,

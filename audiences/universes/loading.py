@@ -106,7 +106,8 @@ def _files(attempt: Attempt) -> Path:
 
 
 def _create_universe(job: Job, fields: dict[str, Any]) -> Universe:
-    name, is_demo = job.arguments["name"], job.arguments.get("demo", False)
+    name = job.arguments["name"]
+    is_demo = job.arguments.get("demo", False)
     universe, created = Universe.objects.get_or_create({**fields, "is_demo": is_demo}, name=name)
     if not created:
         raise BadInput(f"Another universe was named “{name}” in the meantime. Choose another name.")

@@ -96,7 +96,8 @@ class Universe(models.Model):
         return self.build
 
     def change_settings(self, changes: Mapping[str, object]) -> None:
-        parsed, defaults = Settings.parse(changes), asdict(Settings())
+        parsed = Settings.parse(changes)
+        defaults = asdict(Settings())
         chosen = {**self.settings, **{name: getattr(parsed, name) for name in changes}}
         self.settings = {name: value for name, value in chosen.items() if value != defaults[name]}
         self.save(update_fields=["settings"])

@@ -20,7 +20,9 @@ from workers.reading.schema import TABLES
 from workers.universe.settings import Settings
 
 # Each shard costs a process, so it must hold work enough to be worth one.
-POSTS_PER_SHARD, IMAGES_PER_SHARD, USERS_PER_SHARD = 500_000, 2000, 100_000
+POSTS_PER_SHARD = 500_000
+IMAGES_PER_SHARD = 2000
+USERS_PER_SHARD = 100_000
 
 
 MAX_SHARDS = 64

@@ -25,7 +25,9 @@ KEEP_UNFINISHED_UPLOADS = timedelta(days=1)
 KEEP_FILES_READ = timedelta(days=7)
 
 
-KEEP_BUILDS, KEEP_VERSIONS, KEEP_VERSIONS_FOR = 2, 3, timedelta(days=7)
+KEEP_BUILDS = 2
+KEEP_VERSIONS = 3
+KEEP_VERSIONS_FOR = timedelta(days=7)
 
 
 # The hashes that were sent of forgotten people wait this long for a removal file, grace included.

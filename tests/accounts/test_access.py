@@ -143,8 +143,10 @@ def urls(people, audience, work, stored, trained, monkeypatch):
     for who in SIGNED_IN:
         client = getattr(people, who)
         client.defaults["HTTP_AUTHORIZATION"] = f"Bearer {issue_token(client.account, 'test')}"
-    audience.backtest, audience.export = work().backtest, audience.exports.get()
-    audience.lift_test, audience.token = audience.export.lift_test, people.owner.account.tokens.get()
+    audience.backtest = work().backtest
+    audience.export = audience.exports.get()
+    audience.lift_test = audience.export.lift_test
+    audience.token = people.owner.account.tokens.get()
     audience.universe.is_demo = True
     audience.universe.save()
     found = {}

@@ -10,7 +10,8 @@ from audiences.core.audit import AuditEntry
 from tests.api.test_api import with_token
 from workers.core.errors import BadInput
 
-OLD, NEW = "the old password", "a new long password"
+OLD = "the old password"
+NEW = "a new long password"
 
 
 def on_the_page(people, monkeypatch):
@@ -40,7 +41,8 @@ def test_a_new_password_revokes_the_accounts_tokens_and_is_logged(people, monkey
     owner.set_password(OLD)
     owner.save()
     people.owner.force_login(owner)
-    own, others = with_token(people.owner)[0], with_token(people.teammate)[0]
+    own = with_token(people.owner)[0]
+    others = with_token(people.teammate)[0]
     change(people, monkeypatch)
     assert [api.get("/api/universes").status_code for api in (own, others)] == [401, 200]
     entry = AuditEntry.objects.first()
@@ -57,7 +59,8 @@ def test_tokens_outlive_other_changes_and_the_upgrade_of_a_hash(people, settings
 
 
 def test_an_admin_sees_and_revokes_anyones_tokens(people):
-    own, admins = with_token(people.owner)[0], with_token(people.admin)[0]
+    own = with_token(people.owner)[0]
+    admins = with_token(people.admin)[0]
     revoke = reverse("revoke-token", args=[people.owner.account.tokens.get().pk])
     assert revoke in people.admin.get(reverse("account", args=[people.owner.account.pk])).text
     assert [api.get("/api/tokens").json()["count"] for api in (own, admins)] == [1, 2]

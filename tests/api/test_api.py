@@ -33,7 +33,8 @@ def test_an_export_tells_how_it_stands(people, audience):
 
 def test_lists_are_paged(people, audience):
     for _ in range(4):
-        audience.pk, audience.job = None, None
+        audience.pk = None
+        audience.job = None
         audience.save()
     page = with_token(people.owner)[0].get("/api/audiences?limit=2&offset=1").json()
     assert (page["count"], [one["id"] for one in page["items"]]) == (5, [one.pk for one in Audience.objects.all()[1:3]])
@@ -66,7 +67,8 @@ def test_a_load_is_asked_and_answered(people, work):
 
 
 def test_what_is_left_out_stays_as_it_was(people, universe):
-    api, team = with_token(people.admin)[0], Team.objects.get(name="ours")
+    api = with_token(people.admin)[0]
+    team = Team.objects.get(name="ours")
     api.post(f"/api/universes/{universe.pk}/settings", {"q": 0.5}, "application/json")
     assert api.post(f"/api/universes/{universe.pk}/settings", {"p": 2}, "application/json").json()["settings"] == {
         "p": 2,

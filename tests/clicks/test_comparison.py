@@ -6,7 +6,8 @@ from workers.clicks.comparison import compare
 
 
 def test_the_interval_holds_the_truth_although_users_differ_widely():
-    rng, covered = np.random.default_rng(0), 0
+    rng = np.random.default_rng(0)
+    covered = 0
 
     def side(lift):
         shown = rng.geometric(0.05, 400)

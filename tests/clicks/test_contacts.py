@@ -14,7 +14,8 @@ from workers.privacy.stages import EraseInput, Holdings
 from workers.universe.directory import directory
 from workers.universe.identity import Identity
 
-OWN_PHONE, SHARED_PHONE = "+1 (415) 555-0104", "+1 (415) 555-0105"
+OWN_PHONE = "+1 (415) 555-0104"
+SHARED_PHONE = "+1 (415) 555-0105"
 
 
 @pytest.fixture

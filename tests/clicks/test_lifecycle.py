@@ -40,7 +40,8 @@ def answering(shop):
 
 def test_the_old_ranker_answers_until_the_new_one_can_and_a_killed_one_comes_back(shop, universe, another, monkeypatch):
     assert answering(shop) == shop.ranker.pk
-    may_start, launch = threading.Event(), processes.Resident._launch
+    may_start = threading.Event()
+    launch = processes.Resident._launch
     monkeypatch.setattr(processes.Resident, "_launch", lambda resident: may_start.wait(60) and launch(resident))
     new = another()
     Promotion.objects.create(universe=universe, ranker=new)  # As a command or another site process would.
@@ -79,7 +80,10 @@ def test_what_cannot_start_never_replaces_what_serves(shop, people, universe, an
 
 
 def test_rolling_back_always_changes_who_serves(shop, people, universe, another, no_processes):
-    account, first, second, deleted = people.owner.account, shop.ranker, another(), another()
+    account = people.owner.account
+    first = shop.ranker
+    second = another()
+    deleted = another()
     for ranker in (second, deleted, second):
         lifecycle.promote(ranker, account)
     assert warning_about(deleted) == f"Rolling back will go to {first} instead."
@@ -94,7 +98,9 @@ def test_rolling_back_always_changes_who_serves(shop, people, universe, another,
 def test_deleting_a_ranker_says_what_depends_on_it_and_keeps_its_results(
     way, shop, people, universe, another, no_processes
 ):
-    api, loser, winner = with_token(people.owner)[0], shop.ranker, another()
+    api = with_token(people.owner)[0]
+    loser = shop.ranker
+    winner = another()
     selected = {"action": "delete_selected", "_selected_action": loser.pk}
     admin_page = reverse("admin:audiences_ranker_delete", args=[loser.pk])
     admin_list = reverse("admin:audiences_ranker_changelist")
@@ -139,7 +145,8 @@ def test_a_killed_process_leaves_no_pipe_open(shop, universe):
 def test_a_tests_logs_are_counted_outside_the_transaction_that_live_events_would_wait_for(
     change, shop, people, universe, another, no_processes, monkeypatch
 ):
-    account, challenger = people.owner.account, another()
+    account = people.owner.account
+    challenger = another()
     lifecycle.promote(another(), account)
     lifecycle.start_trial(challenger, 0.5, account)
     depths = []

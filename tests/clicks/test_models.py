@@ -31,7 +31,8 @@ def briefly(monkeypatch):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_learns_a_planted_rule_and_scores_a_row_the_same_however_it_is_asked(trained, tmp_path, name):
     data = TrainingSet.load(trained.source)
-    model, later = open_model(name, data.schema), data.features[data.test :]
+    model = open_model(name, data.schema)
+    later = data.features[data.test :]
     held_out = model.fit(tmp_path, data, np.ones(len(data.labels), bool), Training(), trained.source)
     assert auc(data.labels[data.tune :, 0], held_out[: -len(data.frozen), 0]) > 0.76
 
@@ -50,8 +51,10 @@ def test_a_model_learns_a_planted_rule_and_scores_a_row_the_same_however_it_is_a
     np.save(tmp_path / "held_out.npy", held_out)
     (tmp_path / "manifest.json").write_text('{"format": 1, "summary": {"curve": [], "milliseconds": 1}}')
     ranker = pipeline.stage(MAKE_RANKER, tmp_path, training_set=trained.source, models={name: tmp_path}, sampled=False)
-    scorer, request = Scorer(ranker, trained.version), made_up_clicks.tables()["impressions"][-4:].sort("item_id")
-    time, context = request["timestamp"].dt.epoch("ms")[0], {"context_device": request["context_device"][0]}
+    scorer = Scorer(ranker, trained.version)
+    request = made_up_clicks.tables()["impressions"][-4:].sort("item_id")
+    time = request["timestamp"].dt.epoch("ms")[0]
+    context = {"context_device": request["context_device"][0]}
     served = scorer.score(int(data.users[-1]), request["item_id"].to_list(), time, context, [])["scores"]
     assert served == pytest.approx(sigmoid(model.logits(later[-4:])[:, 0]), abs=1e-4)
     strangers = scorer.score(-1, ["i1", "never seen"], time, {}, [])["scores"]
@@ -61,10 +64,12 @@ def test_a_model_learns_a_planted_rule_and_scores_a_row_the_same_however_it_is_a
 def only_order_tells(rows=8000):
     """Everyone has liked the same four categories, and clicks the one that they liked last."""
     rng = np.random.default_rng(0)
-    liked, target = rng.permuted(np.tile(np.arange(1, 5), (rows, 1)), axis=1), rng.integers(1, 5, rows)
+    liked = rng.permuted(np.tile(np.arange(1, 5), (rows, 1)), axis=1)
+    target = rng.integers(1, 5, rows)
     sequences = np.full((rows, 3, 4, 3), -1, np.int32)
     sequences[:, 0] = liked[..., None]
-    codes, blank = np.tile(target[:, None], 3).astype(np.int32), np.zeros((rows, 4))
+    codes = np.tile(target[:, None], 3).astype(np.int32)
+    blank = np.zeros((rows, 4))
     features = Features(codes, blank[:, :1].astype("f4"), sequences, blank.astype("f4"), blank.astype("i4"))
     schema = Schema(vocabularies={name: list("abcd") for name in ITEM_FIELDS}, dense=["nothing"])
     labels = (liked[:, :1] == target[:, None]).astype("f4")
@@ -89,8 +94,11 @@ def test_probabilities_are_corrected_for_sampled_negatives(trained, negatives):
 
 
 def test_a_blend_leans_on_the_better_model_and_mixes_outcomes_by_weights(trained):
-    folder, data = made_up_clicks.ranker(trained.source, "gbdt", "dnn"), TrainingSet.load(trained.source)
-    ranker, later, judged = Ranker(folder), data.features[data.test :], read_manifest(folder)
+    folder = made_up_clicks.ranker(trained.source, "gbdt", "dnn")
+    data = TrainingSet.load(trained.source)
+    ranker = Ranker(folder)
+    later = data.features[data.test :]
+    judged = read_manifest(folder)
     assert sum(judged["weights"].values()) == pytest.approx(1)
     assert judged["auc"] > judged["popularity"]["auc"] + 0.15
     click, like = (ranker.scores(later, {task: 1}) for task in ("click", "like"))
@@ -100,9 +108,12 @@ def test_a_blend_leans_on_the_better_model_and_mixes_outcomes_by_weights(trained
 
 def test_newcomers_are_judged_apart_and_get_what_their_profile_says(tmp_path):
     """The log's users have a past that tells their taste, but for the last day's, who have only a profile."""
-    rng, users, rows = np.random.default_rng(0), 400, 6000
+    rng = np.random.default_rng(0)
+    users = 400
+    rows = 6000
     user = np.where(np.arange(rows) < 0.95 * rows, rng.integers(200, size=rows), rng.integers(200, users, size=rows))
-    item, regulars = rng.integers(8, size=rows), np.repeat(np.arange(200), 6)
+    item = rng.integers(8, size=rows)
+    regulars = np.repeat(np.arange(200), 6)
     shown = {
         "user_id": made_up.ids(user),
         "item_id": [f"i{number}" for number in item],
@@ -121,7 +132,8 @@ def test_newcomers_are_judged_apart_and_get_what_their_profile_says(tmp_path):
         "impressions": pl.DataFrame(shown),
     }
     source = made_up_clicks.training_set(pipeline.load(tmp_path, **tables))
-    alone, helped = made_up_clicks.ranker(source, "gbdt"), made_up_clicks.ranker(source, "gbdt", NEWCOMERS)
+    alone = made_up_clicks.ranker(source, "gbdt")
+    helped = made_up_clicks.ranker(source, "gbdt", NEWCOMERS)
     before, after = (read_manifest(folder)["groups"] for folder in (alone, helped))
     assert after["newcomers"]["share"] == pytest.approx(0.5, abs=0.02)
     assert after["returning"] == before["returning"]
@@ -135,11 +147,13 @@ def test_newcomers_are_judged_apart_and_get_what_their_profile_says(tmp_path):
 
 
 def test_the_triangle_loss_pulls_clicked_items_toward_the_liked(trained, tmp_path):
-    data, losses = TrainingSet.load(trained.source), []
+    data = TrainingSet.load(trained.source)
+    losses = []
     for weight in (0, 1):
         model = open_model("dnn", data.schema)
         model.fit(tmp_path, data, np.ones(len(data.labels), bool), Training(triangle=weight), trained.source)
-        batch, labels = Batch.of(data.features[data.test :], model.device), torch.tensor(data.labels[data.test :])
+        batch = Batch.of(data.features[data.test :], model.device)
+        labels = torch.tensor(data.labels[data.test :])
         losses.append((model.network(batch, labels, 1) - model.network(batch, labels, 0)).item())
     assert losses[1] < 0.8 * losses[0]
 
@@ -158,7 +172,9 @@ def test_l1_leaves_weights_at_exactly_zero_in_ftrl():
 
 def test_auc_is_the_share_of_pairs_in_order_within_each_user():
     rng = np.random.default_rng(0)
-    labels, scores, users = rng.random(200) < 0.3, rng.integers(8, size=200), np.arange(200) % 2
+    labels = rng.random(200) < 0.3
+    scores = rng.integers(8, size=200)
+    users = np.arange(200) % 2
 
     def pairs(rows):
         gaps = scores[rows & labels][:, None] - scores[rows & ~labels]
@@ -170,7 +186,8 @@ def test_auc_is_the_share_of_pairs_in_order_within_each_user():
 
 def test_a_users_items_are_compared_as_at_one_moment(trained):
     data = TrainingSet.load(trained.source)
-    users, seen = data.users[data.test :], data.schema.dense.index("own click tries: all")
+    users = data.users[data.test :]
+    seen = data.schema.dense.index("own click tries: all")
 
     def moves(features):
         return sum(np.ptp(features.dense[users == user, seen]) > 0 for user in set(users))

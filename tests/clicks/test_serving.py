@@ -122,9 +122,11 @@ def test_bad_requests_name_their_cause(shop, path, body, cause):
 
 
 def test_a_trial_keeps_each_user_on_one_side_and_ends_with_a_promotion(shop, people, universe):
-    old, new = shop.ranker, Ranker.objects.create(universe=universe, model="lr", folder=shop.ranker.folder)
+    old = shop.ranker
+    new = Ranker.objects.create(universe=universe, model="lr", folder=shop.ranker.folder)
     people.owner.post(reverse("start-trial", args=[new.pk]), {"percent": 50})
-    sides, events = {}, []
+    sides = {}
+    events = []
     for user in [*range(120), *range(20)]:
         answer = shop("score", user_id=f"u{user:04}", items=["i1", "i2", "i3"])
         assert sides.setdefault(user, answer["ranker_id"]) == answer["ranker_id"]

@@ -69,7 +69,8 @@ def test_bad_input_gets_one_line_and_changes_nothing(product, command, cause):
     def state():
         return [product.query(f"SELECT * FROM audiences_{table}") for table in ("universe", "seed", "audience")]
 
-    before, done = state(), product(*command.split(), check=False)
+    before = state()
+    done = product(*command.split(), check=False)
     assert (done.returncode, done.stderr.count("\n"), cause in done.stderr) == (1, 1, True)
     assert state() == before
     assert not (product.folder / "no.csv").exists()

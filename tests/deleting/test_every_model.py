@@ -99,11 +99,13 @@ def records(people, universe, audience, trained, stored, work, monkeypatch, tmp_
     assert work().status == "done"
     leaving_out = Audience.objects.get()
     leaving_out.pk = leaving_out.job = leaving_out.seed = None
-    leaving_out.name, leaving_out.options = "Another", {"excluded_seeds": [audience.seed_id]}
+    leaving_out.name = "Another"
+    leaving_out.options = {"excluded_seeds": [audience.seed_id]}
     leaving_out.save()
 
     owner.post(reverse("download-audience", args=[audience.pk]), {"size": "100%", "control": 40})
-    export, lift_test = Export.objects.get(), LiftTest.objects.get()
+    export = Export.objects.get()
+    lift_test = LiftTest.objects.get()
     assert owner.get(reverse("download-export", args=[export.pk])).getvalue()
     owner.post(reverse("end-lift-test", args=[lift_test.pk]))
     today = timezone.localdate()
@@ -144,7 +146,8 @@ def records(people, universe, audience, trained, stored, work, monkeypatch, tmp_
 
 def results(client):
     """By each page's address. Every page must open, and so must every record that one links to."""
-    found, links = {}, set()
+    found = {}
+    links = set()
 
     def visit(url):
         page = client.get(url)
@@ -179,7 +182,8 @@ def request_for(record, way):
 
 
 def delete_and_compare(client, records, before, name, way):
-    case, record = CASES[name], records[name]
+    case = CASES[name]
+    record = records[name]
     url, data = request_for(record, way)
     if case.names:
         announced = html.unescape(client.get(url).text)
@@ -196,7 +200,8 @@ def delete_and_compare(client, records, before, name, way):
 
 def try_each(client, records, ways):
     """On one site, which takes seconds to set up. Each delete is undone before the next."""
-    before, faults = results(client), {}
+    before = results(client)
+    faults = {}
     for name, way in ways:
         with transaction.atomic():
             try:

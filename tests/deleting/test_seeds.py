@@ -233,7 +233,8 @@ def test_a_correction_reaches_files_at_once_and_marks_the_audience(
     api = with_token(people.owner)[0]
     rows = [f"{giver}@example.com,{receiver}@example.com" for giver, receiver in zip(GIVERS, RECEIVERS, strict=True)]
     people.owner.post(reverse("new-seed"), {"universe": universe.pk, "pasted": "\n".join(["Giver,Receiver", *rows])})
-    wrong, other = work().seed, seed_of(OTHERS)
+    wrong = work().seed
+    other = seed_of(OTHERS)
     audience = expand(wrong, other) if role == "own" else expand(other, wrong)
     assert audience.get_absolute_url() in people.owner.get(wrong.get_absolute_url()).text
     correct("e-mail", "")  # As it was read anyway.

@@ -55,10 +55,12 @@ def test_vgg16_tells_patterns_apart_and_sees_each_image_once(tmp_path):
         if os.environ.get("CI"):
             raise
         pytest.skip("the VGG16 weights cannot be downloaded")
-    rng, folder = np.random.default_rng(0), made_up.write(tmp_path / "in")
+    rng = np.random.default_rng(0)
+    folder = made_up.write(tmp_path / "in")
     for user in range(32):
         image = Image.new("RGB", (96, 96), tuple(rng.integers(170, 256, 3)))
-        draw, ink = ImageDraw.Draw(image), tuple(rng.integers(0, 90, 3))
+        draw = ImageDraw.Draw(image)
+        ink = tuple(rng.integers(0, 90, 3))
         for at in range(rng.integers(12), 96, 16):
             shapes = [
                 [(at, 0, at + 4, 96)],
@@ -95,7 +97,9 @@ def test_labels_are_completed_for_users_who_have_none(tmp_path):
     completion = read_manifest(block)["completion"]
     assert completion["accuracy"] > completion["commonest"]
     ids = user_ids(version, np.load(block / "keys.npy"))
-    vectors, groups, guessed = np.load(block / "word2vec.npy"), made_up.group_of(ids), np.array(ids) < "u0060"
+    vectors = np.load(block / "word2vec.npy")
+    groups = made_up.group_of(ids)
+    guessed = np.array(ids) < "u0060"
     centres = np.stack([vectors[~guessed & (groups == group)].mean(axis=0) for group in range(made_up.GROUPS)])
     assert ((vectors[guessed] @ centres.T).argmax(axis=1) == groups[guessed]).mean() > 0.7
 
@@ -128,7 +132,9 @@ def test_a_return_is_no_sign_of_interest(tmp_path):
 
 def feed(reaction):
     """Readers all follow the same eight authors, who post on four topics. `reaction` gives a reader's event, if any."""
-    start, authors, readers = datetime(2026, 1, 1), range(1000, 1008), range(80)
+    start = datetime(2026, 1, 1)
+    authors = range(1000, 1008)
+    readers = range(80)
     topics = np.arange(96) % made_up.GROUPS
     words = made_up.choices(np.repeat(topics, 8), 10, loyalty=1).reshape(-1, 8)
     posts = pl.DataFrame(

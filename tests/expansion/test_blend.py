@@ -28,7 +28,8 @@ def test_the_seeds_row_order_changes_nothing(built_crowd, clean):
 
 @pytest.mark.parametrize("method", ["blend", "cosine"])
 def test_values_pull_the_audience_toward_those_who_are_worth_more(built_crowd, method):
-    seed, values = [*group(0, stop=60), *group(1, stop=60)], [10] * 60 + [200] * 60
+    seed = [*group(0, stop=60), *group(1, stop=60)]
+    values = [10] * 60 + [200] * 60
     even = crowd.expand(built_crowd, seed, values=values, weigh=False, method=method)
     weighed = crowd.expand(built_crowd, seed, values=values, method=method)
     assert 0.2 < even.top_share(1) < 0.7 < 0.8 < weighed.top_share(1)
@@ -36,7 +37,8 @@ def test_values_pull_the_audience_toward_those_who_are_worth_more(built_crowd, m
 
 @pytest.mark.parametrize("method", ["blend", "cosine"])
 def test_an_unlike_list_pushes_its_kind_down(built_crowd, method):
-    seed, unlike = [*group(0, stop=60), *group(1, stop=60)], group(1, 60, 160)
+    seed = [*group(0, stop=60), *group(1, stop=60)]
+    unlike = group(1, 60, 160)
     pushed = crowd.expand(built_crowd, seed, unlike=unlike, method=method)
     assert pushed.top_share(1) < crowd.expand(built_crowd, seed, exclude=unlike, method=method).top_share(1) / 2
     assert not set(unlike) & set(pushed.ranked)
@@ -45,7 +47,8 @@ def test_an_unlike_list_pushes_its_kind_down(built_crowd, method):
 @pytest.mark.parametrize("budget", [1000, 30])
 def test_pagerank_agrees_with_networkx_however_few_push_at_once(monkeypatch, budget):
     monkeypatch.setattr("workers.expansion.scorers.PUSH_BUDGET", budget)
-    graph, restart = nx.karate_club_graph(), np.zeros((34, 1))
+    graph = nx.karate_club_graph()
+    restart = np.zeros((34, 1))
     restart[[0, 5]] = 0.5
     expected = nx.pagerank(graph, personalization={0: 1, 5: 1}, tol=1e-10, max_iter=500)
     matrix = nx.to_scipy_sparse_array(graph)

@@ -64,7 +64,8 @@ def test_behaviour_contributes_most_and_activity_nothing(clean):
 
 
 def test_reasons_are_true_of_the_person(built_crowd, clean):
-    had, checked = set(crowd.tables()["events"].rows()), 0
+    had = set(crowd.tables()["events"].rows())
+    checked = 0
     for key, reasons in clean.report["reasons"].items():
         [user_id] = pipeline.user_ids(built_crowd.version, [int(key)])
         for item in [reason.removeprefix("likes ") for reason in reasons if reason.startswith("likes ")]:
@@ -88,7 +89,8 @@ def test_a_mixed_seed_splits_into_its_kinds(built_crowd):
 
 
 def test_communities_are_the_planted_circles(tmp_path):
-    rng, circles = np.random.default_rng(0), np.arange(600).reshape(10, 60)
+    rng = np.random.default_rng(0)
+    circles = np.arange(600).reshape(10, 60)
     pairs = np.hstack([rng.choice(circle, (2, 900)) for circle in circles])
     version = pipeline.load(tmp_path, edges=pl.DataFrame({"source": ids(pairs[0]), "target": ids(pairs[1])}))
     built = crowd.SimpleNamespace(version=version, build=pipeline.build(version))

@@ -100,7 +100,10 @@ def test_a_seed_exports_with_metas_value_alone_or_with_its_audience(people, audi
 def test_overlaps_are_counted_and_small_ones_hidden(people, audience):
     chosen = [audience.pk]
     for size in ("50", "5-10%", "9"):
-        audience.pk, audience.job, audience.size, audience.name = None, None, size, size
+        audience.pk = None
+        audience.job = None
+        audience.size = size
+        audience.name = size
         audience.save()
         chosen.append(audience.pk)
     found = people.owner.get(reverse("overlap"), {"audiences": chosen}).context["overlaps"]

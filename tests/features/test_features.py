@@ -21,7 +21,8 @@ def features_of(version, shown):
     source = made_up_clicks.training_set(version)
     schema = Schema.load(source)
     schema.dense = []
-    featuriser, people = Featuriser(version, schema).use_vectors(source), pipeline.identity(version)
+    featuriser = Featuriser(version, schema).use_vectors(source)
+    people = pipeline.identity(version)
     users = shown.join(people, on="user_id", maintain_order="left")["key"].cast(pl.Int64).to_numpy()
     queries = featuriser.queries(
         users, shown["item_id"], shown["timestamp"].dt.epoch("ms").to_numpy(), shown.to_dict(as_series=False)
@@ -36,7 +37,8 @@ def test_nothing_after_an_impressions_cut_off_moves_its_features(trained, tmp_pa
     tables = made_up_clicks.tables()
     shown = tables["impressions"][4000:4004]
     cut = shown["timestamp"][0] - timedelta(seconds=seconds)
-    later, other = pl.col("timestamp") >= cut, pl.col("item_id").shuffle(0)
+    later = pl.col("timestamp") >= cut
+    other = pl.col("item_id").shuffle(0)
     tables["impressions"] = tables["impressions"].with_columns(
         click=pl.col("click") ^ later,
         like=pl.col("like") ^ later,
@@ -62,7 +64,8 @@ def test_rows_from_before_the_vectors_were_learnt_do_not_get_them(trained):
 
 
 def test_liked_and_skipped_are_kept_apart_and_the_newest_comes_first(trained):
-    data, shown = TrainingSet.load(trained.source), made_up_clicks.tables()["impressions"]
+    data = TrainingSet.load(trained.source)
+    shown = made_up_clicks.tables()["impressions"]
     row = shown.row(-1, named=True)
     own = shown.filter(pl.col("timestamp") < row["timestamp"], user_id=row["user_id"])
     liked, _, skipped = features_of(trained.version, shown[-1:])[1][0]

@@ -12,11 +12,13 @@ def test_users_seen_in_different_tables_share_one_space(tmp_path, first_layer):
     # A third of the users have only a profile, a third only events, and a third both.
     users = made_up.users().filter(pl.col("user_id") < "u0160")
     version = load(tmp_path, users=users, events=made_up.events().filter(pl.col("user_id") >= "u0080"))
-    vectors, ids = np.load(build(version, first_layer=first_layer) / "vectors.npy"), identity(version)["user_id"]
+    vectors = np.load(build(version, first_layer=first_layer) / "vectors.npy")
+    ids = identity(version)["user_id"]
     groups = made_up.group_of(ids)
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-4)
     assert purity(vectors, groups) > 0.8
-    only_profile, only_events = (ids < "u0080").to_numpy(), (ids >= "u0160").to_numpy()
+    only_profile = (ids < "u0080").to_numpy()
+    only_events = (ids >= "u0160").to_numpy()
     centres = np.stack([vectors[only_profile & (groups == group)].mean(axis=0) for group in range(made_up.GROUPS)])
     assert ((vectors[only_events] @ centres.T).argmax(axis=1) == groups[only_events]).mean() > 0.7
 

@@ -44,7 +44,8 @@ def shown(page, names):
 
 
 def test_each_form_comes_back_as_it_was_sent(people, universe, audience, dated):
-    client, seed = people.admin, audience.seed
+    client = people.admin
+    seed = audience.seed
     other = Seed.objects.create(name="Other", folder=seed.folder, universe=universe, team=seed.team)
     Seed.objects.update(upload=seed.folder)
     client.post(reverse("download-audience", args=[audience.pk]), {"control": 10})

@@ -70,7 +70,8 @@ def test_only_admins_see_a_traceback(job_for, people):
 
 
 def test_cancelling_kills_the_stage_and_a_retry_runs_again(job_for, settings):
-    job, marker = job_for("hang"), settings.HOME / "hanging"
+    job = job_for("hang")
+    marker = settings.HOME / "hanging"
     worker = threading.Thread(target=lambda: (run_job(job.pk, "test"), connection.close()))
     worker.start()
     child = int(wait_for(lambda: marker.exists() and marker.read_text()))
@@ -115,7 +116,8 @@ def test_the_sweep_leaves_commands_and_live_jobs_alone(job_for):
 
 
 def test_a_stage_outlasts_a_short_outage_of_the_storage(job_for, monkeypatch):
-    publish, failures = storage.publish, [storage.Unreachable("timeout")]
+    publish = storage.publish
+    failures = [storage.Unreachable("timeout")]
 
     def flaky(key, folder):
         if failures:

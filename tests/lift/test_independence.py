@@ -74,7 +74,8 @@ def team(keeper, tmp_path):
 
 @pytest.mark.parametrize("everywhere", [False, True])
 def test_a_new_test_never_changes_an_earlier_one(team, everywhere):
-    first, second = team.audience(range(200)), team.audience(range(400))
+    first = team.audience(range(200))
+    second = team.audience(range(400))
     export = team.export(first, control_share=0.3)
     team.export(second, control_share=0.5, everywhere=everywhere)
     assert file_of(export) == side(export, False)
@@ -84,7 +85,8 @@ def test_a_new_test_never_changes_an_earlier_one(team, everywhere):
 
 
 def test_a_control_group_is_held_out_of_its_own_audiences_exports_alone(team):
-    tested, other = team.audience(range(400)), team.audience(range(400))
+    tested = team.audience(range(400))
+    other = team.audience(range(400))
     before = team.export(tested)
     held = side(team.export(tested, size=Size(200), control_share=0.3), True)
     larger = team.export(tested)
@@ -97,7 +99,8 @@ def test_a_control_group_is_held_out_of_its_own_audiences_exports_alone(team):
 
 
 def test_holding_out_of_everything_reaches_plain_exports_and_later_tests(team):
-    first, second = team.audience(range(200)), team.audience(range(400))
+    first = team.audience(range(200))
+    second = team.audience(range(400))
     plain = team.export(second)
     held = side(team.export(first, control_share=0.3, everywhere=True), True)
     later = team.export(second, control_share=0.3)
@@ -114,7 +117,8 @@ def test_deleting_a_tests_export_or_audience_releases_nobody(team, model):
     audience = team.audience(range(400))
     before = team.export(audience)
     export = team.export(audience, control_share=0.3)
-    test, held = export.lift_test, side(export, True)
+    test = export.lift_test
+    held = side(export, True)
     model.objects.filter(pk={Export: export, Audience: audience}[model].pk).delete()
     assert set(LiftTest.objects.get(pk=test.pk).controls()["key"]) == held
     assert file_of(before) == set(range(400)) - held

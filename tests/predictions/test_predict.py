@@ -37,7 +37,8 @@ def events(users, days, names):
 def browsing():
     """A burst of views comes a few days before a purchase. Everyone buys about as often as everyone else."""
     rng = np.random.default_rng(0)
-    users, days = np.repeat(np.arange(400), 3), rng.integers(-7, 100, 1200)
+    users = np.repeat(np.arange(400), 3)
+    days = rng.integers(-7, 100, 1200)
     viewed = events(np.repeat(users, 3), np.repeat(days, 3) + rng.integers(4, 9, 3600), "view")
     return pl.concat([events(users, days, "purchase"), viewed]).filter(pl.col("timestamp") <= END), set(
         users[(days < 0) & (days >= -5)]
@@ -66,7 +67,8 @@ def test_each_model_foretells_buyers_that_recency_and_frequency_miss(shop, monke
     version, source = shop
     inputs = {"version": version, "history": pipeline.history(version), "examples": source}
     made = pipeline.stage(PREDICT, version.parent, models={name: trained(source, name)}, **inputs)
-    report, ranked = json.loads((made / "report.json").read_text()), pipeline.ranked_ids(version, made)
+    report = json.loads((made / "report.json").read_text())
+    ranked = pipeline.ranked_ids(version, made)
     ours, *rivals = (row["precision_at"]["10%"] for row in report["prediction"]["results"])
     assert (report["verdict"], ranked[-1]) == ("strong", "silent")
     assert ours > 2 * max(rivals)
@@ -78,7 +80,8 @@ def test_features_see_nothing_after_their_cut_off(shop, tmp_path):
     late = pl.col("timestamp") > END - timedelta(days=5)
     changed = table.with_columns(user_id=pl.when(late).then(pl.col("user_id").shuffle(0)).otherwise("user_id"))
     kept = pl.DataFrame({"user_id": [*table["user_id"].unique(), "silent"]})
-    before, after = Examples.load(shop[1]), Examples.load(examples(pipeline.load(tmp_path, events=changed, users=kept)))
+    before = Examples.load(shop[1])
+    after = Examples.load(examples(pipeline.load(tmp_path, events=changed, users=kept)))
     assert np.array_equal(before.dense[before.back >= 5], after.dense[after.back >= 5], equal_nan=True)
     assert (before.acted[before.back == 5] != after.acted[after.back == 5]).any()
 
@@ -86,8 +89,10 @@ def test_features_see_nothing_after_their_cut_off(shop, tmp_path):
 def test_the_gru_learns_a_rhythm_that_window_totals_hide(monkeypatch, tmp_path):
     """Everyone came on four days, two of them between 30 and 60 days ago. Those who act came two days running."""
     monkeypatch.setattr(wide_deep, "MAX_CHECKS", 8)
-    rng, users = np.random.default_rng(0), np.arange(3000)
-    day, keen = rng.integers(35, 55, len(users)), rng.random(len(users)) < 0.5
+    rng = np.random.default_rng(0)
+    users = np.arange(3000)
+    day = rng.integers(35, 55, len(users))
+    keen = rng.random(len(users)) < 0.5
     days = np.column_stack(
         [
             rng.integers(25, size=len(users)),

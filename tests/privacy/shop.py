@@ -53,7 +53,8 @@ class Shop:
     def audience(self, seed=(), exclude=()):
         """Of everyone else, in the order of their keys."""
         universe = self.universe
-        seed, excluded = self.keys(seed), self.keys(exclude)
+        seed = self.keys(seed)
+        excluded = self.keys(exclude)
         members = pl.read_parquet(universe.latest_version.folder.path / "members.parquet")
         keys = members.join(seed, on="key", how="anti").join(excluded, on="key", how="anti")["key"].sort()
         out = Path(tempfile.mkdtemp(dir=self.folder))

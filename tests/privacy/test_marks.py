@@ -109,7 +109,8 @@ def test_a_marked_item_is_not_recommended_from_the_next_request(shop, universe, 
 
 
 def test_the_api_lists_and_marks_and_keeps_a_mark_whose_data_is_gone(people, universe):
-    api, url = with_token(people.admin)[0], f"/api/universes/{universe.pk}/sensitive"
+    api = with_token(people.admin)[0]
+    url = f"/api/universes/{universe.pk}/sensitive"
     sent = {"kind": "label", "name": "Group 7, late", "mark": "sensitive"}
     assert api.post(url, sent, "application/json").json()["settings"]["sensitive_marks"]
     [row] = api.get(url, {"kind": "label"}).json()["items"]

@@ -21,7 +21,8 @@ from workers.privacy.stages import APPLY_OPT_OUTS
 def test_an_upload_reaches_older_exports_at_once_and_yields_a_removal_file(people, universe, audience, work):
     best, second = (row["user_id"] for row in download(people.owner, audience, size=2))
     download(people.owner, audience, size=2, format="meta")
-    export, file = Export.objects.first(), SimpleUploadedFile("out.csv", f"email\n{best}@example.com\n".encode())
+    export = Export.objects.first()
+    file = SimpleUploadedFile("out.csv", f"email\n{best}@example.com\n".encode())
     people.owner.post(reverse("privacy", args=[universe.pk]), {"file": file})
     assert work().outcome.startswith("Opted out: 1 user;")
     assert people.owner.get(reverse("exports")).text.count("Removals due") == 2

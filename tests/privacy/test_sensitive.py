@@ -54,7 +54,8 @@ def test_a_sensitive_word_stays_out_of_the_report(tmp_path):
 
 def test_a_housing_audience_does_not_go_by_age_gender_or_postcode(tmp_path):
     rng = np.random.default_rng(0)
-    age, gender = rng.integers(18, 80, 1500), rng.choice(["f", "m"], 1500)
+    age = rng.integers(18, 80, 1500)
+    gender = rng.choice(["f", "m"], 1500)
     users = {
         "user_id": made_up.ids(range(1500)),
         "Age": age,

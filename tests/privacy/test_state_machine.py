@@ -84,9 +84,13 @@ class Marketing(RuleBasedStateMachine):
         call_command("flush", interactive=False, verbosity=0)
         self.scratch = tempfile.TemporaryDirectory()
         self.shop = Shop(Path(self.scratch.name))
-        self.records, self.said, self.made, self.backups = {}, [], [], []
+        self.records = {}
+        self.said = []
+        self.made = []
+        self.backups = []
         # The ids and last details of those who were forgotten, and all that they ever had.
-        self.forgotten, self.forgotten_ever = set(), set()
+        self.forgotten = set()
+        self.forgotten_ever = set()
         # Those who are held out of everything.
         self.controls = set()
 
@@ -197,7 +201,8 @@ class Marketing(RuleBasedStateMachine):
         test=st.sampled_from(["", "", "of its own", "everywhere"]),
     )
     def export(self, form, seed, exclude, test):
-        seed, exclude = seed & self.records.keys(), exclude & self.records.keys()
+        seed = seed & self.records.keys()
+        exclude = exclude & self.records.keys()
         audience = self.shop.audience(seed, exclude)
         with suppress(BadInput):  # Everyone with an address may be held back.
             export = self.shop.export(

@@ -5,7 +5,8 @@ import random
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-CUSTOMERS, ORDERS = 30, 70
+CUSTOMERS = 30
+ORDERS = 70
 PRICES = {"Hat": 12.5, "Mug": 7.9, "Lamp": 48.0, "Scarf": 21.35, "Pen": 3.15}
 # The last of each is one that no list knows.
 HEADERS = {

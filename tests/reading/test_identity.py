@@ -46,7 +46,8 @@ def test_a_phone_is_identity_enough_and_joins_the_customer_who_has_it(tmp_path):
 
 def test_the_newest_row_gives_a_customers_details_in_any_order(tmp_path):
     header = "Order,Customer ID,Email,City,Date,Amount\n"
-    old, new = "1,7,old@x.com,Leeds,2026-01-01,5\n", "2,7,new@x.com,York,2026-03-01,5\n"
+    old = "1,7,old@x.com,Leeds,2026-01-01,5\n"
+    new = "2,7,new@x.com,York,2026-03-01,5\n"
     other = "3,8,b@x.com,Hull,2026-02-01,5\n"
     at_once = load(tmp_path, orders=header + new + other + old)
     in_turn = load(tmp_path, after=load(tmp_path, orders=header + new + other), mode="append", orders=header + old)

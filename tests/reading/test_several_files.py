@@ -26,7 +26,8 @@ def appended(tmp_path, *uploads):
 
 @pytest.mark.parametrize(("north_clock", "south_clock"), [(" 10:00", " 12:00"), ("", "")])
 def test_two_shops_may_share_numbers_and_days(tmp_path, north_clock, south_clock):
-    north, south = orders(clock=north_clock), orders(who="v", clock=south_clock)
+    north = orders(clock=north_clock)
+    south = orders(who="v", clock=south_clock)
     assert figures(load(tmp_path, north=north, south=south), "orders", "revenue") == [20, 1000]
     assert figures(appended(tmp_path, north, south, south, north), "orders", "revenue") == [20, 1000]
 
@@ -65,7 +66,8 @@ def test_of_two_downloads_that_end_alike_the_one_with_the_refund_is_the_later(tm
 
 def test_a_swapped_item_is_replaced_but_an_order_that_is_cut_in_two_is_whole(tmp_path):
     header = "Order,Email,SKU,Price\n"
-    first, second = header + "1,a@x.com,hat,5\n2,a@x.com,hat,5\n", header + "2,a@x.com,mug,3\n"
+    first = header + "1,a@x.com,hat,5\n2,a@x.com,hat,5\n"
+    second = header + "2,a@x.com,mug,3\n"
     assert figures(load(tmp_path, orders_1=first, orders_2=second), "revenue") == [13]
     assert figures(load(tmp_path, orders_1=first, orders_2=second + "1,a@x.com,hat,5\n"), "revenue") == [8]
 

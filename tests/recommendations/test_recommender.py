@@ -33,10 +33,12 @@ def made(trained):
 
 
 def asker(made, version, ranker=None):
-    model, keys = Recommender(made, version, ranker), dict(pipeline.identity(version).select("user_id", "key").rows())
+    model = Recommender(made, version, ranker)
+    keys = dict(pipeline.identity(version).select("user_id", "key").rows())
 
     def ask(user_id, *events, top=8, explain=False):
-        key, blank = keys.get(user_id, -1), {"request_id": "", "dwell_seconds": None, "context": {}}
+        key = keys.get(user_id, -1)
+        blank = {"request_id": "", "dwell_seconds": None, "context": {}}
         live = [
             {"user": key, "event": name, "item_id": item, "time": 18 * 10**11 + n, **blank}
             for n, (name, item) in enumerate(events)
@@ -92,7 +94,8 @@ def test_what_a_user_blocks_or_keeps_skipping_is_dropped_and_the_list_stays_full
 def test_the_latest_word_on_a_block_stands(ask, made, trained, tmp_path):
     first = ask("u0001")[0]
     alike = f"i{(int(first[1:]) + made_up.GROUPS) % made_up_clicks.ITEMS}"
-    block, unblock = ("block", first), ("unblock", first)
+    block = ("block", first)
+    unblock = ("unblock", first)
     assert first in ask("u0001", *[block, unblock] * 3, top=60)
     assert first not in ask("u0001", block, unblock, block, top=60)
     assert first not in ask("u0001", ("block_category", alike), unblock, top=60)

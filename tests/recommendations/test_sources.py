@@ -13,12 +13,15 @@ from workers.recommendations import answers
 from workers.recommendations.ground import Ground
 from workers.recommendations.recall import Recall, fit_sources
 
-START, KINDS, EACH = datetime(2026, 1, 1), 8, 15
+START = datetime(2026, 1, 1)
+KINDS = 8
+EACH = 15
 
 
 def tables():
     """Users keep to the items of one kind, and now and then spend a day on another. Item `i` is of kind `i % KINDS`."""
-    rng, rows = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    rows = []
     for user in range(400):
         spree = rng.integers(4) if user else 3
         for visit in range(4):

@@ -51,7 +51,8 @@ def test_the_forecast_comes_true_and_is_the_headline(regulars, best):
 
 def test_the_best_sort_is_what_sorting_then_would_have_held(regulars, best):
     shop = regulars.shop
-    spent, later = shop.total(until=90), shop.total(since=90)
+    spent = shop.total(until=90)
+    later = shop.total(since=90)
     known = np.flatnonzero(spent > 0)
     others = np.setdiff1d(known, known[top(spent[known])])
     wanted = np.isin(np.arange(shop.users), others[top(later[others])])

@@ -26,7 +26,8 @@ class Inbox:
     """An aiosmtpd handler that turns away the addresses in `refusing`."""
 
     def __init__(self):
-        self.mail, self.refusing = [], set()
+        self.mail = []
+        self.refusing = set()
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address in self.refusing:
@@ -51,7 +52,8 @@ def inbox(settings):
     server = Controller(Inbox(), hostname="127.0.0.1", port=free_port(), ready_timeout=60)
     server.start()
     settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-    settings.EMAIL_HOST, settings.EMAIL_PORT = server.hostname, server.port
+    settings.EMAIL_HOST = server.hostname
+    settings.EMAIL_PORT = server.port
     yield server.handler
     server.stop()
 
@@ -137,7 +139,8 @@ def test_refused_mail_is_sent_again_to_that_reader_alone(failed, inbox, settings
 
 
 def test_mail_outlasts_an_outage_but_not_its_readers_rights(people, failed, inbox, settings):
-    port, settings.EMAIL_PORT = settings.EMAIL_PORT, free_port()
+    port = settings.EMAIL_PORT
+    settings.EMAIL_PORT = free_port()
     mail_failures()
     settings.EMAIL_PORT = port
     people.grant.update(view=False)

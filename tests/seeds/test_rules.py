@@ -73,7 +73,8 @@ def test_what_a_rule_reads_is_a_give_away_even_where_the_data_would_not_show_it(
 
 
 def test_those_who_did_not_click_are_the_unlike_list(tmp_path):
-    clicked, passed = [*crowd.group(0, stop=60), *crowd.group(1, stop=60)], crowd.group(1, 60, 200)
+    clicked = [*crowd.group(0, stop=60), *crowd.group(1, stop=60)]
+    passed = crowd.group(1, 60, 200)
     clicks = [True] * len(clicked) + [False] * len(passed)
     shown = pl.DataFrame(
         {"user_id": ids(clicked + passed), "item_id": "ad", "timestamp": "2026-01-01", "click": clicks}

@@ -45,7 +45,8 @@ def test_a_page_names_what_went_away(people, audience, monkeypatch, error, statu
 
 def test_downloads_leave_threads_for_pages(people, audience):
     gc.collect()
-    url, people.owner.raise_request_exception = reverse("download-audience", args=[audience.pk]), False
+    url = reverse("download-audience", args=[audience.pk])
+    people.owner.raise_request_exception = False
     started = [people.owner.get(url) for _ in range(crowding.DOWNLOADS + 1)]
     assert [response.status_code for response in started[-2:]] == [200, 503]
     assert people.owner.get(audience.get_absolute_url()).status_code == 200

@@ -18,7 +18,9 @@ from tests.waiting import wait_for
 
 
 def test_requests_that_wait_each_get_a_thread_up_to_the_limit():
-    dispatcher, go, started = ThreadsOnDemand(), threading.Event(), []
+    dispatcher = ThreadsOnDemand()
+    go = threading.Event()
+    started = []
     task = SimpleNamespace(service=lambda: (started.append(1), go.wait()))
     for count in range(1, THREADS + 1):
         dispatcher.add_task(task)

@@ -19,8 +19,11 @@ TRAIN = ("train", "shop", "--no-lookalike-vector", "--model", "gbdt")
 class Caller(threading.Thread):
     def __init__(self, site, call):
         super().__init__(daemon=True)
-        self.site, self.call, self.is_done = site, call, False
-        self.outcomes, self.ranker_id = Counter(), None
+        self.site = site
+        self.call = call
+        self.is_done = False
+        self.outcomes = Counter()
+        self.ranker_id = None
         self.start()
 
     def run(self):

@@ -16,7 +16,8 @@ from tests.servers import addresses, new_installation, stack
 from tests.waiting import wait_for
 
 pytestmark = pytest.mark.release
-JOBS, BUILDS = 200, 2
+JOBS = 200
+BUILDS = 2
 REQUESTS = [(seed, method) for seed in (1, 2, 3) for method in ("blend", "cosine")]
 
 
@@ -76,7 +77,9 @@ def test_every_job_ends_once_and_as_in_a_calm_run(site, tmp_path):
         with suppress(Exception):
             return site.query(f"SELECT count(*) {jobs} AND {condition}")[0][0]
 
-    calm, killed, refusals = threading.Event(), Counter(), set()
+    calm = threading.Event()
+    killed = Counter()
+    refusals = set()
     (trouble := threading.Thread(target=make_trouble, args=(site, calm, killed))).start()
     try:
         while (made := count()) != JOBS:

@@ -58,14 +58,17 @@ def test_a_machine_drops_its_copy_of_what_another_deleted(stored, settings):
 
 
 def test_tidying_deletes_only_what_nothing_needs(audience, no_grace):
-    folders, ranking = list(Folder.objects.all()), audience.folder
+    folders = list(Folder.objects.all())
+    ranking = audience.folder
     audience.delete()
     retention.tidy()
     assert [folder for folder in folders if not is_stored(folder.key)] == [ranking]
 
 
 def test_old_builds_and_versions_go_and_their_audiences_stay(people, audience, planted, stored, no_grace):
-    universe, first, before = audience.universe, audience.build, download(people.owner, audience)
+    universe = audience.universe
+    first = audience.build
+    before = download(people.owner, audience)
     for number in range(2, 5):
         version = Version.objects.create(universe=universe, number=number, folder=stored(planted.version))
         universe.build = Build.objects.create(version=version, folder=stored(planted.build))

@@ -64,7 +64,8 @@ def test_a_column_that_had_one_value_at_first_is_not_lost(tmp_path):
 
 
 def test_a_repeat_purchase_with_no_time_counts_and_the_same_file_twice_does_not(tmp_path):
-    first, second = "user_id,item_id\na,i\nb,i\n", "user_id,item_id\na,i\nc,i\n"
+    first = "user_id,item_id\na,i\nb,i\n"
+    second = "user_id,item_id\na,i\nc,i\n"
     assert figures(appended(tmp_path, first, second, second, first, table="events"), "purchases") == [4]
 
 

@@ -17,7 +17,8 @@ def digests(version):
 
 
 def test_a_folder_of_parts_is_one_table(tmp_path):
-    events, parts = made_up.events(), tmp_path / "in" / "events"
+    events = made_up.events()
+    parts = tmp_path / "in" / "events"
     made_up.write(parts / "day=1", part=events[:1000], _SUCCESS="")
     events[1000:].write_parquet(parts / "part-1.parquet")
     assert digests(load(tmp_path, parts.parent)) == digests(load(tmp_path, events=events))

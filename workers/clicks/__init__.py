@@ -15,7 +15,8 @@ MODELS = {
     "bst": "BST",
     "dsin": "DSIN",
 }
-AUTO, AUTO_MEMBERS = "auto", ("gbdt", "dcn", "din")
+AUTO = "auto"
+AUTO_MEMBERS = ("gbdt", "dcn", "din")
 # The automatic ranker also has this model, which counts only for users with no history.
 NEWCOMERS = "newcomers"
 MEMBER_TITLES = {**MODELS, NEWCOMERS: "Trees for newcomers"}

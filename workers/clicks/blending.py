@@ -16,7 +16,8 @@ NEWCOMERS_PRIOR = 0.75
 
 def blend_weights(logits: dict[str, Array], outcomes: Array, rescale: bool = False) -> dict[str, float]:
     """They sum to one, unless they may also mend the logits' scale."""
-    columns, even = np.column_stack(list(logits.values())).astype(float), np.full(len(logits), 1 / len(logits))
+    columns = np.column_stack(list(logits.values())).astype(float)
+    even = np.full(len(logits), 1 / len(logits))
 
     def loss(fitted: Array) -> float:
         return log_loss(outcomes, columns @ fitted[1:] + fitted[0]) + PULL * np.square(fitted[1:] - even).sum() / len(

@@ -13,7 +13,9 @@ from workers.features.schema import Schema
 class Model(SequenceNetwork):
     def __init__(self, schema: Schema) -> None:
         super().__init__(schema)
-        self.recency, self.transformer, self.query = Recency(), SelfAttention(), nn.Linear(TOKEN, TOKEN)
+        self.recency = Recency()
+        self.transformer = SelfAttention()
+        self.query = nn.Linear(TOKEN, TOKEN)
 
     def interests(self, inputs: Embedded, liked: Tensor, filled: Tensor) -> list[Tensor]:
         tokens = self.transformer(

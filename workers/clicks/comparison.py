@@ -19,7 +19,8 @@ def _binomial_error(clicks: int, shown: int) -> float:
 
 def _rate(requests: pl.DataFrame) -> Summary:
     users = requests.group_by("person").agg(pl.sum("shown"), pl.min_horizontal("clicks", "shown").sum())
-    shown, clicks = users["shown"].to_numpy(), users["clicks"].to_numpy()
+    shown = users["shown"].to_numpy()
+    clicks = users["clicks"].to_numpy()
     counts = {"users": users.height, "shown": int(shown.sum()), "clicks": int(clicks.sum())}
     if users.height < MIN_USERS or clicks.sum() < MIN_CONVERSIONS:
         return counts
@@ -33,12 +34,15 @@ def _rate(requests: pl.DataFrame) -> Summary:
 
 def compare(champion: pl.DataFrame, challenger: pl.DataFrame) -> Summary:
     """Each has a row per request: `person`, `shown` and `clicks`."""
-    old, new = _rate(champion), _rate(challenger)
+    old = _rate(champion)
+    new = _rate(challenger)
     sides = {"champion": old, "challenger": new}
     if "rate" not in old or "rate" not in new:
         return {**sides, "verdict": "too few to tell"}
-    ratio, margin = new["rate"] / old["rate"], Z * math.hypot(old["error"] / old["rate"], new["error"] / new["rate"])
-    low, high = ratio * math.exp(-margin) - 1, ratio * math.exp(margin) - 1
+    ratio = new["rate"] / old["rate"]
+    margin = Z * math.hypot(old["error"] / old["rate"], new["error"] / new["rate"])
+    low = ratio * math.exp(-margin) - 1
+    high = ratio * math.exp(margin) - 1
     verdict = (
         "the challenger is better" if low > 0 else "the challenger is worse" if high < 0 else "no clear difference"
     )

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from workers.clicks.network import Embedded, Network
 from workers.features.schema import Schema
 
-LAYERS, RANK = 2, 32
+LAYERS = 2
+RANK = 32
 
 
 class Model(Network):
@@ -14,7 +15,8 @@ class Model(Network):
         self.crosses = nn.ModuleList(
             nn.Sequential(nn.Linear(self.width, RANK, bias=False), nn.Linear(RANK, self.width)) for _ in range(LAYERS)
         )
-        self.crossed, self.deep = nn.Linear(self.width, self.tasks), self.head()
+        self.crossed = nn.Linear(self.width, self.tasks)
+        self.deep = self.head()
 
     def logits(self, inputs: Embedded) -> Tensor:
         crossed = inputs.flat

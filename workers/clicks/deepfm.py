@@ -10,7 +10,9 @@ from workers.features.schema import Schema
 class Model(Network):
     def __init__(self, schema: Schema) -> None:
         super().__init__(schema)
-        self.linear, self.pairs, self.deep = nn.Linear(self.width, self.tasks), nn.Linear(DIM, self.tasks), self.head()
+        self.linear = nn.Linear(self.width, self.tasks)
+        self.pairs = nn.Linear(DIM, self.tasks)
+        self.deep = self.head()
 
     def logits(self, inputs: Embedded) -> Tensor:
         pairs = (inputs.fields.sum(dim=1).square() - inputs.fields.square().sum(dim=1)) / 2  # (rows, dim)

@@ -13,8 +13,10 @@ AUXILIARY = 0.1
 class Model(SequenceNetwork):
     def __init__(self, schema: Schema) -> None:
         super().__init__(schema)
-        self.extractor, self.query = nn.GRU(TOKEN, TOKEN, batch_first=True), nn.Linear(TOKEN, TOKEN)
-        self.from_input, self.from_state = nn.Linear(TOKEN, 3 * TOKEN), nn.Linear(TOKEN, 3 * TOKEN)
+        self.extractor = nn.GRU(TOKEN, TOKEN, batch_first=True)
+        self.query = nn.Linear(TOKEN, TOKEN)
+        self.from_input = nn.Linear(TOKEN, 3 * TOKEN)
+        self.from_state = nn.Linear(TOKEN, 3 * TOKEN)
 
     def interests(self, inputs: Embedded, liked: Tensor, filled: Tensor) -> list[Tensor]:
         # Oldest first, with the padding still last, where it cannot reach any state.
@@ -40,6 +42,7 @@ class Model(SequenceNetwork):
 
 def _next_item_loss(states: Tensor, liked: Tensor, filled: Tensor) -> Tensor:
     """Each state should tell the user's next item from another user's."""
-    following, counted = liked[:, 1:], filled[:, 1:]
+    following = liked[:, 1:]
+    counted = filled[:, 1:]
     own, other = ((states[:, :-1] * items).sum(dim=2) for items in (following, following.roll(1, 0)))
     return ((nn.functional.softplus(-own) + nn.functional.softplus(other)) * counted).sum() / counted.sum().clamp(min=1)

@@ -13,7 +13,8 @@ from workers.features.schema import Schema
 class Model(SequenceNetwork):
     def __init__(self, schema: Schema) -> None:
         super().__init__(schema)
-        self.recency, self.attention = Recency(), ActivationUnit()
+        self.recency = Recency()
+        self.attention = ActivationUnit()
 
     def interests(self, inputs: Embedded, liked: Tensor, filled: Tensor) -> list[Tensor]:
         scores = self.attention(inputs.target, liked + self.recency(inputs.batch.ages))  # (rows, length)

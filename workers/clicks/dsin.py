@@ -13,7 +13,8 @@ SESSIONS = 5
 class Model(SequenceNetwork):
     def __init__(self, schema: Schema) -> None:
         super().__init__(schema, interests=2)
-        self.recency, self.within = Recency(), SelfAttention()
+        self.recency = Recency()
+        self.within = SelfAttention()
         self.across = nn.LSTM(TOKEN, TOKEN // 2, batch_first=True, bidirectional=True)
         self.attention = nn.ModuleList(ActivationUnit() for _ in range(2))
 
@@ -25,7 +26,8 @@ class Model(SequenceNetwork):
         interests = (
             members.float() @ tokens / members.sum(dim=2, keepdim=True).clamp(min=1)
         )  # (rows or 1, sessions, token)
-        views, held = (interests, self.across(interests)[0]), members.any(dim=2)
+        views = (interests, self.across(interests)[0])
+        held = members.any(dim=2)
         return [
             pool(softmax_over(attend(inputs.target, view), held), view)
             for attend, view in zip(self.attention, views, strict=True)

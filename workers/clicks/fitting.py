@@ -24,9 +24,14 @@ from workers.core.parallel import spans
 from workers.features.schema import Features, Schema
 from workers.features.training_set import TrainingSet
 
-BATCH, RATE, DECAY = 512, 3e-3, 0.05
-MAX_EPOCHS, MIN_STEPS, MAX_STEPS = 4, 600, 20_000
-CHECKS_PER_EPOCH, PATIENCE = 4, 2
+BATCH = 512
+RATE = 3e-3
+DECAY = 0.05
+MAX_EPOCHS = 4
+MIN_STEPS = 600
+MAX_STEPS = 20_000
+CHECKS_PER_EPOCH = 4
+PATIENCE = 2
 # The weights that are kept are a moving average of those that train, which takes the noise out of the last steps.
 AVERAGING = 0.97
 
@@ -34,7 +39,8 @@ AVERAGING = 0.97
 class Fitted:
     def __init__(self, name: str, schema: Schema, folder: Path | None = None) -> None:
         torch.manual_seed(0)
-        self.name, self.device = name, best_device()
+        self.name = name
+        self.device = best_device()
         self.network: Network = importlib.import_module(f"workers.clicks.{name}").Model(schema).to(self.device).eval()
         if folder:
             self.network.load_state_dict(load_file(folder / f"{name}.safetensors"))
@@ -51,11 +57,15 @@ class Fitted:
         return held_out
 
     def fit_among(self, team: Team, data: TrainingSet, kept: Array, training: Training) -> Array:
-        rows, rng = np.flatnonzero(kept), np.random.default_rng(0)
-        early, tune = rows[rows < data.tune], spaced(rows[(rows >= data.tune) & (rows < data.test)])
+        rows = np.flatnonzero(kept)
+        rng = np.random.default_rng(0)
+        early = rows[rows < data.tune]
+        tune = spaced(rows[(rows >= data.tune) & (rows < data.test)])
         self.network.look_at(data.features.dense[spaced(early)])
-        size, learner = min(BATCH, max(32, len(early) // 20)), copy.deepcopy(self.network).train()
-        shared, steppers = team.share(learner), optimisers(learner, size, RATE, DECAY)
+        size = min(BATCH, max(32, len(early) // 20))
+        learner = copy.deepcopy(self.network).train()
+        shared = team.share(learner)
+        steppers = optimisers(learner, size, RATE, DECAY)
         average = AveragedModel(learner, multi_avg_fn=get_ema_multi_avg_fn(AVERAGING))
         self.network = average.module.eval()  # type: ignore[assignment]
 
@@ -72,20 +82,26 @@ class Fitted:
             return log_loss(data.labels[rows, 0], self.logits(data.features[rows])[:, 0])
 
         steps = int(np.clip(MAX_EPOCHS * len(early) // size, MIN_STEPS, MAX_STEPS))
-        between, batches = int(np.clip(len(early) // size // CHECKS_PER_EPOCH, 40, 500)), _batches(early, size, rng)
-        best, stale, weights = np.inf, 0, self.network.state_dict()
+        between = int(np.clip(len(early) // size // CHECKS_PER_EPOCH, 40, 500))
+        batches = _batches(early, size, rng)
+        best = np.inf
+        stale = 0
+        weights = self.network.state_dict()
         for check in range(steps // between):
             learn(islice(batches, between))
             loss = team.agreed(loss_on(tune))
             progress.report({"training": loss_on(spaced(early, 4000)), "held_out": loss})
             progress.report(0.85 * (check + 1) * between / steps)
             if loss < best - 1e-4:
-                best, stale, weights = loss, 0, copy.deepcopy(self.network.state_dict())
+                best = loss
+                stale = 0
+                weights = copy.deepcopy(self.network.state_dict())
             elif (stale := stale + 1) >= PATIENCE + (len(early) < 20_000):
                 break
         for network in (self.network, learner):
             network.load_state_dict(weights)
-        held_out, later = self.logits(data.held_out()), rows[rows >= data.tune]
+        held_out = self.logits(data.held_out())
+        later = rows[rows >= data.tune]
         learn(islice(_batches(later, size, rng), len(later) // size))
         return held_out
 

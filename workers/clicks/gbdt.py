@@ -16,7 +16,9 @@ PARAMETERS = {
     **{"objective": "binary:logistic", "max_depth": 5, "eta": 0.1, "min_child_weight": 20, "lambda": 20},
     **{"subsample": 0.8, "colsample_bytree": 0.3, "max_bin": 32},
 }
-MAX_ROUNDS, PATIENCE, MAX_CATEGORIES = 600, 20, 20
+MAX_ROUNDS = 600
+PATIENCE = 20
+MAX_CATEGORIES = 20
 
 
 class Watch(xgboost.callback.TrainingCallback):
@@ -43,13 +45,16 @@ class Model:
         return self.booster.inplace_predict(self._columns(features), predict_type="margin")[:, None]
 
     def fit(self, out: Path, data: TrainingSet, kept: Array, training: Training, source: Path) -> Array:
-        columns, clicks, rows = self._columns(data.features), data.labels[:, 0], np.flatnonzero(kept)
+        columns = self._columns(data.features)
+        clicks = data.labels[:, 0]
+        rows = np.flatnonzero(kept)
 
         def matrix(rows: Array, like: xgboost.DMatrix | None = None) -> xgboost.DMatrix:
             settings = {"feature_types": self.types, "enable_categorical": True, "max_bin": PARAMETERS["max_bin"]}
             return xgboost.QuantileDMatrix(columns[rows], clicks[rows], ref=like, **settings)
 
-        parameters, early = {**PARAMETERS, "device": tree_device()}, matrix(rows[rows < data.tune])
+        parameters = {**PARAMETERS, "device": tree_device()}
+        early = matrix(rows[rows < data.tune])
         watched = [(early, "training"), (matrix(rows[(rows >= data.tune) & (rows < data.test)], early), "held_out")]
         stopping = [Watch(), xgboost.callback.EarlyStopping(rounds=PATIENCE, save_best=True)]
         self.booster = xgboost.train(

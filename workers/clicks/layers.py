@@ -13,7 +13,8 @@ from workers.features.schema import ITEM_FIELDS, Features
 DIM = 16
 TOKEN = len(ITEM_FIELDS) * DIM
 HIDDEN = (128, 64)
-MAX_PLACES, AGE_BANDS = 64, 16
+MAX_PLACES = 64
+AGE_BANDS = 16
 
 
 @dataclass
@@ -91,7 +92,8 @@ class Recency(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.places, self.ages = nn.Embedding(MAX_PLACES, TOKEN), nn.Embedding(AGE_BANDS, TOKEN)
+        self.places = nn.Embedding(MAX_PLACES, TOKEN)
+        self.ages = nn.Embedding(AGE_BANDS, TOKEN)
         for table in (self.places, self.ages):
             nn.init.normal_(table.weight, std=0.02)
 
@@ -119,7 +121,9 @@ class SelfAttention(nn.Module):
 
     def __init__(self, heads: int = 2) -> None:
         super().__init__()
-        self.heads, self.project, self.merge = heads, nn.Linear(TOKEN, 3 * TOKEN), nn.Linear(TOKEN, TOKEN)
+        self.heads = heads
+        self.project = nn.Linear(TOKEN, 3 * TOKEN)
+        self.merge = nn.Linear(TOKEN, TOKEN)
         self.feed = nn.Sequential(mlp(TOKEN, TOKEN), nn.Linear(TOKEN, TOKEN))
         self.norms = nn.ModuleList(nn.LayerNorm(TOKEN) for _ in range(2))
 

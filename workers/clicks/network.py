@@ -33,8 +33,10 @@ class Network(nn.Module):
 
     def __init__(self, schema: Schema) -> None:
         super().__init__()
-        self.fields, self.dense = Fields(schema.sizes, DIM), Standardised(len(schema.dense))
-        self.field_count, self.tasks = len(schema.sizes), len(schema.tasks)
+        self.fields = Fields(schema.sizes, DIM)
+        self.dense = Standardised(len(schema.dense))
+        self.field_count = len(schema.sizes)
+        self.tasks = len(schema.tasks)
         self.width = self.field_count * DIM + len(schema.dense)
         self.register_buffer("hidden", torch.tensor([ID_DROPOUT if size > 500 else 0.02 for size in schema.sizes]))
 
@@ -55,7 +57,8 @@ class Network(nn.Module):
         if self.training:
             batch.codes = batch.codes * (torch.rand(batch.codes.shape, device=batch.codes.device) > self.hidden)
         sequences = batch.sequences if self.reads_sequences or triangle else batch.sequences[:, :, :0]
-        fields, filled = self.fields(batch.codes), sequences[..., 0] >= 0
+        fields = self.fields(batch.codes)
+        filled = sequences[..., 0] >= 0
         flat = torch.cat([fields.flatten(1), self.dense(batch.dense)], dim=1)
         target = fields[:, : len(ITEM_FIELDS)].flatten(1)
         inputs = Embedded(fields, flat, target, self.fields(sequences).flatten(3), filled, batch)
@@ -74,7 +77,8 @@ class SequenceNetwork(Network):
 
     def __init__(self, schema: Schema, interests: int = 1) -> None:
         super().__init__(schema)
-        self.queries, self.out = nn.Linear(TOKEN, 2 * TOKEN), self.head((interests + 2) * TOKEN + interests + 2)
+        self.queries = nn.Linear(TOKEN, 2 * TOKEN)
+        self.out = self.head((interests + 2) * TOKEN + interests + 2)
 
     def interests(self, inputs: Embedded, liked: Tensor, filled: Tensor) -> list[Tensor]:
         """Each (rows, token)."""

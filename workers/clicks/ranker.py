@@ -52,13 +52,15 @@ def for_newcomers(clicks: Array, theirs: Array, is_newcomer: Array, weight: floa
 
 class Ranker:
     def __init__(self, folder: Path) -> None:
-        self.schema, self.summary = Schema.load(folder), read_manifest(folder)
+        self.schema = Schema.load(folder)
+        self.summary = read_manifest(folder)
         self.models = {name: open_model(name, self.schema, folder) for name in self.summary["weights"]}
         self.newcomers = open_model(NEWCOMERS, self.schema, folder) if "for_newcomers" in self.summary else None
 
     def scores(self, features: Features, mix: Mapping[str, float] | None = None) -> Array:
         """The chance of a click, or the tasks' chances summed with these weights."""
-        tasks, mix = self.summary["tasks"], mix or {"click": 1.0}
+        tasks = self.summary["tasks"]
+        mix = mix or {"click": 1.0}
         if unknown := sorted(mix.keys() - set(tasks)):
             raise BadInput(f"This ranker does not predict “{unknown[0][:40]}”. It knows: {', '.join(tasks)}.")
         logits = {name: model.logits(features) for name, model in self.models.items()}

@@ -41,7 +41,8 @@ class Scorer:
     def features(
         self, user: int, items: Sequence[str], time: int, context: Mapping[str, Any], live: Sequence[Live]
     ) -> Features:
-        users, times = np.full(len(items), user), np.full(len(items), time)
+        users = np.full(len(items), user)
+        times = np.full(len(items), time)
         queries = self.featuriser.queries(
             users, items, times, {name: [value] * len(items) for name, value in context.items()}
         )
@@ -60,7 +61,8 @@ class Scorer:
     ) -> Summary:
         features = self.features(user, items, time, context, live)
         scores = self.ranker.scores(features, mix)
-        logged, schema = np.argsort(-scores, kind="stable")[:LOGGED], self.ranker.schema
+        logged = np.argsort(-scores, kind="stable")[:LOGGED]
+        schema = self.ranker.schema
         return {
             "scores": scores.round(6).tolist(),
             "unused_context": sorted(context.keys() - {*schema.contexts, *schema.context_numbers}),
@@ -73,14 +75,16 @@ class Scorer:
 def rank_file(out: Path, given: RankFileInput) -> RankFileResult:
     scorer = Scorer(given.ranker, given.version, given.policy.as_settings())
     as_written, typed = read_candidates(given.file, asdict(given.recipe), scorer.ranker.schema.context_numbers)
-    history, people = scorer.history, read_identity(given.identity)
+    history = scorer.history
+    people = read_identity(given.identity)
     users = looked_up(typed["user_id"], people["user_id"], people["key"]).cast(pl.Int64)
     log = history.with_live(read_live(given.live, given.identity))
     # Without a time, as things stand at the end of the log.
     times = typed["timestamp"].dt.epoch("ms").fill_null(log.end + scorer.featuriser.lag + 1)
     context = typed.select("^context_.*$").to_dict(as_series=False)
     queries = scorer.featuriser.queries(users.fill_null(NOBODY).to_numpy(), typed["item_id"], times.to_numpy(), context)
-    past, scores = history.past(log), list[Array]()
+    past = history.past(log)
+    scores = list[Array]()
     for span in spans(typed.height, 100_000):
         scores.append(scorer.ranker.scores(scorer.featuriser(queries[span], past), given.mix))
         progress.report(span.stop / typed.height)

@@ -40,13 +40,16 @@ def kept_rows(data: TrainingSet, training: Training) -> Array:
 
 @TRAIN_CLICK_MODEL.implement
 def train_model(out: Path, given: ClickModelInput) -> ClickModelResult:
-    data, chosen = TrainingSet.load(given.training_set), given.training
+    data = TrainingSet.load(given.training_set)
+    chosen = given.training
     if chosen.negatives == "seen" and not read_manifest(given.training_set)["has_positions"]:
         raise BadInput("Keeping only negatives above a last click needs request_id and position in the impressions.")
     untrained = open_model(given.model, data.schema)
     with progress.recording() as curve:
         np.save(out / "held_out.npy", untrained.fit(out, data, kept_rows(data, chosen), chosen, given.training_set))
-    rows, first, times = data.features[np.arange(CANDIDATES) % len(data.features)], data.features[-1:], []
+    rows = data.features[np.arange(CANDIDATES) % len(data.features)]
+    first = data.features[-1:]
+    times = []
     request = Features(rows.codes, rows.dense, first.sequences, first.ages, first.sessions)
     for _ in range(30):
         started = time.perf_counter()
@@ -57,11 +60,14 @@ def train_model(out: Path, given: ClickModelInput) -> ClickModelResult:
 
 @MAKE_RANKER.implement
 def make_ranker(out: Path, given: RankerInput) -> RankerResult:
-    data, split = TrainingSet.load(given.training_set), read_manifest(given.training_set)
+    data = TrainingSet.load(given.training_set)
+    split = read_manifest(given.training_set)
     logits = {name: np.load(folder / "held_out.npy") for name, folder in given.models.items()}
     of_newcomers = logits.pop(NEWCOMERS, None)
-    labels, users = data.labels[data.tune :], data.users[data.test :]
-    tune, test = slice(data.test - data.tune), slice(data.test - data.tune, len(labels))
+    labels = data.labels[data.tune :]
+    users = data.users[data.test :]
+    tune = slice(data.test - data.tune)
+    test = slice(data.test - data.tune, len(labels))
     weights = blend_weights({name: found[tune, 0] for name, found in logits.items()}, labels[tune, 0], given.sampled)
     # A model that knows the other outcomes stays for those, whatever it adds to clicks.
     if all(logits[name].shape[1] == 1 for name in weights):
@@ -70,7 +76,9 @@ def make_ranker(out: Path, given: RankerInput) -> RankerResult:
     raw = blended(kept, weights, [0.0])
     # Sampling makes every outcome look commoner than it is. The later rows were not sampled, so they say by how much.
     offsets = [_offset(raw[tune, task], labels[tune, task]) if given.sampled else 0.0 for task in range(raw.shape[1])]
-    combined, used, newcomers_model = blended(kept, weights, offsets), list(weights), {}
+    combined = blended(kept, weights, offsets)
+    used = list(weights)
+    newcomers_model = {}
     if of_newcomers is not None:
         combined[:, 0], fitted = _with_newcomers_model(data, combined[:, 0], of_newcomers[:, 0], given.sampled)
         newcomers_model = {"for_newcomers": fitted}
@@ -83,7 +91,8 @@ def make_ranker(out: Path, given: RankerInput) -> RankerResult:
     ]:
         if path.exists():
             shutil.copyfile(path, out / path.name)
-    tasks, clicks = data.schema.tasks[: raw.shape[1]], labels[test, 0]
+    tasks = data.schema.tasks[: raw.shape[1]]
+    clicks = labels[test, 0]
     popularity = _popularity(np.load(given.training_set / "items.npy"), data.labels[:, 0], data.test)
     result = {
         **judge(clicks, final[:, 0]),

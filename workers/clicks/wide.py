@@ -40,13 +40,17 @@ class Ftrl(torch.optim.Optimizer):
     ) -> None:
         """A gradient is of a mean over so many `rows`; the penalties are against their sum."""
         super().__init__(weights, {})
-        self.rows, self.alpha, self.l1, self.l2 = rows, alpha, l1, l2
+        self.rows = rows
+        self.alpha = alpha
+        self.l1 = l1
+        self.l2 = l2
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for weights in self.param_groups[0]["params"]:
             state = self.state[weights] = self.state[weights] or {name: torch.zeros_like(weights) for name in "zn"}
-            gradient, before = weights.grad * self.rows, state["n"].sqrt()
+            gradient = weights.grad * self.rows
+            before = state["n"].sqrt()
             root = state["n"].addcmul_(gradient, gradient).sqrt()
             state["z"] += gradient - (root - before) / self.alpha * weights
             weights.copy_(-nn.functional.softshrink(state["z"], self.l1) / ((1 + root) / self.alpha + self.l2))

@@ -10,7 +10,8 @@ from workers.features.schema import Schema
 class Model(Network):
     def __init__(self, schema: Schema) -> None:
         super().__init__(schema)
-        self.wide, self.deep = Wide(schema.sizes, len(schema.dense), self.tasks), self.head()
+        self.wide = Wide(schema.sizes, len(schema.dense), self.tasks)
+        self.deep = self.head()
 
     def logits(self, inputs: Embedded) -> Tensor:
         return self.wide(inputs.batch.codes, inputs.batch.dense) + self.deep(inputs.flat)

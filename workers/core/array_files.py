@@ -53,7 +53,8 @@ def load_sparse(folder: Path, name: str) -> Sparse:
 
 def scanned(array: Array, coefficients: Array) -> Array:
     """`array @ coefficients` on all cores. A mapped file is read: mapping gigabytes for one look is dear."""
-    mapped, result = array.base, np.empty(len(array), np.float32)
+    mapped = array.base
+    result = np.empty(len(array), np.float32)
     if not isinstance(mapped, np.memmap) or mapped.shape != array.shape or not array.flags.c_contiguous:
         return array @ coefficients
 

@@ -25,7 +25,8 @@ def descend(
     loss: Callable[[Array], tuple[float, Array]], start: Array, steps: int, lowest: Array | None = None
 ) -> Array:
     """`loss` gives the value and the gradient."""
-    place, (value, slope) = start, loss(start)
+    place = start
+    (value, slope) = loss(start)
     past: deque[tuple[Array, Array]] = deque(maxlen=MEMORY)
     for _ in range(steps):
         free = True if lowest is None else (place > lowest) | (slope < 0)
@@ -41,7 +42,10 @@ def descend(
         else:
             break
         past.append((tried - place, new_slope - slope))
-        place, slope, gain, value = tried, new_slope, value - new_value, new_value
+        place = tried
+        slope = new_slope
+        gain = value - new_value
+        value = new_value
         if gain <= 1e-8 * abs(value):
             break
     return place
@@ -51,7 +55,8 @@ def _direction(slope: Array, past: list[tuple[Array, Array]]) -> Array:
     usable = [(step, change, curve) for step, change in past if (curve := step @ change) > 1e-12]
     if not usable:
         return -slope / max(float(np.linalg.norm(slope)), 1e-12)
-    direction, shares = -slope, []
+    direction = -slope
+    shares = []
     for step, change, curve in reversed(usable):
         shares.append(step @ direction / curve)
         direction -= shares[-1] * change

@@ -12,7 +12,8 @@ from workers.core.parallel import in_threads, spans
 Array = NDArray[Any]
 Sparse: TypeAlias = sp.csr_array
 # Rows enough to fit on: a few dense directions, and the long tail of a sparse matrix.
-DENSE_SAMPLE, SPARSE_SAMPLE = 20_000, 250_000
+DENSE_SAMPLE = 20_000
+SPARSE_SAMPLE = 250_000
 CHUNK = 32_768
 
 
@@ -30,8 +31,10 @@ def product(matrix: Sparse | Array, dense: Array) -> Array:
 
     def fill(span: slice) -> None:
         # Set after it is made, since scipy's constructor would copy a small view of a large array.
-        rows, ends = sp.csr_array((span.stop - span.start, matrix.shape[1])), matrix.indptr[span.start : span.stop + 1]
-        rows.data, rows.indices = matrix.data[ends[0] : ends[-1]], matrix.indices[ends[0] : ends[-1]]
+        rows = sp.csr_array((span.stop - span.start, matrix.shape[1]))
+        ends = matrix.indptr[span.start : span.stop + 1]
+        rows.data = matrix.data[ends[0] : ends[-1]]
+        rows.indices = matrix.indices[ends[0] : ends[-1]]
         rows.indptr = ends - ends[0]
         result[span] = rows @ dense
 

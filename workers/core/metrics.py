@@ -18,7 +18,8 @@ def log_loss(labels: Array, logits: Array) -> float:
 def auc(labels: Array, scores: Array, groups: Array | int = 0) -> float | None:
     """Within each group that has both outcomes, weighted by the groups' rows."""
     rows = pl.DataFrame({"hit": labels > 0, "score": scores}).with_columns(group=groups)
-    hits, ranks = pl.col("hit").sum().cast(pl.Float64), pl.col("score").rank().cast(pl.Float64).filter("hit").sum()
+    hits = pl.col("hit").sum().cast(pl.Float64)
+    ranks = pl.col("score").rank().cast(pl.Float64).filter("hit").sum()
     each = rows.group_by("group").agg(pl.len(), auc=(ranks - hits * (hits + 1) / 2) / (hits * (pl.len() - hits)))
     each = each.filter(pl.col("auc").is_finite())
     return float(np.average(each["auc"], weights=each["len"])) if each.height else None

@@ -12,7 +12,8 @@ HEADLINES = {"1%": 0.01, "5%": 0.05, "10%": 0.1}
 SHARES = [step / 1000 for step in (1, 2, 5, *range(10, 200, 5), *range(200, 1001, 20))]
 # In standard errors. Folds share their training data, so chance strays further than it would in one split.
 BEYOND_CHANCE = 3.3
-STRONG_LIFT, STRONG_LIFT_AT_LEAST = 3.0, 2.0
+STRONG_LIFT = 3.0
+STRONG_LIFT_AT_LEAST = 2.0
 # The stretches of a list within which a filter is taken to pass everyone alike. They are shortest at the top.
 STRETCHES = np.linspace(0, 1, 26) ** 2
 

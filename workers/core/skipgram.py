@@ -38,7 +38,8 @@ def skip_gram(
     extras = np.zeros(0, np.int32) if extras is None else extras.astype(np.int32)
     order = np.concatenate([rng.permutation(len(starts) - 1) for _ in range(epochs)])
     threads = THREADS if vocabulary > 1000 else 1
-    words, starts = words.astype(np.int32), starts.astype(np.int64)
+    words = words.astype(np.int32)
+    starts = starts.astype(np.int64)
     corpus = (words, starts, extras, pool, ranges)
     in_threads(
         lambda thread: _train(vectors, outputs, *corpus, order[thread::threads].copy(), window, thread), range(threads)
@@ -49,7 +50,8 @@ def skip_gram(
 
 def _pool(counts: Array, groups: Array) -> tuple[Array, Array]:
     """Words to draw negatives from, group by group, and for each word where its group starts and stops."""
-    order, chances = np.argsort(groups, kind="stable").astype(np.int32), counts**0.75
+    order = np.argsort(groups, kind="stable").astype(np.int32)
+    chances = counts**0.75
     pool = np.repeat(order, np.ceil(chances[order] * POOL / chances.sum()).astype(int))
     return pool, np.column_stack([np.searchsorted(groups[pool], groups, side) for side in ("left", "right")])
 
@@ -68,10 +70,12 @@ def _train(
     seed: int,
 ) -> None:
     np.random.seed(seed)  # noqa: NPY002 - numba's own generator
-    targets, change = np.empty(1 + NEGATIVES, np.int32), np.empty(vectors.shape[1], np.float32)
+    targets = np.empty(1 + NEGATIVES, np.int32)
+    change = np.empty(vectors.shape[1], np.float32)
     for done, sentence in enumerate(order):
         rate = np.float32(LEARNING_RATE * max(1 - done / len(order), 0.004))
-        first, stop = starts[sentence], starts[sentence + 1]
+        first = starts[sentence]
+        stop = starts[sentence + 1]
         for place in range(first, stop):
             targets[0] = words[place]
             for negative in range(1, len(targets)):

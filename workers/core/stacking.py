@@ -19,7 +19,9 @@ def fit_weights(scores: Array, is_wanted: Array, training: Array, prior: Array, 
     stiffness = (PULL if pull is None else pull) / evidence
 
     def loss(fitted: Array) -> tuple[float, Array]:
-        intercept, scale, weights = fitted[0], fitted[1], fitted[2:]
+        intercept = fitted[0]
+        scale = fitted[1]
+        weights = fitted[2:]
         summed = scores @ weights
         margins = sign * (intercept + scale * summed)
         errors = -training * sign * sigmoid(-margins)

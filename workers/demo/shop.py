@@ -46,7 +46,8 @@ LINES = ("Everyday", "Pro", "Light", "Classic", "Compact")
 CITIES = ("Denver", "Portland", "Austin", "Chicago", "Boston", "Seattle", "Atlanta", "Phoenix")
 REGIONS = ("north", "south", "east", "west")
 AREA_CODES = (202, 206, 212, 303, 312, 404, 415, 503, 512, 602, 617, 702)
-START, DAYS = datetime(2026, 1, 1), 180
+START = datetime(2026, 1, 1)
+DAYS = 180
 
 
 class Shop:
@@ -73,7 +74,8 @@ class Shop:
         return hobby * 30 + (self.rng.random(len(hobby)) ** 1.5 * 30).astype(int)
 
     def users(self) -> pl.DataFrame:
-        rng, everyone = self.rng, np.arange(USERS)
+        rng = self.rng
+        everyone = np.arange(USERS)
         phones = [f"+1{AREA_CODES[u // 200]}5550{100 + u // 2 % 100}" if u % 2 else None for u in range(USERS)]
         return pl.DataFrame(
             {
@@ -94,7 +96,8 @@ class Shop:
         return pl.DataFrame({"user_id": self.ids[users], "label": labels}).unique(maintain_order=True)
 
     def posts(self) -> pl.DataFrame:
-        users, small_talk = self.who(2 * USERS), SMALL_TALK.split()
+        users = self.who(2 * USERS)
+        small_talk = SMALL_TALK.split()
         texts = [
             " ".join(self.rng.permutation([*self.rng.choice(TALK[hobby].split(), 3), *self.rng.choice(small_talk, 5)]))
             for hobby in self.about(users, 0.35)
@@ -140,7 +143,8 @@ class Shop:
 
     def impressions(self, items: pl.DataFrame) -> pl.DataFrame:
         requests = 2 * USERS
-        users, position = np.repeat(self.who(requests), 5), np.tile(np.arange(1, 6), requests)
+        users = np.repeat(self.who(requests), 5)
+        position = np.tile(np.arange(1, 6), requests)
         shown = self.rng.integers(len(HOBBIES), size=len(users))
         appeal = -2.4 + 2 * (shown == self.hobby[users]) + (shown == self.second[users]) - 0.15 * position
         click = self.rng.random(len(users)) < 1 / (1 + np.exp(-appeal))

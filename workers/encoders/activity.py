@@ -17,7 +17,8 @@ MAX_KINDS = 200
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
-    events, liked = weighted_events(tables, settings), pl.col("weight") > 0
+    events = weighted_events(tables, settings)
+    liked = pl.col("weight") > 0
     measures = {
         "events": liked.sum(),
         "items": pl.col("item_id").filter(liked).drop_nulls().n_unique(),

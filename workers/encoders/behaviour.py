@@ -22,7 +22,8 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
     keys, rows = rows_of(events["user_id"])
     net, items = bag(rows, events["item_id"], events["weight"].to_numpy(), len(keys))
     del events, rows
-    liked, disliked = net.maximum(0).log1p(), (-net).maximum(0).log1p()
+    liked = net.maximum(0).log1p()
+    disliked = (-net).maximum(0).log1p()
     parts = {}
     catalogue = items.to_frame()
     if "items" in tables:
@@ -71,6 +72,7 @@ def _als(weights: Sparse, width: int) -> Array:
         if sample is weights:
             return unit_rows(model.user_factors)
         # Everyone is folded in by one more step, with the items held still.
-        users, confidence = np.zeros((weights.shape[0], width), np.float32), sp.csr_matrix(weights * model.alpha)
+        users = np.zeros((weights.shape[0], width), np.float32)
+        confidence = sp.csr_matrix(weights * model.alpha)
         model.solver(confidence, users, model.item_factors, model.regularization, num_threads=THREADS)
     return unit_rows(users)

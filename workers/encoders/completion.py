@@ -23,7 +23,8 @@ def complete_labels(known: Sparse, profiles: Array) -> tuple[Sparse, Summary]:
     """
     rng = np.random.default_rng(0)
     commonest = np.argsort(-holders(known), kind="stable")[:CLUES]
-    clues, classes = known[:, commonest], min(GUESSABLE, len(commonest))
+    clues = known[:, commonest]
+    classes = min(GUESSABLE, len(commonest))
     examples = rng.permutation(np.flatnonzero(np.diff(clues[:, :classes].indptr)))[:MAX_EXAMPLES]
     nothing = sp.csr_array(known.shape, dtype=np.float32)
     if classes < 2 or len(examples) < MIN_EXAMPLES:
@@ -36,7 +37,8 @@ def complete_labels(known: Sparse, profiles: Array) -> tuple[Sparse, Summary]:
     if profiles.shape[1]:
         # Half the examples stand for users who have no label at all.
         shown[rng.random(len(held)) < 0.5] = 0
-    features, cut = np.hstack([shown, profiles[examples]]), len(held) // 5
+    features = np.hstack([shown, profiles[examples]])
+    cut = len(held) // 5
     booster = xgboost.train({**PARAMETERS, "num_class": classes}, xgboost.DMatrix(features[cut:], target[cut:]), ROUNDS)
 
     def accuracy(preference: Array) -> float:
@@ -55,7 +57,8 @@ def complete_labels(known: Sparse, profiles: Array) -> tuple[Sparse, Summary]:
 def _guess(booster: xgboost.Booster, clues: Sparse, profiles: Array, labels: Array, width: int) -> Sparse:
     chunks = []
     for start in range(0, clues.shape[0], 50_000):
-        shown, profile = clues[start : start + 50_000].toarray(), profiles[start : start + 50_000]
+        shown = clues[start : start + 50_000].toarray()
+        profile = profiles[start : start + 50_000]
         chance = booster.inplace_predict(np.hstack([shown, profile])) * (1 - shown[:, : len(labels)])
         has_clue = shown.any(axis=1) | ~np.isnan(profile).all(axis=1)
         rows, columns = np.nonzero((chance > 0.05) & has_clue[:, None])

@@ -19,7 +19,8 @@ from workers.universe.settings import Settings
 
 # gensim drops whatever a document has past this many words.
 MAX_WORDS = 10_000
-TRAINING_WORDS, MIN_EPOCHS = 4_000_000, 3
+TRAINING_WORDS = 4_000_000
+MIN_EPOCHS = 3
 
 
 @dataclass

@@ -14,7 +14,8 @@ from workers.encoders.completion import CLUES, complete_labels
 from workers.encoders.profile import profile_inputs, profile_vectors
 from workers.universe.settings import Settings
 
-TRAINING_WORDS, TRAINING_USERS = 3_000_000, 100_000
+TRAINING_WORDS = 3_000_000
+TRAINING_USERS = 100_000
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
@@ -45,7 +46,8 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
 
 def embed_labels(known: Sparse, names: pl.Series, settings: Settings) -> Array:
     """A unit vector per label. A user's labels, shuffled, are a sentence."""
-    rng, sample = np.random.default_rng(0), known[spaced(np.flatnonzero(np.diff(known.indptr)), TRAINING_USERS)]
+    rng = np.random.default_rng(0)
+    sample = known[spaced(np.flatnonzero(np.diff(known.indptr)), TRAINING_USERS)]
     sentences = [rng.permutation(row).tolist() for row in np.split(sample.indices, sample.indptr[1:-1])]
     pretrained = _read_word_vectors(settings.word_vectors) if settings.word_vectors else None
     width = pretrained.vector_size if pretrained else settings.label_width

@@ -10,7 +10,8 @@ from workers.reading.events import event_weight
 # Opening a post says nothing either way; a like, comment or repost weighs at least this.
 ENGAGED = 2
 # Nobody scrolls back for ever.
-FEED_AGE, FEED_LENGTH = timedelta(days=7), 50
+FEED_AGE = timedelta(days=7)
+FEED_LENGTH = 50
 PAIRS_AT_ONCE = 5_000_000
 
 
@@ -45,7 +46,8 @@ def _seen(edges: pl.DataFrame, posts: pl.DataFrame, events: pl.DataFrame) -> pl.
     )
     written = posts.select("post", "timestamp", author="user_id")
     pairs = follows.join(written["author"].value_counts(), on="author")["count"].cast(pl.Int64).sum()
-    shards, feeds = 1 + int(pairs) // PAIRS_AT_ONCE, []
+    shards = 1 + int(pairs) // PAIRS_AT_ONCE
+    feeds = []
     for shard in range(shards):
         feed = follows.filter(pl.col("user_id") % shards == shard).join(written, on="author").sort("timestamp", "post")
         feed = feed.join_asof(

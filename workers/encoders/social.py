@@ -58,7 +58,8 @@ def _spectrum(graph: Sparse, width: int) -> Array:
 
 def node2vec(graph: Sparse, settings: Settings) -> Array:
     """Where the budget of steps cannot teach it every user, it learns the best linked, and the rest are folded in."""
-    nodes, length = graph.shape[0], settings.walk_length
+    nodes = graph.shape[0]
+    length = settings.walk_length
     core = np.sort(np.argsort(-np.diff(graph.indptr), kind="stable")[: max(100, settings.max_walk_steps // MIN_VISITS)])
     word_of = np.full(nodes, -1, np.int32)
     word_of[core] = np.arange(len(core))
@@ -76,7 +77,8 @@ def node2vec(graph: Sparse, settings: Settings) -> Array:
     learnt = skip_gram(words, np.append(0, np.cumsum(lengths)), len(core), settings.graph_width, WINDOW)
     if len(core) == nodes:
         return learnt
-    vectors, means = np.zeros((nodes, settings.graph_width), np.float32), row_means(graph)
+    vectors = np.zeros((nodes, settings.graph_width), np.float32)
+    means = row_means(graph)
     for _ in range(2):
         vectors[core] = learnt
         vectors = product(means, vectors)

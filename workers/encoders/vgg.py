@@ -17,7 +17,8 @@ from workers.core.errors import BadInput
 from workers.core.matrices import Array, unit_rows
 from workers.core.parallel import spans
 
-REPOSITORY, FILE = "timm/vgg16.tv_in1k", "model.safetensors"
+REPOSITORY = "timm/vgg16.tv_in1k"
+FILE = "model.safetensors"
 WEIGHTS_VARIABLE = "LOOKALIKE_VGG16_WEIGHTS"
 BATCH = 16
 # After pool4, conv5_2 and pool5: textures and parts say as much about a photo's subject as the last layer does.
@@ -25,7 +26,8 @@ TAPS = (23, 27, 30)
 
 
 def look_at(jpegs: list[bytes], size: int) -> pl.Series:
-    network, features = pretrained_vgg16(), np.empty((len(jpegs), 512 * len(TAPS)), np.float32)
+    network = pretrained_vgg16()
+    features = np.empty((len(jpegs), 512 * len(TAPS)), np.float32)
     for span in spans(len(jpegs), BATCH):
         features[span] = _features(network, jpegs[span], size)
         progress.report(span.stop / len(jpegs))
@@ -53,7 +55,8 @@ def _features(network: torch.nn.Module, jpegs: list[bytes], size: int) -> Array:
     pixels = np.stack([np.asarray(Image.open(io.BytesIO(jpeg)).resize((size, size))) for jpeg in jpegs])
     # ImageNet's channel means and deviations, which the weights expect.
     scaled = (pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-    maps, taps = torch.from_numpy(scaled).float().to(best_device()).permute(0, 3, 1, 2), []
+    maps = torch.from_numpy(scaled).float().to(best_device()).permute(0, 3, 1, 2)
+    taps = []
     for number, layer in enumerate(network.children()):
         maps = layer(maps)  # (images, channels, side, side)
         if number in TAPS:

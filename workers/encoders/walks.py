@@ -29,7 +29,8 @@ def _walk(
         walks[row, 0] = starts[row]
         for step in range(1, length):
             here = walks[row, step - 1]
-            low, high = indptr[here], indptr[here + 1]
+            low = indptr[here]
+            high = indptr[here + 1]
             while True:
                 point = cumulative[low] + np.random.random() * (cumulative[high] - cumulative[low])  # noqa: NPY002
                 candidate = indices[_last_at_most(cumulative, low, high, point)]

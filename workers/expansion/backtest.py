@@ -25,7 +25,8 @@ MIN_HIDDEN = 5
 @BACKTEST.implement
 def backtest(out: Path, given: BacktestInput) -> BacktestResult:
     after = given.after
-    space, people = Space.open(given.build), read_people(given.seed)
+    space = Space.open(given.build)
+    people = read_people(given.seed)
     people = people.filter(np.isin(people["key"].to_numpy(), space.keys))
     by_date = bool(after) and "date" in people.columns
     if after and by_date:

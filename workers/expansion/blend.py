@@ -15,7 +15,8 @@ from workers.fusion.computed import in_chunks
 from workers.fusion.space import Space
 
 # The dear scorers read this share of a large universe, and all of a small one.
-FRONT_SHARE, MIN_FRONT = 0.08, 60_000
+FRONT_SHARE = 0.08
+MIN_FRONT = 60_000
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,11 @@ def score_everyone(members: list[Checked], weights: Array, eligible: Array, main
     def dear_sum(rows: Array) -> Array:
         return of_rows(dear, rows) @ weights[dear]
 
-    everyone, ready = np.arange(len(eligible)), [member.model.everyone() for member in members]
+    everyone = np.arange(len(eligible))
+    ready = [member.model.everyone() for member in members]
     cheap = {n: members[n].standard(scores) for n, scores in enumerate(ready) if scores is not None}
-    front, candidates = max(MIN_FRONT, int(FRONT_SHARE * eligible.sum())), np.flatnonzero(eligible)
+    front = max(MIN_FRONT, int(FRONT_SHARE * eligible.sum()))
+    candidates = np.flatnonzero(eligible)
     if len(eligible) > front and (costly := [n for n in main if n not in cheap]):
         cheap |= zip(costly, in_chunks(lambda rows: of_rows(costly, rows), everyone).T, strict=True)
     dear = [n for n, weight in enumerate(weights) if weight and n not in cheap]

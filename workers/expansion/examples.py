@@ -13,7 +13,8 @@ from workers.fusion.space import Space
 from workers.reading.limits import MIN_SEED
 
 FOLDS = 5
-MAX_SEEDS, MAX_BACKGROUND = 2000, 4000
+MAX_SEEDS = 2000
+MAX_BACKGROUND = 4000
 # Of all that pulls away from the seed, the share that an "unlike" list has.
 UNLIKE_SHARE = 0.5
 
@@ -51,7 +52,8 @@ def draw_examples(space: Space, request: Request) -> Examples:
         rows = rows[np.argpartition(space.tiebreak[rows], most)[:most]] if len(rows) > most else rows
         return rows[np.argsort(space.tiebreak[rows])]
 
-    seeds, unlike = draw(request.seed, MAX_SEEDS), draw(request.unlike, MAX_SEEDS)
+    seeds = draw(request.seed, MAX_SEEDS)
+    unlike = draw(request.unlike, MAX_SEEDS)
     if len(seeds) < MIN_SEED:
         raise BadInput(
             f"The build has data on only {len(seeds)} of this seed's people, and needs at least {MIN_SEED}. "

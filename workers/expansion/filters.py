@@ -49,7 +49,8 @@ def _in_countries(version: Path, countries: Sequence[str]) -> pl.DataFrame:
         raise BadInput(NO_COUNTRIES)
     users = earlier_rows(version, "users")
     people = users.select(key="user_id", country=pl.col(column).cast(pl.String)).collect()
-    known, spellings = people["country"].drop_nulls().unique(), []
+    known = people["country"].drop_nulls().unique()
+    spellings = []
     for wanted in countries:
         same = [name for name in known if _as_one(name) == _as_one(wanted)]
         if not same:

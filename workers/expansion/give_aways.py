@@ -17,7 +17,8 @@ from workers.reading.limits import MIN_SEED
 from workers.universe.sensitive.protected import is_protected
 
 # A condition gives the seed away when it covers this much of it, and the seed is this much of those who meet it.
-COVERS, OWNS = 0.9, 0.6
+COVERS = 0.9
+OWNS = 0.6
 # Parts of a definition, such as "gold and in Lyon", must fit more tightly.
 OWNS_JOINTLY = 0.9
 # Inputs that few others hold define the seed ("bought X or Y"), or follow from joining it (a welcome page).
@@ -146,7 +147,8 @@ def protected_inputs(space: Space, others: Array) -> dict[int, str]:
 
 def _conditions(space: Space, seed: Array, held: Array) -> list[Condition]:
     """Whatever nearly all of the seed has: an input, or a number in some range."""
-    flags, members = np.flatnonzero(held >= COVERS * np.count_nonzero(seed)), np.flatnonzero(seed)
+    flags = np.flatnonzero(held >= COVERS * np.count_nonzero(seed))
+    members = np.flatnonzero(seed)
     flags = flags[(~space.names["kind"].gather(flags).is_in(["level", "band"])).to_numpy()]
     met = (space.inputs[:, flags] != 0).T.toarray(order="C") if len(flags) else []
     conditions = list(map(Condition, flags.tolist(), met))
@@ -171,7 +173,8 @@ def _correlated(space: Space, found: list[int], others: Array) -> dict[int, str]
     if numbers.is_empty():
         return {}
     rows = np.flatnonzero(others)
-    sample, tracking = space.inputs[rows[:: 1 + len(rows) // 5000]].tocsc(), {}
+    sample = space.inputs[rows[:: 1 + len(rows) // 5000]].tocsc()
+    tracking = {}
     candidates = names.filter(pl.col("block").is_in(COLUMNAR), pl.col("kind") != "band")
     for column, field in numbers.select("column", "field").rows():
         target = sample[:, [column]].toarray().ravel()
@@ -182,7 +185,8 @@ def _correlated(space: Space, found: list[int], others: Array) -> dict[int, str]
 
 
 def _explained(target: Array, clues: Array) -> float:
-    clues, target = clues - clues.mean(axis=0), target - target.mean()
+    clues = clues - clues.mean(axis=0)
+    target = target - target.mean()
     fitted = clues @ np.linalg.lstsq(clues, target, rcond=1e-4)[0]
     return float(fitted @ fitted / max(target @ target, 1e-12))
 

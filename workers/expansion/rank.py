@@ -60,7 +60,9 @@ class Expansion:
         return combine(check_scorers(self.space, self.examples), self.parts, self.examples, self.request.eligible)
 
     def _cosine(self) -> Ranking:
-        vectors, request, examples = self.space.vectors, self.request, self.examples
+        vectors = self.space.vectors
+        request = self.request
+        examples = self.examples
         pull = request.seed * request.worth * self.space.has_data
         pull = pull / pull.sum() - UNLIKE_SHARE * request.unlike / max(1, request.unlike.sum())
         rows = np.flatnonzero(pull)

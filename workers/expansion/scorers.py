@@ -63,12 +63,14 @@ def logistic(features: Features, examples: Examples, inverse_l2: float, usable: 
     known = features[examples.rows]
     width = known.shape[1]
     used = np.flatnonzero(usable & (holders(known) > 1)) if sp.issparse(known) else np.arange(width)
-    known, sign = known[:, used], np.where(examples.is_seed, 1, -1).astype(np.float32)[:, None]
+    known = known[:, used]
+    sign = np.where(examples.is_seed, 1, -1).astype(np.float32)[:, None]
     weights = examples.training / 2
 
     def loss(flat: Array) -> tuple[float, Array]:
         fitted = flat.reshape(-1, FOLDS)
-        intercepts, slopes = fitted[0], fitted[1:]
+        intercepts = fitted[0]
+        slopes = fitted[1:]
         margins = sign * (known @ slopes + intercepts)
         errors = -weights * sign * sigmoid(-margins)
         total = (weights * softplus(-margins)).sum() + np.square(slopes).sum() / (2 * inverse_l2)
@@ -100,10 +102,12 @@ class Trees:
 
         self.columns = [part for (block, _), part in space.parts.items() if block in COLUMNAR]
         self.whitened = space.whitened
-        known, seeds = self._features(examples.rows), examples.is_seed.sum()
+        known = self._features(examples.rows)
+        seeds = examples.is_seed.sum()
         # A seed member counts as one row, and so does each of the others.
         sizes = np.where(examples.is_seed, seeds, len(known) - seeds)
-        self.boosters, self.chosen = [], []
+        self.boosters = []
+        self.chosen = []
         for weights in examples.training.T:
             # Trees cost by the column, so each fold keeps those in which its own part of the seed differs most.
             gaps = np.abs(np.where(examples.is_seed, weights, -weights) @ known) / (known.std(axis=0) + 1e-9)
@@ -132,7 +136,9 @@ def personalised_pagerank(graph: Sparse, degree: Array, restart: Array, rounds: 
 
     By local pushes (Andersen, Chung and Lang 2006): in each round, only those with the most per link pass it on.
     """
-    settled, moving, links = np.zeros_like(restart), restart.copy(), np.diff(graph.indptr)
+    settled = np.zeros_like(restart)
+    moving = restart.copy()
+    links = np.diff(graph.indptr)
     for _ in range(rounds):
         held = moving @ np.ones(moving.shape[1], moving.dtype)
         rows = np.flatnonzero(held)
@@ -149,7 +155,8 @@ def personalised_pagerank(graph: Sparse, degree: Array, restart: Array, rounds: 
 def pagerank(space: Space, examples: Examples) -> Scored | None:
     if space.graph is None or not space.graph.nnz:
         return None
-    seeds, degree = examples.rows[examples.is_seed], space.degree
+    seeds = examples.rows[examples.is_seed]
+    degree = space.degree
     restart = tally(seeds, np.arange(len(seeds)), 1, (space.users, len(seeds))) @ examples.training[examples.is_seed]
     mass = personalised_pagerank(space.graph, degree, restart, rounds=12 if space.graph.nnz <= PUSH_BUDGET else 3)
     # Over what any walker would bring, or hubs would win whatever the seed.
@@ -166,7 +173,8 @@ def own_inputs(space: Space, examples: Examples) -> Linear | None:
     if not space.inputs.nnz:
         return None
     # Only half way from the others: what is popular with all is still some sign of a good customer.
-    known, bags = space.inputs[examples.rows].T, space.where(pl.col("block") == "behaviour")
+    known = space.inputs[examples.rows].T
+    bags = space.where(pl.col("block") == "behaviour")
     seed, others = (known @ (examples.training * side[:, None]) for side in (examples.is_seed, ~examples.is_seed))
     return Linear(space.inputs, seed - others * np.where(bags, np.float32(0.5), np.float32(1))[:, None])
 

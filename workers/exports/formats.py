@@ -105,7 +105,8 @@ class _Pipe(io.RawIOBase):
         return len(data)
 
     def drain(self) -> bytes:
-        written, self.written = self.written, []
+        written = self.written
+        self.written = []
         return b"".join(written)
 
 

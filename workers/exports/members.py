@@ -22,7 +22,8 @@ from workers.universe.persons import without_placeholders
 
 PREVIEW = 20
 # Beside a ranking: the keys of its seed, and of those who were named to be left out.
-SEED, EXCLUDED = "seed_keys.parquet", "excluded.parquet"
+SEED = "seed_keys.parquet"
+EXCLUDED = "excluded.parquet"
 
 
 @dataclass(frozen=True)

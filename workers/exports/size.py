@@ -17,7 +17,8 @@ class Size:
     def parse(cls, text: str) -> "Size":
         compact = re.sub(r"\s", "", text)
         if share := re.fullmatch(r"(?:(\d{0,3}\.?\d{1,6})%?[-–])?(\d{0,3}\.?\d{1,6})%", compact.replace(",", ".")):
-            start, percent = Decimal(share[1] or 0), Decimal(share[2])
+            start = Decimal(share[1] or 0)
+            percent = Decimal(share[2])
             if start < percent <= 100:
                 return cls(percent=percent, start=start)
         elif re.fullmatch(r"\d{1,12}|[1-9]\d{0,2}([,.]\d{3}){1,3}", compact) and (

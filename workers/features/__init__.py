@@ -4,7 +4,9 @@ from dataclasses import asdict, dataclass, field
 
 from workers.universe.sensitive.policy import Mark, Policy
 
-MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
+MINUTE = 60_000
+HOUR = 3_600_000
+DAY = 86_400_000
 
 
 @dataclass(frozen=True)

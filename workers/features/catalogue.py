@@ -11,8 +11,10 @@ from workers.core.matrices import Array
 from workers.reading.values import looked_up
 from workers.universe.usable import Tables, as_numbers
 
-PRICE_BANDS, BANDS = 5, 10
-MAX_ATTRIBUTES, MAX_NUMBERS = 20, 4
+PRICE_BANDS = 5
+BANDS = 10
+MAX_ATTRIBUTES = 20
+MAX_NUMBERS = 4
 # Every catalogue has these, first, even if they are empty.
 CATEGORY, REGION, PRICE_BAND = range(3)
 NO_IDS = pl.Series(dtype=pl.String)

@@ -20,7 +20,8 @@ from workers.reading.values import looked_up
 from workers.universe.directory import NOBODY
 from workers.universe.usable import as_numbers
 
-ITEM_VECTORS, USER_VECTORS = "item_vectors.parquet", "user_vectors.parquet"
+ITEM_VECTORS = "item_vectors.parquet"
+USER_VECTORS = "user_vectors.parquet"
 # Dense features that begin so depend on one ranker's vectors, and mean nothing to another.
 LEARNT = "vector: "
 MAX_PROFILE = 40
@@ -52,10 +53,12 @@ class Dense:
 
 class Featuriser:
     def __init__(self, version: Path, schema: Schema, history: History | None = None) -> None:
-        self.schema, options = schema, Options(**schema.options)
+        self.schema = schema
+        options = Options(**schema.options)
         self.history = history or History(version, options, schema.contexts)
         self.withheld_contexts = options.policy.withheld("column", [*schema.contexts, *schema.context_numbers])
-        self.catalogue, self.lag = self.history.catalogue, int(options.lag_minutes * MINUTE)
+        self.catalogue = self.history.catalogue
+        self.lag = int(options.lag_minutes * MINUTE)
         users = self.history.tables.get("users", pl.LazyFrame(schema={"user_id": pl.UInt32})).collect()
         keys = pl.read_parquet(version / "members.parquet")["key"]
         # A row for each key, and a last one for strangers.
@@ -124,7 +127,9 @@ class Featuriser:
         ]
 
     def codes(self, queries: Queries) -> Array:
-        (items, users), moments, rows = self._coded, self.moments(queries), self.user_rows(queries)
+        (items, users) = self._coded
+        moments = self.moments(queries)
+        rows = self.user_rows(queries)
         codes = np.zeros((len(rows), len(self.schema.vocabularies)), np.int32)
         for place, (name, values) in enumerate(self.schema.vocabularies.items()):
             if name in moments and values:
@@ -140,7 +145,8 @@ class Featuriser:
             return Features.stacked(
                 in_threads(lambda span: self(queries[span], past), spans(len(queries.user), 20_000))
             )
-        log, cut = past.log, queries.time - self.lag
+        log = past.log
+        cut = queries.time - self.lag
         first, stop = scan.visible(log.user, log.time, queries.user, cut)
         own = slice(1 if one_moment else None)
         rows = scan.sequences(first[own], stop[own], log.flags, log.item)
@@ -162,7 +168,9 @@ class Featuriser:
         return Features(self.codes(queries), self._chosen(dense), sequences, np.nan_to_num(ages[:, 0]), sessions)
 
     def _counts(self, queries: Queries, past: Past, first: Array, stop: Array, cut: Array) -> Dense:
-        history, dense, kinds = self.history, Dense(), self.history.matches + self.history.crosses
+        history = self.history
+        dense = Dense()
+        kinds = self.history.matches + self.history.crosses
         codes = history.codes(queries.item, queries.context, crossed=True)
         wanted = np.ascontiguousarray(codes[:, : len(history.matches)], np.int32)
         own = scan.count_matches(first, stop, cut, wanted, past.log.time, past.codes, past.sums)
@@ -176,9 +184,11 @@ class Featuriser:
         dense.add([f"own {rate} lift: {match}" for match in matches for rate in RATES], (hits - expected) / (tries + 4))
 
         item = history.matches.index("item")
-        places, hours = np.r_[: len(kinds), item, item], np.r_[[2**20] * len(kinds), DAY // HOUR, 7 * DAY // HOUR]
+        places = np.r_[: len(kinds), item, item]
+        hours = np.r_[[2**20] * len(kinds), DAY // HOUR, 7 * DAY // HOUR]
         counts = history.tallies.before(cut, codes[:, places], places, hours)
-        usual, things = smoothed(counts[:, :1], 0.5, 1), [*kinds[1:], "item, last day", "item, last week"]
+        usual = smoothed(counts[:, :1], 0.5, 1)
+        things = [*kinds[1:], "item, last day", "item, last week"]
         share = np.log((counts[:, 1:, :, 0] + 1) / (counts[:, :1, :, 0] + 1))
         dense.add([f"{rate} tries: {thing}" for thing in things for rate in RATES], share * (counts[:, :1, :, 0] > 0))
         dense.add(
@@ -190,7 +200,9 @@ class Featuriser:
         return dense
 
     def _columns(self, dense: Dense, queries: Queries, items: Array, filled: Array) -> None:
-        rows, names, numbers = self.user_rows(queries), self.catalogue.numbers.columns, self.item_numbers[queries.item]
+        rows = self.user_rows(queries)
+        names = self.catalogue.numbers.columns
+        numbers = self.item_numbers[queries.item]
         for name, column in self.user_numbers.items():
             dense.add([name], column[rows])
         dense.add(self.schema.context_numbers, queries.context_numbers)
@@ -204,7 +216,8 @@ class Featuriser:
 
     def _vectors(self, dense: Dense, queries: Queries, taste: Array, liked: Array, cut: Array) -> None:
         target = self.item_vectors[queries.item][:, :, None]
-        to_taste, to_liked = (taste @ target)[..., 0], (self.item_vectors[liked] @ target)[..., 0]
+        to_taste = (taste @ target)[..., 0]
+        to_liked = (self.item_vectors[liked] @ target)[..., 0]
         user = self.user_vectors[self.user_rows(queries)]
         block = np.column_stack([to_taste, to_liked.max(axis=1), to_liked[:, 0], user])
         names = [
@@ -218,7 +231,8 @@ class Featuriser:
 
     def _chosen(self, dense: Dense) -> Array:
         """The schema's columns, or all while it has none. One that this version lacks is unknown."""
-        self.names, unknown = dense.names, np.full((len(dense.blocks[0]), 1), np.nan)
+        self.names = dense.names
+        unknown = np.full((len(dense.blocks[0]), 1), np.nan)
         places = {name: place for place, name in enumerate(dense.names)}
         chosen = [places.get(name, -1) for name in self.schema.dense or dense.names]
         return np.hstack([*dense.blocks, unknown], dtype=np.float32, casting="same_kind").take(chosen, axis=1)

@@ -36,7 +36,8 @@ class History:
         self.policy = options.policy
         self.tables = open_tables(version, self.policy)
         self.catalogue = Catalogue.read(self.tables, withheld_items(version, self.policy))
-        self.contexts, self.weights = contexts, options.event_weights or {}
+        self.contexts = contexts
+        self.weights = options.event_weights or {}
         self.log = read_log(self.tables, self.catalogue, contexts, self.weights)
         filled = np.count_nonzero(self.catalogue.groups, axis=0)
         self.attributes = [0, *np.flatnonzero(filled[1:])[: MAX_ATTRIBUTES - 1] + 1]
@@ -67,7 +68,8 @@ class History:
         return 1 / (1 + np.exp(-odds))
 
     def past(self, log: Log) -> Past:
-        codes, sums = self.codes(log.item, log.context), np.empty((len(log), len(RATES), 3), np.float32)
+        codes = self.codes(log.item, log.context)
+        sums = np.empty((len(log), len(RATES), 3), np.float32)
         sums[..., :2] = tries_and_hits(log)
         for span in spans(len(log), 200_000):
             known_then = self.tallies.before(log.time[span], codes[span][:, self.telling], self.telling)

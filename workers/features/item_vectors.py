@@ -8,7 +8,8 @@ from workers.features import MINUTE
 from workers.features.catalogue import PRICE_BAND, REGION, Catalogue
 from workers.features.log import BRIEF, CONVERTED, LIKED, Log
 
-WIDTH, WINDOW = 32, 5
+WIDTH = 32
+WINDOW = 5
 CONVERSION_WITHIN = 15 * MINUTE
 TRAINING_WORDS = 2_000_000
 
@@ -43,6 +44,7 @@ def item_vectors(log: Log, catalogue: Catalogue, gap: float) -> Array:
     if not in_company.any():
         return np.zeros((len(catalogue), WIDTH), np.float32)
     # Negatives from the same region, or the vectors would learn little but regions.
-    regions, extras = catalogue.groups[:, REGION], conversions_after(liked, catalogue)
+    regions = catalogue.groups[:, REGION]
+    extras = conversions_after(liked, catalogue)
     vectors = skip_gram(liked.item, starts, len(catalogue), WIDTH, WINDOW, epochs_for(len(liked)), regions, extras)
     return vectors * (np.bincount(liked.item[in_company], minlength=len(catalogue)) > 0)[:, None]

@@ -14,7 +14,8 @@ from workers.features.log import OUTCOMES, Live
 from workers.universe.identity import Identity
 from workers.universe.meanings import MEANINGS
 
-TEXT, MOMENT = pl.String(), pl.Datetime("us")
+TEXT = pl.String()
+MOMENT = pl.Datetime("us")
 EVENTS = pl.Schema(
     {
         "person": TEXT,
@@ -62,7 +63,8 @@ def served_impressions(live: Path, identity: Path, loaded: pl.DataFrame | None =
     """What was served, joined to its outcomes, as an impressions table; less what has been `loaded` as one since."""
     events = pl.read_parquet(live / "events.parquet")
     # Not by person, since a visitor may sign in between a request and its click.
-    pair, meaning = ["request_id", "item_id"], pl.col("event").replace(MEANINGS)
+    pair = ["request_id", "item_id"]
+    meaning = pl.col("event").replace(MEANINGS)
     # A request that reports clicks and no impressions would look as if everything was clicked.
     reported = events.filter((meaning == "impression").any().over("request_id"))
     outcomes = reported.group_by(pair).agg((meaning == name).any().alias(name) for name in OUTCOMES)

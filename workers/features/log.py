@@ -80,7 +80,8 @@ class Log:
 
     def _lacks(self, other: "Log") -> Array:
         """Which of the other's rows this has no twin of, as it would once live events are also loaded as a table."""
-        near, lacking = self[self.time >= other.time.min() - 2 * MINUTE], np.ones(len(other), bool)
+        near = self[self.time >= other.time.min() - 2 * MINUTE]
+        lacking = np.ones(len(other), bool)
 
         def names(log: Log, shift: int = 0) -> Array:
             return (log.user * 1_000_003 + log.item) * 100_000_007 + log.time // MINUTE + shift
@@ -127,7 +128,8 @@ def read_log(tables: Tables, catalogue: Catalogue, contexts: Sequence[str], weig
                 context[:, place] = looked_up(
                     rows[column], values, pl.Series(map(context_code, values), dtype=pl.Int32)
                 ).fill_null(0)
-        user, time = rows["user_id"].cast(pl.Int64).to_numpy(), rows["timestamp"].dt.epoch("ms").to_numpy()
+        user = rows["user_id"].cast(pl.Int64).to_numpy()
+        time = rows["timestamp"].dt.epoch("ms").to_numpy()
         flags, blocks = (rows[column].cast(pl.UInt8).to_numpy() for column in ("flags", "blocks"))
         logs.append(Log(user, time, catalogue.rows(rows["item_id"]), flags, blocks, context))
     return live_log([], catalogue, contexts, weights).joined(*logs)
@@ -169,7 +171,8 @@ def live_log(
     """In the events' own order. An impression and its click stay two rows, since each is known from its own time."""
 
     def flags(event: Live) -> int:
-        name, weight = event["event"], weight_of(event["event"], weights)
+        name = event["event"]
+        weight = weight_of(event["event"], weights)
         # A purchase stays an event of its own, which a loaded order can be the twin of.
         if event["request_id"] and name in MEANINGS and name not in PURCHASES:
             return OUTCOMES.get(MEANINGS[name], SHOWN)

@@ -10,7 +10,8 @@ from workers.features.log import CLICKED, COMPLETED, LIKED, SHOWN, SKIPPED
 LOOK_BACK = 300
 WINDOWS = {"hour": HOUR, "day": DAY, "week": 7 * DAY}
 SPANS = tuple(WINDOWS.values())
-SEQUENCES, LENGTH = ("liked", "completed", "skipped"), 20
+SEQUENCES = ("liked", "completed", "skipped")
+LENGTH = 20
 # A pause this long, or another context, starts a new session of the liked sequence.
 SESSION_GAP = 30 * MINUTE
 HALF_LIFE = 14 * DAY
@@ -19,7 +20,8 @@ HALF_LIFE = 14 * DAY
 @numba.njit(nogil=True, cache=True)
 def visible(users: Array, times: Array, user: Array, cut: Array) -> tuple[Array, Array]:
     """For each query, the rows of its user that came before its cut-off. Nothing else here reads a time's future."""
-    first, stop = np.searchsorted(users, user), np.searchsorted(users, user, "right")
+    first = np.searchsorted(users, user)
+    stop = np.searchsorted(users, user, "right")
     for query in range(len(user)):
         stop[query] = first[query] + np.searchsorted(times[first[query] : stop[query]], cut[query])
     return np.maximum(first, stop - LOOK_BACK), stop
@@ -50,11 +52,14 @@ def count_matches(first: Array, stop: Array, cut: Array, wanted: Array, times: A
 @numba.njit(nogil=True, cache=True)
 def sequences(first: Array, stop: Array, flags: Array, items: Array) -> Array:
     """(queries, sequences, length): the rows in each, the newest first, and then -1."""
-    found, clicked = np.full((len(first), len(SEQUENCES), LENGTH), -1, np.int64), np.empty(LOOK_BACK, np.int32)
+    found = np.full((len(first), len(SEQUENCES), LENGTH), -1, np.int64)
+    clicked = np.empty(LOOK_BACK, np.int32)
     for query in range(len(first)):
-        lengths, later = np.zeros(len(SEQUENCES), np.int64), 0
+        lengths = np.zeros(len(SEQUENCES), np.int64)
+        later = 0
         for row in range(stop[query] - 1, first[query] - 1, -1):
-            flag, passed = flags[row], flags[row] & (SHOWN | LIKED) == SHOWN
+            flag = flags[row]
+            passed = flags[row] & (SHOWN | LIKED) == SHOWN
             if flag & (SHOWN | CLICKED) == CLICKED:  # A live click, whose impression is an earlier row.
                 clicked[later] = items[row]
                 later += 1

@@ -10,12 +10,14 @@ from workers.features.log import CLICKED, COMPLETED, EVENT, LIKED, SHOWN, Log
 
 # Each rate is hits over tries.
 RATES = ("click", "like", "completion")
-HOUR_BITS, CODE_BITS = 20, 37
+HOUR_BITS = 20
+CODE_BITS = 37
 
 
 def tries_and_hits(log: Log) -> Array:
     """(rows, rates, 2)"""
-    shown, event = log.having(SHOWN), log.having(EVENT)
+    shown = log.having(SHOWN)
+    event = log.having(EVENT)
     pairs = [shown, log.having(CLICKED), event, event & log.having(LIKED), shown | event, log.having(COMPLETED)]
     return np.column_stack(pairs).reshape(len(log), len(RATES), 2)
 
@@ -31,12 +33,14 @@ def _key(codes: Array, kinds: Array) -> Array:
 class Tallies:
     def __init__(self, log: Log, codes: Array) -> None:
         """`codes` is (rows, kinds of thing): which item, category, context… each row counts toward. 0 is none."""
-        counts, hours = pl.DataFrame(tries_and_hits(log).reshape(len(log), 2 * len(RATES))), _hour(log.time)
+        counts = pl.DataFrame(tries_and_hits(log).reshape(len(log), 2 * len(RATES)))
+        hours = _hour(log.time)
         grouped = pl.concat(
             counts.with_columns(key=_key(column, np.array(kind)) | hours).filter(column != 0).group_by("key").sum()
             for kind, column in enumerate(codes.T)
         ).sort("key")
-        self.keys, self.end = grouped["key"].to_numpy(), log.end // HOUR + 1
+        self.keys = grouped["key"].to_numpy()
+        self.end = log.end // HOUR + 1
         self.sums = np.zeros((grouped.height + 1, len(RATES), 2), np.uint32)
         # They may wrap around, and their differences are right all the same.
         np.cumsum(grouped.drop("key").to_numpy().reshape(-1, len(RATES), 2), axis=0, dtype=np.uint32, out=self.sums[1:])
@@ -46,7 +50,8 @@ class Tallies:
 
         Past the log's end, windows stop there, or every item would look forgotten a day after each load.
         """
-        keys, stop = _key(codes, kinds), np.minimum(_hour(time), self.end)[:, None]
+        keys = _key(codes, kinds)
+        stop = np.minimum(_hour(time), self.end)[:, None]
         return _between(self.keys, self.sums, keys | np.maximum(stop - hours, 0), keys | stop)
 
 
@@ -58,7 +63,8 @@ def _between(keys: Array, sums: Array, low: Array, high: Array) -> Array:
         first = last = 0
         for row in range(len(low)):
             if not row or low[row, thing] != low[row - 1, thing] or high[row, thing] != high[row - 1, thing]:
-                first, last = np.searchsorted(keys, low[row, thing]), np.searchsorted(keys, high[row, thing])
+                first = np.searchsorted(keys, low[row, thing])
+                last = np.searchsorted(keys, high[row, thing])
             for rate in range(len(RATES)):
                 for side in range(2):
                     counts[row, thing, rate, side] = np.uint32(sums[last, rate, side] - sums[first, rate, side])

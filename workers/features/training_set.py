@@ -33,8 +33,12 @@ from workers.universe.sensitive.policy import Policy
 from workers.universe.sensitive.withholding import withheld_items
 from workers.universe.usable import Tables, open_tables
 
-MAX_ROWS, MIN_ROWS, MIN_CLICKS = 2_000_000, 200, 20
-MAX_CONTEXTS, MAX_VOCABULARY, MIN_COUNT = 8, 200_000, 5
+MAX_ROWS = 2_000_000
+MIN_ROWS = 200
+MIN_CLICKS = 20
+MAX_CONTEXTS = 8
+MAX_VOCABULARY = 200_000
+MIN_COUNT = 5
 # By time: models learn from the first part, stop and blend by the second, and are judged on the third.
 SPLITS = (0.8, 0.9)
 # Vectors are learnt from what came before the first impression, or else from this share of the log.
@@ -62,7 +66,9 @@ class TrainingSet:
     @classmethod
     def load(cls, folder: Path) -> "TrainingSet":
         arrays = {name: load_array(folder, name) for name in ("labels", "users", "seen")}
-        features, frozen, summary = Features.load(folder), Features.load(folder, FROZEN), read_manifest(folder)
+        features = Features.load(folder)
+        frozen = Features.load(folder, FROZEN)
+        summary = read_manifest(folder)
         return cls(Schema.load(folder), features, frozen, **arrays, tune=summary["tune"], test=summary["test"])
 
     def held_out(self) -> Features:
@@ -95,7 +101,9 @@ def _impressions(tables: Tables, withheld_ids: pl.Series, identity: Path, live: 
     if shown.is_empty():
         raise BadInput("A ranker learns from an impressions table: user_id, item_id, timestamp and click. Load one.")
     shown = shown.sort("timestamp", maintain_order=True).tail(MAX_ROWS)
-    clicks, first, last = shown["click"].sum(), shown["timestamp"][0], shown["timestamp"][-1]
+    clicks = shown["click"].sum()
+    first = shown["timestamp"][0]
+    last = shown["timestamp"][-1]
     if not clicks or clicks == shown.height:
         lacking = "no clicks" if not clicks else "only clicks"
         raise BadInput(
@@ -143,8 +151,10 @@ def make_training_set(out: Path, given: TrainingSetInput) -> TrainingSetResult:
         pl.DataFrame({"key": load_array(given.build, "keys"), "vector": whitened}).write_parquet(out / USER_VECTORS)
     progress.report(0.4)
 
-    featuriser, (tune, test) = Featuriser(given.log.version, schema, history).use_vectors(out), _splits(shown)
-    users, context = shown["user_id"].cast(pl.Int64).to_numpy(), shown.select("^context_.*$").to_dict(as_series=False)
+    featuriser = Featuriser(given.log.version, schema, history).use_vectors(out)
+    (tune, test) = _splits(shown)
+    users = shown["user_id"].cast(pl.Int64).to_numpy()
+    context = shown.select("^context_.*$").to_dict(as_series=False)
     queries = featuriser.queries(users, shown["item_id"], shown["timestamp"].dt.epoch("ms").to_numpy(), context)
     schema.vocabularies = _vocabularies(featuriser, queries[:tune])
     features = featuriser(

@@ -14,13 +14,15 @@ CHUNK = 2048
 
 class Computed:
     def __init__(self, compute: Callable[[Array], Array], users: int) -> None:
-        self._compute, self.users = compute, users
+        self._compute = compute
+        self.users = users
         # Scorers ask for the very same rows, one after another.
         self._last = threading.local()
 
     def __getitem__(self, rows: Array) -> Array:
         if getattr(self._last, "rows", None) is not rows:
-            self._last.features, self._last.rows = self._compute(rows), rows
+            self._last.features = self._compute(rows)
+            self._last.rows = rows
         return self._last.features
 
     def then(self, change: Callable[[Array], Array]) -> "Computed":

@@ -57,7 +57,8 @@ def fit(out: Path, given: FusionInput) -> BlockResult:
 
 @SCORE_USERS.implement
 def score(out: Path, given: ScoreUsersInput) -> NoResult:
-    inputs, chosen = Blocks.open(given.fusion.members.path, given.fusion.blocks, given.fitted), given.fusion.settings
+    inputs = Blocks.open(given.fusion.members.path, given.fusion.blocks, given.fitted)
+    chosen = given.fusion.settings
     network = Fusion.load(given.fitted / "layers.safetensors", inputs.widths, chosen)
     whitening = Whitening(**np.load(given.fitted / "whitening.npz"))
     rows = np.array_split(np.arange(inputs.users), given.shards)[given.shard]

@@ -58,7 +58,8 @@ class Blocks:
 
     @classmethod
     def open(cls, version: Path, folders: dict[str, Path], neighbours: Path | None = None) -> "Blocks":
-        keys, encoded = pl.read_parquet(version / "members.parquet")["key"].to_numpy(), []
+        keys = pl.read_parquet(version / "members.parquet")["key"].to_numpy()
+        encoded = []
         for name, folder in {**folders, "neighbours": neighbours}.items():
             if folder and (summary := read_manifest(folder))["users"]:
                 encoded.append(
@@ -98,7 +99,8 @@ class Blocks:
         return np.flatnonzero(known)
 
     def __getitem__(self, rows: Array) -> Array:
-        found, start = np.empty((len(rows), sum(self.widths)), np.float32), 0
+        found = np.empty((len(rows), sum(self.widths)), np.float32)
+        start = 0
         for block in self.encoded:
             places = block.places[rows]
             share = np.float32(block.summary["weight"] / len(block.arrays)) ** 0.5 * (places >= 0)[:, None]
@@ -131,9 +133,11 @@ def gather_inputs(blocks: Blocks) -> tuple[Sparse, pl.DataFrame]:
 
 def write_neighbours(out: Path, blocks: Blocks) -> BlockResult:
     """The mean of my neighbours' blocks, which also speaks for users who have none of their own."""
-    own, graph = Blocks([b for b in blocks.encoded if not b.summary["graph"]], blocks.keys), gather_graph(blocks)
+    own = Blocks([b for b in blocks.encoded if not b.summary["graph"]], blocks.keys)
+    graph = gather_graph(blocks)
     if graph is None or not own.encoded:
         return {"users": 0}
-    basis, rows = factors(own[spaced(own.known)], NEIGHBOURS_WIDTH)[0], np.arange(own.users)
+    basis = factors(own[spaced(own.known)], NEIGHBOURS_WIDTH)[0]
+    rows = np.arange(own.users)
     reduced = np.vstack([own[rows[span]] @ basis for span in spans(own.users, 8192)])
     return save_block(out, Block(blocks.keys, {"mean": product(row_means(graph), reduced)}))

@@ -19,10 +19,13 @@ from workers.fusion.gather import Blocks
 from workers.universe.settings import Settings
 
 BATCH = 384
-EPOCHS, MIN_STEPS, MAX_STEPS = 20, 60, 300
+EPOCHS = 20
+MIN_STEPS = 60
+MAX_STEPS = 300
 LEARNING_RATE = 2e-3
 TEMPERATURE = 0.3
-BLOCK_DROPOUT, INPUT_DROPOUT = 0.3, 0.2
+BLOCK_DROPOUT = 0.3
+INPUT_DROPOUT = 0.2
 REBUILD_WEIGHT = 1.0
 
 
@@ -76,8 +79,12 @@ class Fusion(nn.Module):
 
 def train_fusion(blocks: Blocks, settings: Settings) -> Fusion:
     torch.manual_seed(0)
-    rng, rows, widths, device = np.random.default_rng(0), blocks.known, blocks.widths, best_device()
-    network, decoder = Fusion(widths, settings), nn.Linear(settings.vector_width, sum(widths)).to(device)
+    rng = np.random.default_rng(0)
+    rows = blocks.known
+    widths = blocks.widths
+    device = best_device()
+    network = Fusion(widths, settings)
+    decoder = nn.Linear(settings.vector_width, sum(widths)).to(device)
     batch = min(BATCH, len(rows))
     steps = int(np.clip(EPOCHS * len(rows) // batch, MIN_STEPS, MAX_STEPS))
     optimiser = torch.optim.Adam([*network.parameters(), *decoder.parameters()], fused=True)

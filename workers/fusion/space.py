@@ -55,7 +55,8 @@ class Space:
 
     @classmethod
     def open(cls, build: Path, summary: Summary | None = None) -> "Space":
-        summary, stored = summary or read_manifest(build), load_array(build, "blocks")
+        summary = summary or read_manifest(build)
+        stored = load_array(build, "blocks")
         blocks = Computed(lambda rows: widened(stored[rows]), len(stored))
         arrays: dict[str, Any] = {
             n: load_array(build, n) for n in ("keys", "tiebreak", "has_data", "vectors", "whitened")
@@ -123,7 +124,8 @@ class Space:
         pieces = [self.inputs[:, :0]]
         for block in self.names["block"].unique(maintain_order=True):
             columns = self.where(pl.col("block") == block) & ~masked
-            piece, as_shares = self.inputs[:, columns], block == "behaviour" and not may_count
+            piece = self.inputs[:, columns]
+            as_shares = block == "behaviour" and not may_count
             if block in touched - COLUMNAR:
                 piece = _as_shares(piece) if as_shares else unit_sparse_rows(piece)
             if block in tainted and piece.nnz:

@@ -7,12 +7,18 @@ import polars as pl
 
 from workers.core.manifest import Summary
 
-Z, Z_POWER = 1.96, 0.84
+Z = 1.96
+Z_POWER = 0.84
 MIN_CONVERSIONS = 10
-WORKED, HARMED, UNCLEAR = "it worked", "it did harm", "no clear effect"
-TOO_FEW, NO_VERDICT = "too few to tell", "no verdict"
+WORKED = "it worked"
+HARMED = "it did harm"
+UNCLEAR = "no clear effect"
+TOO_FEW = "too few to tell"
+NO_VERDICT = "no verdict"
 # Why there is no verdict.
-BEFORE_THE_TEST, NOT_ENDED, EVENTS_BEHIND = "before the test", "not ended", "events behind"
+BEFORE_THE_TEST = "before the test"
+NOT_ENDED = "not ended"
+EVENTS_BEHIND = "events behind"
 
 
 def smallest_lift(treated: int, control: int, rate: float) -> float | None:

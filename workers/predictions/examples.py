@@ -23,8 +23,12 @@ from workers.predictions.stages import MAKE_EXAMPLES, ExamplesInput, ExamplesRes
 from workers.replay.prepared import timed_history
 from workers.universe.usable import open_tables
 
-MAX_CUT_OFFS, MAX_EXAMPLES, MAX_JUDGED = 24, 240_000, 100_000
-MIN_ACTORS, MIN_HOLDERS, MAX_KINDS = 10, 20, 6
+MAX_CUT_OFFS = 24
+MAX_EXAMPLES = 240_000
+MAX_JUDGED = 100_000
+MIN_ACTORS = 10
+MIN_HOLDERS = 20
+MAX_KINDS = 6
 ARRAYS = ("dense", "codes", "daily", "user", "back", "acted")
 
 
@@ -43,7 +47,8 @@ class Examples:
 
     @classmethod
     def load(cls, folder: Path) -> "Examples":
-        arrays, summary = {name: load_array(folder, name) for name in ARRAYS}, read_manifest(folder)
+        arrays = {name: load_array(folder, name) for name in ARRAYS}
+        summary = read_manifest(folder)
         return cls(**arrays, days=summary["days"], sizes=summary["sizes"])
 
 
@@ -55,7 +60,8 @@ def _cut_offs(history: int, days: int) -> list[int]:
             "from, a later one to check on, and some history before both. "
             f"Choose {max(1, (history - 1) * 4 // 9)} or fewer, or load more."
         )
-    step, earliest = max(1, days // 4), history - min(30, (history - 2 * days) // 2)
+    step = max(1, days // 4)
+    earliest = history - min(30, (history - 2 * days) // 2)
     return sorted({*range(days, 2 * days, step), *range(2 * days, earliest + 1, step)[:MAX_CUT_OFFS]})
 
 

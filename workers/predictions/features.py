@@ -16,8 +16,11 @@ from workers.history.history import History
 WINDOWS = (1, 2, 5, 7, 14, 21, 30, 60)
 # Beside them, so that every window has one twice as long to change against.
 EDGES = np.array(sorted({*WINDOWS, *(2 * days for days in WINDOWS), 10**6}))
-HALF_LIVES, SEQUENCE_DAYS = (15, 60, 180), 60
-PREFERENCES, VECTOR_WIDTH, SESSION_GAP = [CATEGORY, REGION, PRICE_BAND], 6, 3 * HOUR
+HALF_LIVES = (15, 60, 180)
+SEQUENCE_DAYS = 60
+PREFERENCES = [CATEGORY, REGION, PRICE_BAND]
+VECTOR_WIDTH = 6
+SESSION_GAP = 3 * HOUR
 
 
 def activity(then: History, kinds: list[str]) -> tuple[Array, Array]:
@@ -35,12 +38,16 @@ def activity(then: History, kinds: list[str]) -> tuple[Array, Array]:
         bands = cell * len(EDGES) + np.searchsorted(EDGES, age, "right")
         return np.bincount(bands, weights, np.prod(shape) * len(EDGES)).reshape(*shape, -1).cumsum(axis=2)
 
-    counts, days, values = summed(events["count"]), summed(None), summed(events["value"])
+    counts = summed(events["count"])
+    days = summed(None)
+    values = summed(events["value"])
     before = counts[..., np.searchsorted(EDGES, 2 * np.array(WINDOWS))] - counts[..., windows]
     last, first = np.full((2, np.prod(shape)), np.nan)
     np.fmin.at(last, cell, age)
     np.fmax.at(first, cell, age)
-    last, first, ever = last.reshape(shape), first.reshape(shape), days[..., -1]
+    last = last.reshape(shape)
+    first = first.reshape(shape)
+    ever = days[..., -1]
     # How long they usually take between two, and how much of that has passed.
     gap = (first - last + 1) / np.where(ever > 1, ever - 1, np.nan)
     fading = [np.bincount(cell, 0.5 ** (age / half), np.prod(shape)).reshape(shape) for half in HALF_LIVES]
@@ -77,7 +84,8 @@ class Tastes:
 
     @classmethod
     def learn(cls, log: Log, catalogue: Catalogue, end: int, back: int) -> "Tastes":
-        early, groups = log[log.time <= end - back * DAY], catalogue.groups[:, PREFERENCES]
+        early = log[log.time <= end - back * DAY]
+        groups = catalogue.groups[:, PREFERENCES]
         of_items = item_vectors(early, catalogue, SESSION_GAP)
         vectors = [of_items @ factors(of_items, VECTOR_WIDTH)[0]] if of_items.any() else [of_items[:, :0]]
         # A preference is a category, region and price band together, and sessions are sentences of those too.

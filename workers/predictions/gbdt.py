@@ -21,7 +21,8 @@ def fit_and_predict(examples: Examples, learnt: Array, watched: Array, asked: Ar
         columns = np.hstack([examples.dense[rows], examples.codes[rows]], dtype=np.float32, casting="unsafe")
         return xgboost.DMatrix(columns, examples.acted[rows], feature_types=types, enable_categorical=True)
 
-    parameters, stopping = {**PARAMETERS, "device": tree_device()}, {"early_stopping_rounds": 25, "verbose_eval": False}
+    parameters = {**PARAMETERS, "device": tree_device()}
+    stopping = {"early_stopping_rounds": 25, "verbose_eval": False}
     trial = xgboost.train(parameters, matrix(learnt), 500, evals=[(matrix(watched), "watched")], **stopping)
     trees = xgboost.train(parameters, matrix(np.union1d(learnt, watched)), max(20, trial.best_iteration + 1))
     return np.concatenate(

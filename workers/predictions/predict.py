@@ -29,7 +29,8 @@ def predict(out: Path, given: PredictInput) -> PredictResult:
         {name: np.load(folder / f"{file}.npy") for name, folder in given.models.items()}
         for file in ("held_out", "final")
     )
-    judged, habits = examples.back == examples.days, pl.read_parquet(given.examples / "habits.parquet")
+    judged = examples.back == examples.days
+    habits = pl.read_parquet(given.examples / "habits.parquet")
     users = examples.user[judged]
     acted = examples.acted[judged]
 

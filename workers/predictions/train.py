@@ -16,7 +16,8 @@ EVERY_NTH = 6
 
 @TRAIN_PREDICTION_MODEL.implement
 def train_model(out: Path, given: PredictionModelInput) -> NoResult:
-    examples, module = Examples.load(given.examples), importlib.import_module(f"workers.predictions.{given.model}")
+    examples = Examples.load(given.examples)
+    module = importlib.import_module(f"workers.predictions.{given.model}")
     watched = examples.user % EVERY_NTH == 0
     for name, back in {"held_out": examples.days, "final": 0}.items():
         past = examples.back >= back + examples.days

@@ -16,8 +16,13 @@ from workers.core.metrics import log_loss
 from workers.core.parallel import spans
 from workers.predictions.examples import Examples
 
-BATCH, RATE, DECAY, DIM = 256, 2e-3, 0.1, 4
-BETWEEN_CHECKS, MAX_CHECKS, PATIENCE = 50, 40, 3
+BATCH = 256
+RATE = 2e-3
+DECAY = 0.1
+DIM = 4
+BETWEEN_CHECKS = 50
+MAX_CHECKS = 40
+PATIENCE = 3
 
 
 class WideDeep(nn.Module):
@@ -45,7 +50,9 @@ def fit_and_predict(
     examples: Examples, learnt: Array, watched: Array, asked: Array, kind: type[WideDeep] = WideDeep
 ) -> Array:
     torch.manual_seed(0)
-    device, rng, watched = best_device(), np.random.default_rng(0), spaced(watched, 6000)
+    device = best_device()
+    rng = np.random.default_rng(0)
+    watched = spaced(watched, 6000)
     network = kind(examples).to(device)
     for part in (network.wide, network.dense):
         part.look_at(examples.dense[spaced(learnt)])
@@ -60,7 +67,9 @@ def fit_and_predict(
     def logits(model: nn.Module, rows: Array) -> Array:
         return torch.cat([model.eval()(*inputs(rows[span])) for span in spans(len(rows), 2048)]).cpu().numpy()
 
-    best, lowest, stale = average, np.inf, 0
+    best = average
+    lowest = np.inf
+    stale = 0
     for _ in range(MAX_CHECKS):
         for rows in rng.choice(learnt, (BETWEEN_CHECKS, BATCH)):
             network.zero_grad()
@@ -70,7 +79,9 @@ def fit_and_predict(
                 stepper.step()
             average.update_parameters(network)
         if (loss := log_loss(examples.acted[watched], logits(average, watched))) < lowest - 1e-4:
-            best, lowest, stale = copy.deepcopy(average), loss, 0
+            best = copy.deepcopy(average)
+            lowest = loss
+            stale = 0
         elif (stale := stale + 1) == PATIENCE:
             break
     return logits(best, asked)

@@ -65,7 +65,9 @@ def check_sheet_sizes(path: Path, limits: Limits) -> None:
 
 def _extent(sheet: IO[bytes]) -> tuple[str, int, int]:
     """A sheet's last column and last row, and how many of its cells are filled."""
-    columns, last_row, filled = {b"A"}, 0, 0
+    columns = {b"A"}
+    last_row = 0
+    filled = 0
     unread = b""
     while chunk := sheet.read(4 * MB):
         xml = unread + chunk

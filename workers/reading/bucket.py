@@ -15,7 +15,9 @@ def download(address: str, folder: Path) -> Path:
     from botocore.exceptions import BotoCoreError, ClientError
 
     bucket, _, key = address.removeprefix(SCHEME).partition("/")
-    prefix, found, size = f"{key.rstrip('/')}/".lstrip("/"), {}, 0
+    prefix = f"{key.rstrip('/')}/".lstrip("/")
+    found = {}
+    size = 0
     try:
         client = boto3.client("s3")
         for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key):

@@ -225,7 +225,8 @@ def _split_irregular(name: str, text: str, sample: list[str], separator: str, li
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     rows = (row if len(row) <= widest else [*row[:widest], "\n".join(row[widest:])] for row in reader)
-    chunks, count = [pl.DataFrame()], 0
+    chunks = [pl.DataFrame()]
+    count = 0
     try:
         while chunk := list(islice(rows, 50_000)):
             count += len(chunk)

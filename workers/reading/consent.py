@@ -9,7 +9,10 @@ from workers.reading.values import as_text, looked_up
 from workers.reading.words import is_word, value_key
 
 YES, NO = ({value_key(word) for word in words} for words in (values.YES, values.NO))
-BLANK, A_DATE, LISTS_EMAIL, A_LIST = "", "a_date", "a_list_with_email", "a_list"
+BLANK = ""
+A_DATE = "a_date"
+LISTS_EMAIL = "a_list_with_email"
+A_LIST = "a_list"
 # The one column whose "no" takes back an earlier refusal.
 OPT_OUT = "opt_out"
 DATE = re.compile(

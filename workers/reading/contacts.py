@@ -169,7 +169,8 @@ def commonest_country(phones: pl.Series) -> str | None:
 
 def local_country(phones: pl.Series) -> str | None:
     """The country of the local numbers: that of the international ones, if those are most or the rest fit it."""
-    country, local = commonest_country(phones), phones.filter(~phones.str.starts_with("+"))
+    country = commonest_country(phones)
+    local = phones.filter(~phones.str.starts_with("+"))
     if not country or len(local) <= phones.count() / 2:
         return country
     valid = 0

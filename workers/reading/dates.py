@@ -134,7 +134,8 @@ def _spelt_dates(spellings: pl.Series, order: str) -> pl.Series:
 def _is_day_first(days: pl.Series, order: str) -> bool:
     days = days.filter(days.str.contains(YEAR_LAST))
     first, second = (days.str.extract(YEAR_LAST, group).cast(pl.Int32) for group in (1, 3))
-    day_first, month_first = ((first > 12) & (second <= 12)).any(), ((second > 12) & (first <= 12)).any()
+    day_first = ((first > 12) & (second <= 12)).any()
+    month_first = ((second > 12) & (first <= 12)).any()
     if day_first and month_first:
         raise BadInput(
             f"The column “{days.name}” mixes day-first dates ({days.filter(first > 12)[0]}) with "

@@ -47,7 +47,8 @@ def weight_of(name: str, chosen: Mapping[str, float]) -> float:
 
 def event_weight(columns: Collection[str], chosen: Mapping[str, float]) -> pl.Expr:
     """For a log with these columns. `chosen` are the universe's own weights, by event name."""
-    weights, weight = {**WEIGHTS, **chosen}, pl.lit(UNKNOWN_WEIGHT)
+    weights = {**WEIGHTS, **chosen}
+    weight = pl.lit(UNKNOWN_WEIGHT)
     if "event" in columns:
         for plain in ("block", "unblock"):
             weight = pl.when(pl.col("event").str.starts_with(f"{plain}_")).then(WEIGHTS[plain]).otherwise(weight)

@@ -60,7 +60,8 @@ def body_under(sheet: Sheet, header_row: int) -> Body:
 
     if beyond := rows.columns[rows.columns.index(named[-1]) + 1 :]:
         whole = rows.filter(pl.all_horizontal(pl.col(beyond).is_null()))
-        body.slid, rows = rows.height - whole.height, whole
+        body.slid = rows.height - whole.height
+        rows = whole
     body.rows = rows.select(name for name in rows.columns if name in named or rows[name].count())
     return body
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from workers.core.errors import BadInput
 
-MB, GB = 10**6, 10**9
+MB = 10**6
+GB = 10**9
 MAX_COLUMNS = 2_000
 MAX_CELL_CHARACTERS = 10 * MB
 # Of a sheet that is over 99% empty, counting from A1 to its last row and column.

@@ -75,7 +75,8 @@ def with_corrected_customer(pairs: pl.DataFrame, confirmed: int) -> pl.DataFrame
     Each side has a `user_id`, `timestamp` and `value`, the second with the suffix "_right". `confirmed` is how many
     other orders were found twice with the same customer.
     """
-    ours, theirs = pl.col("timestamp"), pl.col("timestamp_right")
+    ours = pl.col("timestamp")
+    theirs = pl.col("timestamp_right")
     has_clocks = ((ours != ours.dt.truncate("1d")) & (theirs != theirs.dt.truncate("1d"))).fill_null(False)
     pairs = pairs.with_columns(
         has_clocks=has_clocks,

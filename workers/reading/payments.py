@@ -118,7 +118,8 @@ def _orders(lines: pl.DataFrame) -> pl.DataFrame:
         gross=pl.when(is_bought).then("value").sum(),
         returned=pl.when(~is_bought).then(-pl.col("value")).sum(),
     )
-    tax, shipping = pl.col("tax").fill_null(0), pl.col("shipping").fill_null(0)
+    tax = pl.col("tax").fill_null(0)
+    shipping = pl.col("shipping").fill_null(0)
     includes_tax = (tax > 0) & ((pl.col("subtotal") + shipping - pl.col("total")).abs() < 2 * CENT)
     stated = pl.coalesce(pl.col("subtotal") - tax * includes_tax.fill_null(False), pl.col("total") - tax - shipping)
     discounted = pl.when(pl.col("discount") > 0).then(pl.col("gross") - pl.col("discount"))

@@ -16,7 +16,9 @@ from workers.reading.roles import IGNORE, ORDERS
 from workers.reading.source import Source
 from workers.reading.values import as_text
 
-SHOWN_ROWS, SAMPLED_ROWS, SAMPLED_FILES = 4, 20_000, 20
+SHOWN_ROWS = 4
+SAMPLED_ROWS = 20_000
+SAMPLED_FILES = 20
 
 
 def needs_confirming(proposal: Proposal) -> bool:

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 from workers.reading.schema import TABLES
 
-ORDERS, REFUSALS, IGNORE, PROFILE = "orders", "refusals", "ignore", "profile"
+ORDERS = "orders"
+REFUSALS = "refusals"
+IGNORE = "ignore"
+PROFILE = "profile"
 
 
 @dataclass(frozen=True)

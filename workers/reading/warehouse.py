@@ -20,7 +20,9 @@ def run_query(file: Path) -> Sheet:
 
     if not (address := os.environ.get(URL_VARIABLE)):
         raise BadInput(f"{file.name} is a query. Set {URL_VARIABLE} to its database, as in postgresql://host/name.")
-    query, chunks, count = file.read_text("utf-8-sig", "replace").strip().rstrip(";"), [], 0
+    query = file.read_text("utf-8-sig", "replace").strip().rstrip(";")
+    chunks = []
+    count = 0
     try:
         url = sqlalchemy.make_url(address)
         if url.drivername in ("postgres", "postgresql"):

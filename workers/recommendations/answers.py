@@ -61,7 +61,8 @@ class Index:
     """Vectors by inner product: exactly while they are few, and then among the nearest clusters."""
 
     def __init__(self, vectors: Array, share: float = 0.1) -> None:
-        self.vectors, self.rows = np.ascontiguousarray(vectors, np.float32), np.flatnonzero(vectors.any(axis=1))
+        self.vectors = np.ascontiguousarray(vectors, np.float32)
+        self.rows = np.flatnonzero(vectors.any(axis=1))
         self.index: faiss.Index = faiss.IndexFlatIP(vectors.shape[1])
         if len(self.rows) > EXACT_BELOW:
             clusters = int(len(self.rows) ** 0.5)

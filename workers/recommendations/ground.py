@@ -18,7 +18,9 @@ from workers.universe.sensitive.policy import Policy
 from workers.universe.sensitive.withholding import withheld_items
 from workers.universe.usable import open_tables
 
-HALF_LIFE, SESSION_GAP, LATEST = 90 * DAY, 3 * HOUR, 300
+HALF_LIFE = 90 * DAY
+SESSION_GAP = 3 * HOUR
+LATEST = 300
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,8 @@ def judge(stages: Stages, cases: list[Case]) -> Summary:
     lists: dict[str, list[tuple[Array, Array]]] = {"Recall": [], "Pre-rank": [], "Rank": [], "Re-rank": []}
     for case in cases:
         trace = stages(case.visitor.key, TOP)
-        recalled, passed = trace.candidates, trace.candidates.items[trace.passed]
+        recalled = trace.candidates
+        passed = trace.candidates.items[trace.passed]
         # Recall has no order of its own; the sum of the sources' scores stands in for one.
         summed = recalled.items[np.argsort(-recalled.features[:, : len(SOURCES)].sum(axis=1))]
         for rows, items in zip(

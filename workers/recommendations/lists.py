@@ -26,7 +26,8 @@ def recommend_to_file(out: Path, given: RecommendInput) -> RecommendResult:
         events[event["user"]].append(event)
     # As things stand a day after the last event that is known.
     time = max([model.stages.recall.ground.end, *(own[-1]["time"] for own in events.values())]) + DAY
-    users, rows = listed.filter(~pl.col("opt_out")).select("key", "user_id").rows(), []
+    users = listed.filter(~pl.col("opt_out")).select("key", "user_id").rows()
+    rows = []
     empty: Counter[str] = Counter()
     for number, (key, user_id) in enumerate(users):
         answer = model.recommend(key, given.top, events[key], given.without, time, {})

@@ -44,7 +44,8 @@ class Candidates:
 
 class Recall:
     def __init__(self, folder: Path, ground: Ground, repeats: bool) -> None:
-        self.ground, self.repeats = ground, repeats
+        self.ground = ground
+        self.repeats = repeats
         self.sources = [module.Sources(folder, ground) for module in _modules()]
         self.about_items = _about_items(ground)
 
@@ -68,7 +69,8 @@ class Recall:
         return Candidates(items, np.hstack(columns, dtype=np.float32, casting="same_kind"), by_source)
 
     def _about_visitor(self, visitor: Visitor, items: Array) -> Array:
-        liked, about = visitor.log[visitor.log.having(LIKED)], self.about_items
+        liked = visitor.log[visitor.log.having(LIKED)]
+        about = self.about_items
         idle = max(0, self.ground.end - liked.time[-1]) / DAY if len(liked) else np.nan
         usual = visitor.weights @ about[visitor.items, :3] / max(visitor.weights.sum(), 1e-9)
         order = np.sort(liked.item)
@@ -79,7 +81,8 @@ class Recall:
 
 def _about_items(ground: Ground) -> Array:
     """The first three are what a user may have a taste for: fame, newness and price."""
-    liked, fans = ground.liked, holders(ground.likes)
+    liked = ground.liked
+    fans = holders(ground.likes)
     first, last = np.full((2, ground.size), float(ground.end))
     np.minimum.at(first, liked.item, liked.time)
     last[fans > 0] = 0

@@ -24,7 +24,8 @@ from workers.recommendations.rerank import REFUSALS, refusals, spread_out
 from workers.recommendations.towers import PreRanker
 from workers.universe.directory import NOBODY
 
-RANKED, EXPLAINED = 150, 8
+RANKED = 150
+EXPLAINED = 8
 
 
 @dataclass
@@ -63,7 +64,8 @@ class Stages:
         time: int = 0,
         context: dict[str, Any] | None = None,
     ) -> Trace:
-        catalogue, visitor = self.recall.ground.catalogue, self.recall.ground.visitor(key, live)
+        catalogue = self.recall.ground.catalogue
+        visitor = self.recall.ground.visitor(key, live)
         refused = refusals(visitor, catalogue)
         candidates = self.recall(visitor, without, max(PER_SOURCE, top))
         if np.count_nonzero(refused[candidates.items] == 0) < top:  # They refuse most of what came to mind.
@@ -72,12 +74,14 @@ class Stages:
         order = np.argsort(-pre_scores, kind="stable")
         # Items that will be dropped take up no room.
         passed = order[np.cumsum(refused[candidates.items[order]] == 0) <= max(RANKED, 2 * top)]
-        items, dense = candidates.items[passed], None
+        items = candidates.items[passed]
+        dense = None
         if not len(items):
             scores = np.zeros(0)
         elif self.scorer:
             features = self.scorer.features(key, catalogue.ids.gather(items).to_list(), time, context or {}, live)
-            scores, dense = self.scorer.ranker.scores(features), features.dense
+            scores = self.scorer.ranker.scores(features)
+            dense = features.dense
         else:
             scores = self.trees.inplace_predict(candidates.features[passed])
         kept = np.flatnonzero(refused[items] == 0)
@@ -133,7 +137,8 @@ class Recommender:
         return f"{cause}, and the source “{SOURCES['popular'].title}” is switched off. Switch it on in the settings."
 
     def _explain(self, trace: Trace) -> Summary:
-        candidates, ranked = trace.candidates, trace.candidates.items[trace.passed]
+        candidates = trace.candidates
+        ranked = trace.candidates.items[trace.passed]
 
         def shown(items: Array, scores: Array | None = None, most: int = EXPLAINED) -> list[Summary]:
             return [
@@ -148,8 +153,10 @@ class Recommender:
                 for place, item in enumerate(items[:most].tolist())
             ]
 
-        by_score, refused = np.argsort(-trace.scores, kind="stable"), ranked[trace.refused[ranked] > 0]
-        places, final = np.argsort(by_score)[trace.chosen] + 1, shown(trace.items, trace.final_scores, len(trace.items))
+        by_score = np.argsort(-trace.scores, kind="stable")
+        refused = ranked[trace.refused[ranked] > 0]
+        places = np.argsort(by_score)[trace.chosen] + 1
+        final = shown(trace.items, trace.final_scores, len(trace.items))
         return {
             "history": {"count": len(trace.visitor.had), "items": shown(trace.visitor.items)},
             "recall": [

@@ -15,7 +15,8 @@ REFUSALS = ("", "blocked", "has a blocked attribute", "skipped again and again")
 
 def refusals(visitor: Visitor, catalogue: Catalogue) -> Array:
     """For each item, a place in `REFUSALS`."""
-    log, refused = visitor.log, np.zeros(len(catalogue), np.int8)
+    log = visitor.log
+    refused = np.zeros(len(catalogue), np.int8)
     skips = np.flatnonzero(log.having(SKIPPED) & (log.blocks == 0))
     for item in np.flatnonzero(np.bincount(log.item[skips]) >= MAX_SKIPS):
         since = np.flatnonzero(log.having(LIKED) & (log.item == item)).max(initial=-1)

@@ -20,10 +20,15 @@ from workers.recommendations import SOURCES
 from workers.recommendations.ground import Visitor
 from workers.recommendations.recall import Candidates, Recall
 
-DIM, HISTORY, BATCH, STEPS = 24, 30, 64, 400
+DIM = 24
+HISTORY = 30
+BATCH = 64
+STEPS = 400
 KEPT_BACK = 4
 # Of a ranker's order, distilling sets the first three against five from the middle and five from the end.
-TOP, MIDDLE, END = 3, 5, 5
+TOP = 3
+MIDDLE = 5
+END = 5
 
 
 @dataclass
@@ -54,7 +59,8 @@ class Towers(nn.Module):
         super().__init__()
         self.about = torch.tensor(recall.about_items) / 3
         self.categories = torch.tensor(recall.ground.catalogue.groups[:, CATEGORY])
-        self.ids, self.kinds = nn.Embedding(len(self.about), DIM), nn.Embedding(int(self.categories.max()) + 1, DIM)
+        self.ids = nn.Embedding(len(self.about), DIM)
+        self.kinds = nn.Embedding(int(self.categories.max()) + 1, DIM)
         for table in (self.ids, self.kinds):
             nn.init.normal_(table.weight, std=0.01)
         self.user, self.item = (

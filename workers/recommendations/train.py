@@ -26,7 +26,8 @@ from workers.recommendations.recommender import Stages
 from workers.recommendations.split import split_time
 from workers.recommendations.stages import TRAIN_RECOMMENDER, RecommenderInput, RecommenderResult
 
-MAX_USERS, NEGATIVES = 3000, 150
+MAX_USERS = 3000
+NEGATIVES = 150
 TREES = {
     **{"objective": "binary:logistic", "max_depth": 5, "eta": 0.06, "min_child_weight": 20},
     **{"subsample": 0.8, "colsample_bytree": 0.4, "max_bin": 64},
@@ -41,7 +42,8 @@ def train_recommender(out: Path, given: RecommenderInput) -> RecommenderResult:
     ground = replace(Ground.read(given.version, given.options), build=given.build)
     split = split_time(ground)
     with tempfile.TemporaryDirectory() as name:
-        scratch, past = Path(name), ground.before(split, given.earlier_build)
+        scratch = Path(name)
+        past = ground.before(split, given.earlier_build)
         fit_sources(scratch, past)
         progress.report(0.3)
         recall = Recall(scratch, past, given.repeats)
@@ -73,7 +75,8 @@ def train_recommender(out: Path, given: RecommenderInput) -> RecommenderResult:
 
 
 def _cases(ground: Ground, recall: Recall, split: int) -> list[Case]:
-    later, cases = ground.liked[ground.liked.time >= split], []
+    later = ground.liked[ground.liked.time >= split]
+    cases = []
     for key in spaced(np.unique(later.user), MAX_USERS).tolist():
         visitor: Visitor = recall.ground.visitor(key)
         wanted = np.unique(later.item[later.of(key)])
@@ -88,7 +91,10 @@ def _cases(ground: Ground, recall: Recall, split: int) -> list[Case]:
 
 
 def _fit_trees(cases: list[Case]) -> xgboost.Booster:
-    rng, rows, labels, weights = np.random.default_rng(0), [], [], []
+    rng = np.random.default_rng(0)
+    rows = []
+    labels = []
+    weights = []
     for case in cases:
         share = min(1, NEGATIVES / len(case.hits))
         kept = case.hits | (rng.random(len(case.hits)) < share)
@@ -103,7 +109,8 @@ def _fit_trees(cases: list[Case]) -> xgboost.Booster:
 def _lessons(
     cases: list[Case], recall: Recall, trees: xgboost.Booster | None, scorer: Scorer | None, time: int
 ) -> list[towers.Lesson]:
-    rng, lessons = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    lessons = []
     for case in [case for case in cases if len(case.hits) > towers.TOP]:
         if trees is None:
             draws = [towers.from_outcomes(case.hits, rng) for _ in range(4 * (0 < case.hits.mean() < 1))]

@@ -1,6 +1,7 @@
 """The earlier dates that are replayed, as days back from the last."""
 
-MAX_HORIZON, MAX_CUT_OFFS = 90, 8
+MAX_HORIZON = 90
+MAX_CUT_OFFS = 8
 # Each cut-off counts for this much of the one after it.
 FADING = 0.8
 

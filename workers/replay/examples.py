@@ -14,8 +14,10 @@ from workers.history.tastes import taste_matrix
 from workers.replay.likeness import Likeness
 from workers.replay.targets import Dated, Target
 
-MAX_WANTED, MAX_UNWANTED = 3000, 9000
-MAX_MEMBERS, MAX_OTHERS = 2000, 4000
+MAX_WANTED = 3000
+MAX_UNWANTED = 9000
+MAX_MEMBERS = 2000
+MAX_OTHERS = 4000
 
 
 @dataclass(frozen=True)

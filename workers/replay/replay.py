@@ -17,7 +17,8 @@ from workers.replay.scorers import SORTS, Scorer, fit_scorers, scores_by
 from workers.replay.targets import Target
 
 # The people who must have joined on the dates that are learnt from, and on those that are judged.
-MIN_LEARNT, MIN_JUDGED = 20, 15
+MIN_LEARNT = 20
+MIN_JUDGED = 15
 FOLDS = 3
 
 

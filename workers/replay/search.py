@@ -15,13 +15,17 @@ from workers.reading.layout import counted
 from workers.reading.limits import MIN_SEED
 
 # A definition covers this much of the seed, and the seed is this much of those who meet it, beyond its usual share.
-COVERS, OWNS = 0.9, 0.6
-MAX_CONDITIONS, MAX_KINDS = 3, 12
-SAMPLED_MEMBERS, SAMPLED_OTHERS = 1500, 6000
+COVERS = 0.9
+OWNS = 0.6
+MAX_CONDITIONS = 3
+MAX_KINDS = 12
+SAMPLED_MEMBERS = 1500
+SAMPLED_OTHERS = 6000
 # A list is drawn on another day than the data, so these shares of its members may fall short of a threshold.
 STRAYS = (0, 0.02, 0.05, 0.09)
 # What a window, and a further condition, must add to the F1 score.
-WINDOW_GAIN, CONDITION_GAIN = 0.003, 0.03
+WINDOW_GAIN = 0.003
+CONDITION_GAIN = 0.03
 USUAL_WINDOWS = (7, 14, 30, 60, 90, 180, 365, 730)
 # A random seed would hold all of an item's users less often than this.
 CHANCE = 1e-5

@@ -48,7 +48,8 @@ class Column:
     alone: bool = False
 
     def read_as(self, kind: str) -> Reading:
-        cells, people = self.cells, self.people
+        cells = self.cells
+        people = self.people
         if kind == "e-mail":
             # A pasted list may mix in ids.
             values = contacts.parse_emails(cells)

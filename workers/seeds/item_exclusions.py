@@ -29,7 +29,8 @@ def find_buyers_and_blockers(out: Path, given: BuyersInput) -> BuyersResult:
 
     items = items_called(records, given.item)
     alike = _sharing_an_attribute(records, items)
-    event, is_the_item = pl.col("event"), pl.col("item_id").is_in(items.implode())
+    event = pl.col("event")
+    is_the_item = pl.col("item_id").is_in(items.implode())
     lifts = event.is_in(UNBLOCKS) | event.str.starts_with("unblock_")
     blocks_or_lifts = lifts | event.is_in(BLOCKS) | event.str.starts_with("block_")
     attribute = event.str.extract(r"^(?:un)?block_(.+)$")

@@ -64,7 +64,8 @@ def refuse_if_nobody(name: str, match: Match) -> None:
 
 def find_list(file: Path, identity: Path, roles: list[str] | None = None) -> Match:
     with ThreadPoolExecutor(1) as aside:
-        people, sheets = aside.submit(People, identity), read_sheets(file, limits.SEED)
+        people = aside.submit(People, identity)
+        sheets = read_sheets(file, limits.SEED)
     matches = [match_sheet(sheet, people.result(), roles) for sheet in sheets]
     if len(useful := [match for match in matches if match.people.height]) > 1:
         names = " and ".join(match.sheet for match in useful[:2])
@@ -103,10 +104,12 @@ def match_sheet(sheet: Sheet, people: People, stated: list[str] | None = None) -
     cells, chosen = _read_people(headers, cells, roles, bool(stated), people)
     roles |= {reading.position: reading.kind for reading in chosen}
 
-    found, matched_by = pl.DataFrame(schema={"row": pl.UInt32, "key": pl.UInt32}), {}
+    found = pl.DataFrame(schema={"row": pl.UInt32, "key": pl.UInt32})
+    matched_by = {}
     for reading in chosen:
         more = reading.found.join(found, on="row", how="anti")
-        found, matched_by[reading.position] = pl.concat([found, more]), more["row"].n_unique()
+        found = pl.concat([found, more])
+        matched_by[reading.position] = more["row"].n_unique()
     measured = {role: position for position, role in roles.items() if role in MEASURES}
     measures = {role: read_measure(role, cells[:, i], sheet.separator) for role, i in measured.items()}
     matched = per_person(found, cells, measures)

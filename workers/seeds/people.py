@@ -60,7 +60,8 @@ class People:
 
     @cached_property
     def hashes(self) -> pl.DataFrame:
-        emails, phones = self.emails, self.phones
+        emails = self.emails
+        phones = self.phones
         plain = pl.concat(
             [
                 *(emails, emails.with_columns(contacts.gmail_canonical(emails["value"]))),

@@ -18,7 +18,8 @@ from workers.seeds.records import Records
 from workers.seeds.stages import APPLY_RULE, PeopleResult, RuleInput
 from workers.universe.period import period_of_version
 
-MAX_CHOICES, ENOUGH_FANS = 500, 30
+MAX_CHOICES = 500
+ENOUGH_FANS = 30
 
 
 @dataclass
@@ -43,7 +44,8 @@ def _fields(block: str, fields: Sequence[str] | pl.Series) -> pl.DataFrame:
 
 def _purchases(records: Records, days: int | None) -> pl.LazyFrame:
     """Purchases with a `sign` of one and refunds with minus one. Days count back from the universe's last day."""
-    events, columns = records["events"], records.columns("events")
+    events = records["events"]
+    columns = records.columns("events")
     if days:
         period = period_of_version(records.version)
         if not period or "timestamp" not in columns:
@@ -118,7 +120,8 @@ def clickers(records: Records, item: str) -> Picked:
 
 def fans(records: Records, item: str) -> Picked:
     """Whoever showed interest in it. While those are few, the fans of the items most like it join them."""
-    items, logs = items_called(records, item), []
+    items = items_called(records, item)
+    logs = []
     if columns := records.columns("events"):
         logs.append(
             records["events"].filter(event_weight(columns, records.event_weights) > 0).select("user_id", "item_id")

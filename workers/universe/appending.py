@@ -55,7 +55,8 @@ def _with_keys(events: pl.DataFrame) -> pl.DataFrame:
 
 def _events(earlier: pl.DataFrame, new: pl.DataFrame, digests: list[str] | None) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The earlier rows that stay, and the new ones that are new."""
-    old, arriving = _with_keys(earlier), _with_keys(new)
+    old = _with_keys(earlier)
+    arriving = _with_keys(new)
     old = _without_orders_of(old, arriving)
     has_order = pl.col("order_id").is_not_null()
     compared = [name for name in new.columns if name in earlier.columns and name != "order_id"]
@@ -76,7 +77,8 @@ def _without_orders_of(old: pl.DataFrame, arriving: pl.DataFrame) -> pl.DataFram
     """An order that is exported again may have been edited or refunded since, or have another customer's name on it."""
     if not old["order_id"].count() or not arriving["order_id"].count():
         return old
-    loaded, again = _orders(old), _orders(arriving)
+    loaded = _orders(old)
+    again = _orders(arriving)
     # A refund that was loaded alone stays until its order comes with one.
     replaced = _found_again(loaded, again.filter("has_sale")).filter(pl.col("has_sale") | pl.col("has_refund_right"))
     replaced = pl.concat([replaced.select(ORDER), _moved(loaded, again)])
@@ -137,7 +139,8 @@ def _with_each_refund_once(
     changed = _refund_totals(events).join(_refund_totals(earlier), on=[*order, "value"], how="anti")
     lines = events.with_row_index("row").join(changed.join(in_both, on=order, how="semi"), on=order, how="semi")
     lines = lines.with_columns(purchase_sign(events.columns))
-    is_sale, is_refund = pl.col("sign") == 1, pl.col("sign") == -1
+    is_sale = pl.col("sign") == 1
+    is_refund = pl.col("sign") == -1
     # A refund that was read from a status has the time of its purchase.
     is_implied = is_refund & (pl.col("timestamp") == pl.col("timestamp").filter(is_sale).min().over(order))
     lines = lines.with_columns(is_implied=is_implied.fill_null(False))

@@ -25,7 +25,8 @@ CODE = re.compile(r"(^|_)(id|uid|uuid|code|zip|zipcode|postcode|postal|sku)$")
 NO_VALUE = ["na", "none", "-", "–", "?", "unknown", "#value!", "#div/0!"]
 # A column is numbers, or dates, when at least this share of its cells reads as such.
 MOSTLY = 0.9
-CONSTANT, UNIQUE = "it is the same in every row", "it is unique to each user"
+CONSTANT = "it is the same in every row"
+UNIQUE = "it is unique to each user"
 
 
 def type_extras(table: Table, earlier: pl.Schema, before: Summary | None) -> None:

@@ -15,7 +15,9 @@ from workers.reading.schema import TABLES
 from workers.universe.period import period_of_version
 from workers.universe.version import earlier_rows, shrinkage
 
-UNRELATED, SMALLER, ROLLING = "unrelated", "smaller", "rolling"
+UNRELATED = "unrelated"
+SMALLER = "smaller"
+ROLLING = "rolling"
 
 
 def doubt_unrelated(version: Path, customers: Path, summary: Summary, recipe: Recipe, loaded: set[str]) -> list[Doubt]:

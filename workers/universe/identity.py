@@ -16,7 +16,8 @@ from workers.universe.persons import crowded_ids
 from workers.universe.refusals import LEDGER, LISTED, LONG_AGO, UNRECORDED, entries
 from workers.universe.standing import Standing, settle
 
-IDENTITY, FORGOTTEN = "identity.parquet", "forgotten.parquet"
+IDENTITY = "identity.parquet"
+FORGOTTEN = "forgotten.parquet"
 SCHEMA = pl.Schema(
     {
         **DETAILS,

@@ -10,9 +10,13 @@ import polars as pl
 
 from workers.reading.contacts import CALLING_CODES, gmail_canonical
 
-ID, EMAIL, PHONE, HASH = "id", "e-mail", "phone", "hash"
+ID = "id"
+EMAIL = "e-mail"
+PHONE = "phone"
+HASH = "hash"
 # A Gmail address without its dots and +suffix, and a phone without its country.
-MAILBOX, LOCAL_PHONE = "mailbox", "local phone"
+MAILBOX = "mailbox"
+LOCAL_PHONE = "local phone"
 # A former id or e-mail as `Identity.forgotten` would hold it.
 IF_FORGOTTEN = "if forgotten"
 CONTACTS = (EMAIL, MAILBOX, PHONE)

@@ -19,7 +19,8 @@ ADDRESS = rf"(?:{LETTER}|[.+-])+@(?:{LETTER}|-)+(?:\.(?:{LETTER}|-)+)+"
 DIGITS = r"\+?\(?\d(?:[ \u00a0().\-/‑–]{0,3}\d){6,}"
 # A shorter id, such as 7, would be found in text that has nothing to do with its owner.
 MIN_TELLING = 5
-MIN_DIGITS, MAX_DIGITS = 7, 15
+MIN_DIGITS = 7
+MAX_DIGITS = 15
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,9 @@ LEDGER = pl.Schema(
     {"holder": pl.UInt64(), **{name: dtype for name, dtype in ANSWERS.items() if name != "user_id"}, "since": MOMENT}
 )
 # The roles of entries that no column made. Releases up to 0.2 did not record why or when someone was opted out.
-LISTED, FORGOTTEN, UNRECORDED = "an uploaded list", "forgotten", "an earlier load"
+LISTED = "an uploaded list"
+FORGOTTEN = "forgotten"
+UNRECORDED = "an earlier load"
 LONG_AGO = datetime(1970, 1, 1)
 # A yes under such a header is about marketing, and not about a survey or the like.
 ABOUT_MARKETING = r"marketing|mail|newsletter|subscri|opt_?(in|out)|status|^consent$"

@@ -112,7 +112,8 @@ def shrinkage(before: Summary, after: Summary) -> list[str]:
 
 
 def _write_table(out: Path, table: Table) -> Summary:
-    rows, columns = table.rows, TABLES[table.name].user_columns
+    rows = table.rows
+    columns = TABLES[table.name].user_columns
     # One order for any order of the file, so that the same data has the same digest.
     known = [column for column in TABLES[table.name].kinds if column in rows.columns]
     rows = rows.select(*known, *sorted(set(rows.columns) - set(known)))

@@ -91,7 +91,8 @@ def token_deleted(instance: Token, **signal: Any) -> None:
 def _changes(before: Account | Team, after: Account | Team, labels: dict[str, str]) -> list[str]:
     changes = []
     for field, label in labels.items():
-        old, new = getattr(before, field), getattr(after, field)
+        old = getattr(before, field)
+        new = getattr(after, field)
         if old != new:
             changes.append(f"{label}: {_in_words(old)} → {_in_words(new)}")
     return changes

@@ -57,7 +57,8 @@ class Attempt:
         self._watcher = watcher
         self._stop = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
-        self._stage, self.progress = "", 0.0
+        self._stage = ""
+        self.progress = 0.0
         self._curve: list[Point] = []
 
     def __enter__(self) -> Self:
@@ -200,7 +201,8 @@ class Attempt:
             self.job.cancel_parts()
 
     def show(self, stage: str, progress: float) -> None:
-        self._stage, self.progress = stage, progress
+        self._stage = stage
+        self.progress = progress
         if self._watcher:
             self._watcher(stage, progress)
 

@@ -98,7 +98,8 @@ def run_in_subprocess(
             raise BadInput(refusals[0])
         if child.returncode:
             output.seek(0)
-            said, killed = output.read()[-20_000:], child.returncode == -signal.SIGKILL
+            said = output.read()[-20_000:]
+            killed = child.returncode == -signal.SIGKILL
             cause = "was killed, most likely for want of memory" if killed else shortage(said) or "crashed"
             # With the disk full, not even the error may have been written.
             cause = "ran out of disk space" if shutil.disk_usage(out).free < 2**20 else cause

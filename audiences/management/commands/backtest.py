@@ -26,7 +26,8 @@ class Command(ForegroundCommand):
             raise BadInput(f"“{after}” is not a date. Write it as YYYY-MM-DD.") from None
         if report:
             check_writable(report, inputs=[seed])
-        title, arguments = f"Backtest of {seed.stem}", {"name": seed.stem[:100], "after": after}
+        title = f"Backtest of {seed.stem}"
+        arguments = {"name": seed.stem[:100], "after": after}
         job = run_now(kind_of_backtest(after), title, universe_named(name), {"seed": seed}, **arguments)
         backtest = Backtest.objects.get(job=job)
         if report:

@@ -35,7 +35,8 @@ class Command(ForegroundCommand):
     def handle(self, *, name: str, size: str, out: Path, report: Path | None, method: str, **options: Any) -> None:
         # Loaded while the seed is matched, which mostly waits for the identity table.
         threading.Thread(target=EXPAND.function).start()
-        wanted, paths = Size.parse(size), {role: options[role] for role in ("seed", "exclude", "unlike")}
+        wanted = Size.parse(size)
+        paths = {role: options[role] for role in ("seed", "exclude", "unlike")}
         check_writable(out, inputs=paths.values())
         if report:
             check_writable(report, inputs=[out, *paths.values()])
@@ -53,7 +54,8 @@ class Command(ForegroundCommand):
 
 
 def tell(audience: Audience) -> None:
-    made, report = audience.folder.summary, audience.stored_report()
+    made = audience.folder.summary
+    report = audience.stored_report()
     tell_matches({"Seed": audience.seed_match, "Excluded": made["exclude_match"], "Unlike": made["unlike_match"]})
     if report["forecast"]:
         print(f"Replayed: its members {report['forecast']['definition'] or 'joined on the dates in the file'}")

@@ -16,7 +16,8 @@ from audiences.upkeep.backups.records import copy_records, records_file
 from workers.core.errors import BadInput
 from workers.core.manifest import Summary, write_manifest
 
-RECORDS, FILES = "records.sqlite3", "files"
+RECORDS = "records.sqlite3"
+FILES = "files"
 
 
 def back_up(folder: Path) -> Summary:

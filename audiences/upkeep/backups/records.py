@@ -41,7 +41,8 @@ def records_file(path: Path) -> Iterator[str]:
 def copy_records(source: str, target: str) -> None:
     """In place of the target's own. The caller holds a transaction, at whose end references are checked."""
     every: list[Any] = list(apps.get_app_config("audiences").get_models(include_auto_created=True))
-    models, database = [model for model in every if model not in LEFT_OUT], connections[target]
+    models = [model for model in every if model not in LEFT_OUT]
+    database = connections[target]
     # Sessions and the admin's log name accounts by number, and the numbers are about to change hands.
     for model in [apps.get_model("sessions.Session"), apps.get_model("admin.LogEntry"), *LEFT_OUT[3:], *models]:
         with database.cursor() as cursor:

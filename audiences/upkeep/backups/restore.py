@@ -71,7 +71,8 @@ def _check(backup: Path, replace: bool, later: Sequence[Path]) -> None:
     for folder in (backup, *later):
         if not (folder / LEDGER).is_dir() or (folder == backup and not (folder / MANIFEST).exists()):
             raise BadInput(f"{folder} is not a whole backup. Name a folder that `lookalike backup` finished.")
-    files, written = [path for path in (backup / FILES).rglob("*") if path.is_file()], read_manifest(backup)
+    files = [path for path in (backup / FILES).rglob("*") if path.is_file()]
+    written = read_manifest(backup)
     if (len(files), sum(path.stat().st_size for path in files)) != (written["files"], written["bytes"]):
         raise BadInput(f"Files of {backup} have gone or changed since it was written. Nothing was restored.")
     if Universe.objects.exists() and not replace:
@@ -115,7 +116,8 @@ def _erase_again(universe: Universe, ledgers: list[Path], scratch: Path, made_at
     if marks.height == read_marks([own]).height:
         return 0
     marks.write_parquet(file := scratch / "marks.parquet")
-    erasure, out = Erasure(universe), Path(tempfile.mkdtemp(dir=scratch))
+    erasure = Erasure(universe)
+    out = Path(tempfile.mkdtemp(dir=scratch))
     erased = ERASE_MARKED.run(out, EraseMarkedInput(erasure.holdings(), marks=file))
     erasure.store(out, Folder.store)
     erasure.apply(made_at)

@@ -16,7 +16,8 @@ from workers.reading.layout import counted
 
 @again_if_overtaken
 def opt_out(attempt: Attempt) -> None:
-    universe, reverse = attempt.job.universe, attempt.job.arguments["reverse"]
+    universe = attempt.job.universe
+    reverse = attempt.job.arguments["reverse"]
     assert universe
     given = OptOutInput(attempt.required_file("people"), universe.identity.location, reverse)
     output = attempt.run(APPLY_OPT_OUTS, given, until=1)

@@ -33,7 +33,9 @@ class ScheduleForm(forms.Form):
     mode = forms.ChoiceField(label="What to do with it", choices=MODES, initial="keep")
 
     def __init__(self, account: Account, universe: Universe, **options: Any) -> None:
-        self.account, self.universe, self.current = account, universe, Schedule.objects.filter(universe=universe)
+        self.account = account
+        self.universe = universe
+        self.current = Schedule.objects.filter(universe=universe)
         super().__init__(initial=dict(self.current.values().first() or {}), **options)
         if not account.is_admin:
             del self.fields["source"], self.fields["mode"]

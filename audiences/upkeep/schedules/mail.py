@@ -46,7 +46,8 @@ def _claim(notice: Notice) -> bool:
 
 
 def _try_to_send(notice: Notice) -> None:
-    job, account = notice.job, notice.account
+    job = notice.job
+    account = notice.account
     # Since the first try, the job may have been retried, or the reader's rights changed.
     is_put_right = job.is_active or job.status == Job.Status.DONE
     if not is_put_right and account.email and _may_know(account, job):

@@ -31,7 +31,8 @@ def start_due() -> None:
 
 
 def _start(schedule: Schedule) -> None:
-    universe, account = schedule.universe, schedule.account
+    universe = schedule.universe
+    account = schedule.account
     if universe.jobs.filter(notify=True, status__in=Job.ACTIVE).exists():
         return
     if not (

@@ -16,14 +16,17 @@ def sub_groups(space: Space, rows: Array) -> list[Array]:
     """The seed's rows in its clearest split, or nothing if it is of one kind."""
     vectors = space.vectors[rows]
     sample = spaced(vectors, 600)
-    distances, best, split = 1 - sample @ sample.T, MIN_SILHOUETTE, None
+    distances = 1 - sample @ sample.T
+    best = MIN_SILHOUETTE
+    split = None
     # A few clusters differ in a few directions, and are found in those many times faster.
     directions = factors(sample, 4 * MAX_GROUPS, rounds=2)[0]
     for count in range(2, min(MAX_GROUPS, len(sample) // MIN_GROUP) + 1):
         centres = _cluster(sample @ directions, count) @ directions.T
         labels = (sample @ centres.T).argmax(axis=1)
         if np.bincount(labels, minlength=count).min() >= MIN_GROUP and (fit := _silhouette(distances, labels)) > best:
-            best, split = fit, centres
+            best = fit
+            split = centres
     if split is None:
         return []
     labels = (vectors @ split.T).argmax(axis=1)
@@ -32,7 +35,8 @@ def sub_groups(space: Space, rows: Array) -> list[Array]:
 
 def _cluster(vectors: Array, count: int) -> Array:
     """Spherical k-means: the centres of the best of a few starts."""
-    rng, tries = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    tries = []
     for _ in range(4):
         centres = vectors[rng.choice(len(vectors), count, replace=False)]
         for _ in range(10):
@@ -44,7 +48,8 @@ def _cluster(vectors: Array, count: int) -> Array:
 def _silhouette(distances: Array, labels: Array) -> float:
     members = np.eye(labels.max() + 1)[labels]
     means = distances @ members / (members.sum(axis=0) - members)
-    own, nearest = means[members == 1], np.where(members == 1, np.inf, means).min(axis=1)
+    own = means[members == 1]
+    nearest = np.where(members == 1, np.inf, means).min(axis=1)
     return float(((nearest - own) / np.maximum(np.maximum(own, nearest), 1e-9)).mean())
 
 
@@ -66,7 +71,8 @@ def communities(space: Space, rows: Array) -> list[Array]:
 
 def _largest_part(links: Sparse) -> int:
     """Of the connected ones, as far as a few steps show. It spares most seeds the slow import of networkx."""
-    (source, target), part = links.nonzero(), np.arange(links.shape[0])
+    (source, target) = links.nonzero()
+    part = np.arange(links.shape[0])
     for _ in range(MIN_GROUP):
         np.minimum.at(part, source, part[target])
     return int(np.bincount(part).max())

@@ -123,7 +123,8 @@ def _contributions(expansion: Expansion) -> list[Summary]:
 
 def _map(expansion: Expansion, ranking: Ranking, listing: Listing) -> dict[str, list[list[float]]]:
     """Unnamed dots: likeness to the seed across, and the main way in which its members differ upward."""
-    space, examples = expansion.space, expansion.examples
+    space = expansion.space
+    examples = expansion.examples
 
     def some(rows: Array) -> Array:
         rows = rows[space.has_data[rows]]
@@ -142,14 +143,16 @@ def _map(expansion: Expansion, ranking: Ranking, listing: Listing) -> dict[str, 
     across["seed"] = np.quantile(ordinary, 1 - examples.reach(ranking.held_out).places[:DOTS])
     points = {name: np.column_stack([across[name], space.vectors[rows] @ difference]) for name, rows in dots.items()}
     everything = np.vstack(list(points.values()))
-    low, span = everything.min(axis=0), np.maximum(np.ptp(everything, axis=0), 1e-9)
+    low = everything.min(axis=0)
+    span = np.maximum(np.ptp(everything, axis=0), 1e-9)
     return {name: ((xy - low) / span).round(3).tolist() for name, xy in points.items()}
 
 
 def _write_groups(
     out: Path, expansion: Expansion, seed: Array, groups: dict[str, list[Array]], policy: Policy
 ) -> list[Summary]:
-    space, members = expansion.space, []
+    space = expansion.space
+    members = []
     described: list[Summary] = []
     for kind, rows in ((kind, rows) for kind, found in groups.items() for rows in found):
         # Against the rest of the seed where that tells something, since it is how the groups differ.

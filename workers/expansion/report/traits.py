@@ -12,9 +12,11 @@ from workers.reading.limits import MIN_GROUP
 from workers.universe.sensitive.detection import judge_items
 from workers.universe.sensitive.policy import Policy
 
-MIN_LIFT, MIN_SURPRISE = 1.25, 3.5
+MIN_LIFT = 1.25
+MIN_SURPRISE = 3.5
 SECTIONS = {"category": "traits", "band": "traits", "label": "labels", "word": "words", "item": "items"}
-PER_SECTION, REASONS = 6, 3
+PER_SECTION = 6
+REASONS = 3
 
 
 def standing_out(space: Space, rows: Array, policy: Policy, among: Array | None = None) -> pl.DataFrame:
@@ -25,7 +27,8 @@ def standing_out(space: Space, rows: Array, policy: Policy, among: Array | None 
     everyone, population = (
         (space.holders, space.has_data.sum()) if among is None else (holders(space.inputs[among]), len(among))
     )
-    share, usual = pl.col("count") / len(rows), pl.col("everyone") / population
+    share = pl.col("count") / len(rows)
+    usual = pl.col("everyone") / population
     counts = holders(space.inputs[rows])
     # Those who buy the most have more of every item, so an item is worth naming only beyond that.
     items = space.where(pl.col("kind") == "item")
@@ -78,7 +81,9 @@ def describe_traits(space: Space, traits: pl.DataFrame, audience: Array) -> list
 
 def reasons(space: Space, traits: pl.DataFrame, rows: Array, in_seed: Array) -> list[list[str]]:
     """For each of these users, the most telling things that they share with the seed, of different kinds first."""
-    found, inputs, named = [], space.inputs[rows], traits.select("column", "section", "name").rows()
+    found = []
+    inputs = space.inputs[rows]
+    named = traits.select("column", "section", "name").rows()
     for place, row in enumerate(rows.tolist()):
         has = set(inputs.indices[inputs.indptr[place] : inputs.indptr[place + 1]].tolist())
         own = [(section, name) for column, section, name in named if column in has]

@@ -52,7 +52,8 @@ def _may_be_cents(proposal: Proposal, header: str) -> bool:
     source = proposal.source
     amounts = source.sample(header).cast(float).abs().sort()
     median = amounts[len(amounts) // 2]
-    currency, time = proposal.column("currency"), proposal.column("time")
+    currency = proposal.column("currency")
+    time = proposal.column("time")
     codes = set(source.sample(currency)) if currency else set()
     lower = {code.lower() for code in codes}
     if lower and lower <= set(WITHOUT_CENTS):

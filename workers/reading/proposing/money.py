@@ -131,7 +131,8 @@ def _unit_prices(frame: pl.DataFrame, line: pl.Expr, quantity: pl.Expr | None = 
 
 def _check_quantities(proposal: Proposal, figures: Figures) -> None:
     """A "price" that grows with the quantity is a line's total, and an "amount" that does not is a unit's price."""
-    price, amount = proposal.column("price"), proposal.column("amount")
+    price = proposal.column("price")
+    amount = proposal.column("amount")
     if bool(price) == bool(amount) or not proposal.column("quantity") or proposal.column("total"):
         return
     frame = figures.frame().drop_nulls("item")
@@ -148,7 +149,8 @@ def _check_quantities(proposal: Proposal, figures: Figures) -> None:
 
 def _check_total(proposal: Proposal, figures: Figures) -> None:
     """A total is what was paid. It is trusted if nothing else says otherwise, or if the rest adds up to it."""
-    total, subtotal = proposal.column("total"), proposal.column("subtotal")
+    total = proposal.column("total")
+    subtotal = proposal.column("subtotal")
     has_lines = bool(proposal.column("price") or proposal.column("amount"))
     if not total:
         if subtotal and (discounts := _discounts(proposal, figures)):

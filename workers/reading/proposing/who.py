@@ -16,7 +16,8 @@ from workers.reading.words import has_words, header_rank
 
 OF_PEOPLE = ("users", REFUSALS)
 # Fewer shared ids than this, or a smaller share of them, may be shared by chance.
-MIN_SHARED, SHARED_SHARE = 5, 0.5
+MIN_SHARED = 5
+SHARED_SHARE = 0.5
 
 
 def propose_who(proposal: Proposal) -> None:
@@ -174,7 +175,8 @@ def are_same_ids(ours: pl.DataFrame, theirs: pl.DataFrame) -> bool:
 
 def doubt_shared_ids(proposal: Proposal) -> None:
     """Under a company's id, its contacts would become one user."""
-    header, email = proposal.column("customer"), proposal.column("email")
+    header = proposal.column("customer")
+    email = proposal.column("email")
     if proposal.table != "users" or not header or not email or header_rank("customer", header) == 0:
         return
     pairs = proposal.rows.select(header, email).head(CHECKED_ROWS).drop_nulls().unique()

@@ -16,7 +16,8 @@ from workers.encoders.block import bag
 from workers.recommendations.answers import Answer, spread, strongest
 from workers.recommendations.ground import Ground, Visitor
 
-FAVOURITES, ITEMS_PER_ATTRIBUTE = 40, 500
+FAVOURITES = 40
+ITEMS_PER_ATTRIBUTE = 500
 
 
 def fit(out: Path, ground: Ground) -> Summary:
@@ -39,7 +40,8 @@ def fit(out: Path, ground: Ground) -> Summary:
 
 class Sources:
     def __init__(self, folder: Path, ground: Ground) -> None:
-        self.has, self.had_by = load_sparse(folder, "has"), load_sparse(folder, "had_by")
+        self.has = load_sparse(folder, "has")
+        self.had_by = load_sparse(folder, "had_by")
 
     def ask(self, visitor: Visitor) -> dict[str, Answer]:
         taste = spread(self.has, visitor.items, visitor.weights)

@@ -12,7 +12,8 @@ from workers.core.parallel import spans
 from workers.recommendations.answers import Answer, highest, spread, strongest
 from workers.recommendations.ground import Ground, Visitor
 
-NEIGHBOURS, WEIGHTS = 100, 300
+NEIGHBOURS = 100
+WEIGHTS = 300
 # Regression inverts a matrix of this side.
 MOST_LIKED = 5000
 
@@ -27,7 +28,8 @@ def _neighbours(likes: Sparse) -> Sparse:
     # Someone who likes everything says little about any pair, and a rare item's cosine is mostly luck.
     weighted = scale_rows(likes, 1 / np.sqrt(np.log2(2 + np.diff(likes.indptr))))
     weighted.data /= np.sqrt(holders(likes) + 3, dtype=np.float32)[weighted.indices]
-    by_item, found = weighted.T.tocsr(), []
+    by_item = weighted.T.tocsr()
+    found = []
     for span in spans(likes.shape[1], 2000):
         together = (by_item[span] @ weighted).tocsr()
         together.data[together.indices == np.repeat(np.arange(span.start, span.stop), np.diff(together.indptr))] = 0
@@ -48,7 +50,8 @@ def _regression(likes: Sparse) -> Sparse:
 
 class Sources:
     def __init__(self, folder: Path, ground: Ground) -> None:
-        self.neighbours, self.regression = load_sparse(folder, "neighbours"), load_sparse(folder, "regression")
+        self.neighbours = load_sparse(folder, "neighbours")
+        self.regression = load_sparse(folder, "regression")
 
     def ask(self, visitor: Visitor) -> dict[str, Answer]:
         fading = 0.85 ** np.arange(len(visitor.lately))

@@ -10,7 +10,8 @@ from workers.core.matrices import unit_rows
 from workers.recommendations.answers import Answer, Index, spread
 from workers.recommendations.ground import Ground, Visitor
 
-NEIGHBOURS, WIDTH = 40, 96
+NEIGHBOURS = 40
+WIDTH = 96
 
 
 def fit(out: Path, ground: Ground) -> Summary:
@@ -29,7 +30,8 @@ def fit(out: Path, ground: Ground) -> Summary:
 
 class Sources:
     def __init__(self, folder: Path, ground: Ground) -> None:
-        self.nearest, self.likes = load_array(folder, "lookalikes"), ground.likes
+        self.nearest = load_array(folder, "lookalikes")
+        self.likes = ground.likes
         self.weights = 1 / np.sqrt(5 + np.diff(self.likes.indptr))
 
     def ask(self, visitor: Visitor) -> dict[str, Answer]:

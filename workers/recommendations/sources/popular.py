@@ -26,7 +26,8 @@ def faded_likes(ground: Ground, half_life: float) -> Array:
 
 class Popular(Scored):
     def __init__(self, values: Array) -> None:
-        self.values, self.order = values, np.argsort(-values, kind="stable")
+        self.values = values
+        self.order = np.argsort(-values, kind="stable")
 
     def best(self, count: int, allowed: Array) -> Array:
         return self.order[allowed[self.order]][:count]

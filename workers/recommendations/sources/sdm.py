@@ -19,8 +19,12 @@ from workers.core.matrices import Array
 from workers.recommendations.answers import Answer, Index, Near
 from workers.recommendations.ground import Ground, Visitor
 
-SHORT, LONG = 6, 40
-BATCH, MIN_STEPS, MAX_STEPS, RATE = 256, 150, 1500, 1e-2
+SHORT = 6
+LONG = 40
+BATCH = 256
+MIN_STEPS = 150
+MAX_STEPS = 1500
+RATE = 1e-2
 
 
 class Sdm(nn.Module):
@@ -28,7 +32,8 @@ class Sdm(nn.Module):
         super().__init__()
         self.items = nn.Embedding(items, TOKEN, padding_idx=0, sparse=True)
         nn.init.normal_(self.items.weight[1:], std=0.05)
-        self.lstm, self.attention = nn.LSTM(TOKEN, TOKEN, batch_first=True), SelfAttention()
+        self.lstm = nn.LSTM(TOKEN, TOKEN, batch_first=True)
+        self.attention = SelfAttention()
         self.queries = nn.Linear(TOKEN, 2 * TOKEN)
         self.long = nn.Linear(TOKEN, TOKEN)
         self.gate = nn.Linear(2 * TOKEN, TOKEN)
@@ -36,11 +41,13 @@ class Sdm(nn.Module):
 
     def forward(self, history: Tensor) -> Tensor:
         """From (users, short + long) items, the latest first and then zeros, to (3, users, token)."""
-        tokens, filled = self.items(history), history > 0
+        tokens = self.items(history)
+        filled = history > 0
         # The paper's user profile, which here is the mean of what they liked.
         profile = pool(filled / filled.sum(dim=1, keepdim=True).clamp(min=1), tokens)
         for_short, for_long = self.queries(profile).chunk(2, dim=1)
-        latest, recent = tokens[:, :SHORT].flip(1), filled[:, :SHORT].flip(1)
+        latest = tokens[:, :SHORT].flip(1)
+        recent = filled[:, :SHORT].flip(1)
         states = self.attention(self.lstm(latest)[0] + latest, recent[:, None])
         short = self.short(pool(softmax_over(dots(for_short, states), recent), states) + states[:, -1])
         older = filled & ((torch.arange(SHORT + LONG, device=history.device) >= SHORT) | ~filled[:, SHORT, None])
@@ -51,8 +58,11 @@ class Sdm(nn.Module):
 
 def fit(out: Path, ground: Ground) -> Summary:
     torch.manual_seed(0)
-    rng, device, liked = np.random.default_rng(0), best_device(), ground.liked
-    network, starts = Sdm(ground.size).to(device), np.searchsorted(liked.user, liked.user)
+    rng = np.random.default_rng(0)
+    device = best_device()
+    liked = ground.liked
+    network = Sdm(ground.size).to(device)
+    starts = np.searchsorted(liked.user, liked.user)
     stops = np.searchsorted(liked.user, liked.user, "right")
     places = np.flatnonzero(np.arange(len(liked)) > starts)
     dense = [weights for name, weights in network.named_parameters() if not name.startswith("items")]

@@ -13,12 +13,17 @@ from workers.encoders.walks import walk
 from workers.recommendations.answers import Answer, Index, Near
 from workers.recommendations.ground import Ground, Visitor
 
-REACH, MIN_TOGETHER = 8, 2
-WIDTH, LENGTH, WALKS, MAX_STEPS = 48, 10, 30, 4_000_000
+REACH = 8
+MIN_TOGETHER = 2
+WIDTH = 48
+LENGTH = 10
+WALKS = 30
+MAX_STEPS = 4_000_000
 
 
 def _graph(ground: Ground) -> Sparse:
-    user, item = ground.liked.user, ground.liked.item
+    user = ground.liked.user
+    item = ground.liked.item
     graph = sp.csr_array((ground.size, ground.size), dtype=np.float32)
     for apart in range(1, REACH + 1):
         pairs = np.flatnonzero((user[apart:] == user[:-apart]) & (item[apart:] != item[:-apart]))
@@ -32,7 +37,8 @@ def _graph(ground: Ground) -> Sparse:
 
 
 def fit(out: Path, ground: Ground) -> Summary:
-    graph, vectors = _graph(ground), np.zeros((ground.size, WIDTH), np.float32)
+    graph = _graph(ground)
+    vectors = np.zeros((ground.size, WIDTH), np.float32)
     if len(linked := np.flatnonzero(np.diff(graph.indptr))):
         walks = walk(graph, np.tile(linked, np.clip(MAX_STEPS // (LENGTH * len(linked)), 2, WALKS)), LENGTH, 1, 1)
         vectors[linked] = skip_gram(walks.ravel(), np.arange(0, walks.size + 1, LENGTH), ground.size, WIDTH, window=3)[

@@ -47,7 +47,8 @@ def withhold(tables: Tables, policy: Policy) -> tuple[dict[str, pl.LazyFrame], l
 
 
 def _without_names(tables: Tables, policy: Policy) -> tuple[dict[str, pl.LazyFrame], list[str]]:
-    usable, names = dict(tables), []
+    usable = dict(tables)
+    names = []
     for table in ("users", "items", "impressions"):
         if table in tables:
             columns = judge_columns(table, tables[table], policy).filter("withheld")["name"].to_list()
