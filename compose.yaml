@@ -1,4 +1,4 @@
-# The site, its workers, PostgreSQL, Redis and S3. docs/deployment.md says what goes in .env.
+# The site, its workers, PostgreSQL, Redis and S3. docs/reference/deployment.md says what goes in .env.
 x-lookalike: &lookalike
   build: .
   init: true

@@ -1,4 +1,4 @@
-"""Quality beside the peers, and what each block and scorer adds, as the tables on likeness in docs/quality.md.
+"""Quality beside the peers, and what each block and scorer adds, for the likeness tables in docs/reference/quality.md.
 
 usage: python benchmarks/quality.py FOLDER [NAME ...] [--home DIR]
 

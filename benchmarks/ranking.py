@@ -1,4 +1,4 @@
-"""Every click model, prediction model and the recommender beside their peers, as the tables of docs/quality.md.
+"""Every click model, prediction model and the recommender beside their peers, for docs/reference/quality.md.
 
 usage: python benchmarks/ranking.py clicks|intent|recommend BENCHMARK FOLDER
 

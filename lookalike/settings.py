@@ -1,4 +1,4 @@
-"""Settings, safe as they come. docs/running.md and docs/deployment.md list the environment variables."""
+"""Settings, safe as they come. docs/reference/running.md and deployment.md list the environment variables."""
 
 import hashlib
 import os

@@ -84,7 +84,7 @@ def test_the_manuals_curl_example_does_the_same(page, shop):
     expect(page.get_by_text("Measure Test")).to_be_visible()
 
     # The campaign runs between the manual's two halves.
-    _, before, after = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)
+    _, before, after = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/reference/api.md").read_text(), re.S)
     script = f"set -eo pipefail\n{before}\necho exported; read\n{after}"
     environment = {**shop.environment, "LOOKALIKE": shop.url, "TOKEN": token}
     with subprocess.Popen(

@@ -28,7 +28,7 @@ def test_mail_goes_to_its_schemes_port(tmp_path, url, port):
 
 
 def test_compose_passes_on_every_documented_variable():
-    docs = "".join((ROOT / "docs" / page).read_text() for page in ("running.md", "deployment.md"))
+    docs = "".join((ROOT / "docs/reference" / page).read_text() for page in ("running.md", "deployment.md"))
     for name in set(re.findall(r"\b(?:LOOKALIKE|AWS)_[A-Z0-9_]+", docs)) - {"LOOKALIKE_HOME"}:
         value = WORKER["environment"][name]
         assert value is None or value.startswith(f"${{{name}:"), name

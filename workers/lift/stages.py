@@ -34,7 +34,7 @@ class MeasureInput:
 
 
 class MeasureResult(TypedDict, total=False):
-    """Either a `question` about the file, or the result that docs/lift.md describes."""
+    """Either a `question` about the file, or the result that docs/reference/lift-tests.md describes."""
 
     question: Summary
     verdict: str

@@ -1,4 +1,4 @@
-"""How much a file may hold. docs/files.md states each of these."""
+"""How much a file may hold. docs/reference/files.md states each of these."""
 
 from dataclasses import dataclass
 

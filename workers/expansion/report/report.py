@@ -1,4 +1,4 @@
-"""Put an audience's report together. docs/report.md describes each field."""
+"""Put an audience's report together. docs/reference/report.md describes each field."""
 
 import shutil
 from pathlib import Path
