@@ -1,4 +1,4 @@
-"""How arrays lie on disk: as plain .npy files, which jobs map into memory and so share."""
+"""Arrays on disk. They are plain .npy files, so that jobs can memory-map them and share the pages."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,26 +11,26 @@ from numpy.typing import DTypeLike
 from workers.core.matrices import Array, Sparse
 from workers.core.parallel import in_threads, spans
 
-SCANNED_ROWS = 1024
+ROWS_PER_READ = 1024
+READS_PER_TASK = 64
 
 
 def load_array(folder: Path, name: str) -> Array:
+    """The array in `name`.npy, memory-mapped and read-only."""
     return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
 
 def widened(stored: Array) -> Array:
-    """As float32. numpy converts halves one by one; moving their bits into place is several times faster."""
-    if stored.dtype != np.float16:
-        return stored
-    bits = stored.view(np.int16).astype(np.int32)
-    bits <<= 13
-    bits &= ~0x70000000
-    return np.multiply(bits.view(np.float32), np.float32(2.0**112), out=bits.view(np.float32))
+    """The array as float32. Stored float16 is compact, but slow to compute with."""
+    return stored.astype(np.float32, copy=False)
 
 
 @contextmanager
 def appending(folder: Path, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> Iterator[Callable[[Array], object]]:
-    """Write an array some rows at a time. Through a memory map, a full disk would be a crash and not an error."""
+    """Yield a function that appends rows to `name`.npy. By the end, the rows must add up to `shape`.
+
+    It writes through a file and not a memory map, where a full disk would crash the process.
+    """
     with (folder / f"{name}.npy").open("wb") as file:
         header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
@@ -38,33 +38,50 @@ def appending(folder: Path, name: str, shape: tuple[int, ...], dtype: DTypeLike)
 
 
 def save_sparse(folder: Path, name: str, matrix: Sparse) -> None:
+    """Save a CSR matrix as one file for each of its arrays. Unlike scipy's .npz, these can be memory-mapped."""
     matrix.sort_indices()
-    # scipy often widens indices when it need not, and every reader would pay for it.
-    index = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
-    for piece, dtype in {"data": matrix.dtype, "indices": index, "indptr": index}.items():
-        np.save(folder / f"{name}.{piece}.npy", getattr(matrix, piece).astype(dtype, copy=False))
+    # scipy often uses 64-bit indices where 32 would do, and every reader would pay for them.
+    fits_32_bits = max(matrix.nnz, *matrix.shape) <= np.iinfo(np.int32).max
+    index_type = np.int32 if fits_32_bits else np.int64
+    np.save(folder / f"{name}.data.npy", matrix.data)
+    np.save(folder / f"{name}.indices.npy", matrix.indices.astype(index_type, copy=False))
+    np.save(folder / f"{name}.indptr.npy", matrix.indptr.astype(index_type, copy=False))
     np.save(folder / f"{name}.shape.npy", matrix.shape)
 
 
 def load_sparse(folder: Path, name: str) -> Sparse:
-    *pieces, shape = (load_array(folder, f"{name}.{piece}") for piece in ("data", "indices", "indptr", "shape"))
-    return sp.csr_array(tuple(pieces), shape=tuple(shape.tolist()), copy=False)
+    """The matrix that `save_sparse` saved, memory-mapped and read-only."""
+    data = load_array(folder, f"{name}.data")
+    indices = load_array(folder, f"{name}.indices")
+    indptr = load_array(folder, f"{name}.indptr")
+    shape = tuple(load_array(folder, f"{name}.shape").tolist())
+    return sp.csr_array((data, indices, indptr), shape=shape, copy=False)
 
 
-def scanned(array: Array, coefficients: Array) -> Array:
-    """`array @ coefficients` on all cores. A mapped file is read: mapping gigabytes for one look is dear."""
+def streamed_product(array: Array, coefficients: Array) -> Array:
+    """`array @ coefficients`, where `coefficients` is a vector.
+
+    A whole memory-mapped file is read in small pieces, on all cores. For a single pass over gigabytes, that costs
+    less than mapping every page.
+    """
     mapped = array.base
-    result = np.empty(len(array), np.float32)
-    if not isinstance(mapped, np.memmap) or mapped.shape != array.shape or not array.flags.c_contiguous:
+    if not isinstance(mapped, np.memmap):
         return array @ coefficients
+    is_whole_file = mapped.shape == array.shape and array.flags.c_contiguous
+    if not is_whole_file:
+        return array @ coefficients
+    result = np.empty(len(array), np.float32)
+    bytes_per_row = array.strides[0]
 
-    def scan(part: slice) -> None:
-        rows = np.empty((SCANNED_ROWS, array.shape[1]), array.dtype)
+    def multiply(rows: slice) -> None:
+        products = result[rows]
+        buffer = np.empty((ROWS_PER_READ, array.shape[1]), array.dtype)
         with open(str(mapped.filename), "rb") as file:
-            file.seek(mapped.offset + part.start * array.strides[0])
-            for span in spans(part.stop - part.start, SCANNED_ROWS):
-                file.readinto(piece := rows[: span.stop - span.start])  # type: ignore[arg-type]
-                result[part][span] = piece @ coefficients
+            file.seek(mapped.offset + rows.start * bytes_per_row)
+            for span in spans(len(products), ROWS_PER_READ):
+                piece = buffer[: span.stop - span.start]
+                file.readinto(piece.data)
+                products[span] = piece @ coefficients
 
-    in_threads(scan, spans(len(array), 64 * SCANNED_ROWS))
+    in_threads(multiply, spans(len(array), READS_PER_TASK * ROWS_PER_READ))
     return result

@@ -1,4 +1,4 @@
-"""The file, written last, that says a folder of results is whole and which format it has."""
+"""A result folder's manifest: its summary and format version. It is written last, so it marks the folder complete."""
 
 import json
 from collections.abc import Mapping
@@ -19,6 +19,7 @@ def write_manifest(folder: Path, summary: Mapping[str, object]) -> None:
 
 
 def read_manifest(folder: Path) -> Summary:
+    """The summary that `write_manifest` saved in this folder."""
     manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
     if manifest["format"] > FORMAT_VERSION:
         raise BadInput("A newer release of Lookalike wrote this result. Upgrade to open it.")

@@ -1,5 +1,6 @@
 """Array helpers that builds and expansions share."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,15 +12,29 @@ from workers.core.parallel import in_threads, spans
 
 Array = NDArray[Any]
 Sparse: TypeAlias = sp.csr_array
-# Rows enough to fit on: a few dense directions, and the long tail of a sparse matrix.
+# How many rows a model is fitted on. A sparse matrix needs more, so that its rare columns appear.
 DENSE_SAMPLE = 20_000
 SPARSE_SAMPLE = 250_000
+# How many rows a mean or a variance is taken from.
+STATISTICS_SAMPLE = 100_000
+# How many rows are processed at once.
 CHUNK = 32_768
+# The least that is divided by, so that a row of zeros stays zeros.
+EPSILON = 1e-12
+# A smaller spread is only rounding error, which must not be scaled up into a signal.
+MIN_SPREAD = 1e-5
+# Likewise for an eigenvalue, as a share of the largest.
+MIN_EIGENVALUE_SHARE = 1e-11
+# The extra directions that a randomised SVD carries, which make the wanted ones more accurate.
+OVERSAMPLING = 10
 
 
 def spaced(rows: Any, most: int = DENSE_SAMPLE) -> Any:
-    """An even sample of an array's or a matrix's rows. Users are in the order of a hash."""
-    return rows if rows.shape[0] <= most else rows[:: -(-rows.shape[0] // most)]
+    """At most `most` evenly spaced rows of an array or a matrix. Users are sorted by a hash, so the sample is fair."""
+    if rows.shape[0] <= most:
+        return rows
+    step = math.ceil(rows.shape[0] / most)
+    return rows[::step]
 
 
 def product(matrix: Sparse | Array, dense: Array) -> Array:
@@ -29,129 +44,191 @@ def product(matrix: Sparse | Array, dense: Array) -> Array:
     dense = np.ascontiguousarray(dense)
     result = np.empty((matrix.shape[0], *dense.shape[1:]), np.result_type(matrix.dtype, dense))
 
-    def fill(span: slice) -> None:
-        # Set after it is made, since scipy's constructor would copy a small view of a large array.
-        rows = sp.csr_array((span.stop - span.start, matrix.shape[1]))
-        ends = matrix.indptr[span.start : span.stop + 1]
-        rows.data = matrix.data[ends[0] : ends[-1]]
-        rows.indices = matrix.indices[ends[0] : ends[-1]]
-        rows.indptr = ends - ends[0]
-        result[span] = rows @ dense
+    def multiply(span: slice) -> None:
+        result[span] = _view_of_rows(matrix, span) @ dense
 
-    in_threads(fill, spans(matrix.shape[0], CHUNK))
+    in_threads(multiply, spans(matrix.shape[0], CHUNK))
     return result
 
 
+def _view_of_rows(matrix: Sparse, span: slice) -> Sparse:
+    """`matrix[span]` without copying its entries."""
+    indptr = matrix.indptr[span.start : span.stop + 1]
+    entries = slice(indptr[0], indptr[-1])
+    # The arrays are set afterwards, because scipy's constructor copies a small view of a large array.
+    view = sp.csr_array((span.stop - span.start, matrix.shape[1]))
+    view.data = matrix.data[entries]
+    view.indices = matrix.indices[entries]
+    view.indptr = indptr - indptr[0]
+    return view
+
+
 def tally(rows: Array, columns: Array, weights: Array | float, shape: tuple[int, int]) -> Sparse:
-    """A sparse matrix in which repeated cells add up."""
+    """A sparse matrix with each weight at its row and column. The weights of a repeated cell add up."""
     data = np.broadcast_to(np.asarray(weights, np.float32), len(rows))
     return sp.csr_array((data, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)
 
 
-def scale_rows(matrix: Sparse, factors: Array) -> Sparse:
-    data = matrix.data * np.repeat(factors.astype(np.float32), np.diff(matrix.indptr))
-    return sp.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+def with_values(matrix: Sparse, values: Array) -> Sparse:
+    """A matrix with other values in the same cells. It shares the index arrays of `matrix`."""
+    return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def unit_rows(vectors: Array) -> Array:
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    return (vectors / np.maximum(lengths, 1e-12)[:, None]).astype(np.float32, copy=False)
-
-
-def unit_sparse_rows(matrix: Sparse) -> Sparse:
-    squares = sp.csr_array((np.square(matrix.data), matrix.indices, matrix.indptr), shape=matrix.shape)
-    return scale_rows(matrix, 1 / np.maximum(np.sqrt(squares.sum(axis=1)), 1e-12))
-
-
-def row_means(weights: Sparse) -> Sparse:
-    """The matrix that takes each row's weighted mean of whatever it is multiplied with."""
-    return scale_rows(weights, 1 / np.maximum(weights.sum(axis=1), 1e-12))
+def row_sizes(matrix: Sparse) -> Array:
+    """How many entries each row has."""
+    return np.diff(matrix.indptr)
 
 
 def holders(matrix: Sparse) -> Array:
+    """How many entries each column has. Where rows are users, that is how many users have each feature."""
     return np.bincount(matrix.indices, minlength=matrix.shape[1])
 
 
-def tfidf(weights: Sparse) -> Sparse:
-    rarity = np.log((1 + weights.shape[0]) / (1 + holders(weights))).astype(np.float32) + 1
-    data = weights.data * rarity[weights.indices]
-    return unit_sparse_rows(sp.csr_array((data, weights.indices, weights.indptr), shape=weights.shape))
+def scale_rows(matrix: Sparse, factors: Array) -> Sparse:
+    """Each row multiplied by its own factor."""
+    factor_of_entry = np.repeat(factors.astype(np.float32), row_sizes(matrix))
+    return with_values(matrix, matrix.data * factor_of_entry)
+
+
+def unit_rows(vectors: Array) -> Array:
+    """Each row scaled to length one, as float32. A row of zeros stays zeros."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    scaled = vectors / np.maximum(lengths, EPSILON)[:, None]
+    return scaled.astype(np.float32, copy=False)
+
+
+def unit_sparse_rows(matrix: Sparse) -> Sparse:
+    """Each row scaled to length one."""
+    squares = with_values(matrix, np.square(matrix.data))
+    lengths = np.sqrt(squares.sum(axis=1))
+    return scale_rows(matrix, 1 / np.maximum(lengths, EPSILON))
+
+
+def row_means(weights: Sparse) -> Sparse:
+    """Each row scaled to sum to one, so that `row_means(weights) @ vectors` gives weighted means of the vectors."""
+    return scale_rows(weights, 1 / np.maximum(weights.sum(axis=1), EPSILON))
+
+
+def tfidf(weights: Sparse, *, sublinear_tf: bool = False) -> Sparse:
+    """TF-IDF with rows of length one. `sublinear_tf` first replaces each count by 1 + log(count)."""
+    if not weights.nnz:  # scikit-learn refuses a matrix without rows or columns.
+        return weights
+    # Imported here: it takes most of a second, and every expansion imports this module.
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    transformer = TfidfTransformer(sublinear_tf=sublinear_tf).fit(weights)
+    # scikit-learn's own copy would also duplicate the index arrays.
+    copied = with_values(weights, weights.data.copy())
+    return sp.csr_array(transformer.transform(copied, copy=False))
 
 
 @dataclass(frozen=True)
-class Standard:
-    """Centres, and scales to a mean squared length of one. Rows of zeros mean "no data", and stay so."""
+class Standardiser:
+    """Centres vectors, and scales them to a mean squared length of one. A row of zeros means "no data", and is kept."""
 
     mean: Array
+    # Zero if the vectors are all the same.
     factor: float
 
     @classmethod
-    def fit(cls, vectors: Array) -> "Standard":
-        sample = vectors[spaced(np.flatnonzero(vectors.any(axis=1)), 100_000)]
-        mean = (sample.sum(axis=0, dtype=np.float64) / max(1, len(sample))).astype(np.float32)
-        spread = np.sqrt(np.square(sample - mean).sum(dtype=np.float64) / max(1, len(sample)))
-        # Below this, all that differs is rounding, which must not be blown up into a signal.
-        return cls(mean, float(1 / spread) if spread > 1e-5 else 0.0)
+    def fit(cls, vectors: Array) -> "Standardiser":
+        rows_with_data = np.flatnonzero(vectors.any(axis=1))
+        sample = vectors[spaced(rows_with_data, STATISTICS_SAMPLE)]
+        count = max(1, len(sample))
+        mean = (sample.sum(axis=0, dtype=np.float64) / count).astype(np.float32)
+        spread = np.sqrt(np.square(sample - mean).sum(dtype=np.float64) / count)
+        factor = float(1 / spread) if spread > MIN_SPREAD else 0.0
+        return cls(mean, factor)
 
     def __call__(self, vectors: Array) -> Array:
+        has_data = vectors.any(axis=1, keepdims=True)
         centred = np.subtract(vectors, self.mean, dtype=np.float32)
-        centred *= np.float32(self.factor) * vectors.any(axis=1, keepdims=True)
+        centred *= np.float32(self.factor) * has_data
         return centred
 
 
 def standardise(vectors: Array) -> Array:
-    return Standard.fit(vectors)(vectors)
+    return Standardiser.fit(vectors)(vectors)
 
 
 def _gram(vectors: Array) -> Array:
-    chunks = (vectors[span].astype(np.float64) for span in spans(len(vectors), CHUNK))
-    return sum((chunk.T @ chunk for chunk in chunks), np.zeros((vectors.shape[1],) * 2))
+    """`vectors.T @ vectors` in float64, without a float64 copy of all the vectors."""
+    width = vectors.shape[1]
+    gram = np.zeros((width, width))
+    for span in spans(len(vectors), CHUNK):
+        chunk = vectors[span].astype(np.float64)
+        gram += chunk.T @ chunk
+    return gram
 
 
-def orthonormal(basis: Array) -> Array:
-    """Through its Gram matrix: for a million rows that takes a second, and QR a minute."""
-    squares, turn = np.linalg.eigh(_gram(basis))
-    # Directions that are only rounding become zero.
-    scale = (squares > squares[-1] * 1e-11) / np.sqrt(np.maximum(squares, 1e-30))
-    return basis @ (turn * scale).astype(np.float32)
+def _orthonormalise(basis: Array) -> Array:
+    """Orthonormal columns that span the same space. On a tall matrix, going by the Gram matrix is faster than QR."""
+    eigenvalues, eigenvectors = np.linalg.eigh(_gram(basis))
+    significant = eigenvalues > max(eigenvalues[-1] * MIN_EIGENVALUE_SHARE, 0)
+    scale = np.zeros_like(eigenvalues)
+    scale[significant] = 1 / np.sqrt(eigenvalues[significant])
+    return basis @ (eigenvectors * scale).astype(np.float32)
 
 
+# Hand-written for speed: benchmarks/build_libraries.py times it beside scikit-learn's and scipy's.
 def factors(matrix: Sparse | Array, width: int, rounds: int = 4) -> tuple[Array, Array]:
-    """The leading right singular vectors (columns, width) and their values, by Halko et al. 2011."""
-    width, transposed = min(width, *matrix.shape), matrix.T.tocsr() if sp.issparse(matrix) else matrix.T  # type: ignore[union-attr]
-    basis = np.random.default_rng(0).standard_normal((matrix.shape[1], width + 10), np.float32)
+    """A randomised SVD (Halko et al. 2011) with `rounds` power iterations.
+
+    Returns the leading right singular vectors, shaped (columns, width), and their singular values.
+    """
+    width = min(width, *matrix.shape)
+    transposed = matrix.T if isinstance(matrix, np.ndarray) else matrix.T.tocsr()
+    rng = np.random.default_rng(0)
+    basis = rng.standard_normal((matrix.shape[1], width + OVERSAMPLING), np.float32)
     for _ in range(rounds):
-        basis = orthonormal(product(transposed, product(matrix, basis)))
-    basis = orthonormal(basis)
-    squares, turn = np.linalg.eigh(_gram(product(matrix, basis)))
-    leading = np.argsort(-squares)[:width]
-    return basis @ turn[:, leading].astype(np.float32), np.sqrt(np.maximum(squares[leading], 0))
+        basis = _orthonormalise(product(transposed, product(matrix, basis)))
+    # A second pass removes the rounding error of the first.
+    basis = _orthonormalise(basis)
+    eigenvalues, eigenvectors = np.linalg.eigh(_gram(product(matrix, basis)))
+    leading = np.argsort(-eigenvalues)[:width]
+    singular_vectors = basis @ eigenvectors[:, leading].astype(np.float32)
+    singular_values = np.sqrt(np.maximum(eigenvalues[leading], 0))
+    return singular_vectors, singular_values
 
 
 def factorise(matrix: Sparse, width: int) -> Array:
-    """Each row as a unit vector in the leading directions of a sample of them."""
-    return unit_rows(product(matrix, factors(spaced(matrix, SPARSE_SAMPLE), width)[0]))
+    """Each row reduced to a unit vector of at most `width` numbers, by an SVD that is fitted on a sample of rows."""
+    basis, _ = factors(spaced(matrix, SPARSE_SAMPLE), width)
+    return unit_rows(product(matrix, basis))
 
 
 @dataclass(frozen=True)
 class Whitening:
-    """Evens out the strong directions of centred vectors, and puts the strongest first."""
+    """Damped PCA whitening of centred vectors, with the strongest component first. The result is standardised.
 
+    The names of the fields are the keys of a stored whitening.npz.
+    """
+
+    # The projection, shaped (columns, components).
     turn: Array
+    # Those of the `Standardiser` that follows it.
     mean: Array
     factor: float
 
     @classmethod
     def fit(cls, sample: Array, damping: float, width: int = 256) -> "Whitening":
-        """Directions with less than the share `damping` of the variance are mostly noise, and are not raised."""
-        variances, directions = np.linalg.eigh((sample.T @ sample).astype(np.float64))
-        shares = np.maximum(variances[::-1][:width], 0) / max(variances.sum(), 1e-12)
-        turn = (directions[:, ::-1][:, :width] / np.sqrt(shares + damping)).astype(np.float32)
-        return cls(turn, **vars(Standard.fit(unit_rows(sample @ turn))))
+        """Components with less than the share `damping` of the variance are mostly noise, and are not amplified."""
+        variances, components = np.linalg.eigh((sample.T @ sample).astype(np.float64))
+        total_variance = max(variances.sum(), EPSILON)
+        # eigh puts the weakest first.
+        variances = variances[::-1][:width]
+        components = components[:, ::-1][:, :width]
+        shares = np.maximum(variances, 0) / total_variance
+        projection = (components / np.sqrt(shares + damping)).astype(np.float32)
+        standardiser = Standardiser.fit(unit_rows(sample @ projection))
+        return cls(projection, standardiser.mean, standardiser.factor)
 
     def __call__(self, vectors: Array) -> Array:
-        return Standard(self.mean, self.factor)(unit_rows(vectors @ self.turn))
+        standardiser = Standardiser(self.mean, self.factor)
+        return standardiser(unit_rows(vectors @ self.turn))
 
 
 def whiten(vectors: Array, damping: float) -> Array:
-    return Whitening.fit(np.ascontiguousarray(spaced(vectors)), damping)(vectors)
+    """The vectors after a `Whitening` that is fitted on a sample of them."""
+    sample = np.ascontiguousarray(spaced(vectors))
+    return Whitening.fit(sample, damping)(vectors)

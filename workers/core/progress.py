@@ -1,32 +1,35 @@
-"""How a computation tells whoever runs it how far it has come."""
+"""Progress reports from a computation to whoever runs it, such as a job's page or a command's progress bar."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-# The share that is done, or the next point of a learning curve.
+# One point of a learning curve: figures by name.
 Point = dict[str, float]
+# Either the share of the work that is done, from 0 to 1, or the next point of a learning curve.
 News = float | Point
 Listener = Callable[[News], None]
 listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 def report(news: News) -> None:
-    if listen := listener.get():
+    """Pass progress to the current listener. Without one, do nothing."""
+    listen = listener.get()
+    if listen:
         listen(news)
 
 
 @contextmanager
 def recording() -> Iterator[list[Point]]:
-    """The points that are reported meanwhile. They still reach whoever is listening."""
+    """Collect the learning-curve points reported inside the `with` block. The current listener still gets them."""
     points: list[Point] = []
-    outer = listener.get()
+    outer_listener = listener.get()
 
     def listen(news: News) -> None:
         if isinstance(news, dict):
             points.append(news)
-        if outer:
-            outer(news)
+        if outer_listener:
+            outer_listener(news)
 
     token = listener.set(listen)
     try:

@@ -1,4 +1,4 @@
-"""Scratch folders that are locked while in use, so that those of a killed process can be told and deleted."""
+"""Temporary folders that are locked while in use. One that is not locked was left behind by a killed process."""
 
 import fcntl
 import os
@@ -9,10 +9,10 @@ from pathlib import Path
 
 
 @contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
+def _locked(folder: Path, operation: int) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, how)
+        fcntl.flock(descriptor, operation)
         yield
     finally:
         os.close(descriptor)
@@ -20,20 +20,22 @@ def _locked(folder: Path, how: int) -> Iterator[None]:
 
 @contextmanager
 def scratch_folder(folder: Path) -> Iterator[Path]:
-    owner = os.getpid()
-    with ExitStack() as held:
-        # Nobody may look for abandoned folders between the making of this one and its locking.
+    """Create `folder`, keep it locked during the `with` block, and then delete it."""
+    owner_pid = os.getpid()
+    with ExitStack() as locks:
+        # The parent's lock keeps `abandoned` from seeing the new folder before it is locked.
         with _locked(folder.parent, fcntl.LOCK_SH):
             folder.mkdir(exist_ok=True)
-            held.enter_context(_locked(folder, fcntl.LOCK_SH))
+            locks.enter_context(_locked(folder, fcntl.LOCK_SH))
         try:
             yield folder
         finally:
-            if os.getpid() == owner:  # A forked child must leave it to its parent.
+            if os.getpid() == owner_pid:  # A forked child must not delete its parent's folder.
                 shutil.rmtree(folder, ignore_errors=True)
 
 
 def abandoned(root: Path) -> list[Path]:
+    """The entries of `root` that no process has locked, which are safe to delete."""
     found = []
     with _locked(root, fcntl.LOCK_EX):
         for path in root.iterdir():
