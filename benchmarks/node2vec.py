@@ -29,7 +29,7 @@ def ours(edges, nodes):
     from workers.encoders.social import node2vec
     from workers.universe.settings import Settings
 
-    graph = tally(*edges.T, 1, (nodes, nodes))
+    graph = tally(edges[:, 0], edges[:, 1], weights=1, shape=(nodes, nodes))
     graph = (graph + graph.T).tocsr()
     return lambda: node2vec(graph, Settings(walks=WALKS, walk_length=LENGTH, graph_width=WIDTH))
 
@@ -42,7 +42,9 @@ def pecanpy(edges, nodes):
         np.savetxt(file.name, edges, "%d", "\t")
         graph.read_edg(file.name, weighted=False, directed=False)
     # Its length counts steps, not users.
-    return lambda: graph.embed(WIDTH, WALKS, LENGTH - 1, WINDOW)[np.argsort(np.array(graph.nodes, int))]
+    steps = LENGTH - 1
+    by_node = np.argsort(np.array(graph.nodes, int))
+    return lambda: graph.embed(WIDTH, WALKS, steps, WINDOW)[by_node]
 
 
 def fastnode2vec(edges, nodes):
@@ -58,11 +60,17 @@ def fastnode2vec(edges, nodes):
     return embed
 
 
+# Each takes the edges and the number of nodes, builds its graph, and returns the function to time.
+CANDIDATES = {"ours": ours, "pecanpy": pecanpy, "fastnode2vec": fastnode2vec}
+
+
 def timed(name, scratch):
     edges = np.load(scratch / "edges.npy")
     ring = np.column_stack([np.arange(20), np.roll(np.arange(20), 1)])
-    globals()[name](ring, 20)()
-    embed = globals()[name](edges, edges.max() + 1)
+    prepare = CANDIDATES[name]
+    compile_on_ring = prepare(ring, 20)
+    compile_on_ring()
+    embed = prepare(edges, edges.max() + 1)
     started = time.perf_counter()
     np.save(scratch / "vectors.npy", embed())
     (scratch / "seconds").write_text(str(time.perf_counter() - started))
@@ -87,7 +95,8 @@ def compare(folder, peers_python, scratch):
         for task in spec["tasks"]:
             seed = np.isin(ids, task["seed"])
             wanted = np.isin(ids, spec["audiences"][task["audience"]])
-            figures.append(average_precision(wanted[~seed][np.argsort(-vectors[~seed] @ vectors[seed].mean(axis=0))]))
+            scores = vectors[~seed] @ vectors[seed].mean(axis=0)
+            figures.append(average_precision(wanted[~seed][np.argsort(-scores)]))
         print(f"| {name} | {float((scratch / 'seconds').read_text()):.1f} | {np.mean(figures):.3f} |", flush=True)
 
 

@@ -19,6 +19,7 @@ from workers.encoders.vgg import WEIGHTS_VARIABLE, pretrained_vgg16
 
 
 def parts_of(version, name, **settings):
+    """The encoder's parts by name, and the planted group of each of their rows."""
     block = encode(version, name, **settings)
     groups = made_up.group_of(user_ids(version, np.load(block / "keys.npy")))
     return {part: np.load(block / f"{part}.npy") for part in read_manifest(block)["parts"]}, groups
@@ -45,7 +46,8 @@ CHINESE = textwrap.wrap(
 )
 def test_encoder_finds_planted_groups(tmp_path, name, tables, parts):
     found, groups = parts_of(load(tmp_path, **tables), name)
-    assert {part: purity(found[part], groups) > 0.7 for part in parts} == dict.fromkeys(parts, True)
+    for part in parts:
+        assert purity(found[part], groups) > 0.7, part
 
 
 def test_vgg16_tells_patterns_apart_and_sees_each_image_once(tmp_path):
@@ -74,14 +76,16 @@ def test_vgg16_tells_patterns_apart_and_sees_each_image_once(tmp_path):
     made_up.write(
         folder, images=pl.DataFrame({"user_id": made_up.ids(range(32)), "path": [f"{u}.png" for u in range(32)]})
     )
-    found, groups = parts_of(version := load(tmp_path, folder), "images", image_size=96)
+    version = load(tmp_path, folder)
+    found, groups = parts_of(version, "images", image_size=96)
     assert purity(found["vgg16"], groups) > 0.8
 
     seen = see_images(version, 32)
     Image.new("RGB", (96, 96), "red").save(folder / "0.png")
     shutil.copyfile(folder / "0.png", folder / "1.png")
     again = see_images(load(tmp_path, folder), 32, earlier=[seen])
-    assert (read_manifest(again)["new_images"], pl.read_parquet(again / "rows.parquet").height) == (1, 32)
+    assert read_manifest(again)["new_images"] == 1
+    assert pl.read_parquet(again / "rows.parquet").height == 32
 
 
 def test_without_the_vgg16_weights_the_build_says_how_to_get_them(tmp_path, monkeypatch):
@@ -111,7 +115,8 @@ def test_pretrained_vectors_relate_labels_that_never_meet(tmp_path):
     (tmp_path / "vectors.txt").write_text("\n".join(["60 8", *lines, ""]))
     plain, groups = parts_of(version, "labels")
     started, _ = parts_of(version, "labels", word_vectors=str(tmp_path / "vectors.txt"))
-    assert purity(plain["word2vec"], groups) < 0.85 < 0.99 < purity(started["word2vec"], groups)
+    assert purity(plain["word2vec"], groups) < 0.85
+    assert purity(started["word2vec"], groups) > 0.99
 
 
 def test_a_wordless_or_endless_post_disturbs_no_other(tmp_path):
@@ -170,17 +175,24 @@ def test_reactions_and_silence_move_a_reader_toward_or_away_from_a_topic(tmp_pat
         # Awake only around their topic's day, and touching none of its posts.
         return [("home", day, "login"), ("home", day + timedelta(hours=3), "login")]
 
-    def lovers(reader, start):
-        return reaction(reader, start) if reader < 40 else [(f"p{reader % 4 + 4 * (reader % 5)}", start, "comment")]
+    def reaction_or_comment(reader, start):
+        if reader < 40:
+            return reaction(reader, start)
+        # The other readers each comment on their own topic, which marks where interest in that topic lies.
+        return [(f"p{reader % 4 + 4 * (reader % 5)}", start, "comment")]
 
-    version = load(tmp_path, **feed(lovers))
+    version = load(tmp_path, **feed(reaction_or_comment))
     block = encode(version, "content")
     numbers = np.array([made_up.number(user_id) for user_id in user_ids(version, np.load(block / "keys.npy"))])
     vectors = np.load(block / "interest.npy")
-    centres = np.stack([vectors[(numbers >= 40) & (numbers < 80) & (numbers % 4 == g)].mean(axis=0) for g in range(4)])
-    likeness = vectors[numbers < 40] @ centres.T
-    assert len(likeness) == 40
-    assert ((likeness if interested else -likeness).argmax(axis=1) == numbers[numbers < 40] % 4).all()
+    topics = numbers % made_up.GROUPS
+    is_tested = numbers < 40
+    is_commenter = (numbers >= 40) & (numbers < 80)
+    centres = np.stack([vectors[is_commenter & (topics == topic)].mean(axis=0) for topic in range(made_up.GROUPS)])
+    similarity = vectors[is_tested] @ centres.T
+    assert len(similarity) == 40
+    strongest = similarity.argmax(axis=1) if interested else similarity.argmin(axis=1)
+    assert (strongest == topics[is_tested]).all()
 
 
 @pytest.mark.parametrize(("weights", "kinds"), [({}, {"item"}), ({"wiggle": -1}, {"disliked"})])

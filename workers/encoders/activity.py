@@ -1,57 +1,70 @@
-"""Activity: how much each user does and how lately, encoded as a profile of its own."""
+"""Activity: how much each user does and how recently. These counts are encoded like profile columns."""
 
 import numpy as np
 import polars as pl
-import scipy.sparse as sp
 
 from workers.core.matrices import Array
-from workers.encoders.block import Block, Inputs, Tables, bag, input_names
+from workers.encoders.block import Block, Inputs, Tables, bag, input_names, joined_inputs
 from workers.encoders.interactions import weighted_events
 from workers.encoders.profile import MIN_HOLDERS, profile_inputs, profile_vectors
 from workers.reading.events import purchase_sign
 from workers.universe.settings import Settings
 
-# A handful of counts that mostly move together.
+# Low, because the block is only a handful of counts that mostly move together.
 WEIGHT = 0.25
-MAX_KINDS = 200
+MAX_EVENT_NAMES = 200
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
     events = weighted_events(tables, settings)
-    liked = pl.col("weight") > 0
+    users = events.group_by("user_id").agg(**_measures(events)).sort("user_id")
+    varying = [column.cast(pl.Float64) for column in users.drop("user_id") if column.n_unique() > 1]
+    if not varying:
+        return None
+    keys = users["user_id"].to_numpy()
+    inputs = profile_inputs(users.select("user_id", *varying))
+    vectors = profile_vectors(inputs)
+    event_names = _event_name_inputs(events, keys)
+    if event_names:
+        inputs = joined_inputs([inputs, event_names])
+    return Block(keys, parts={"counts": vectors}, inputs=inputs, weight=WEIGHT)
+
+
+def _measures(events: pl.DataFrame) -> dict[str, pl.Expr]:
+    """Aggregations of one user's events, by the names that reports show."""
+    is_positive = pl.col("weight") > 0
     measures = {
-        "events": liked.sum(),
-        "items": pl.col("item_id").filter(liked).drop_nulls().n_unique(),
-        "returns and skips": (~liked).sum(),
+        "events": is_positive.sum(),
+        "items": pl.col("item_id").filter(is_positive).drop_nulls().n_unique(),
+        "returns and skips": (~is_positive).sum(),
         "active days": pl.col("age").n_unique(),
         "days since last event": pl.min("age"),
         "days since first event": pl.max("age"),
     }
     if "value" in events.columns:
-        # Net of refunds, as spend is everywhere else. Where nothing is bought, the values of what was liked.
+        # Spend net of refunds, as everywhere else. A log without purchases sums the values of its positive events.
         sign = purchase_sign(events.columns)
-        sells = events.select(sign.is_not_null().any()).item()
-        value = sign * pl.col("value").abs() if sells else pl.col("value").filter(liked)
+        has_purchases = events.select(sign.is_not_null().any()).item()
+        value = sign * pl.col("value").abs() if has_purchases else pl.col("value").filter(is_positive)
         measures["total value"] = value.sum().round(2)
-    users = events.group_by("user_id").agg(**measures).sort("user_id")
-    varied = [column.cast(pl.Float64) for column in users.drop("user_id") if column.n_unique() > 1]
-    if not varied:
-        return None
-    inputs = profile_inputs(users.select("user_id", *varied))
-    keys = users["user_id"].to_numpy()
-    return Block(keys, {"counts": profile_vectors(inputs)}, _with_kinds(inputs, events, keys), weight=WEIGHT)
+    return measures
 
 
-def _with_kinds(inputs: Inputs, events: pl.DataFrame, keys: Array) -> Inputs:
-    """Which kinds of event each user has had. One that only a seed has, such as an invoice, gives it away."""
+def _event_name_inputs(events: pl.DataFrame, keys: Array) -> Inputs | None:
+    """Which kinds of event each user has had.
+
+    They let an expansion spot a give-away: an event, such as an invoice, that only the seed has.
+    """
     if "event" not in events.columns or events["event"].n_unique() < 2:
-        return inputs
-    had = events.select("user_id", "event").drop_nulls().unique()
-    counts = had["event"].value_counts().sort("count", "event", descending=[True, False])
-    common = counts.filter(pl.col("count").is_between(MIN_HOLDERS, len(keys) - 1))["event"].head(MAX_KINDS)
-    had = had.filter(pl.col("event").is_in(common.implode()))
-    if had.is_empty():
-        return inputs
-    matrix, kinds = bag(np.searchsorted(keys, had["user_id"].to_numpy()), had["event"], 1, len(keys))
-    names = pl.concat([inputs.names, input_names("event", kinds, kinds)])
-    return Inputs(sp.hstack([inputs.matrix, matrix], format="csr"), names)
+        return None
+    pairs = events.select("user_id", "event").drop_nulls().unique()
+    counts = pairs["event"].value_counts().sort("count", "event", descending=[True, False])
+    # An event that every user has had tells nobody apart.
+    useful = counts.filter(pl.col("count") >= MIN_HOLDERS, pl.col("count") < len(keys))
+    commonest = useful["event"].head(MAX_EVENT_NAMES)
+    pairs = pairs.filter(pl.col("event").is_in(commonest.implode()))
+    if pairs.is_empty():
+        return None
+    rows = np.searchsorted(keys, pairs["user_id"].to_numpy())
+    matrix, names = bag(rows, pairs["event"], weights=1, height=len(keys))
+    return Inputs(matrix, input_names(kind="event", field=names, values=names))

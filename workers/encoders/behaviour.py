@@ -1,4 +1,4 @@
-"""Behaviour: events by item, weighted by kind and recency, factorised twice."""
+"""Behaviour: a matrix of users by items, weighted by kind of event and recency, and factorised by SVD and by ALS."""
 
 import numpy as np
 import polars as pl
@@ -10,69 +10,113 @@ from workers.core import progress
 from workers.core.matrices import SPARSE_SAMPLE, Array, Sparse, factorise, holders, spaced, tfidf, unit_rows
 from workers.core.parallel import THREADS
 from workers.core.words import split_words
-from workers.encoders.block import Block, Inputs, Tables, bag, input_names, rows_of
+from workers.encoders.block import Block, Inputs, Tables, bag, input_names, keys_and_rows
 from workers.encoders.interactions import weighted_events
 from workers.universe.settings import Settings
+
+# A numeric attribute of items, such as a price, is cut into this many quantile bands.
+ATTRIBUTE_BANDS = 5
+ALS_REGULARISATION = 10
+ALS_CONFIDENCE = 5
+ALS_ITERATIONS = 15
+ALS_ITERATIONS_ON_SAMPLE = 6
+# A small matrix gets fewer factors: at most one for this many users, or items.
+MIN_ROWS_PER_FACTOR = 4
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
     events = weighted_events(tables, settings).drop_nulls("item_id")
     if events.is_empty():
         return None
-    keys, rows = rows_of(events["user_id"])
-    net, items = bag(rows, events["item_id"], events["weight"].to_numpy(), len(keys))
-    del events, rows
-    liked = net.maximum(0).log1p()
-    disliked = (-net).maximum(0).log1p()
-    parts = {}
-    catalogue = items.to_frame()
-    if "items" in tables:
-        catalogue = catalogue.join(tables["items"].collect(), on="item_id", how="left", maintain_order="left")
-    if (attributes := _attributes(catalogue)) is not None and liked.nnz:
-        parts["attributes"] = factorise(tfidf((liked @ attributes).log1p()), settings.behaviour_width)
+    keys, rows = keys_and_rows(events["user_id"])
+    net_weights, item_ids = bag(rows, events["item_id"], weights=events["weight"].to_numpy(), height=len(keys))
+    del events, rows  # Frees their memory before the factorisations.
+    liked = net_weights.maximum(0).log1p()
+    disliked = (-net_weights).maximum(0).log1p()
+    catalogue = _catalogue(tables, item_ids)
+    width = settings.behaviour_width
 
-    titles = catalogue.select(pl.coalesce(pl.col("^title$"), "item_id")).to_series()
-    names = pl.concat([input_names("item", items, titles), input_names("disliked", items, titles)])
-    signed = sp.hstack([liked, disliked], format="csr")
-    shared = holders(signed) > 1
-    if not shared.any():
+    parts = {}
+    item_attributes = _item_attributes(catalogue)
+    if item_attributes is not None and liked.nnz:
+        parts["attributes"] = factorise(tfidf((liked @ item_attributes).log1p()), width)
+
+    interactions = sp.hstack([liked, disliked], format="csr")
+    # A column that only one user has relates them to nobody.
+    is_shared = holders(interactions) > 1
+    if not is_shared.any():
         return Block(keys, parts)
-    inputs = Inputs(tfidf(signed[:, shared]), names.filter(shared))
-    parts["svd"] = factorise(inputs.matrix, settings.behaviour_width)
+    interactions = interactions[:, is_shared]
+    inputs = Inputs(tfidf(interactions), _interaction_names(catalogue).filter(is_shared))
+    parts["svd"] = factorise(inputs.matrix, width)
     progress.report(0.4)
-    parts["als"] = _als(signed[:, shared], settings.behaviour_width)
+    parts["als"] = _als(interactions, width)
     return Block(keys, parts, inputs)
 
 
-def _attributes(catalogue: pl.DataFrame) -> Sparse | None:
-    """Items by their categories, title words and price bands, so that similar items count as alike."""
-    pairs = []
-    for column in catalogue.drop("item_id"):
-        if column.name == "title":
-            values = split_words(column)
-        elif column.dtype == pl.String:
-            values = column
-        else:
-            values = (column.rank() * 5 // (column.count() + 1)).cast(pl.String)
-        frame = values.to_frame("value").with_row_index("item")
-        frame = frame.explode("value") if column.name == "title" else frame
-        pairs.append(frame.drop_nulls().with_columns(value=column.name + "=" + pl.col("value")))
-    shared = pl.concat(pairs).unique().filter(pl.len().over("value") > 1) if pairs else pl.DataFrame()
-    return None if shared.is_empty() else bag(shared["item"].to_numpy(), shared["value"], 1, catalogue.height)[0]
+def _catalogue(tables: Tables, item_ids: pl.Series) -> pl.DataFrame:
+    """A row for each of these items, in order, with its columns from the items table if that is loaded."""
+    catalogue = item_ids.to_frame()
+    if "items" not in tables:
+        return catalogue
+    return catalogue.join(tables["items"].collect(), on="item_id", how="left", maintain_order="left")
 
 
-def _als(weights: Sparse, width: int) -> Array:
-    """Implicit-feedback ALS (Hu, Koren and Volinsky 2008)."""
-    with threadpool_limits(1, "blas"):
-        width = max(1, min(width, min(weights.shape) // 4))
-        model = AlternatingLeastSquares(width, regularization=10, alpha=5, num_threads=THREADS, random_state=0)
-        sample = spaced(weights, SPARSE_SAMPLE // 2)
-        model.iterations = 15 if sample is weights else 6
+def _interaction_names(catalogue: pl.DataFrame) -> pl.DataFrame:
+    """The names of the liked items' columns, then of the disliked. An item without a title goes by its id."""
+    item_ids = catalogue["item_id"]
+    titles = item_ids
+    if "title" in catalogue.columns:
+        titles = catalogue.select(pl.coalesce("title", "item_id")).to_series()
+    return pl.concat([input_names(kind, field=item_ids, values=titles) for kind in ("item", "disliked")])
+
+
+def _item_attributes(catalogue: pl.DataFrame) -> Sparse | None:
+    """A matrix of items by categories, title words and price bands. It relates users who like similar items."""
+    by_column = [_attribute_pairs(column) for column in catalogue.drop("item_id")]
+    if not by_column:
+        return None
+    pairs = pl.concat(by_column).unique()
+    shared = pairs.filter(pl.len().over("value") > 1)
+    if shared.is_empty():
+        return None
+    matrix, _ = bag(shared["item"].to_numpy(), shared["value"], weights=1, height=catalogue.height)
+    return matrix
+
+
+def _attribute_pairs(column: pl.Series) -> pl.DataFrame:
+    """Rows of `item`, which is a row of the catalogue, and a `value` such as "category=camping"."""
+    if column.name == "title":
+        pairs = split_words(column).to_frame("value").with_row_index("item").explode("value")
+    elif column.dtype == pl.String:
+        pairs = column.to_frame("value").with_row_index("item")
+    else:
+        bands = column.rank() * ATTRIBUTE_BANDS // (column.count() + 1)
+        pairs = bands.cast(pl.String).to_frame("value").with_row_index("item")
+    return pairs.drop_nulls().with_columns(value=f"{column.name}=" + pl.col("value"))
+
+
+def _als(interactions: Sparse, width: int) -> Array:
+    """A unit vector for each user, by implicit-feedback ALS (Hu, Koren and Volinsky 2008)."""
+    most_factors = min(interactions.shape) // MIN_ROWS_PER_FACTOR
+    width = max(1, min(width, most_factors))
+    sample = spaced(interactions, SPARSE_SAMPLE // 2)
+    is_sampled = sample.shape[0] < interactions.shape[0]
+    # implicit runs its own threads, and BLAS threads inside them would compete.
+    with threadpool_limits(limits=1, user_api="blas"):
+        model = AlternatingLeastSquares(
+            factors=width,
+            regularization=ALS_REGULARISATION,
+            alpha=ALS_CONFIDENCE,
+            iterations=ALS_ITERATIONS_ON_SAMPLE if is_sampled else ALS_ITERATIONS,
+            num_threads=THREADS,
+            random_state=0,
+        )
         model.fit(sp.csr_matrix(sample), show_progress=False)
-        if sample is weights:
+        if not is_sampled:
             return unit_rows(model.user_factors)
-        # Everyone is folded in by one more step, with the items held still.
-        users = np.zeros((weights.shape[0], width), np.float32)
-        confidence = sp.csr_matrix(weights * model.alpha)
-        model.solver(confidence, users, model.item_factors, model.regularization, num_threads=THREADS)
-    return unit_rows(users)
+        # Fold everyone in: one more least-squares step for the users, with the item factors fixed.
+        user_factors = np.zeros((interactions.shape[0], width), np.float32)
+        confidence = sp.csr_matrix(interactions * model.alpha)
+        model.solver(confidence, user_factors, model.item_factors, model.regularization, num_threads=THREADS)
+    return unit_rows(user_factors)

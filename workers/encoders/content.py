@@ -1,4 +1,4 @@
-"""Posts: Doc2Vec per post, the user as a mix of KMeans topics, and TF-IDF for short or few texts."""
+"""Posts: Doc2Vec per post, the user as a mix of k-means topics, and TF-IDF for short or few texts."""
 
 import tempfile
 from dataclasses import dataclass
@@ -13,122 +13,176 @@ from gensim.models import Doc2Vec
 from workers.core import progress
 from workers.core.matrices import Array, Sparse, factorise, product, row_means, standardise, tally, tfidf, unit_rows
 from workers.core.parallel import THREADS
-from workers.encoders.block import Block, Inputs, Tables, input_names, rows_of
+from workers.encoders.block import Block, Inputs, Tables, input_names, keys_and_rows
 from workers.encoders.silence import reactions
 from workers.universe.settings import Settings
 
 # gensim drops whatever a document has past this many words.
 MAX_WORDS = 10_000
+# Doc2Vec's budget: the words that it reads over all epochs.
 TRAINING_WORDS = 4_000_000
 MIN_EPOCHS = 3
+MAX_EPOCHS = 80
+MIN_DOCUMENTS_FOR_THREADS = 1000
+# gensim's default share of the corpus above which a word is downsampled.
+DOWNSAMPLING_THRESHOLD = 1e-3
+MIN_DOCUMENTS_PER_TOPIC = 5
+SVD_WIDTH = 128
+INTEREST_WIDTH = 64
 
 
 @dataclass
-class Pieces:
-    """Posts, long ones in several pieces, with only the words that two users share."""
+class Corpus:
+    """The posts as documents of numbered words. A long post makes several documents, and a wordless post none."""
 
+    # For each document, its row in the posts table.
     post: Array
-    # Piece `i` is `words[starts[i] : starts[i + 1]]`, as places in `vocabulary`.
+    # Document `i` is `words[starts[i] : starts[i + 1]]`.
     starts: Array
+    # Positions in `vocabulary`.
     words: Array
+    # Only the words that at least two users wrote.
     vocabulary: pl.Series
+
+    def __len__(self) -> int:
+        return len(self.post)
+
+    def document(self, number: int) -> Array:
+        return self.words[self.starts[number] : self.starts[number + 1]]
+
+    def word_counts(self) -> Sparse:
+        """(documents, vocabulary)"""
+        ones = np.ones(len(self.words), np.float32)
+        shape = (len(self), len(self.vocabulary))
+        # A copy, because summing the duplicates reorders the words in place.
+        counts = sp.csr_array((ones, self.words, self.starts), shape, copy=True)
+        counts.sum_duplicates()
+        return counts
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
-    pieces = _pieces(tables["posts"])
-    if not (count := len(pieces.post)):
+    corpus = _read_corpus(tables["posts"])
+    if len(corpus) == 0:
         return None
     posts = tables["posts"].drop("words").collect().with_row_index("post")
-    # A reaction to a long post is one to each of its pieces.
-    reacted = reactions(tables, posts, settings.event_weights).join(
-        pl.DataFrame({"post": pieces.post}).with_row_index("piece"), on="post"
-    )
-    keys, rows = rows_of(pl.concat([posts["user_id"].gather(pieces.post), reacted["user_id"]]))
-    wrote = tally(rows[:count], np.arange(count), 1, (len(keys), count))
-    liked, passed = (
-        tally(rows[count:][chosen], reacted["piece"].to_numpy()[chosen], 1, wrote.shape)
-        for chosen in (reacted["interested"].to_numpy(), ~reacted["interested"].to_numpy())
-    )
-    ones = np.ones(len(pieces.words), np.float32)
-    counts = sp.csr_array((ones, pieces.words, pieces.starts), (count, len(pieces.vocabulary)), copy=True)
-    counts.sum_duplicates()
-    kind = pl.when(pl.col("value").str.len_chars() > 1).then("kind").otherwise(pl.lit("character"))
-    names = input_names("word", "word", pieces.vocabulary).with_columns(kind.alias("kind"))
-    inputs = Inputs(tfidf(_damped(wrote @ counts)), names)
-    parts = {"svd": factorise(inputs.matrix, 128)}
+    # A reaction to a long post counts for each of its documents.
+    documents = pl.DataFrame({"post": corpus.post}).with_row_index("document")
+    reacted = reactions(tables, posts, settings.event_weights).join(documents, on="post")
+    authors = posts["user_id"].gather(corpus.post)
+    keys, rows = keys_and_rows(pl.concat([authors, reacted["user_id"]]))
+    author_rows, reader_rows = np.split(rows, [len(authors)])
+    authorship = tally(author_rows, np.arange(len(corpus)), weights=1, shape=(len(keys), len(corpus)))
+
+    word_counts = corpus.word_counts()
+    inputs = Inputs(tfidf(authorship @ word_counts, sublinear_tf=True), _word_names(corpus.vocabulary))
+    parts = {"svd": factorise(inputs.matrix, SVD_WIDTH)}
     progress.report(0.2)
-    vectors = _post_vectors(pieces, counts, settings.text_width)
+    vectors = _document_vectors(corpus, word_counts, settings.text_width)
     progress.report(0.9)
-    parts["doc2vec"] = unit_rows(product(wrote, vectors))
-    topics, centres = _topics(vectors, settings.clusters)
-    parts["topics"] = unit_rows(product(wrote @ topics, centres))
+    parts["doc2vec"] = unit_rows(product(authorship, vectors))
+    membership, centroids = _topics(vectors, settings.clusters)
+    parts["topics"] = unit_rows(product(authorship @ membership, centroids))
     if not reacted.is_empty():
-        meanings = standardise(factorise(tfidf(_damped(counts)), 64))
-        parts["interest"] = unit_rows(product(row_means(liked) - row_means(passed), meanings))
+        parts["interest"] = _interest_vectors(reacted, reader_rows, word_counts, users=len(keys))
     return Block(keys, parts, inputs)
 
 
-def _pieces(posts: pl.LazyFrame) -> Pieces:
-    written = posts.select("user_id", "words").with_row_index("post").explode("words").drop_nulls()
-    writers = written.group_by("words").agg(first=pl.min("user_id"), last=pl.max("user_id"))
-    vocabulary = writers.filter(pl.col("first") != pl.col("last")).select("words").sort("words").collect()
-    numbered = written.join(vocabulary.lazy().with_row_index("word"), on="words", maintain_order="left")
-    post, words = (column.to_numpy() for column in numbered.select("post", "word").collect())
-    lengths = np.bincount(post)
-    starts = np.cumsum(lengths) - lengths
-    later = [
-        np.arange(MAX_WORDS, lengths[long], MAX_WORDS) + starts[long] for long in np.flatnonzero(lengths > MAX_WORDS)
-    ]
-    starts = np.sort(np.concatenate([starts[lengths > 0], *later]))
-    return Pieces(post[starts], np.append(starts, len(post)), words.astype(np.int32), vocabulary["words"])
+def _read_corpus(posts: pl.LazyFrame) -> Corpus:
+    tokens = posts.select("user_id", "words").with_row_index("post").explode("words").drop_nulls()
+    by_word = tokens.group_by("words").agg(lowest_key=pl.min("user_id"), highest_key=pl.max("user_id"))
+    has_several_authors = pl.col("lowest_key") != pl.col("highest_key")
+    vocabulary = by_word.filter(has_several_authors).select("words").sort("words").collect()
+    numbered = tokens.join(vocabulary.lazy().with_row_index("word"), on="words", maintain_order="left")
+    columns = numbered.select("post", "word").collect()
+    post_of_token = columns["post"].to_numpy()
+    starts = _document_starts(post_lengths=np.bincount(post_of_token))
+    return Corpus(
+        post=post_of_token[starts],
+        starts=np.append(starts, len(post_of_token)),
+        words=columns["word"].to_numpy().astype(np.int32),
+        vocabulary=vocabulary["words"],
+    )
 
 
-def _damped(counts: Sparse) -> Sparse:
-    return sp.csr_array((1 + np.log(counts.data), counts.indices, counts.indptr), counts.shape)
+def _document_starts(post_lengths: Array) -> Array:
+    """Where documents begin among all words: at each post that has any, and after every MAX_WORDS of a long one."""
+    post_starts = np.cumsum(post_lengths) - post_lengths
+    starts = [post_starts[post_lengths > 0]]
+    for post in np.flatnonzero(post_lengths > MAX_WORDS):
+        starts.append(post_starts[post] + np.arange(MAX_WORDS, post_lengths[post], MAX_WORDS))
+    return np.sort(np.concatenate(starts))
 
 
-def _post_vectors(pieces: Pieces, counts: Sparse, width: int) -> Array:
-    """Past the budget, Doc2Vec learns a sample. A word is then the mean of its posts, and a post that of its words."""
-    step = 1 + len(pieces.words) * MIN_EPOCHS // TRAINING_WORDS
-    sample = np.arange(0, len(pieces.post), step)
-    learnt = _doc2vec([pieces.words[pieces.starts[piece] : pieces.starts[piece + 1]] for piece in sample], width)
+def _word_names(vocabulary: pl.Series) -> pl.DataFrame:
+    names = input_names(kind="word", field="word", values=vocabulary)
+    is_word = pl.col("value").str.len_chars() > 1
+    return names.with_columns(kind=pl.when(is_word).then(pl.lit("word")).otherwise(pl.lit("character")))
+
+
+def _document_vectors(corpus: Corpus, word_counts: Sparse, width: int) -> Array:
+    """A unit vector for each document.
+
+    Past its budget, Doc2Vec learns only a sample. Each word then gets the mean vector of the sampled documents that
+    have it, and each document the TF-IDF-weighted sum of its words' vectors.
+    """
+    step = 1 + len(corpus.words) * MIN_EPOCHS // TRAINING_WORDS
+    sample = np.arange(0, len(corpus), step)
+    sample_vectors = _doc2vec([corpus.document(number) for number in sample.tolist()], width)
     if step == 1:
-        return learnt
-    weights = tfidf(_damped(counts))
-    holding = weights[sample].T.tocsr()
-    # Shrunk, since a word that the sample has once would pass for all of that post.
-    meanings = product(holding, learnt) / (holding.sum(axis=1)[:, None] + 1)
-    vectors = product(weights, meanings)
+        return sample_vectors
+    weights = tfidf(word_counts, sublinear_tf=True)
+    weights_by_word = weights[sample].T.tocsr()  # (vocabulary, sample)
+    # The added one shrinks rare words. A word that the sample has once would otherwise stand for that whole document.
+    shrunk_totals = weights_by_word.sum(axis=1)[:, None] + 1
+    word_vectors = product(weights_by_word, sample_vectors) / shrunk_totals
+    vectors = product(weights, word_vectors)
     vectors -= vectors[sample].mean(axis=0)
     return unit_rows(vectors)
 
 
 def _doc2vec(documents: list[Array], width: int) -> Array:
+    """A centred unit vector for each document, by PV-DBOW (Le and Mikolov 2014)."""
     words = np.concatenate(documents)
-    # gensim skips words that are frequent, and in a small vocabulary all of them are.
-    frequent = max(1e-3, 5 / len(np.unique(words)))
+    # In a small vocabulary every word is frequent, so the threshold rises to five times the average word's share.
+    threshold = float(np.clip(5 / len(np.unique(words)), DOWNSAMPLING_THRESHOLD, 0.5))
+    epochs = int(np.clip(TRAINING_WORDS // len(words), MIN_EPOCHS, MAX_EPOCHS))
     with tempfile.TemporaryDirectory() as scratch:
-        # No line is blank: one would shift every later post's vector.
-        corpus = Path(scratch, "posts.txt")
-        corpus.write_text("".join(" ".join(map(str, document.tolist())) + "\n" for document in documents))
+        corpus_file = Path(scratch, "posts.txt")
+        # No document is empty. A blank line would shift every later document's vector.
+        with corpus_file.open("w") as file:
+            for document in documents:
+                file.write(" ".join(map(str, document.tolist())) + "\n")
         model = Doc2Vec(
-            corpus_file=str(corpus),
+            corpus_file=str(corpus_file),
             dm=0,
             vector_size=width,
             min_count=1,
-            sample=min(frequent, 0.5),
+            sample=threshold,
             alpha=0.05,
-            epochs=int(np.clip(TRAINING_WORDS // len(words), MIN_EPOCHS, 80)),
-            workers=THREADS if len(documents) >= 1000 else 1,
+            epochs=epochs,
+            workers=THREADS if len(documents) >= MIN_DOCUMENTS_FOR_THREADS else 1,
         )
     vectors = model.dv.vectors[: len(documents)]
     return unit_rows(vectors - vectors.mean(axis=0))
 
 
 def _topics(vectors: Array, clusters: int) -> tuple[Sparse, Array]:
-    """Which cluster each post is in, and the clusters' centres."""
-    clusters = max(1, min(clusters, len(vectors) // 5))
-    kmeans = faiss.Kmeans(vectors.shape[1], clusters, niter=15, spherical=True, min_points_per_centroid=1, seed=0)
+    """Spherical k-means: a one-hot matrix of documents by cluster, and the clusters' centroids."""
+    documents, width = vectors.shape
+    clusters = max(1, min(clusters, documents // MIN_DOCUMENTS_PER_TOPIC))
+    kmeans = faiss.Kmeans(width, clusters, niter=15, spherical=True, min_points_per_centroid=1, seed=0)
     kmeans.train(vectors)
-    nearest = kmeans.assign(vectors)[1]
-    return tally(np.arange(len(vectors)), nearest, 1, (len(vectors), clusters)), np.asarray(kmeans.centroids)
+    _, nearest = kmeans.assign(vectors)
+    membership = tally(np.arange(documents), nearest, weights=1, shape=(documents, clusters))
+    return membership, np.asarray(kmeans.centroids)
+
+
+def _interest_vectors(reacted: pl.DataFrame, reader_rows: Array, word_counts: Sparse, users: int) -> Array:
+    """For each user, the mean of the documents that interested them, minus the mean of those that did not."""
+    documents = reacted["document"].to_numpy()
+    interested = reacted["interested"].to_numpy()
+    shape = (users, word_counts.shape[0])
+    liked = tally(reader_rows[interested], documents[interested], weights=1, shape=shape)
+    passed_over = tally(reader_rows[~interested], documents[~interested], weights=1, shape=shape)
+    vectors = standardise(factorise(tfidf(word_counts, sublinear_tf=True), INTEREST_WIDTH))
+    return unit_rows(product(row_means(liked) - row_means(passed_over), vectors))

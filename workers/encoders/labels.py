@@ -6,61 +6,84 @@ from gensim.models import KeyedVectors, Word2Vec
 
 from workers.core import progress
 from workers.core.errors import BadInput
-from workers.core.matrices import Array, Sparse, factorise, holders, product, spaced, tfidf, unit_rows
+from workers.core.matrices import Array, Sparse, factorise, holders, product, row_sizes, spaced, tfidf, unit_rows
 from workers.core.parallel import THREADS
 from workers.core.words import split_words
 from workers.encoders.block import Block, Inputs, Tables, bag, input_names
-from workers.encoders.completion import CLUES, complete_labels
+from workers.encoders.completion import MAX_FEATURES, complete_labels
 from workers.encoders.profile import profile_inputs, profile_vectors
 from workers.universe.settings import Settings
 
-TRAINING_WORDS = 3_000_000
+SVD_WIDTH = 128
+# word2vec's budget: the users that it learns from, and the labels that it reads over all epochs.
 TRAINING_USERS = 100_000
+TRAINING_WORDS = 3_000_000
+MAX_EPOCHS = 20
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
     labels = tables["labels"].collect().with_columns(pl.col("label").str.to_lowercase()).unique()
-    # A label that one user has makes them like nobody.
+    # A label that only one user has relates them to nobody.
     labels = labels.filter(pl.len().over("label") > 1)
     if labels.is_empty():
         return None
     users = tables["users"].collect() if "users" in tables else labels.select("user_id").clear()
     keys = np.union1d(labels["user_id"], users["user_id"])
-    known, names = bag(np.searchsorted(keys, labels["user_id"]), labels["label"], 1, len(keys))
-
-    profiles = np.zeros((len(keys), 0), np.float32)
-    if users.width > 1:
-        vectors = profile_vectors(profile_inputs(users), CLUES)
-        profiles = np.full((len(keys), vectors.shape[1]), np.nan, np.float32)
-        profiles[np.searchsorted(keys, users["user_id"])] = vectors
-    completed, facts = complete_labels(known, profiles)
+    rows = np.searchsorted(keys, labels["user_id"])
+    known, names = bag(rows, labels["label"], weights=1, height=len(keys))
+    guessed, completion = complete_labels(known, _profiles(users, keys))
     progress.report(0.6)
 
-    summed = product(known + completed, embed_labels(known, names, settings))
-    # A guess is shorter than a known label, and stays so: it weighs as its probability.
-    meanings = summed / np.maximum(np.linalg.norm(summed, axis=1, keepdims=True), 1)
-    weighted = tfidf(known)
-    parts = {"word2vec": meanings, "svd": factorise(weighted, 128)}
-    return Block(keys, parts, Inputs(weighted, input_names("label", "label", names)), facts=facts)
+    sums = product(known + guessed, _label_vectors(known, names, settings))
+    # Long sums shrink to length one. Short ones are left alone, so that a guess still weighs only its probability.
+    lengths = np.linalg.norm(sums, axis=1, keepdims=True)
+    embedded = sums / np.maximum(lengths, 1)
+    inputs = Inputs(tfidf(known), input_names(kind="label", field="label", values=names))
+    parts = {"word2vec": embedded, "svd": factorise(inputs.matrix, SVD_WIDTH)}
+    return Block(keys, parts, inputs, completion=completion)
 
 
-def embed_labels(known: Sparse, names: pl.Series, settings: Settings) -> Array:
-    """A unit vector per label. A user's labels, shuffled, are a sentence."""
+def _profiles(users: pl.DataFrame, keys: Array) -> Array:
+    """A profile vector for each key, or NaN if the users table lacks it. Without profile columns, the width is 0."""
+    if users.columns == ["user_id"]:
+        return np.zeros((len(keys), 0), np.float32)
+    vectors = profile_vectors(profile_inputs(users), width=MAX_FEATURES)
+    profiles = np.full((len(keys), vectors.shape[1]), np.nan, np.float32)
+    profiles[np.searchsorted(keys, users["user_id"])] = vectors
+    return profiles
+
+
+def _label_vectors(known: Sparse, names: pl.Series, settings: Settings) -> Array:
+    """A centred unit vector for each label, by word2vec. A user's labels, shuffled, make one sentence."""
     rng = np.random.default_rng(0)
-    sample = known[spaced(np.flatnonzero(np.diff(known.indptr)), TRAINING_USERS)]
-    sentences = [rng.permutation(row).tolist() for row in np.split(sample.indices, sample.indptr[1:-1])]
+    labelled_users = np.flatnonzero(row_sizes(known))
+    sample = known[spaced(labelled_users, TRAINING_USERS)]
+    labels_by_user = np.split(sample.indices, sample.indptr[1:-1])
+    sentences = [rng.permutation(labels).tolist() for labels in labels_by_user]
+
     pretrained = _read_word_vectors(settings.word_vectors) if settings.word_vectors else None
     width = pretrained.vector_size if pretrained else settings.label_width
     model = Word2Vec(vector_size=width, sg=1, window=5, min_count=1, sample=1e-2, workers=THREADS)
+    # A label's word is its column number.
     model.build_vocab_from_freq(dict(enumerate(holders(known).tolist())))
     if pretrained:
-        for label, (name, spelt) in enumerate(zip(names, split_words(names).to_list(), strict=True)):
-            if words := [word for word in ([name] if name in pretrained else spelt) if word in pretrained]:
-                model.wv.vectors[model.wv.key_to_index[label]] = pretrained.get_mean_vector(words)
-    epochs = int(np.clip(TRAINING_WORDS // sample.nnz, 1, 20))
+        _start_from_pretrained(model.wv, pretrained, names)
+    epochs = int(np.clip(TRAINING_WORDS // sample.nnz, 1, MAX_EPOCHS))
     model.train(sentences, total_examples=len(sentences), epochs=epochs)
-    vectors = model.wv.vectors[[model.wv.key_to_index[label] for label in range(len(names))]]
+    rows = [model.wv.key_to_index[label] for label in range(len(names))]
+    vectors = model.wv.vectors[rows]
     return unit_rows(vectors - vectors.mean(axis=0))
+
+
+def _start_from_pretrained(label_vectors: KeyedVectors, pretrained: KeyedVectors, names: pl.Series) -> None:
+    """Set each label's vector to the pretrained one for its whole name, or else to the mean for its words."""
+    words_by_label = split_words(names).to_list()
+    for label, name in enumerate(names):
+        words = [name] if name in pretrained else words_by_label[label]
+        found = [word for word in words if word in pretrained]
+        if found:
+            row = label_vectors.key_to_index[label]
+            label_vectors.vectors[row] = pretrained.get_mean_vector(found)
 
 
 def _read_word_vectors(path: str) -> KeyedVectors:

@@ -1,79 +1,112 @@
-"""Profiles: numbers by quantile, categories one-hot, dates as ages. Missing is a value of its own."""
+"""Profiles: numbers and dates by their quantiles, and categories one-hot. Missing is a value of its own."""
+
+from datetime import date
 
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from workers.core.matrices import Array, Sparse, factors, product, spaced
-from workers.encoders.block import Block, Inputs, Tables, bag, input_names
+from workers.core.matrices import STATISTICS_SAMPLE, Array, factors, product, spaced
+from workers.encoders.block import Block, Inputs, Tables, bag, input_names, joined_inputs
 from workers.universe.settings import Settings
 
+# How many ranges a number is cut into.
 BANDS = 6
+# Categories beyond the commonest, or that fewer users have, are merged as "(other)".
 MAX_CATEGORIES = 1000
 MIN_HOLDERS = 5
 MAX_WIDTH = 256
-# A number's spread, beside the 0.7 or so of an even category's one-hot.
+# The standard deviation that a number is scaled to. That of a balanced one-hot category is about 0.7.
 LEVEL_SPREAD = 0.5
+# The least that is divided by, for a column of equal numbers.
+MIN_QUANTILE_SPREAD = 1e-3
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
     users = tables["users"].collect()
-    if users.width == 1:
+    if users.columns == ["user_id"]:
         return None
     inputs = profile_inputs(users)
     vectors = profile_vectors(inputs)
     # One lopsided column, such as a country that nearly all share, must not count as much as all behaviour.
-    weight = min(1.0, float(spaced(vectors, 100_000).var(axis=0).sum()))
-    return Block(users["user_id"].to_numpy(), {"traits": vectors}, inputs, weight=weight)
+    total_variance = float(spaced(vectors, STATISTICS_SAMPLE).var(axis=0).sum())
+    keys = users["user_id"].to_numpy()
+    return Block(keys, parts={"traits": vectors}, inputs=inputs, weight=min(1.0, total_variance))
 
 
 def profile_inputs(users: pl.DataFrame) -> Inputs:
+    """The features of every column but `user_id`."""
     pieces = []
     for column in users.drop("user_id"):
-        pieces += [_categories(column)] if column.dtype == pl.String else _quantiles(column)
-    return Inputs(sp.hstack([p.matrix for p in pieces], format="csr"), pl.concat([p.names for p in pieces]))
+        if column.dtype == pl.String:
+            pieces.append(_category_inputs(column))
+        else:
+            pieces.extend(_number_inputs(column))
+    return joined_inputs(pieces)
 
 
 def profile_vectors(inputs: Inputs, width: int = MAX_WIDTH) -> Array:
-    # A band repeats its number's level more coarsely; it is there for reports and linear models.
+    """The features as dense vectors, reduced by SVD if there are more than `width`."""
+    # A band only repeats its number's level more coarsely. It is there for reports and linear models.
     matrix = inputs.matrix[:, (inputs.names["kind"] != "band").to_numpy()]
     if matrix.shape[1] <= width:
         return matrix.toarray()
-    return product(matrix, factors(spaced(matrix, 100_000), width)[0])
+    basis, _ = factors(spaced(matrix, STATISTICS_SAMPLE), width)
+    return product(matrix, basis)
 
 
-def _categories(column: pl.Series) -> Inputs:
+def _category_inputs(column: pl.Series) -> Inputs:
     counts = column.drop_nulls().alias("value").value_counts().sort("count", "value", descending=True)
     common = counts.filter(pl.col("count") >= MIN_HOLDERS)["value"].head(MAX_CATEGORIES)
-    merged = column.set(~column.is_in(common.implode()).fill_null(True), "(other)").fill_null("(missing)")
-    matrix, values = bag(np.arange(len(column)), merged, 1, len(column))
-    return Inputs(matrix, input_names("category", column.name, values))
+    is_rare = column.is_not_null() & ~column.is_in(common.implode())
+    merged = column.set(is_rare, "(other)").fill_null("(missing)")
+    matrix, values = bag(np.arange(len(column)), merged, weights=1, height=len(column))
+    return Inputs(matrix, input_names(kind="category", field=column.name, values=values))
 
 
-def _quantiles(column: pl.Series) -> list[Inputs]:
-    # A date's rank is its age's rank reversed, on whatever day the build runs.
-    rank = column.rank().to_numpy() / (column.count() + 1)
-    known = ~np.isnan(rank)
-    level = np.nan_to_num(rank - 0.5) * LEVEL_SPREAD / max(float(rank[known].std()), 1e-3)
-    band = (rank[known] * BANDS).astype(int)
-    if column.n_unique() <= BANDS:
-        band = column.drop_nulls().rank("dense").to_numpy()
-    ranges = pl.DataFrame({"band": band, "value": column.drop_nulls()}).group_by("band")
-    ranges_named = ranges.agg(low=pl.min("value"), high=pl.max("value")).sort("band")
-    matrix, _ = bag(np.flatnonzero(known), pl.Series(band), 1, len(column))
-    spans = [" to ".join(dict.fromkeys(map(_spelt, row[1:]))) for row in ranges_named.rows()]
+def _number_inputs(column: pl.Series) -> list[Inputs]:
+    """For a number or a date: its level, which is its centred quantile, its band, and whether it is missing."""
+    # Ranks make a date's features the same on whatever day the build runs.
+    quantiles = column.rank().to_numpy() / (column.count() + 1)
+    is_known = ~np.isnan(quantiles)
+    spread = max(float(quantiles[is_known].std()), MIN_QUANTILE_SPREAD)
+    level = np.nan_to_num(quantiles - 0.5) * LEVEL_SPREAD / spread
     pieces = [
-        Inputs(_column(level), input_names("level", column.name, pl.Series([""]))),
-        Inputs(matrix, input_names("band", column.name, pl.Series(spans))),
+        _single_input(level, kind="level", field=column.name, value=""),
+        _band_inputs(column, quantiles, is_known),
     ]
-    if not known.all():
-        pieces.append(Inputs(_column(~known), input_names("category", column.name, pl.Series(["(missing)"]))))
+    if not is_known.all():
+        pieces.append(_single_input(~is_known, kind="category", field=column.name, value="(missing)"))
     return pieces
 
 
-def _column(values: Array) -> Sparse:
-    return sp.csr_array(values.astype(np.float32)[:, None])
+def _band_inputs(column: pl.Series, quantiles: Array, is_known: Array) -> Inputs:
+    """One-hot quantile bands. A column with few distinct values gets a band for each."""
+    values = column.drop_nulls()
+    has_few_values = column.n_unique() <= BANDS
+    quantile_bands = (quantiles[is_known] * BANDS).astype(int)
+    bands = values.rank("dense").to_numpy() if has_few_values else quantile_bands
+    matrix, _ = bag(np.flatnonzero(is_known), pl.Series(bands), weights=1, height=len(column))
+    banded = pl.DataFrame({"band": bands, "value": values})
+    ranges = banded.group_by("band").agg(low=pl.min("value"), high=pl.max("value")).sort("band")
+    names = [_range_text(low, high) for _, low, high in ranges.rows()]
+    return Inputs(matrix, input_names(kind="band", field=column.name, values=pl.Series(names)))
 
 
-def _spelt(value: object) -> str:
-    return f"{round(value, 3):,.12g}" if isinstance(value, float) else f"{value:%Y-%m-%d}"
+def _single_input(by_user: Array, kind: str, field: str, value: str) -> Inputs:
+    matrix = sp.csr_array(by_user.astype(np.float32)[:, None])
+    return Inputs(matrix, input_names(kind, field, pl.Series([value])))
+
+
+def _range_text(low: float | date, high: float | date) -> str:
+    low_text = _value_text(low)
+    high_text = _value_text(high)
+    if low_text == high_text:
+        return low_text
+    return f"{low_text} to {high_text}"
+
+
+def _value_text(value: float | date) -> str:
+    if isinstance(value, float):
+        return f"{round(value, 3):,.12g}"
+    return f"{value:%Y-%m-%d}"

@@ -1,10 +1,11 @@
-"""The stages that do a table's dearest work row by row, in shards that any worker can take.
+"""The stages that do slow work on each post or image, in shards that any worker can take.
 
-Each writes `rows.parquet`, which stands in for its part of the table when the encoder runs.
+Each shard writes `rows.parquet`. The encoder reads those files in place of the table.
 """
 
 import hashlib
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -19,35 +20,45 @@ ROWS = "rows.parquet"
 
 @SPLIT_POSTS.implement
 def split_posts(out: Path, given: SplitPostsInput) -> NoResult:
-    """`words` in place of `text`."""
+    """Write one shard of the posts, with a list of `words` in place of `text`."""
     posts = earlier_rows(given.posts.path, "posts")
-    size = math.ceil(posts.select(pl.len()).collect().item() / given.shards)
-    rows = posts.slice(given.shard * size, size).collect()
-    rows.with_columns(words=split_words(rows["text"], with_characters=True)).drop("text").write_parquet(out / ROWS)
+    total = posts.select(pl.len()).collect().item()
+    shard_size = math.ceil(total / given.shards)
+    rows = posts.slice(given.shard * shard_size, shard_size).collect()
+    words = split_words(rows["text"], with_characters=True)
+    rows.with_columns(words=words).drop("text").write_parquet(out / ROWS)
     return {}
 
 
 @SEE_IMAGES.implement
 def see_images(out: Path, given: SeeImagesInput) -> SeeImagesResult:
-    """`features` in place of `image`. What `earlier` results of this stage hold is not worked out again."""
-    # By length, so that copies of one image meet in one shard.
-    rows = (
-        earlier_rows(given.images.path, "images")
-        .filter(pl.col("image").bin.size() % given.shards == given.shard)
-        .collect()
-    )
+    """Write one shard of the images, with VGG16's `features` in place of `image`. Only new images go through VGG16."""
+    # Sharded by size in bytes, so that copies of one image land in the same shard.
+    in_shard = pl.col("image").bin.size() % given.shards == given.shard
+    rows = earlier_rows(given.images.path, "images").filter(in_shard).collect()
     digests = pl.Series("digest", [hashlib.sha256(jpeg).digest() for jpeg in rows["image"]], pl.Binary)
     rows = rows.with_columns(digests)
-    known = [
-        pl.scan_parquet(folder / ROWS, glob=False).filter(pl.col("digest").is_in(digests.implode())).collect()
-        for folder in given.earlier
-    ]
-    known = [seen.select("digest", "features") for seen in known if seen.height]
-    new = rows.unique("digest", maintain_order=True)
-    new = new.join(pl.concat(known), on="digest", how="anti") if known else new
-    if new.height or not known:
-        from workers.encoders.vgg import look_at
 
-        known.append(new.select("digest", features=look_at(new["image"].to_list(), given.image_size)))
-    rows.drop("image").join(pl.concat(known).unique("digest"), on="digest").write_parquet(out / ROWS)
-    return {"image_size": given.image_size, "new_images": new.height}
+    found = _earlier_features(given.earlier, digests)
+    new = rows.unique("digest", maintain_order=True)
+    if found:
+        new = new.join(pl.concat(found), on="digest", how="anti")
+    # An empty shard also goes this way, so that its file has the same columns as the others.
+    if new.height or not found:
+        from workers.encoders.vgg import image_features  # Imported here, because it loads PyTorch.
+
+        found.append(new.select("digest", features=image_features(new["image"].to_list(), given.image_size)))
+    features = pl.concat(found).unique("digest")
+    rows.drop("image").join(features, on="digest").write_parquet(out / ROWS)
+    return SeeImagesResult(image_size=given.image_size, new_images=new.height)
+
+
+def _earlier_features(folders: Sequence[Path], digests: pl.Series) -> list[pl.DataFrame]:
+    """Rows of `digest` and `features`, from each earlier result that has any of these images."""
+    is_wanted = pl.col("digest").is_in(digests.implode())
+    found = []
+    for folder in folders:
+        rows = pl.scan_parquet(folder / ROWS, glob=False).filter(is_wanted).collect()
+        if rows.height:
+            found.append(rows.select("digest", "features"))
+    return found

@@ -5,82 +5,122 @@ import polars as pl
 import scipy.sparse as sp
 
 from workers.core import progress
-from workers.core.matrices import Array, Sparse, factors, product, row_means, tally, tfidf, unit_rows
+from workers.core.matrices import Array, Sparse, factors, product, row_means, row_sizes, tally, tfidf, unit_rows
 from workers.core.parallel import in_threads, spans
 from workers.core.skipgram import skip_gram
-from workers.encoders.block import Block, Inputs, Tables, input_names, rows_of
+from workers.encoders.block import Block, Inputs, Tables, input_names, keys_and_rows
 from workers.encoders.walks import walk
 from workers.universe.settings import Settings
 
 # Answering or passing on someone's post says more than following them.
 KIND_WEIGHTS = {"follow": 1.0, "repost": 2.0, "comment": 2.0}
 HOSTILE_KINDS = ["block", "mute", "unfollow", "report"]
+# Heavier edges are clipped and lighter ones dropped, so that sums stay within float32.
+MAX_EDGE_WEIGHT = 1e12
+MIN_EDGE_WEIGHT = 1e-12
+SVD_ROUNDS = 6
 WINDOW = 10
 # With fewer visits than this, node2vec learns next to nothing of a user.
 MIN_VISITS = 160
+MIN_CORE_SIZE = 100
+WALKS_PER_TASK = 200_000
+# How many links away from the core a user can be, and still get a node2vec vector.
+FOLD_IN_HOPS = 2
 
 
 def encode(tables: Tables, settings: Settings) -> Block | None:
-    edges = _weighted(tables["edges"].collect())
+    edges = _weighted_edges(tables["edges"].collect())
     if edges.is_empty():
         return None
-    keys, rows = rows_of(pl.concat([edges["source"], edges["target"]]))
-    directed = tally(rows[: edges.height], rows[edges.height :], edges["weight"].to_numpy(), (len(keys),) * 2)
+    keys, graph = _undirected_graph(edges)
+    parts = {"svd": _spectral_embedding(graph, settings.graph_width)}
+    progress.report(0.1)
+    parts["node2vec"] = node2vec(graph, settings)
+    names = input_names(kind="link", field=pl.Series(keys).cast(pl.String), values=pl.Series([""] * len(keys)))
+    return Block(keys, parts, Inputs(tfidf(graph), names), graph)
+
+
+def _weighted_edges(edges: pl.DataFrame) -> pl.DataFrame:
+    """The friendly edges between different users, each with a `weight` that includes its kind's."""
+    weight = pl.col("weight").fill_null(1.0) if "weight" in edges.columns else pl.lit(1.0)
+    if "kind" in edges.columns:
+        kind_weights = KIND_WEIGHTS | dict.fromkeys(HOSTILE_KINDS, 0.0)
+        weight *= pl.col("kind").replace_strict(kind_weights, default=1.0)
+    edges = edges.with_columns(weight=weight.fill_null(1.0).clip(upper_bound=MAX_EDGE_WEIGHT))
+    return edges.filter(pl.col("source") != pl.col("target"), pl.col("weight") > MIN_EDGE_WEIGHT)
+
+
+def _undirected_graph(edges: pl.DataFrame) -> tuple[Array, Sparse]:
+    """The keys of the linked users, and their symmetric adjacency matrix."""
+    keys, rows = keys_and_rows(pl.concat([edges["source"], edges["target"]]))
+    sources, targets = np.split(rows, 2)
+    directed = tally(sources, targets, edges["weight"].to_numpy(), shape=(len(keys), len(keys)))
     graph = (directed + directed.T).tocsr()
     # The hundredth comment on someone says less than the first.
     graph.data = np.log2(1 + graph.data / np.median(graph.data))
-    parts = {"svd": _spectrum(graph, settings.graph_width)}
-    progress.report(0.1)
-    parts["node2vec"] = node2vec(graph, settings)
-    links = Inputs(tfidf(graph), input_names("link", pl.Series(keys).cast(pl.String), pl.Series([""] * len(keys))))
-    return Block(keys, parts, links, graph)
+    return keys, graph
 
 
-def _weighted(edges: pl.DataFrame) -> pl.DataFrame:
-    weight = pl.col("weight").fill_null(1.0) if "weight" in edges.columns else pl.lit(1.0)
-    if "kind" in edges.columns:
-        weight *= pl.col("kind").replace_strict({**KIND_WEIGHTS, **dict.fromkeys(HOSTILE_KINDS, 0.0)}, default=1.0)
-    edges = edges.with_columns(weight=weight.fill_null(1.0).clip(upper_bound=1e12))
-    return edges.filter(pl.col("source") != pl.col("target"), pl.col("weight") > 1e-12)
-
-
-def _spectrum(graph: Sparse, width: int) -> Array:
+def _spectral_embedding(graph: Sparse, width: int) -> Array:
+    """A unit vector for each user, from the leading eigenvectors of the normalised adjacency matrix."""
     degree = graph.sum(axis=1)
     # Raising every degree (Qin and Rohe 2013) keeps tiny dangling groups from filling the spectrum.
-    scale = sp.diags_array((degree + degree.mean() / 2) ** -0.5, dtype=np.float32)
+    regularised_degree = degree + degree.mean() / 2
+    scale = sp.diags_array(regularised_degree**-0.5, dtype=np.float32)
     normalised = (scale @ graph @ scale).tocsr()
-    directions = factors(normalised, width, rounds=6)[0]
-    # Directions of negative eigenvalue set neighbours against each other, so they are left out.
-    eigenvalues, turn = np.linalg.eigh(directions.T @ product(normalised, directions))
-    kept = eigenvalues > 0
-    return unit_rows(directions @ (turn[:, kept] * eigenvalues[kept]))
+    basis, _ = factors(normalised, width, rounds=SVD_ROUNDS)
+    # An SVD hides the eigenvalues' signs. A negative one sets neighbours against each other, so it is left out.
+    eigenvalues, eigenvectors = np.linalg.eigh(basis.T @ product(normalised, basis))
+    positive = eigenvalues > 0
+    return unit_rows(basis @ (eigenvectors[:, positive] * eigenvalues[positive]))
 
 
 def node2vec(graph: Sparse, settings: Settings) -> Array:
-    """Where the budget of steps cannot teach it every user, it learns the best linked, and the rest are folded in."""
-    nodes = graph.shape[0]
-    length = settings.walk_length
-    core = np.sort(np.argsort(-np.diff(graph.indptr), kind="stable")[: max(100, settings.max_walk_steps // MIN_VISITS)])
-    word_of = np.full(nodes, -1, np.int32)
-    word_of[core] = np.arange(len(core))
-    # Walks cross the whole graph, but only their steps on the core are words.
-    on_core = np.diff(graph.indptr)[core].sum() / graph.nnz
-    turns = int(np.clip(round(settings.max_walk_steps / (len(core) * length * on_core)), 1, settings.walks))
-    starts = np.tile(core, turns)
+    """A unit vector for each user of the graph.
 
-    def sentences(span: slice) -> tuple[Array, Array]:
-        words = word_of[walk(graph, starts[span], length, settings.p, settings.q, span.start)]
-        return words[words >= 0], (words >= 0).sum(axis=1)
-
-    words, lengths = map(np.concatenate, zip(*in_threads(sentences, spans(len(starts), 200_000)), strict=True))
+    If the budget of steps is too small for them all, it learns only a core of the users with the most links. The
+    others get the mean of their neighbours' vectors.
+    """
+    core_size = max(MIN_CORE_SIZE, settings.max_walk_steps // MIN_VISITS)
+    core = np.sort(np.argsort(-row_sizes(graph), kind="stable")[:core_size])
+    words, sentence_starts = _walk_sentences(graph, core, settings)
     progress.report(0.4)
-    learnt = skip_gram(words, np.append(0, np.cumsum(lengths)), len(core), settings.graph_width, WINDOW)
-    if len(core) == nodes:
-        return learnt
-    vectors = np.zeros((nodes, settings.graph_width), np.float32)
-    means = row_means(graph)
-    for _ in range(2):
-        vectors[core] = learnt
-        vectors = product(means, vectors)
-    vectors[core] = learnt
+    core_vectors = skip_gram(words, sentence_starts, vocabulary=len(core), width=settings.graph_width, window=WINDOW)
+    if len(core) == graph.shape[0]:
+        return core_vectors
+    return _fold_in(graph, core, core_vectors)
+
+
+def _walk_sentences(graph: Sparse, core: Array, settings: Settings) -> tuple[Array, Array]:
+    """Random walks as the `words` and `starts` of `skip_gram`, where a word is a position in `core`.
+
+    A walk crosses the whole graph, but only its steps on the core become words.
+    """
+    word_of_node = np.full(graph.shape[0], -1, np.int32)
+    word_of_node[core] = np.arange(len(core))
+    share_on_core = row_sizes(graph)[core].sum() / graph.nnz
+    words_per_round = len(core) * settings.walk_length * share_on_core
+    rounds = int(np.clip(round(settings.max_walk_steps / words_per_round), 1, settings.walks))
+    start_nodes = np.tile(core, rounds)
+
+    def words_and_lengths(span: slice) -> tuple[Array, Array]:
+        walks = walk(graph, start_nodes[span], settings.walk_length, settings.p, settings.q, random_state=span.start)
+        words = word_of_node[walks]
+        on_core = words >= 0
+        return words[on_core], on_core.sum(axis=1)
+
+    batches = in_threads(words_and_lengths, spans(len(start_nodes), WALKS_PER_TASK))
+    all_words = np.concatenate([words for words, _ in batches])
+    all_lengths = np.concatenate([lengths for _, lengths in batches])
+    return all_words, np.append(0, np.cumsum(all_lengths))
+
+
+def _fold_in(graph: Sparse, core: Array, core_vectors: Array) -> Array:
+    """Unit vectors for every user: the core's own, and for the others the mean of their neighbours'."""
+    vectors = np.zeros((graph.shape[0], core_vectors.shape[1]), np.float32)
+    vectors[core] = core_vectors
+    neighbour_means = row_means(graph)
+    for _ in range(FOLD_IN_HOPS):
+        vectors = product(neighbour_means, vectors)
+        vectors[core] = core_vectors
     return unit_rows(vectors)

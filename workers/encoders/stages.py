@@ -1,4 +1,4 @@
-"""The stages that encode a version's tables. A `Hashed` is a version's folder, known by one table's digest."""
+"""The stages that encode a version's tables. Each `Hashed` here is a version's folder with one table's digest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypedDict
 
-from workers.core.manifest import Summary
 from workers.core.stages import DERIVED, Hashed, NoResult, Stage
 from workers.universe.settings import Settings
 
@@ -20,26 +19,39 @@ class EncodeInput:
     settings: Settings = field(default_factory=Settings)
     # Rows from this moment on are hidden, and so are those whose time is unknown.
     before: datetime | None = None
-    # The tables that come from an earlier version, and the version whose members their rows are limited to.
+    # The tables that come from an earlier version.
     earlier_tables: Sequence[str] = ()
+    # The version being built. The rows of `earlier_tables` are limited to its members.
     members: Hashed | None = None
-    # Results of SPLIT_POSTS or SEE_IMAGES, which stand in for the main table.
+    # Results of SPLIT_POSTS or SEE_IMAGES, which replace the main table.
     shards: Sequence[Path] = field(default=(), metadata=DERIVED)
 
 
+class LabelCompletion(TypedDict):
+    """How well the labels encoder guesses a label that is hidden from it."""
+
+    accuracy: float
+    # The accuracy of always guessing the commonest label.
+    commonest: float
+    # How many users both were measured on.
+    held_out: int
+    # Whether the guesses were good enough to use.
+    used: bool
+
+
 class BlockResult(TypedDict, total=False):
-    """Where the tables say nothing of anyone, `users` is 0 and no block is written."""
+    """A saved block's summary. If the tables say nothing about anyone, `users` is 0 and no block is saved."""
 
     users: int
     # The width of each part, by name.
     parts: dict[str, int]
+    # How many input features it has.
     inputs: int
     weight: float
     graph: bool
     # What looked sensitive, and was left out.
     withheld: list[str]
-    # Of the labels encoder: how well it guesses a missing label.
-    completion: Summary
+    completion: LabelCompletion
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What pretrained VGG16 (Simonyan and Zisserman 2015) sees in an image."""
+"""Image features from pretrained VGG16 (Simonyan and Zisserman 2015)."""
 
 import io
 import os
@@ -21,26 +21,36 @@ REPOSITORY = "timm/vgg16.tv_in1k"
 FILE = "model.safetensors"
 WEIGHTS_VARIABLE = "LOOKALIKE_VGG16_WEIGHTS"
 BATCH = 16
-# After pool4, conv5_2 and pool5: textures and parts say as much about a photo's subject as the last layer does.
-TAPS = (23, 27, 30)
+# The layers whose outputs are kept: pool4, conv5_2 and pool5. The textures and parts in the earlier two say as much
+# about a photo's subject as the last one does.
+FEATURE_LAYERS = (23, 27, 30)
+CHANNELS = 512
+# By colour channel. The weights expect pixels that are normalised with these.
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
-def look_at(jpegs: list[bytes], size: int) -> pl.Series:
+def image_features(jpegs: list[bytes], size: int) -> pl.Series:
+    """For each image, scaled to a square of `size` pixels, a unit vector from each feature layer, side by side."""
     network = pretrained_vgg16()
-    features = np.empty((len(jpegs), 512 * len(TAPS)), np.float32)
+    features = np.empty((len(jpegs), CHANNELS * len(FEATURE_LAYERS)), np.float32)
     for span in spans(len(jpegs), BATCH):
-        features[span] = _features(network, jpegs[span], size)
+        features[span] = _batch_features(network, jpegs[span], size)
         progress.report(span.stop / len(jpegs))
     return pl.Series(features)
 
 
 def pretrained_vgg16() -> torch.nn.Module:
-    network = vgg.make_layers(vgg.cfgs["D"])
+    """VGG16's convolutional layers. The weights come from the file that WEIGHTS_VARIABLE names, or are downloaded."""
+    network = vgg.make_layers(vgg.cfgs["D"])  # "D" is the paper's name for the network of 16 layers.
     try:
-        weights = load_file(os.environ.get(WEIGHTS_VARIABLE) or hf_hub_download(REPOSITORY, FILE))
-        network.load_state_dict(
-            {k.removeprefix("features."): v for k, v in weights.items() if k.startswith("features.")}
-        )
+        path = os.environ.get(WEIGHTS_VARIABLE) or hf_hub_download(REPOSITORY, FILE)
+        weights = {
+            name.removeprefix("features."): tensor
+            for name, tensor in load_file(path).items()
+            if name.startswith("features.")
+        }
+        network.load_state_dict(weights)
     except Exception as error:  # The hub, its HTTP client, safetensors and torch each raise their own.
         raise BadInput(
             f"Images need the VGG16 weights, which could not be loaded ({type(error).__name__}). Let this machine "
@@ -51,14 +61,15 @@ def pretrained_vgg16() -> torch.nn.Module:
 
 
 @torch.inference_mode()
-def _features(network: torch.nn.Module, jpegs: list[bytes], size: int) -> Array:
-    pixels = np.stack([np.asarray(Image.open(io.BytesIO(jpeg)).resize((size, size))) for jpeg in jpegs])
-    # ImageNet's channel means and deviations, which the weights expect.
-    scaled = (pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
-    maps = torch.from_numpy(scaled).float().to(best_device()).permute(0, 3, 1, 2)
-    taps = []
+def _batch_features(network: torch.nn.Module, jpegs: list[bytes], size: int) -> Array:
+    images = [Image.open(io.BytesIO(jpeg)).resize((size, size)) for jpeg in jpegs]
+    pixels = np.stack([np.asarray(image) for image in images])  # (images, side, side, colours)
+    normalised = (pixels / 255 - IMAGENET_MEAN) / IMAGENET_STD
+    maps = torch.from_numpy(normalised).float().to(best_device()).permute(0, 3, 1, 2)
+    features = []
     for number, layer in enumerate(network.children()):
         maps = layer(maps)  # (images, channels, side, side)
-        if number in TAPS:
-            taps.append(unit_rows(maps.mean(dim=(2, 3)).cpu().numpy()))
-    return np.hstack(taps)
+        if number in FEATURE_LAYERS:
+            channel_means = maps.mean(dim=(2, 3)).cpu().numpy()
+            features.append(unit_rows(channel_means))
+    return np.hstack(features)
