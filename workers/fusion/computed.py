@@ -1,11 +1,11 @@
-"""Dense features that are worked out only for the users who are asked about."""
+"""Dense features that are computed on demand, for only the rows that are asked for."""
 
 import threading
 from collections.abc import Callable
 
 import numpy as np
 
-from workers.core.array_files import scanned
+from workers.core.array_files import streamed_product
 from workers.core.matrices import Array, Sparse, product
 from workers.core.parallel import in_threads, spans
 
@@ -13,10 +13,12 @@ CHUNK = 2048
 
 
 class Computed:
+    """Stands in for an array shaped (users, features): `computed[rows]` calls `compute(rows)`."""
+
     def __init__(self, compute: Callable[[Array], Array], users: int) -> None:
         self._compute = compute
         self.users = users
-        # Scorers ask for the very same rows, one after another.
+        # Each thread's last result is cached, because scorers ask for the same array of rows one after another.
         self._last = threading.local()
 
     def __getitem__(self, rows: Array) -> Array:
@@ -25,15 +27,18 @@ class Computed:
             self._last.rows = rows
         return self._last.features
 
-    def then(self, change: Callable[[Array], Array]) -> "Computed":
-        return Computed(lambda rows: change(self[rows]), self.users)
+    def then(self, transform: Callable[[Array], Array]) -> "Computed":
+        """These features, passed through `transform`."""
+        return Computed(lambda rows: transform(self[rows]), self.users)
 
     def columns(self, start: int, stop: int) -> "Computed":
         return self.then(lambda features: features[:, start:stop])
 
 
 def in_chunks(function: Callable[[Array], Array], rows: Array) -> Array:
-    return np.concatenate(in_threads(lambda span: function(rows[span]), spans(len(rows), CHUNK)))
+    """`function(rows)`, computed a chunk of rows at a time on all cores."""
+    chunks = [rows[span] for span in spans(len(rows), CHUNK)]
+    return np.concatenate(in_threads(function, chunks))
 
 
 def for_everyone(features: Array | Sparse | Computed, coefficients: Array) -> Array:
@@ -41,5 +46,5 @@ def for_everyone(features: Array | Sparse | Computed, coefficients: Array) -> Ar
     if isinstance(features, Computed):
         return in_chunks(lambda rows: features[rows] @ coefficients, np.arange(features.users))
     if isinstance(features, np.ndarray):
-        return scanned(features, coefficients)
+        return streamed_product(features, coefficients)
     return product(features, coefficients)

@@ -1,6 +1,7 @@
-"""The end of a build: the user vectors, and all that an expansion would otherwise repeat.
+"""The last stages of a build, which write the user vectors and whatever else every expansion needs.
 
-`fuse` does it all, unless workers have shared the most of it: `fit`, then `score` for each shard of the users.
+On one worker, `fuse` does everything. With several, `fit_layers` runs first, then `score_users` for each shard of the
+users, and `fuse` only joins their results.
 """
 
 import tempfile
@@ -18,87 +19,104 @@ from workers.core.matrices import Whitening, spaced, unit_rows
 from workers.core.parallel import spans
 from workers.core.stages import NoResult
 from workers.encoders.stages import BlockResult
-from workers.fusion.gather import Blocks, gather_graph, gather_inputs, write_neighbours
+from workers.fusion.gather import CHUNK, Blocks, gather_graph, gather_inputs, write_neighbours
 from workers.fusion.network import Fusion, train_fusion
 from workers.fusion.space import WHITENING, Space
 from workers.fusion.stages import FIT_LAYERS, FUSE, SCORE_USERS, FuseInput, FuseResult, FusionInput, ScoreUsersInput
+from workers.universe.version import MEMBERS
 
-CHUNK = 8192
-# Half precision halves the largest file. What a pass over everyone reads stays as the processor wants it.
-PER_USER = {"blocks": np.float16, "vectors": np.float32, "whitened": np.float32, "has_data": np.bool_}
+LAYERS_FILE = "layers.safetensors"
+WHITENING_FILE = "whitening.npz"
+# The arrays with a row for each user. The largest, "blocks", is float16 to halve its size. Those that an expansion
+# reads in full are float32, which needs no conversion.
+USER_ARRAYS = {"blocks": np.float16, "vectors": np.float32, "whitened": np.float32, "has_data": np.bool_}
 
 
 @FUSE.implement
 def fuse(out: Path, given: FuseInput) -> FuseResult:
-    fusion = given.fusion
+    if given.fitted:
+        _join_shards(out, given.scored)
+        return _finish_build(out, given.fusion, given.fitted)
     with tempfile.TemporaryDirectory() as scratch:
-        fitted = given.fitted
-        if not fitted:
-            fitted = Path(scratch)
-            fit(fitted, fusion)
-            score(out, ScoreUsersInput(fusion, fitted, shard=0, shards=1))
-        blocks = Blocks.open(fusion.members.path, fusion.blocks, fitted)
-        return _assemble(out, fusion.members.path, blocks, given.scored)
+        fitted = Path(scratch)
+        fit_layers(fitted, given.fusion)
+        score_users(out, ScoreUsersInput(given.fusion, fitted, shard=0, shards=1))
+        return _finish_build(out, given.fusion, fitted)
 
 
 @FIT_LAYERS.implement
-def fit(out: Path, given: FusionInput) -> BlockResult:
-    """The layers and the whitening. The folder is also the block of each user's neighbours."""
+def fit_layers(out: Path, given: FusionInput) -> BlockResult:
+    """Save the trained layers and the whitening. The same folder holds the neighbours' block, which is the result."""
     neighbours = write_neighbours(out, Blocks.open(given.members.path, given.blocks))
+    # Written early, so that the next line can open the folder as a block.
     write_manifest(out, neighbours)
-    inputs = Blocks.open(given.members.path, given.blocks, out)
-    network = train_fusion(inputs, given.settings)
-    sample = inputs[spaced(inputs.known)]
+    blocks = Blocks.open(given.members.path, given.blocks, neighbours=out)
+    network = train_fusion(blocks, given.settings)
+    sample = blocks[spaced(blocks.rows_with_data)]
     network.centre_on(sample)
-    network.save(out / "layers.safetensors")
-    np.savez(out / "whitening.npz", **vars(Whitening.fit(sample, WHITENING)))
+    network.save(out / LAYERS_FILE)
+    whitening = Whitening.fit(sample, damping=WHITENING)
+    np.savez(out / WHITENING_FILE, turn=whitening.turn, mean=whitening.mean, factor=whitening.factor)
     return neighbours
 
 
 @SCORE_USERS.implement
-def score(out: Path, given: ScoreUsersInput) -> NoResult:
-    inputs = Blocks.open(given.fusion.members.path, given.fusion.blocks, given.fitted)
-    chosen = given.fusion.settings
-    network = Fusion.load(given.fitted / "layers.safetensors", inputs.widths, chosen)
-    whitening = Whitening(**np.load(given.fitted / "whitening.npz"))
-    rows = np.array_split(np.arange(inputs.users), given.shards)[given.shard]
-    widths = {"blocks": [sum(inputs.widths)], "vectors": [chosen.vector_width], "whitened": [len(whitening.mean)]}
+def score_users(out: Path, given: ScoreUsersInput) -> NoResult:
+    """Write each of USER_ARRAYS for one shard of the users."""
+    settings = given.fusion.settings
+    blocks = Blocks.open(given.fusion.members.path, given.fusion.blocks, neighbours=given.fitted)
+    network = Fusion.load(given.fitted / LAYERS_FILE, blocks.widths, settings)
+    whitening = Whitening(**np.load(given.fitted / WHITENING_FILE))
+    rows = np.array_split(np.arange(blocks.users), given.shards)[given.shard]
+    shapes = {
+        "blocks": (len(rows), sum(blocks.widths)),
+        "vectors": (len(rows), settings.vector_width),
+        "whitened": (len(rows), len(whitening.mean)),
+        "has_data": (len(rows),),
+    }
     with ExitStack() as files:
-        append = {
-            name: files.enter_context(appending(out, name, (len(rows), *widths.get(name, [])), dtype))
-            for name, dtype in PER_USER.items()
-        }
+        append_to = {}
+        for name, dtype in USER_ARRAYS.items():
+            append_to[name] = files.enter_context(appending(out, name, shapes[name], dtype))
         for span in spans(len(rows), CHUNK):
-            side_by_side = inputs[rows[span]]
-            has_data = np.asarray(side_by_side.any(axis=1))
-            append["blocks"](side_by_side)
-            append["vectors"](unit_rows(network.vectors(side_by_side)) * has_data[:, None])
-            append["whitened"](whitening(side_by_side))
-            append["has_data"](has_data)
+            features = blocks[rows[span]]
+            has_data = np.asarray(features.any(axis=1))
+            append_to["blocks"](features)
+            append_to["vectors"](unit_rows(network.vectors(features)) * has_data[:, None])
+            append_to["whitened"](whitening(features))
+            append_to["has_data"](has_data)
             progress.report(0.5 + 0.4 * span.stop / len(rows))
     return {}
 
 
-def _assemble(out: Path, version: Path, inputs: Blocks, scored: Sequence[Path]) -> FuseResult:
-    for name, dtype in PER_USER.items() if scored else ():
-        with appending(out, name, (inputs.users, *load_array(scored[0], name).shape[1:]), dtype) as append:
-            for shard in scored:
+def _join_shards(out: Path, shards: Sequence[Path]) -> None:
+    """Concatenate each of USER_ARRAYS across the results of `score_users`."""
+    users = sum(len(load_array(shard, "has_data")) for shard in shards)
+    for name, dtype in USER_ARRAYS.items():
+        row_shape = load_array(shards[0], name).shape[1:]
+        with appending(out, name, (users, *row_shape), dtype) as append:
+            for shard in shards:
                 append(load_array(shard, name))
-    members = pl.read_parquet(version / "members.parquet")
+
+
+def _finish_build(out: Path, fusion: FusionInput, fitted: Path) -> FuseResult:
+    """Add the rest of what `Space.open` reads to a folder that already has USER_ARRAYS."""
+    blocks = Blocks.open(fusion.members.path, fusion.blocks, neighbours=fitted)
+    members = pl.read_parquet(fusion.members.path / MEMBERS)
     np.save(out / "keys.npy", members["key"].to_numpy())
     np.save(out / "tiebreak.npy", members["tiebreak"].to_numpy())
-    matrix, names = gather_inputs(inputs)
+    matrix, names = gather_inputs(blocks)
     save_sparse(out, "inputs", matrix)
     names.write_parquet(out / "inputs.parquet")
-    del matrix
-    if (graph := gather_graph(inputs)) is not None:
+    del matrix  # Frees its memory for the graph.
+    graph = gather_graph(blocks)
+    if graph is not None:
         save_sparse(out, "graph", graph)
-    with_data = int(load_array(out, "has_data").sum())
-    summary: FuseResult = {
-        "users": inputs.users,
-        "with_data": with_data,
-        "parts": inputs.parts,
-        "graph": graph is not None,
-    }
-    Space.open(out, dict(summary)).save_totals(out)
-    return summary
+    result = FuseResult(
+        users=blocks.users,
+        with_data=int(load_array(out, "has_data").sum()),
+        parts=blocks.part_columns,
+        graph=graph is not None,
+    )
+    Space.open(out, dict(result)).save_totals(out)
+    return result

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -14,63 +13,79 @@ from workers.core.errors import BadInput
 from workers.core.manifest import Summary, read_manifest
 from workers.core.matrices import Array, Sparse, factors, product, row_means, spaced
 from workers.core.parallel import spans
-from workers.encoders.block import Block, save_block
+from workers.encoders.block import Block
+from workers.encoders.block_files import save_block
 from workers.encoders.stages import BlockResult
+from workers.fusion.stages import PartColumns
+from workers.universe.version import MEMBERS
 
 NEIGHBOURS_WIDTH = 128
+# How many users' blocks are held in memory at once.
+CHUNK = 8192
 
 
 @dataclass
-class Encoded:
-    """An encoder's result, and the version's row for each of its users."""
+class StoredBlock:
+    """A block that an encoder saved. It has rows only for the users that the encoder had data on."""
 
     name: str
     folder: Path
+    # The encoder's `BlockResult`.
     summary: Summary
-    rows: Array
-    users: int
+    # For each of the block's rows, the same user's row in the version.
+    version_rows: Array
+    version_users: int
 
     @cached_property
-    def places(self) -> Array:
-        """For each of the version's rows, the encoder's, or -1."""
-        places = np.full(self.users, -1, np.int32)
-        places[self.rows] = np.arange(len(self.rows))
-        return places
+    def block_rows(self) -> Array:
+        """For each of the version's rows, the same user's row in the block, or -1."""
+        rows = np.full(self.version_users, -1, np.int32)
+        rows[self.version_rows] = np.arange(len(self.version_rows))
+        return rows
 
     @cached_property
-    def arrays(self) -> list[Array]:
+    def parts(self) -> list[Array]:
         return [load_array(self.folder, part) for part in self.summary["parts"]]
 
     def sparse(self, name: str) -> Sparse:
-        """One of its matrices, with an empty row for each user whom it lacks."""
+        """Its "inputs" or its "graph", with a row for each of the version's users. Those whom it lacks are empty."""
         matrix = load_sparse(self.folder, name)
-        ends = np.zeros(self.users + 1, matrix.indptr.dtype)
-        ends[self.rows + 1] = matrix.indptr[1:]
-        return sp.csr_array((matrix.data, matrix.indices, np.maximum.accumulate(ends)), (self.users, matrix.shape[1]))
+        indptr = np.zeros(self.version_users + 1, matrix.indptr.dtype)
+        indptr[self.version_rows + 1] = matrix.indptr[1:]
+        # An empty row ends where the row before it does.
+        indptr = np.maximum.accumulate(indptr)
+        return sp.csr_array((matrix.data, matrix.indices, indptr), shape=(self.version_users, matrix.shape[1]))
 
 
 @dataclass
 class Blocks:
-    """The blocks with equal variance, as one matrix whose rows are read when they are asked for."""
+    """All blocks side by side, as a matrix whose rows are read on demand: `blocks[rows]`.
 
-    encoded: list[Encoded]
+    Each block is scaled so that its variance is its weight, shared equally among its parts.
+    """
+
+    stored: list[StoredBlock]
+    # The keys of the version's users, ascending.
     keys: Array
 
     @classmethod
     def open(cls, version: Path, folders: dict[str, Path], neighbours: Path | None = None) -> "Blocks":
-        keys = pl.read_parquet(version / "members.parquet")["key"].to_numpy()
-        encoded = []
-        for name, folder in {**folders, "neighbours": neighbours}.items():
-            if folder and (summary := read_manifest(folder))["users"]:
-                encoded.append(
-                    Encoded(name, folder, summary, np.searchsorted(keys, load_array(folder, "keys")), len(keys))
-                )
-        if not encoded:
+        """`folders` are the encoders' results by name. `neighbours` is the folder that `write_neighbours` filled."""
+        if neighbours:
+            folders = {**folders, "neighbours": neighbours}
+        keys = pl.read_parquet(version / MEMBERS)["key"].to_numpy()
+        stored = []
+        for name, folder in folders.items():
+            summary = read_manifest(folder)
+            if summary["users"]:
+                version_rows = np.searchsorted(keys, load_array(folder, "keys"))
+                stored.append(StoredBlock(name, folder, summary, version_rows, version_users=len(keys)))
+        if not stored:
             raise BadInput(
                 "Nothing in these tables tells users apart. "
                 "Add profile columns, labels, posts, images, edges or events."
             )
-        return cls(encoded, keys)
+        return cls(stored, keys)
 
     @property
     def users(self) -> int:
@@ -78,66 +93,82 @@ class Blocks:
 
     @property
     def widths(self) -> list[int]:
-        return [sum(block.summary["parts"].values()) for block in self.encoded]
+        """How many columns each block has."""
+        return [sum(block.summary["parts"].values()) for block in self.stored]
 
     @property
-    def parts(self) -> list[Summary]:
-        """Which columns hold each part."""
-        named = [(block.name, name, width) for block in self.encoded for name, width in block.summary["parts"].items()]
-        stops = accumulate(width for _, _, width in named)
-        return [
-            {"block": block, "name": name, "start": stop - width, "stop": stop}
-            for (block, name, width), stop in zip(named, stops, strict=True)
-        ]
+    def part_columns(self) -> list[PartColumns]:
+        columns = []
+        start = 0
+        for block in self.stored:
+            for name, width in block.summary["parts"].items():
+                columns.append(PartColumns(block=block.name, name=name, start=start, stop=start + width))
+                start += width
+        return columns
 
     @cached_property
-    def known(self) -> Array:
-        """The rows of users with any data."""
-        known = np.zeros(self.users, bool)
-        for block in self.encoded:
-            known[block.rows] |= load_array(block.folder, "known")
-        return np.flatnonzero(known)
+    def rows_with_data(self) -> Array:
+        has_data = np.zeros(self.users, bool)
+        for block in self.stored:
+            has_data[block.version_rows] |= load_array(block.folder, "known")
+        return np.flatnonzero(has_data)
 
     def __getitem__(self, rows: Array) -> Array:
-        found = np.empty((len(rows), sum(self.widths)), np.float32)
+        features = np.empty((len(rows), sum(self.widths)), np.float32)
         start = 0
-        for block in self.encoded:
-            places = block.places[rows]
-            share = np.float32(block.summary["weight"] / len(block.arrays)) ** 0.5 * (places >= 0)[:, None]
-            for array in block.arrays:
-                np.multiply(widened(array[places]), share, out=found[:, start : start + array.shape[1]])
-                start += array.shape[1]
-        return found
+        for block in self.stored:
+            block_rows = block.block_rows[rows]
+            variance_per_part = np.float32(block.summary["weight"] / len(block.parts))
+            # A user whom the block lacks has the row -1. That reads its last row, which a scale of zero wipes out.
+            in_block = block_rows >= 0
+            scale = variance_per_part**0.5 * in_block[:, None]
+            for part in block.parts:
+                stop = start + part.shape[1]
+                np.multiply(widened(part[block_rows]), scale, out=features[:, start:stop])
+                start = stop
+        return features
 
 
 def gather_graph(blocks: Blocks) -> Sparse | None:
-    for block in blocks.encoded:
+    """The social graph, with a row and a column for each of the version's users, or None if no block has one."""
+    for block in blocks.stored:
         if block.summary["graph"]:
             links = block.sparse("graph")
-            columns = block.rows.astype(np.int32)[links.indices]
-            return sp.csr_array((links.data, columns, links.indptr), (blocks.users, blocks.users))
+            columns = block.version_rows.astype(np.int32)[links.indices]
+            return sp.csr_array((links.data, columns, links.indptr), shape=(blocks.users, blocks.users))
     return None
 
 
 def gather_inputs(blocks: Blocks) -> tuple[Sparse, pl.DataFrame]:
+    """Every block's inputs side by side, and their names with a `block` column.
+
+    Each block is scaled so that the mean squared length of its rows is its weight.
+    """
+    # Both start with an empty entry, for a build in which no block has inputs.
     matrices = [sp.csr_array((blocks.users, 0), dtype=np.float32)]
     names = [pl.DataFrame(schema=dict.fromkeys(("value", "field", "kind", "block"), pl.String))]
-    for block in [block for block in blocks.encoded if block.summary["inputs"]]:
+    for block in blocks.stored:
+        if not block.summary["inputs"]:
+            continue
         matrix = block.sparse("inputs")
-        length = np.sqrt(np.square(matrix.data).sum(dtype=np.float64) / block.summary["users"])
-        matrix.data = matrix.data * np.float32(block.summary["weight"] ** 0.5 / length)
+        rms_length = np.sqrt(np.square(matrix.data).sum(dtype=np.float64) / block.summary["users"])
+        matrix.data = matrix.data * np.float32(block.summary["weight"] ** 0.5 / rms_length)
         matrices.append(matrix)
         names.append(pl.read_parquet(block.folder / "inputs.parquet").with_columns(block=pl.lit(block.name)))
     return sp.hstack(matrices, format="csr"), pl.concat(names)
 
 
 def write_neighbours(out: Path, blocks: Blocks) -> BlockResult:
-    """The mean of my neighbours' blocks, which also speaks for users who have none of their own."""
-    own = Blocks([b for b in blocks.encoded if not b.summary["graph"]], blocks.keys)
+    """Save one more block: for each user, the mean of their neighbours' other blocks, reduced by SVD.
+
+    It also describes users who have links but no data of their own.
+    """
     graph = gather_graph(blocks)
-    if graph is None or not own.encoded:
-        return {"users": 0}
-    basis = factors(own[spaced(own.known)], NEIGHBOURS_WIDTH)[0]
-    rows = np.arange(own.users)
-    reduced = np.vstack([own[rows[span]] @ basis for span in spans(own.users, 8192)])
-    return save_block(out, Block(blocks.keys, {"mean": product(row_means(graph), reduced)}))
+    others = Blocks([block for block in blocks.stored if not block.summary["graph"]], blocks.keys)
+    if graph is None or not others.stored:
+        return BlockResult(users=0)
+    basis, _ = factors(others[spaced(others.rows_with_data)], NEIGHBOURS_WIDTH)
+    everyone = np.arange(others.users)
+    reduced = np.vstack([others[everyone[span]] @ basis for span in spans(others.users, CHUNK)])
+    neighbour_means = product(row_means(graph), reduced)
+    return save_block(out, Block(blocks.keys, parts={"mean": neighbour_means}))

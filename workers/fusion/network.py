@@ -1,7 +1,7 @@
-"""Two ELU layers, trained without labels.
+"""The network that turns a user's blocks into one vector: two ELU layers, trained without labels.
 
-Two views of a user, with whole blocks and single inputs dropped, must agree (the contrastive loss of
-SimCLR, Chen et al. 2020) and rebuild the input.
+Training makes two views of each user, by dropping whole blocks and single inputs at random. The views' vectors must
+agree (the contrastive loss of SimCLR, Chen et al. 2020), and each must reconstruct the whole input.
 """
 
 from pathlib import Path
@@ -23,14 +23,15 @@ EPOCHS = 20
 MIN_STEPS = 60
 MAX_STEPS = 300
 LEARNING_RATE = 2e-3
+WARMUP_STEPS = 10
 TEMPERATURE = 0.3
 BLOCK_DROPOUT = 0.3
 INPUT_DROPOUT = 0.2
-REBUILD_WEIGHT = 1.0
+RECONSTRUCTION_WEIGHT = 1.0
 
 
 class MaxPool(nn.Module):
-    """In place of the first layer: each block mapped to one width, and the largest value kept."""
+    """An alternative first layer: each block gets a linear map to the hidden width, and the maximum is kept."""
 
     def __init__(self, widths: list[int], hidden: int) -> None:
         super().__init__()
@@ -44,6 +45,7 @@ class MaxPool(nn.Module):
 
 
 class Fusion(nn.Module):
+    # The mean output, which `vectors` subtracts.
     centre: Tensor
 
     def __init__(self, widths: list[int], settings: Settings) -> None:
@@ -52,7 +54,7 @@ class Fusion(nn.Module):
         dense = nn.Sequential(nn.Linear(sum(widths), hidden), nn.ELU())
         self.first = MaxPool(widths, hidden) if settings.first_layer == "max" else dense
         self.second = nn.Sequential(nn.Linear(hidden, settings.vector_width), nn.ELU())
-        # Blocks come with unit length; layers expect unit variance per input.
+        # Each block has about unit length, but the layers expect unit variance in each input.
         self.gain = (sum(widths) / len(widths)) ** 0.5
         self.register_buffer("centre", torch.zeros(settings.vector_width))
         self.to(best_device())
@@ -62,10 +64,14 @@ class Fusion(nn.Module):
 
     @torch.inference_mode()
     def vectors(self, inputs: Array) -> Array:
-        return (self(torch.from_numpy(inputs).to(self.centre.device)) - self.centre).cpu().numpy()
+        """The centred user vectors for rows of `Blocks`."""
+        outputs = self(torch.from_numpy(inputs).to(self.centre.device))
+        return (outputs - self.centre).cpu().numpy()
 
     def centre_on(self, sample: Array) -> None:
-        self.centre += torch.from_numpy(self.vectors(sample).mean(axis=0, dtype=np.float64)).to(self.centre)
+        """Move the centre so that the vectors of these rows of `Blocks` average zero."""
+        offset = self.vectors(sample).mean(axis=0, dtype=np.float64)
+        self.centre += torch.from_numpy(offset).to(self.centre)
 
     def save(self, path: Path) -> None:
         save_file(self.state_dict(), path)
@@ -80,37 +86,53 @@ class Fusion(nn.Module):
 def train_fusion(blocks: Blocks, settings: Settings) -> Fusion:
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
-    rows = blocks.known
+    rows = blocks.rows_with_data
     widths = blocks.widths
     device = best_device()
     network = Fusion(widths, settings)
     decoder = nn.Linear(settings.vector_width, sum(widths)).to(device)
     batch = min(BATCH, len(rows))
     steps = int(np.clip(EPOCHS * len(rows) // batch, MIN_STEPS, MAX_STEPS))
-    optimiser = torch.optim.Adam([*network.parameters(), *decoder.parameters()], fused=True)
+    optimizer = torch.optim.Adam([*network.parameters(), *decoder.parameters()], fused=True)
     for step in range(steps):
-        optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 10, 1 - step / steps)
-        inputs = torch.from_numpy(blocks[rng.choice(rows, batch, replace=False)]).to(device).repeat(2, 1)
-        vectors = network(_view(inputs, widths))  # (2 * batch, vector_width)
-        rebuilding = functional.mse_loss(decoder(vectors), inputs * network.gain)
-        optimiser.zero_grad()
-        (_disagreement(vectors) + REBUILD_WEIGHT * rebuilding).backward()
-        optimiser.step()
+        optimizer.param_groups[0]["lr"] = _learning_rate(step, steps)
+        users = rng.choice(rows, batch, replace=False)
+        # Each user appears twice, to get two views.
+        inputs = torch.from_numpy(blocks[users]).to(device).repeat(2, 1)
+        vectors = network(_random_view(inputs, widths))  # (2 * batch, vector_width)
+        reconstruction_loss = functional.mse_loss(decoder(vectors), inputs * network.gain)
+        loss = _contrastive_loss(vectors) + RECONSTRUCTION_WEIGHT * reconstruction_loss
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
         progress.report(0.1 + 0.4 * step / steps)
     return network.eval()
 
 
-def _view(inputs: Tensor, widths: list[int]) -> Tensor:
-    present = torch.stack([block.any(dim=1) for block in torch.split(inputs, widths, dim=1)], dim=1)
-    luck = torch.rand(present.shape, device=inputs.device) * present
-    # The luckiest block always stays: an empty view could agree with nothing.
-    kept = (luck > BLOCK_DROPOUT) | (luck == luck.amax(dim=1, keepdim=True))
-    columns = kept.repeat_interleave(torch.tensor(widths, device=inputs.device), dim=1)
-    return inputs * (columns & (torch.rand_like(inputs) > INPUT_DROPOUT)) / (1 - INPUT_DROPOUT)
+def _learning_rate(step: int, steps: int) -> float:
+    """A linear warm-up, then a linear decay toward zero."""
+    warmup = (step + 1) / WARMUP_STEPS
+    decay = 1 - step / steps
+    return LEARNING_RATE * min(warmup, decay)
 
 
-def _disagreement(vectors: Tensor) -> Tensor:
-    first, second = functional.normalize(vectors - vectors.mean(dim=0)).chunk(2)
-    similarity = first @ second.T / TEMPERATURE
-    own = torch.arange(len(first), device=vectors.device)
-    return (functional.cross_entropy(similarity, own) + functional.cross_entropy(similarity.T, own)) / 2
+def _random_view(inputs: Tensor, widths: list[int]) -> Tensor:
+    """The inputs with some whole blocks, and some single values, set to zero."""
+    blocks = torch.split(inputs, widths, dim=1)
+    has_block = torch.stack([block.any(dim=1) for block in blocks], dim=1)  # (users, blocks)
+    draws = torch.rand(has_block.shape, device=inputs.device) * has_block
+    # The block with the highest draw always stays, since an empty view could not be matched with its user.
+    is_highest = draws == draws.amax(dim=1, keepdim=True)
+    keep_block = (draws > BLOCK_DROPOUT) | is_highest
+    in_kept_block = keep_block.repeat_interleave(torch.tensor(widths, device=inputs.device), dim=1)
+    keep_input = torch.rand_like(inputs) > INPUT_DROPOUT
+    return inputs * (in_kept_block & keep_input) / (1 - INPUT_DROPOUT)
+
+
+def _contrastive_loss(vectors: Tensor) -> Tensor:
+    """InfoNCE, in both directions. The first half of `vectors` is one view of each user, and the second the other."""
+    centred = vectors - vectors.mean(dim=0)
+    first, second = functional.normalize(centred).chunk(2)
+    logits = first @ second.T / TEMPERATURE  # (batch, batch)
+    same_user = torch.arange(len(first), device=vectors.device)
+    return (functional.cross_entropy(logits, same_user) + functional.cross_entropy(logits.T, same_user)) / 2

@@ -1,9 +1,8 @@
-"""All that an expansion may know about the users: a finished build, less whatever it must not use."""
+"""A finished build as an expansion reads it: every user's vectors, input features and links."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,61 +13,81 @@ from workers.core.manifest import Summary, read_manifest
 from workers.core.matrices import (
     Array,
     Sparse,
-    Standard,
+    Standardiser,
     Whitening,
     factors,
     holders,
     row_means,
+    row_sizes,
     spaced,
     unit_rows,
     unit_sparse_rows,
+    with_values,
 )
 from workers.fusion.computed import Computed
 
+# The damping of the `Whitening` that makes `Space.whitened`.
 WHITENING = 0.02
-# Besides its own block, what else a block's inputs went into.
-FEEDS = {"profile": {"labels"}, "behaviour": {"activity"}}
-# Blocks whose inputs are columns of a table, rather than a bag of things at unit length.
+# By block, the other blocks that are computed from the same data. Masking its inputs invalidates those too.
+DERIVED_BLOCKS = {"profile": {"labels"}, "behaviour": {"activity"}}
+# Blocks whose inputs are columns of a table. The others' inputs are bags of items, words or links, at unit length.
 COLUMNAR = {"profile", "activity"}
 # Blocks that come from events and impressions.
 TIMED = {"behaviour", "activity"}
-# Each takes a pass over all inputs, so a build works them out once. Builds of format 1 lack them.
+# The cached properties that a build stores, since each takes a pass over all inputs. Builds of format 1 lack them.
 TOTALS = ("holders", "breadth", "levels", "degree")
+# The SVD that replaces a block once some of its inputs are masked.
+REFIT_WIDTH = 128
+REFIT_ROUNDS = 2
+# Lets a user without links be divided by their degree.
+MIN_DEGREE = 1e-9
 
 
 @dataclass(frozen=True)
 class Space:
-    """Arrays have a row per user, and those of a build are memory-mapped."""
+    """The users' features. Each array has a row for each user, and those that come from a build are memory-mapped."""
 
     keys: Array
+    # Orders the users whose scores are equal.
     tiebreak: Array
     has_data: Array
+    # The fused user vectors, at unit length.
     vectors: Array | Computed
+    # All blocks side by side, whitened.
     whitened: Array | Computed
     # By block and name, as in ("social", "node2vec").
     parts: dict[tuple[str, str], Computed]
+    # All blocks' `Inputs` side by side. `names` has the `block`, `kind`, `field` and `value` of each column.
     inputs: Sparse
     names: pl.DataFrame
     graph: Sparse | None
-    # False once a count of events is a give-away, since a count of items would bring it back.
+    # False once an activity input is masked. A user's number of items would reveal much the same.
     may_count_items: bool = True
 
     @classmethod
     def open(cls, build: Path, summary: Summary | None = None) -> "Space":
+        """Open a build's folder. Pass its `summary` if its manifest is not written yet."""
         summary = summary or read_manifest(build)
-        stored = load_array(build, "blocks")
-        blocks = Computed(lambda rows: widened(stored[rows]), len(stored))
-        arrays: dict[str, Any] = {
-            n: load_array(build, n) for n in ("keys", "tiebreak", "has_data", "vectors", "whitened")
-        }
+        stored_blocks = load_array(build, "blocks")
+        blocks = Computed(lambda rows: widened(stored_blocks[rows]), len(stored_blocks))
+        parts = {}
+        for part in summary["parts"]:
+            parts[part["block"], part["name"]] = blocks.columns(part["start"], part["stop"])
         space = cls(
-            **arrays,
-            parts={(p["block"], p["name"]): blocks.columns(p["start"], p["stop"]) for p in summary["parts"]},
+            keys=load_array(build, "keys"),
+            tiebreak=load_array(build, "tiebreak"),
+            has_data=load_array(build, "has_data"),
+            vectors=load_array(build, "vectors"),
+            whitened=load_array(build, "whitened"),
+            parts=parts,
             inputs=load_sparse(build, "inputs"),
             names=pl.read_parquet(build / "inputs.parquet"),
             graph=load_sparse(build, "graph") if summary["graph"] else None,
         )
-        vars(space).update({name: load_array(build, name) for name in TOTALS if (build / f"{name}.npy").exists()})
+        for name in TOTALS:
+            if (build / f"{name}.npy").exists():
+                # This is where `cached_property` looks for a value before it computes one.
+                vars(space)[name] = load_array(build, name)
         return space
 
     def save_totals(self, build: Path) -> None:
@@ -81,92 +100,139 @@ class Space:
 
     @cached_property
     def holders(self) -> Array:
+        """For each input, how many users have it."""
         return holders(self.inputs)
 
     @cached_property
     def breadth(self) -> Array:
         """How many different items, labels, words and links each user has."""
-        counted = ~self.where(pl.col("block").is_in(COLUMNAR) | (pl.col("kind") == "disliked"))
-        counted &= self.may_count_items | self.where(pl.col("block") != "behaviour")
-        present = sp.csr_array(
-            (np.ones_like(self.inputs.data), self.inputs.indices, self.inputs.indptr), self.inputs.shape
-        )
-        return present @ counted.astype(np.float32)
+        is_counted = self.where(~pl.col("block").is_in(COLUMNAR) & (pl.col("kind") != "disliked"))
+        if not self.may_count_items:
+            is_counted = is_counted & self.where(pl.col("block") != "behaviour")
+        has_input = with_values(self.inputs, np.ones_like(self.inputs.data))
+        return has_input @ is_counted.astype(np.float32)
 
     @cached_property
     def levels(self) -> Array:
-        """(numbers, users): the inputs that are a number's level."""
-        return self.inputs[:, self.where(pl.col("kind") == "level")].T.toarray(order="C")
+        """(numeric columns, users): the inputs of the kind "level", which are scaled quantiles."""
+        is_level = self.where(pl.col("kind") == "level")
+        return self.inputs[:, is_level].T.toarray(order="C")
 
     @cached_property
     def degree(self) -> Array:
-        return np.zeros(0) if self.graph is None else np.maximum(self.graph.sum(axis=1), 1e-9)
+        """The total weight of each user's links. It is empty if there is no graph."""
+        if self.graph is None:
+            return np.zeros(0)
+        return np.maximum(self.graph.sum(axis=1), MIN_DEGREE)
 
     def where(self, condition: pl.Expr) -> Array:
-        """For each input, whether its name meets the condition."""
+        """For each input, whether its row in `names` meets the condition."""
         return self.names.select(condition).to_series().to_numpy()
 
     def without(self, masked: Array) -> "Space":
-        """As if these inputs had never been loaded.
+        """This space as if the masked inputs had never been loaded. `masked` has a boolean for each input.
 
-        Whatever was derived from them is dropped, the fused vector included, and their blocks are
-        factorised afresh from the inputs that remain.
+        Whatever was derived from them is dropped, the fused vector included. Their blocks are factorised afresh from
+        the inputs that remain.
         """
         if not masked.any():
             return self
-        touched = set(self.names.filter(masked)["block"])
-        if "behaviour" in touched or "event" in self.names.filter(masked)["kind"]:  # The counts include those events.
+        masked_names = self.names.filter(masked)
+        changed_blocks = set(masked_names["block"])
+        if "behaviour" in changed_blocks or "event" in masked_names["kind"]:
+            # The activity block's counts include the masked events.
             masked = masked | self.where(pl.col("block") == "activity")
-        may_count = self.may_count_items and "activity" not in touched
-        touched |= set() if may_count else {"behaviour"}
-        tainted = touched.union(*(FEEDS.get(block, ()) for block in touched), {"neighbours"})
-        parts = {name: part for name, part in self.parts.items() if name[0] not in tainted}
-        pieces = [self.inputs[:, :0]]
+        may_count_items = self.may_count_items and "activity" not in changed_blocks
+        if not may_count_items:
+            changed_blocks.add("behaviour")
+        stale_blocks = _with_derived_blocks(changed_blocks)
+
+        parts = {(block, name): part for (block, name), part in self.parts.items() if block not in stale_blocks}
+        kept_inputs = []
         for block in self.names["block"].unique(maintain_order=True):
             columns = self.where(pl.col("block") == block) & ~masked
-            piece = self.inputs[:, columns]
-            as_shares = block == "behaviour" and not may_count
-            if block in touched - COLUMNAR:
-                piece = _as_shares(piece) if as_shares else unit_sparse_rows(piece)
-            if block in tainted and piece.nnz:
-                parts[block, "inputs"] = self._factorised(block, piece, columns, as_shares)
-            pieces.append(piece)
-        blocks = Computed(
-            lambda rows: np.hstack([part[rows] for part in parts.values()] or [np.zeros((len(rows), 1), np.float32)]),
-            self.users,
-        )
+            hide_counts = block == "behaviour" and not may_count_items
+            inputs = self.inputs[:, columns]
+            if block in changed_blocks and block not in COLUMNAR:
+                inputs = _as_shares(inputs) if hide_counts else unit_sparse_rows(inputs)
+            kept_inputs.append(inputs)
+            if block in stale_blocks and inputs.nnz:
+                parts[block, "inputs"] = self._refit(block, inputs, columns, hide_counts=hide_counts)
+
+        blocks = _side_by_side(list(parts.values()), self.users)
+        sample = blocks[spaced(np.flatnonzero(self.has_data))]
         return replace(
             self,
             vectors=blocks.then(unit_rows),
-            whitened=blocks.then(Whitening.fit(blocks[spaced(np.flatnonzero(self.has_data))], WHITENING)),
+            whitened=blocks.then(Whitening.fit(sample, damping=WHITENING)),
             parts=parts,
-            may_count_items=may_count,
-            inputs=sp.hstack(pieces, format="csr"),
+            may_count_items=may_count_items,
+            inputs=sp.hstack(kept_inputs, format="csr"),
             names=self.names.filter(~masked),
-            graph=self._graph_without(self.names.filter(masked).filter(kind="link")["field"]),
+            graph=self._graph_without(masked_names.filter(kind="link")["field"]),
         )
 
-    def _factorised(self, block: str, inputs: Sparse, columns: Array, as_shares: bool) -> Computed:
-        if block in COLUMNAR:
-            inputs = inputs[:, self.where(pl.col("kind") != "band")[columns]]
-        sample = spaced(np.flatnonzero(np.diff(inputs.indptr)))
-        basis = factors(inputs[sample], 128, rounds=2)[0]
-        part = Computed(lambda rows: inputs[rows] @ basis, self.users)
-        if block in COLUMNAR:
-            standard = Standard.fit(part[sample])
-            # As in a build, columns with little to say count for less.
-            return part.then(replace(standard, factor=min(1.0, standard.factor)))
-        part = (part.then(Standard.fit(part[sample])) if as_shares else part).then(unit_rows)
-        return part.then(Standard.fit(part[sample]))
+    def _refit(self, block: str, inputs: Sparse, columns: Array, *, hide_counts: bool) -> Computed:
+        """A new part for a block, from its remaining `inputs`. `columns` marks those among all inputs."""
+        if block not in COLUMNAR:
+            return _refit_bag(inputs, centre_first=hide_counts)
+        is_band = self.where(pl.col("kind") == "band")[columns]
+        return _refit_columns(inputs[:, ~is_band])
 
     def _graph_without(self, keys: pl.Series) -> Sparse | None:
+        """The graph without any link to or from these users."""
         if self.graph is None or keys.is_empty():
             return self.graph
-        kept = sp.diags_array(~np.isin(self.keys, keys.cast(pl.UInt32)), dtype=np.float32)
-        return (kept @ self.graph @ kept).tocsr()
+        is_kept = ~np.isin(self.keys, keys.cast(pl.UInt32))
+        keep = sp.diags_array(is_kept, dtype=np.float32)
+        return (keep @ self.graph @ keep).tocsr()
+
+
+def _with_derived_blocks(blocks: set[str]) -> set[str]:
+    """These blocks, and those computed from their data. The neighbours' block always counts as one."""
+    found = blocks | {"neighbours"}
+    for block in blocks:
+        found |= DERIVED_BLOCKS.get(block, set())
+    return found
 
 
 def _as_shares(items: Sparse) -> Sparse:
-    """Rows that sum alike. At unit length, a row of many items sums higher, which tells how many there are."""
+    """Each row scaled to the same sum. At unit length, a row's sum would reveal how many items it has."""
     shares = row_means(items)
-    return shares / np.float32(np.sqrt(np.square(shares.data).sum() / shares.shape[0]) or 1)
+    rms_length = np.sqrt(np.square(shares.data).sum() / shares.shape[0])
+    return shares / np.float32(rms_length or 1)
+
+
+def _projected(inputs: Sparse) -> tuple[Computed, Array]:
+    """The inputs reduced by an SVD, and the rows that it was fitted on."""
+    sample = spaced(np.flatnonzero(row_sizes(inputs)))
+    basis, _ = factors(inputs[sample], REFIT_WIDTH, rounds=REFIT_ROUNDS)
+    return Computed(lambda rows: inputs[rows] @ basis, inputs.shape[0]), sample
+
+
+def _refit_columns(inputs: Sparse) -> Computed:
+    """A standardised part, from the remaining inputs of a columnar block."""
+    part, sample = _projected(inputs)
+    standardiser = Standardiser.fit(part[sample])
+    # It is never scaled up: as in a build, columns with little variance count for less.
+    return part.then(replace(standardiser, factor=min(1.0, standardiser.factor)))
+
+
+def _refit_bag(inputs: Sparse, *, centre_first: bool) -> Computed:
+    """A standardised part, from the remaining inputs of a block of items, labels, words or links."""
+    part, sample = _projected(inputs)
+    if centre_first:
+        part = part.then(Standardiser.fit(part[sample]))
+    part = part.then(unit_rows)
+    return part.then(Standardiser.fit(part[sample]))
+
+
+def _side_by_side(parts: list[Computed], users: int) -> Computed:
+    """The parts as one matrix. Without any, it is a single column of zeros."""
+
+    def compute(rows: Array) -> Array:
+        if not parts:
+            return np.zeros((len(rows), 1), np.float32)
+        return np.hstack([part[rows] for part in parts])
+
+    return Computed(compute, users)

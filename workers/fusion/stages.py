@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from workers.core.stages import DERIVED, Hashed, NoResult, Stage
 from workers.encoders.stages import BlockResult
@@ -12,7 +12,7 @@ from workers.universe.settings import Settings
 
 @dataclass(frozen=True)
 class FusionInput:
-    # A version's folder, known by the digest of its members.
+    # A version's folder, with the digest of its members.
     members: Hashed
     # The results of ENCODE, by encoder.
     blocks: dict[str, Path]
@@ -31,15 +31,25 @@ class ScoreUsersInput:
 @dataclass(frozen=True)
 class FuseInput:
     fusion: FusionInput
-    # The results of FIT_LAYERS and SCORE_USERS, where those ran apart. Without them, this stage does their work.
+    # The results of FIT_LAYERS and SCORE_USERS, if those ran separately. Otherwise this stage does their work.
     fitted: Path | None = field(default=None, metadata=DERIVED)
     scored: Sequence[Path] = field(default=(), metadata=DERIVED)
 
 
+class PartColumns(TypedDict):
+    """Which columns of a build's blocks.npy hold one part of one block."""
+
+    block: str
+    name: str
+    start: int
+    stop: int
+
+
 class FuseResult(TypedDict):
     users: int
+    # How many of them are in at least one block.
     with_data: int
-    parts: list[Any]
+    parts: list[PartColumns]
     graph: bool
 
 
