@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
 from workers.core.matrices import Array
 from workers.core.stages import NoResult
 from workers.demo.people import HOBBIES, USERS, email, hobbies
 from workers.demo.stages import WRITE_SHOP, ShopInput
 
+# GOODS, HOBBY_WORDS, LABELS, MEAN_AGES and CITIES each have an entry for each of HOBBIES.
 GOODS = (
     "trail shoes,hydration vest,head torch,energy gels,running socks,rain shell",
     "tent,sleeping bag,camp stove,lantern,hammock,cool box",
@@ -21,7 +23,7 @@ GOODS = (
     "chalk bag,harness,rope,crash pad,belay device,finger tape",
     "tripod,lens cloth,film roll,camera strap,memory card,flash",
 )
-TALK = (
+HOBBY_WORDS = (
     "ultra summit pace muddy miles 越野跑 马拉松",
     "campfire pitch stars lakeside forest 露营 帐篷",
     "roast crema brew arabica latte 咖啡 拿铁",
@@ -42,73 +44,103 @@ LABELS = (
     "bouldering,yoga",
     "art,travel",
 )
-LINES = ("Everyday", "Pro", "Light", "Classic", "Compact")
+MEAN_AGES = (33, 42, 36, 55, 38, 47, 28, 40)
 CITIES = ("Denver", "Portland", "Austin", "Chicago", "Boston", "Seattle", "Atlanta", "Phoenix")
+PRODUCT_LINES = ("Everyday", "Pro", "Light", "Classic", "Compact")
+ITEMS_PER_HOBBY = len(PRODUCT_LINES) * len(GOODS[0].split(","))
 REGIONS = ("north", "south", "east", "west")
 AREA_CODES = (202, 206, 212, 303, 312, 404, 415, 503, 512, 602, 617, 702)
 START = datetime(2026, 1, 1)
 DAYS = 180
+MINUTES_PER_DAY = 24 * 60
+# The share of a user's actions that are about their second hobby.
+SECOND_HOBBY_SHARE = 0.2
+ITEMS_PER_REQUEST = 5
 
 
-class Shop:
+def _phone(user: int) -> str | None:
+    """Every other user has a number, from the range 555-0100 to 555-0199 that is reserved for fiction."""
+    if user % 2 == 0:
+        return None
+    area, line = divmod(user // 2, 100)
+    return f"+1{AREA_CODES[area]}55501{line:02}"
+
+
+def _timestamps(minutes_from_start: Array) -> pl.Series:
+    return pl.Series([START + timedelta(minutes=int(minutes)) for minutes in minutes_from_start])
+
+
+class DemoShop:
+    """Makes each table. They share one random generator, so the order of the calls affects the data."""
+
     def __init__(self) -> None:
         self.rng = np.random.default_rng(0)
-        self.hobby = np.array(hobbies())
-        self.second = self.rng.integers(len(HOBBIES), size=USERS)
-        self.keenness = self.rng.lognormal(0, 0.6, USERS)
+        self.main_hobby = np.array(hobbies())
+        self.second_hobby = self.rng.integers(len(HOBBIES), size=USERS)
+        self.activity = self.rng.lognormal(mean=0, sigma=0.6, size=USERS)
         self.ids = pl.Series([f"C{user:05}" for user in range(USERS)])
 
-    def who(self, count: int) -> Array:
-        return self.rng.choice(USERS, count, p=self.keenness / self.keenness.sum())
+    def draw_users(self, count: int) -> Array:
+        """Users with repeats, the more active more often."""
+        return self.rng.choice(USERS, count, p=self.activity / self.activity.sum())
 
-    def about(self, users: Array, loyalty: float) -> Array:
-        """The hobby that each act is about: the main one this often, else the second or any."""
-        luck = self.rng.random(len(users))
-        other = np.where(luck > 0.8, self.second[users], self.rng.integers(len(HOBBIES), size=len(users)))
-        return np.where(luck < loyalty, self.hobby[users], other)
+    def draw_hobbies(self, users: Array, main_share: float) -> Array:
+        """The hobby that each user's action is about: their main one, their second, or any at random."""
+        draws = self.rng.random(len(users))
+        any_hobby = self.rng.integers(len(HOBBIES), size=len(users))
+        other_hobby = np.where(draws > 1 - SECOND_HOBBY_SHARE, self.second_hobby[users], any_hobby)
+        return np.where(draws < main_share, self.main_hobby[users], other_hobby)
 
-    def when(self, count: int) -> pl.Series:
-        return pl.Series([START + timedelta(minutes=int(m)) for m in self.rng.integers(DAYS * 1440, size=count)])
+    def draw_times(self, count: int) -> pl.Series:
+        return _timestamps(self.rng.integers(DAYS * MINUTES_PER_DAY, size=count))
 
-    def item_for(self, hobby: Array) -> Array:
-        return hobby * 30 + (self.rng.random(len(hobby)) ** 1.5 * 30).astype(int)
+    def draw_items(self, hobby: Array) -> Array:
+        """A row of the items table for each hobby. A hobby's first items are its most popular."""
+        skewed = self.rng.random(len(hobby)) ** 1.5
+        return hobby * ITEMS_PER_HOBBY + (skewed * ITEMS_PER_HOBBY).astype(int)
 
     def users(self) -> pl.DataFrame:
-        rng = self.rng
-        everyone = np.arange(USERS)
-        phones = [f"+1{AREA_CODES[u // 200]}5550{100 + u // 2 % 100}" if u % 2 else None for u in range(USERS)]
+        opt_outs = self.rng.random(USERS) < 0.03
+        ages = self.rng.normal(np.array(MEAN_AGES)[self.main_hobby], scale=10)
+        cities = np.array(CITIES)[self.draw_hobbies(np.arange(USERS), main_share=0.3)]
+        plans = self.rng.choice(["free", "plus", "gold"], USERS, p=[0.7, 0.22, 0.08])
+        joined = self.draw_times(USERS) - timedelta(days=DAYS + 1)
         return pl.DataFrame(
             {
                 "user_id": self.ids,
                 "email": [email(user) for user in range(USERS)],
-                "phone": phones,
-                "opt_out": rng.random(USERS) < 0.03,
-                "age": rng.normal(np.array([33, 42, 36, 55, 38, 47, 28, 40])[self.hobby], 10).clip(18, 85).round(),
-                "city": np.array(CITIES)[self.about(everyone, 0.3)],
-                "plan": rng.choice(["free", "plus", "gold"], USERS, p=[0.7, 0.22, 0.08]),
-                "joined": (self.when(USERS) - timedelta(days=DAYS + 1)).dt.date(),
+                "phone": [_phone(user) for user in range(USERS)],
+                "opt_out": opt_outs,
+                "age": ages.clip(18, 85).round(),
+                "city": cities,
+                "plan": plans,
+                "joined": joined.dt.date(),
             }
         )
 
     def labels(self) -> pl.DataFrame:
-        users = np.repeat(self.rng.choice(USERS, USERS // 2, replace=False), 3)
-        labels = [self.rng.choice(LABELS[hobby].split(",")) for hobby in self.about(users, 0.7)]
+        """Half of the users get up to three labels."""
+        labelled = self.rng.choice(USERS, USERS // 2, replace=False)
+        users = np.repeat(labelled, 3)
+        labels = [self.rng.choice(LABELS[hobby].split(",")) for hobby in self.draw_hobbies(users, main_share=0.7)]
         return pl.DataFrame({"user_id": self.ids[users], "label": labels}).unique(maintain_order=True)
 
     def posts(self) -> pl.DataFrame:
-        users = self.who(2 * USERS)
-        small_talk = SMALL_TALK.split()
-        texts = [
-            " ".join(self.rng.permutation([*self.rng.choice(TALK[hobby].split(), 3), *self.rng.choice(small_talk, 5)]))
-            for hobby in self.about(users, 0.35)
-        ]
-        posts = pl.DataFrame({"user_id": self.ids[users], "text": texts, "timestamp": self.when(len(users))})
+        users = self.draw_users(2 * USERS)
+        texts = [self._post_text(hobby) for hobby in self.draw_hobbies(users, main_share=0.35)]
+        posts = pl.DataFrame({"user_id": self.ids[users], "text": texts, "timestamp": self.draw_times(len(users))})
         return posts.with_columns(post_id="P" + pl.int_range(pl.len()).cast(pl.String))
 
+    def _post_text(self, hobby: int) -> str:
+        on_topic = self.rng.choice(HOBBY_WORDS[hobby].split(), size=3)
+        small_talk = self.rng.choice(SMALL_TALK.split(), size=5)
+        return " ".join(self.rng.permutation([*on_topic, *small_talk]))
+
     def edges(self) -> pl.DataFrame:
-        sources = self.who(4 * USERS)
-        circles = [np.flatnonzero(self.hobby == hobby) for hobby in range(len(HOBBIES))]
-        targets = np.array([self.rng.choice(circles[hobby]) for hobby in self.about(sources, 0.45)])
+        sources = self.draw_users(4 * USERS)
+        users_by_hobby = [np.flatnonzero(self.main_hobby == hobby) for hobby in range(len(HOBBIES))]
+        target_hobbies = self.draw_hobbies(sources, main_share=0.45)
+        targets = np.array([self.rng.choice(users_by_hobby[hobby]) for hobby in target_hobbies])
         kinds = self.rng.choice(["follow", "repost", "comment"], len(sources), p=[0.7, 0.15, 0.15])
         edges = pl.DataFrame({"source": self.ids[sources], "target": self.ids[targets], "kind": kinds})
         return edges.filter(pl.col("source") != pl.col("target"))
@@ -117,53 +149,57 @@ class Shop:
         rows = [
             (f"{line} {good}", hobby)
             for hobby, goods in zip(HOBBIES, GOODS, strict=True)
-            for line in LINES
+            for line in PRODUCT_LINES
             for good in goods.split(",")
         ]
         return pl.DataFrame(rows, ["title", "category"], orient="row").with_columns(
             item_id="SKU" + pl.int_range(pl.len()).cast(pl.String),
             region=self.rng.choice(REGIONS, len(rows)),
-            price=self.rng.lognormal(3.2, 0.7, len(rows)).round(2),
+            price=self.rng.lognormal(mean=3.2, sigma=0.7, size=len(rows)).round(2),
         )
 
     def events(self, items: pl.DataFrame) -> pl.DataFrame:
-        users = self.who(14 * USERS)
-        chosen = items[self.item_for(self.about(users, 0.45))]
+        users = self.draw_users(14 * USERS)
+        chosen = items[self.draw_items(self.draw_hobbies(users, main_share=0.45))]
         # People shop in spells, so what they did lately says something of what they will do next.
-        days = self.rng.uniform(0, DAYS, USERS)[users] + self.rng.normal(0, 25, len(users))
+        peak_days = self.rng.uniform(0, DAYS, size=USERS)
+        days = (peak_days[users] + self.rng.normal(scale=25, size=len(users))) % DAYS
+        names = self.rng.choice(["view", "add_to_cart", "purchase", "return"], len(users), p=[0.66, 0.14, 0.19, 0.01])
         events = chosen.select(
-            "item_id",
-            user_id=self.ids[users],
-            timestamp=pl.Series([START + timedelta(minutes=int(m)) for m in days % DAYS * 1440]),
-            event=self.rng.choice(
-                ["view", "add_to_cart", "purchase", "return"], len(users), p=[0.66, 0.14, 0.19, 0.01]
-            ),
+            "item_id", user_id=self.ids[users], timestamp=_timestamps(days * MINUTES_PER_DAY), event=names
         )
         return events.with_columns(value=pl.when(pl.col("event") == "purchase").then(chosen["price"]))
 
     def impressions(self, items: pl.DataFrame) -> pl.DataFrame:
+        """Users click more on their own hobbies and near the top of a list, and buy cheap items more often."""
         requests = 2 * USERS
-        users = np.repeat(self.who(requests), 5)
-        position = np.tile(np.arange(1, 6), requests)
-        shown = self.rng.integers(len(HOBBIES), size=len(users))
-        appeal = -2.4 + 2 * (shown == self.hobby[users]) + (shown == self.second[users]) - 0.15 * position
-        click = self.rng.random(len(users)) < 1 / (1 + np.exp(-appeal))
-        chosen = items[self.item_for(shown)]
-        return chosen.select(
+        request_ids = np.repeat(np.arange(requests), ITEMS_PER_REQUEST)
+        positions = np.tile(np.arange(1, ITEMS_PER_REQUEST + 1), requests)
+        users = self.draw_users(requests)[request_ids]
+        shown_hobbies = self.rng.integers(len(HOBBIES), size=len(users))
+        is_main_hobby = shown_hobbies == self.main_hobby[users]
+        is_second_hobby = shown_hobbies == self.second_hobby[users]
+        click_logits = -2.4 + 2 * is_main_hobby + is_second_hobby - 0.15 * positions
+        clicks = self.rng.random(len(users)) < expit(click_logits)
+        shown = items[self.draw_items(shown_hobbies)]
+        times = self.draw_times(requests)
+        would_buy = self.rng.random(len(users)) < 3 / shown["price"].to_numpy()
+        devices = self.rng.choice(["phone", "desktop"], requests)
+        return shown.select(
             "item_id",
             user_id=self.ids[users],
-            timestamp=self.when(requests)[np.arange(len(users)) // 5],
-            click=click,
-            convert=click & (self.rng.random(len(users)) < 3 / chosen["price"].to_numpy()),
-            request_id=np.arange(len(users)) // 5,
-            position=position,
-            context_device=np.repeat(self.rng.choice(["phone", "desktop"], requests), 5),
+            timestamp=times[request_ids],
+            click=clicks,
+            convert=clicks & would_buy,
+            request_id=request_ids,
+            position=positions,
+            context_device=devices[request_ids],
         )
 
 
 @WRITE_SHOP.implement
 def write_shop(out: Path, given: ShopInput) -> NoResult:
-    shop = Shop()
+    shop = DemoShop()
     items = shop.items()
     tables = {
         "users": shop.users(),

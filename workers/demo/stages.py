@@ -7,7 +7,7 @@ from workers.core.stages import NoResult, Stage
 
 @dataclass(frozen=True)
 class ShopInput:
-    """The shop is always the same."""
+    """Empty, because the shop is always the same."""
 
 
 WRITE_SHOP = Stage("write-shop", ShopInput, NoResult, "workers.demo.shop", "Making up a shop")
