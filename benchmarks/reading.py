@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from workers.reading.limits import MIN_SEED
 from workers.seeds.stages import MATCH_LIST, MatchInput
 from workers.universe.stages import LOAD, LoadInput
 
@@ -21,7 +22,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 def write_files(folder, rows):
     rng = np.random.default_rng(0)
-    customer, day, item = (pl.Series(rng.integers(1, top, rows)).cast(pl.String) for top in (rows // 5, 29, 5000))
+
+    def numbers_below(top):
+        return pl.Series(rng.integers(1, top, rows)).cast(pl.String)
+
+    customer = numbers_below(rows // 5)
+    day = numbers_below(29)
+    item = numbers_below(5000)
     orders = {
         "Email": "customer." + customer + "@example.com",
         "Order date": day + "/03/2026 10:00",
@@ -43,9 +50,10 @@ def measure(rows):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_files(folder, rows)
-        version, seed = (Path(tempfile.mkdtemp(dir=folder)) for _ in range(2))
+        version = Path(tempfile.mkdtemp(dir=folder))
+        seed = Path(tempfile.mkdtemp(dir=folder))
         loading = LoadInput(folder / "orders.csv")
-        matching = MatchInput(folder / "seed.csv", version / "identity", at_least=10)
+        matching = MatchInput(folder / "seed.csv", version / "identity", at_least=MIN_SEED)
         return {
             "Load an orders export": seconds(LOAD.run, version, loading),
             "Match a seed": seconds(MATCH_LIST.run, seed, matching),

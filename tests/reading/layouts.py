@@ -75,7 +75,8 @@ def has_refused(customer):
 
 class Export:
     def __init__(self, random_state):
-        self.rng = rng = random.Random(random_state)
+        rng = random.Random(random_state)
+        self.rng = rng
         languages = rng.choices([range(3), [3], [4], range(5)], [6, 2, 1, 1])[0]
         self.header = {role: names[rng.choice(languages)] for role, names in HEADERS.items()}
         self.statuses = rng.choice(STATUSES)
@@ -115,7 +116,9 @@ class Export:
         self.rng.shuffle(columns)
         order = self.rng.choice(["oldest first", "newest first", "shuffled"])
         for number, (start, stop) in enumerate(cuts):
-            orders = self.orders[start:stop][:: -1 if order == "newest first" else 1]
+            orders = self.orders[start:stop]
+            if order == "newest first":
+                orders.reverse()
             rows = [row for one in orders for row in self._rows(one)]
             if order == "shuffled":
                 self.rng.shuffle(rows)
@@ -138,8 +141,10 @@ class Export:
     def _rows(self, order):
         has_own_row = order.state == "refunded" and "own row" in self.refunds
         state = "paid" if has_own_row and self.refunds == "own row" else order.state
-        rows = self._lines(order, str(order.number), state, 1)
-        return rows + self._lines(order, f"{order.number}-R", "paid", -1) if has_own_row else rows
+        rows = self._lines(order, str(order.number), state, sign=1)
+        if has_own_row:
+            rows += self._lines(order, f"{order.number}-R", "paid", sign=-1)
+        return rows
 
     def _lines(self, order, number, state, sign):
         of_order = {"status": self.statuses[state]}

@@ -13,7 +13,10 @@ def test_any_layout_gives_the_true_receipt_or_asks(tmp_path):
         summary = read_manifest(load(tmp_path, export.write(tmp_path / f"export {random_state}")))
         if "question" in summary:
             asked += 1
-        elif (found := {name: summary["receipt"][name] for name in export.truth()}) != export.truth():
+            continue
+        truth = export.truth()
+        found = {name: summary["receipt"][name] for name in truth}
+        if found != truth:
             wrong[random_state] = found
     assert not wrong
     # To ask every time would be never wrong, and no use.

@@ -4,7 +4,8 @@ from tests.pipeline import asked, figures, identity, load
 from workers.reading.answers import parse_answers
 
 
-def out(version):
+def opted_out(version):
+    """The first letter of each opted-out address."""
     return sorted(email[0] for email in identity(version).filter("opt_out")["email"])
 
 
@@ -27,7 +28,7 @@ def newsletter_is(role):
 )
 def test_a_refusal_is_read_however_it_is_put(tmp_path, header, refused, agreed):
     version = load(tmp_path, contacts=f"Email,{header}\na@x.com,{refused}\nb@x.com,{agreed}\nc@x.com,{agreed}\n")
-    assert out(version) == ["a"]
+    assert opted_out(version) == ["a"]
     assert list(figures(version, "refused_by")[0].values()) == [1]
 
 
@@ -41,7 +42,9 @@ def test_a_column_that_may_be_a_refusal_is_asked_about(tmp_path, column):
 
 
 def test_a_column_that_is_wholly_empty_or_only_says_when_says_nothing(tmp_path):
-    assert out(load(tmp_path, users="Email,Marketing consent,opt_in_time\na@x.com,,\nb@x.com,,2026-01-01\n")) == []
+    assert (
+        opted_out(load(tmp_path, users="Email,Marketing consent,opt_in_time\na@x.com,,\nb@x.com,,2026-01-01\n")) == []
+    )
 
 
 def test_mailchimps_files_are_dropped_together(tmp_path):
@@ -51,31 +54,31 @@ def test_mailchimps_files_are_dropped_together(tmp_path):
         "unsubscribed_members_export_ab1": f"{header},UNSUB_TIME\nb@x.com,1,2026-01-01,2026-02-01\n",
         "cleaned_members_export_ab1": f"{header},CLEAN_TIME\nc@x.com,1,2026-01-01,2026-02-01\n",
     }
-    assert out(load(tmp_path, **files)) == ["b", "c"]
+    assert opted_out(load(tmp_path, **files)) == ["b", "c"]
 
 
 def test_a_file_of_opt_outs_beside_the_customers_is_one(tmp_path):
     files = {"customers": "Email\na@x.com\nb@x.com\n", "Unsubscribes": "Email\nb@x.com\n"}
-    assert out(load(tmp_path, **files)) == ["b"]
+    assert opted_out(load(tmp_path, **files)) == ["b"]
     assert "may have opted out" in asked(load(tmp_path, all_but_unsubscribed=files["customers"]))
 
 
 def test_a_customer_files_consent_overrides_an_old_order_but_not_a_later_one(tmp_path):
     orders = "Order,Email,Date,Amount,Accepts Marketing\n1,a@x.com,2024-01-01,5,no\n2,b@x.com,2024-01-01,5,no\n"
     first = load(tmp_path, orders=orders, customers="Email,Accepts Email Marketing\na@x.com,yes\n")
-    assert out(first) == out(load(tmp_path, after=first, mode="keep", orders=orders)) == ["b"]
+    assert opted_out(first) == opted_out(load(tmp_path, after=first, mode="keep", orders=orders)) == ["b"]
     later = orders.replace("1,a@x.com,2024", "3,a@x.com,2100")
-    assert out(load(tmp_path, after=first, mode="append", orders=later)) == ["a", "b"]
+    assert opted_out(load(tmp_path, after=first, mode="append", orders=later)) == ["a", "b"]
 
 
 def test_a_corrected_answer_takes_full_effect_even_on_earlier_uploads(tmp_path):
     users = "Email,Newsletter,opt_out\na@x.com,yes,\nb@x.com,no,\nc@x.com,yes,yes\n"
     first = load(tmp_path, recipe=newsletter_is("refusal"), users=users)
-    assert out(first) == ["a", "c"]
+    assert opted_out(first) == ["a", "c"]
     more = "Email,Newsletter\nd@x.com,yes\ne@x.com,no\n"
     mended = load(tmp_path, after=first, mode="append", recipe=newsletter_is("consent"), users=more)
-    assert out(mended) == ["b", "c", "e"]
-    assert out(load(tmp_path, after=mended, mode="append", recipe=newsletter_is("ignore"), users=more)) == ["c"]
+    assert opted_out(mended) == ["b", "c", "e"]
+    assert opted_out(load(tmp_path, after=mended, mode="append", recipe=newsletter_is("ignore"), users=more)) == ["c"]
 
 
 def test_a_load_that_waits_still_applies_its_sure_refusals(tmp_path):
@@ -84,4 +87,4 @@ def test_a_load_that_waits_still_applies_its_sure_refusals(tmp_path):
     waiting = load(tmp_path, after=first, users=users)
     assert "Newsletter" in asked(waiting)
     (waiting / "refusals").rename(waiting / "identity")
-    assert out(waiting) == ["a", "n"]
+    assert opted_out(waiting) == ["a", "n"]

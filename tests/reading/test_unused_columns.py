@@ -1,9 +1,12 @@
 """A column that may change a figure is read or asked about, and one that cannot raises no question."""
 
+from dataclasses import asdict
+
 import pytest
 
 from tests.pipeline import asked, figures, load
 from workers.reading.answers import parse_answers
+from workers.reading.recipe import Recipe
 
 ORDERS = "Order,Email,Date,Total"
 
@@ -127,16 +130,17 @@ DOUBTED = {
 
 
 @pytest.mark.parametrize("trap", READ)
-def test_it_is_read(tmp_path, trap):
+def test_a_column_that_changes_the_revenue_is_read(tmp_path, trap):
     export, expected = READ[trap]
     assert figures(load(tmp_path, download=export), "orders", "revenue") == expected
 
 
 @pytest.mark.parametrize("doubt", DOUBTED)
-def test_it_is_asked_about(tmp_path, doubt):
+def test_a_column_that_may_change_the_revenue_is_asked_about(tmp_path, doubt):
     export, named, answers, revenue = DOUBTED[doubt]
     assert named in asked(load(tmp_path, download=export))
-    assert figures(load(tmp_path, recipe=parse_answers(**answers), download=export), "revenue") == [revenue]
+    recipe = Recipe().with_answers(parse_answers(**answers))
+    assert figures(load(tmp_path, recipe=asdict(recipe), download=export), "revenue") == [revenue]
 
 
 @pytest.mark.parametrize(
@@ -171,10 +175,12 @@ def test_a_date_among_the_answers_does_not_silence_them(tmp_path):
 
 
 def test_a_fuller_column_of_the_same_addresses_fills_the_gaps(tmp_path):
-    def export(other):
-        return table(
-            "Order,Purchase Email,Buyer Email,Total", lambda n: f"{n},u{n}@x.com,{f'{other}{n}@x.com' * (n % 2)},5"
-        )
+    def export(prefix):
+        def row(n):
+            buyer = f"{prefix}{n}@x.com" if n % 2 else ""
+            return f"{n},u{n}@x.com,{buyer},5"
+
+        return table("Order,Purchase Email,Buyer Email,Total", row)
 
     assert figures(load(tmp_path, orders=export("u")), "users") == [12]
     assert "“Purchase Email”" in asked(load(tmp_path, orders=export("v")))

@@ -21,21 +21,14 @@ def parse_answers(
     values: Collection[tuple[str, str]] = (),
     tables: Collection[tuple[str, str]] = (),
 ) -> dict[str, Any]:
-    """From pairs of "[table.]role" and column, column and role, "column:value" and meaning, and file and table."""
+    """Check answers given as options, and return them in the form that `Recipe.with_answers` takes.
+
+    The pairs are: ("[table.]role", column) in `roles`, (column, role) in `consent`, ("column:value", meaning) in
+    `values`, and (file, table) in `tables`.
+    """
     answers: dict[str, Any] = {"mapping": {}, "roles": {}, "consent": {}, "meanings": {}, "tables": {}}
     for name, header in roles:
-        table, _, role = name.rpartition(".")
-        role = ROLE_OF_COLUMN.get(role, role)
-        if table:
-            _check(table, ROLES_OF, "--map")
-        _check(role, (*ROLES_OF[table], IGNORE) if table else ROLES, "--map")
-        if role in CONSENT_ROLES[:2] and header:
-            answers["consent"][plain_name(header)] = role
-        elif role in (IGNORE, PROFILE):
-            answers["roles"].setdefault(table or ANY, {})[plain_name(header)] = role
-            answers["consent"][plain_name(header)] = None
-        else:
-            answers["mapping"][f"{table}.{role}" if table else role] = header
+        _add_role(answers, name, header)
     for header, role in consent:
         answers["consent"][plain_name(header)] = _check(role, CONSENT_ROLES, "--consent")
     for name, meaning in values:
@@ -51,8 +44,29 @@ def parse_answers(
     return {name: given for name, given in answers.items() if given}
 
 
+def _add_role(answers: dict[str, Any], name: str, header: str) -> None:
+    """Record one `--map [table.]role=header` in the part of the recipe that holds that kind of role."""
+    table, _, role = name.rpartition(".")
+    role = ROLE_OF_COLUMN.get(role, role)
+    if table:
+        _check(table, ROLES_OF, "--map")
+        _check(role, (*ROLES_OF[table], IGNORE), "--map")
+    else:
+        _check(role, ROLES, "--map")
+    column = plain_name(header)
+    if role in ("consent", "refusal") and header:
+        answers["consent"][column] = role
+    elif role in (IGNORE, PROFILE):
+        answers["roles"].setdefault(table or ANY, {})[column] = role
+        answers["consent"][column] = None
+    elif table:
+        answers["mapping"][f"{table}.{role}"] = header
+    else:
+        answers["mapping"][role] = header
+
+
 def checked_meaning(meaning: str) -> str:
-    """One of the words, or a currency's rate."""
+    """A meaning as it is saved. It must be a known word, or a currency's rate above zero."""
     try:
         rate = float(meaning)
     except ValueError:

@@ -22,15 +22,20 @@ def download(address: str, folder: Path) -> Path:
         client = boto3.client("s3")
         for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key):
             for entry in page.get("Contents", ()):
-                if not (name := entry["Key"]).endswith("/") and (name == key or name.startswith(prefix)):
-                    found[name] = PurePosixPath(name).name if name == key else name.removeprefix(prefix)
-                    limits.UNIVERSE.check_bytes(address, size := size + entry["Size"])
+                name = entry["Key"]
+                is_wanted = name == key or name.startswith(prefix)
+                if name.endswith("/") or not is_wanted:
+                    continue
+                found[name] = PurePosixPath(name).name if name == key else name.removeprefix(prefix)
+                size += entry["Size"]
+                limits.UNIVERSE.check_bytes(address, size)
             if len(found) > limits.MAX_FILES_IN_ZIP:
                 raise BadInput(f"{address} holds more than {limits.MAX_FILES_IN_ZIP:,} files.")
         if not found:
             raise BadInput(f"There is nothing at {address}.")
         for name, relative in found.items():
-            if not (path := (folder / relative).resolve()).is_relative_to(folder.resolve()):
+            path = (folder / relative).resolve()
+            if not path.is_relative_to(folder.resolve()):
                 raise BadInput(f"{address} holds “{name}”, a path that leaves the folder.")
             path.parent.mkdir(parents=True, exist_ok=True)
             client.download_file(bucket, name, str(path))

@@ -1,4 +1,4 @@
-"""The one reader for seeds and tables: any file to its cells, told by content rather than by name."""
+"""The one reader for seeds and tables: any file to its cells. Its content decides the format, not its name."""
 
 import csv
 import gzip
@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
 from statistics import median_low
-from typing import cast
 
 import chardet
 import fastexcel
@@ -30,7 +29,17 @@ LONG_PLAIN_RUN = re.compile(rb"([\t\n\r -~\xa3]{20})[\t\n\r -~\xa3]+([\t\n\r -~\
 SEPARATORS = ",;\t|"
 # E-mail programs write `"Doe, Jane" <jane@…>`, which is not CSV until the name loses its quote marks and its comma.
 QUOTED_NAME = re.compile(r'(?<![^\s,;])"([^"\r\n]{1,200})"(?= <[^\s<>"]+@[^\s<>"]+>(?!"))')
+# The first bytes of each kind of file. An .xlsx or .ods workbook is a zip.
+PARQUET_MAGIC = b"PAR1"
+ZIP_MAGIC = b"PK\x03\x04"
+GZIP_MAGIC = b"\x1f\x8b"
+XLS_MAGIC = b"\xd0\xcf\x11\xe0"
 SAMPLE_CHARACTERS = 64_000
+SAMPLE_LINES = 200
+CHUNK_ROWS = 50_000
+# A row is a run-on line only if it has more cells than this, and this many times the median row's.
+RUN_ON_CELLS = 50
+RUN_ON_FACTOR = 10
 # Room above the row limit for titles, the header and a footer.
 MARGIN_ROWS = 50
 PADDING = " \t\r\n\u00a0\u202f\u3000\u200b\u200e\u200f\ufeff"
@@ -41,7 +50,10 @@ csv.field_size_limit(MAX_CELL_CHARACTERS)
 
 @dataclass(frozen=True)
 class Sheet:
-    """A file's cells. Only Parquet comes `named`; elsewhere the header is still among the rows."""
+    """A file's cells.
+
+    If `named`, as in Parquet, the columns have their headers; otherwise the header is among the rows.
+    """
 
     name: str
     cells: pl.DataFrame
@@ -56,14 +68,14 @@ def read_sheets(path: Path, limits: Limits) -> list[Sheet]:
     limits.check_bytes(path.name, path.stat().st_size)
     with path.open("rb") as file:
         magic = file.read(4)
-    if magic == b"PAR1":
+    if magic == PARQUET_MAGIC:
         sheets = [_read_parquet(path, limits)]
-    elif magic == b"PK\x03\x04" and not is_workbook(path, limits):
+    elif magic == ZIP_MAGIC and not is_workbook(path, limits):
         sheets = _read_zip(path, limits)
-    elif magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    elif magic in (ZIP_MAGIC, XLS_MAGIC):
         sheets = _read_workbook(path, limits)
     else:
-        raw = _gunzip(path, limits) if magic[:2] == b"\x1f\x8b" else path.read_bytes()
+        raw = _gunzip(path, limits) if magic.startswith(GZIP_MAGIC) else path.read_bytes()
         sheets = [_read_text(path.name, raw, limits)]
     filled = [sheet for sheet in sheets if any(column.count() for column in sheet.cells)]
     if not filled:
@@ -72,6 +84,7 @@ def read_sheets(path: Path, limits: Limits) -> list[Sheet]:
 
 
 def tidy(cells: pl.DataFrame) -> pl.DataFrame:
+    """Strip padding from text cells, and turn the usual spellings of a missing value into null."""
     stripped = cells.with_columns(pl.col(pl.String).str.strip_chars(PADDING))
     has_missing = stripped.select(pl.col(pl.String).is_in(MISSING).any())
     text = pl.selectors.by_name([column.name for column in has_missing if column.item()]).as_expr()
@@ -117,7 +130,7 @@ def _read_zip(path: Path, limits: Limits) -> list[Sheet]:
         for file in files:
             with file.open("rb") as opened:
                 magic = opened.read(4)
-            if magic[:2] == b"\x1f\x8b" or (magic == b"PK\x03\x04" and not is_workbook(file, limits)):
+            if magic.startswith(GZIP_MAGIC) or (magic == ZIP_MAGIC and not is_workbook(file, limits)):
                 raise BadInput(f"{path.name} holds another archive, {file.name}. Unpack that one first.")
         return [sheet for file in files for sheet in read_sheets(file, limits)]
 
@@ -152,8 +165,8 @@ def _read_text(name: str, raw: bytes, limits: Limits) -> Sheet:
 
 def _decode(name: str, raw: bytes) -> str:
     # chardet weighs only the first 16 KB that it is given, and long runs of ASCII say nothing of the encoding.
-    telling = LONG_PLAIN_RUN.sub(rb"\1\2", raw[:MB] if raw.isascii() else raw, count=5000)
-    found = chardet.detect(telling, include_encodings=ENCODINGS, no_match_encoding=None)
+    informative = LONG_PLAIN_RUN.sub(rb"\1\2", raw[:MB] if raw.isascii() else raw, count=5000)
+    found = chardet.detect(informative, include_encodings=ENCODINGS, no_match_encoding=None)
     if not found["encoding"]:
         raise BadInput(f"{name} is not a table ({found['mime_type']}). Save it as CSV, Excel or Parquet.")
     try:
@@ -166,11 +179,12 @@ def _decode(name: str, raw: bytes) -> str:
 
 
 def _first_lines(text: str) -> list[str]:
-    return list(islice(io.StringIO(text[:SAMPLE_CHARACTERS], newline=""), 200))
+    return list(islice(io.StringIO(text[:SAMPLE_CHARACTERS], newline=""), SAMPLE_LINES))
 
 
 def _separator(lines: list[str]) -> str:
-    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+    declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
+    if declared:
         return declared[1]
     sample = "".join(lines).replace("\0", "")
     candidates = [separator for separator in SEPARATORS if separator in sample]
@@ -188,7 +202,7 @@ def _widths(lines: list[str], separator: str) -> list[int]:
 
 
 def _split_regular(text: str, sample: list[str], separator: str) -> pl.DataFrame | None:
-    """By polars, which is ten times as fast as the csv module. None for a file that it would refuse or misread."""
+    """Split well-formed text with polars, which is fast. None for a file that it would refuse or misread."""
     width = max(_widths(sample, separator))
     if width > _widest_row(sample, separator) or not separator.isascii() or not _follows_rfc_4180(text, separator):
         return None
@@ -199,8 +213,9 @@ def _split_regular(text: str, sample: list[str], separator: str) -> pl.DataFrame
         )
     except pl.exceptions.PolarsError:  # A later row is wider than the first ones.
         return None
-    longest = max(column.str.len_bytes().max() or 0 for column in cells)
-    return cells if cast(int, longest) <= MAX_CELL_CHARACTERS else None
+    if any((column.str.len_bytes() > MAX_CELL_CHARACTERS).any() for column in cells):
+        return None
+    return cells
 
 
 def _follows_rfc_4180(text: str, separator: str) -> bool:
@@ -213,14 +228,15 @@ def _follows_rfc_4180(text: str, separator: str) -> bool:
 
 
 def _widest_row(sample: list[str], separator: str) -> int:
-    """A row wider than this is a run-on line, such as a thousand pasted addresses, and gets no columns of its own."""
+    """The most cells that a real row may have. A wider one is a run-on line, such as a thousand pasted addresses."""
     # Some programs drop the empty cells at the end of a row, so a header may be far wider than its rows.
     header = [line for line in sample[:MARGIN_ROWS] if "@" not in line and re.search(r"[^\W\d]", line)]
-    return max(50, 10 * median_low(_widths(sample, separator)), *_widths(header, separator))
+    median_width = median_low(_widths(sample, separator))
+    return max(RUN_ON_CELLS, RUN_ON_FACTOR * median_width, *_widths(header, separator))
 
 
 def _split_irregular(name: str, text: str, sample: list[str], separator: str, limits: Limits) -> pl.DataFrame:
-    """The end of a run-on line stays in one cell, a value on each line of it."""
+    """Split any text with the csv module. The excess cells of a run-on line are joined into one, by line breaks."""
     widest = _widest_row(sample, separator)
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -228,7 +244,7 @@ def _split_irregular(name: str, text: str, sample: list[str], separator: str, li
     chunks = [pl.DataFrame()]
     count = 0
     try:
-        while chunk := list(islice(rows, 50_000)):
+        while chunk := list(islice(rows, CHUNK_ROWS)):
             count += len(chunk)
             limits.check_shape(name, count - MARGIN_ROWS, max(map(len, chunk)))
             columns = enumerate(zip_longest(*chunk))

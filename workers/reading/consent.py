@@ -8,7 +8,8 @@ from workers.reading import values
 from workers.reading.values import as_text, looked_up
 from workers.reading.words import is_word, value_key
 
-YES, NO = ({value_key(word) for word in words} for words in (values.YES, values.NO))
+YES = {value_key(word) for word in values.YES}
+NO = {value_key(word) for word in values.NO}
 BLANK = ""
 A_DATE = "a_date"
 LISTS_EMAIL = "a_list_with_email"
@@ -19,13 +20,19 @@ DATE = re.compile(
     r"^\d{4}-\d\d?-\d|^\d\d?[/.-]\d\d?[/.-]\d{2,4}|^\d{10}(\d{3})?$|[a-z]{3}\w* \d\d?\w*,? \d{4}|\d [a-z]{3}\w* \d{4}"
 )
 NEVER = re.compile(r"^(\[\s*\]|\{\s*\}|0000-00-00.*|none|-)$")
+MANY_VALUES = 1000
+MAX_VALUE_CHARACTERS = 60
 
 
 def consent_values(cells: pl.Series) -> pl.Series:
-    """A few plain words. A date or a list of channels is told only by its kind, since each is one person's own."""
+    """Reduce a consent column to a few plain words.
+
+    Every date becomes A_DATE, and every list of channels A_LIST or LISTS_EMAIL.
+    """
     text = as_text(cells).str.to_lowercase()
     # Every date is of one kind, so its digits need not tell a million of them apart.
-    text = text.str.replace_all(r"\d", "1") if text.n_unique() > 1000 else text
+    if text.n_unique() > MANY_VALUES:
+        text = text.str.replace_all(r"\d", "1")
     distinct = text.drop_nulls().unique()
     return looked_up(text, distinct, pl.Series(map(_plain, distinct), dtype=pl.String)).fill_null(BLANK)
 
@@ -37,11 +44,14 @@ def _plain(value: str) -> str:
         return LISTS_EMAIL if re.search(r"\be-?mail\b", value) else A_LIST
     if DATE.search(value):
         return A_DATE
-    return value_key(value[:60])
+    return value_key(value[:MAX_VALUE_CHARACTERS])
 
 
 def meaning_of(value: str, role: str, column: str, blank_refuses: bool) -> str:
-    """ "agreed", "refused" or "nothing", and "" where it is not known. `role` says what a yes means."""
+    """What a value says: "agreed", "refused" or "nothing", or "" if it is not known.
+
+    Under the role "consent" a yes means agreed, and under "refusal" it means refused.
+    """
     if is_word("consent", "refused", value):
         return "refused"
     if is_word("consent", "agreed", value):

@@ -27,10 +27,17 @@ COUNTRY_ALIASES = {
     "ivory coast": "CI",
     **dict.fromkeys(("uk", "great britain", "england", "scotland", "wales", "northern ireland"), "GB"),
 }
+MAX_COUNTRY_NAMES = 1000
+# How many phones are sampled to find their country, and how many to check that the local ones fit it.
+SAMPLED_PHONES = 1000
+CHECKED_PHONES = 200
+MIN_VALID_SHARE = 0.8
+USUAL_LOCAL_DIGITS = 10
+MAX_LANDLINE_DIGITS = 11
 
 
 def parse_emails(column: pl.Series) -> pl.Series:
-    """Bare and in lower case. Null where a cell is not one address."""
+    """Each cell's address, in lower case and without a name or brackets. Null where a cell is not one address."""
     text = as_text(column)
     untidy = (~text.str.contains(TIDY_EMAIL)).arg_true()
     if untidy.is_empty():
@@ -45,7 +52,7 @@ def parse_emails(column: pl.Series) -> pl.Series:
 
 
 def gmail_canonical(emails: pl.Series) -> pl.Series:
-    """Gmail ignores dots and a +suffix, and Google hashes addresses without them."""
+    """Drop the dots and any +suffix from Gmail addresses, as Google does before it hashes them."""
     email = pl.col(emails.name)
     local = email.str.extract(r"^([^+@]*)").str.replace_all(".", "", literal=True)
     domain = email.str.extract(r"(@(?:gmail|googlemail)\.com)$")
@@ -53,12 +60,12 @@ def gmail_canonical(emails: pl.Series) -> pl.Series:
 
 
 def parse_phones(column: pl.Series, country: str | None, countries: pl.Series | None = None) -> pl.Series:
-    """E.164. A local number is read in its row's country, else in `country`, else left as bare digits."""
+    """Phones in E.164. A local number is read in its row's country, else in `country`, else left as bare digits."""
     digits = _digits(column)
     regions = pl.lit(country, pl.String)
     if countries is not None:
         names = as_text(countries)
-        codes = {name: country_code(name) for name in names.drop_nulls().unique().head(1000)}
+        codes = {name: country_code(name) for name in names.drop_nulls().unique().head(MAX_COUNTRY_NAMES)}
         regions = pl.lit(names.replace_strict(codes, default=None, return_dtype=pl.String)).fill_null(regions)
     numbers = digits.to_frame("digits").with_columns(region=regions)
     is_local = ~pl.col("digits").str.starts_with("+") & pl.col("region").is_not_null()
@@ -87,9 +94,12 @@ def _digits(column: pl.Series) -> pl.Series:
 
 
 def _international(digits: str, country: str | None) -> str:
+    """One phone in E.164, or its digits unchanged if it is not a possible number."""
     number = _possible_number(digits, country)
     # A spreadsheet drops the + of an international number.
-    if not digits.startswith(("+", "0")) and (number is None or len(digits) > 10 or _has_own_code(digits, country)):
+    if not digits.startswith(("+", "0")) and (
+        number is None or len(digits) > USUAL_LOCAL_DIGITS or _has_own_code(digits, country)
+    ):
         with_plus = _possible_number("+" + digits, None)
         if number is None or (with_plus and _lost_its_plus(number, with_plus)):
             number = with_plus
@@ -109,7 +119,10 @@ def _possible_number(digits: str, country: str | None) -> PhoneNumber | None:
 
 
 def _lost_its_plus(local: PhoneNumber, with_plus: PhoneNumber) -> bool:
-    """Where numbers vary in length, as in Germany, 4915112345678 is also a possible local one."""
+    """Whether digits are more likely an international number without its + than a local number.
+
+    Where numbers vary in length, as in Germany, 4915112345678 could be either.
+    """
     if local == with_plus or not phonenumbers.is_valid_number(with_plus):
         return False
     if local.country_code == with_plus.country_code or not phonenumbers.is_valid_number(local):
@@ -117,11 +130,12 @@ def _lost_its_plus(local: PhoneNumber, with_plus: PhoneNumber) -> bool:
     mobile = phonenumbers.PhoneNumberType.MOBILE
     is_landline = phonenumbers.number_type(local) == phonenumbers.PhoneNumberType.FIXED_LINE
     # A landline of twelve digits is rarer than a foreign mobile.
-    return is_landline and len(str(local.national_number)) > 11 and phonenumbers.number_type(with_plus) == mobile
+    is_long = len(str(local.national_number)) > MAX_LANDLINE_DIGITS
+    return is_landline and is_long and phonenumbers.number_type(with_plus) == mobile
 
 
 def country_code(name: str) -> str | None:
-    """ISO's two letters, from those, its three, or the country's name in any official language."""
+    """A country's two-letter ISO code, from either of its ISO codes or its name in any official language."""
     import pycountry
 
     folded = _folded(name)
@@ -147,7 +161,7 @@ def _official_languages() -> tuple[str, ...]:
 
 @cache
 def _countries_by_name(languages: tuple[str, ...]) -> dict[str, str]:
-    """A name that two languages give to different countries is left out."""
+    """Country codes by folded name. A name that two languages give to different countries is left out."""
     from babel import Locale
 
     codes = defaultdict(set)
@@ -161,23 +175,30 @@ def _countries_by_name(languages: tuple[str, ...]) -> dict[str, str]:
 def commonest_country(phones: pl.Series) -> str | None:
     """Where most of the international numbers among these are from."""
     codes = []
-    for phone in phones.filter(phones.str.starts_with("+")).head(1000):
+    for phone in phones.filter(phones.str.starts_with("+")).head(SAMPLED_PHONES):
         with suppress(phonenumbers.NumberParseException):
             codes.append(phonenumbers.parse(phone).country_code or 0)
-    return phonenumbers.region_code_for_country_code(max(sorted(set(codes)), key=codes.count)) if codes else None
+    if not codes:
+        return None
+    commonest = max(sorted(set(codes)), key=codes.count)
+    return phonenumbers.region_code_for_country_code(commonest)
 
 
 def local_country(phones: pl.Series) -> str | None:
-    """The country of the local numbers: that of the international ones, if those are most or the rest fit it."""
+    """Guess the country of the local numbers.
+
+    It is that of the international ones, if those are the majority or the local ones are valid there.
+    """
     country = commonest_country(phones)
     local = phones.filter(~phones.str.starts_with("+"))
     if not country or len(local) <= phones.count() / 2:
         return country
     valid = 0
-    for phone in local.head(200):
+    sample = local.head(CHECKED_PHONES)
+    for phone in sample:
         with suppress(phonenumbers.NumberParseException):
             valid += phonenumbers.is_valid_number(phonenumbers.parse(phone, country))
-    return country if valid > 0.8 * len(local.head(200)) else None
+    return country if valid > MIN_VALID_SHARE * len(sample) else None
 
 
 def sha256(values: pl.Series) -> pl.Series:

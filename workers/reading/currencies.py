@@ -8,7 +8,7 @@ from workers.reading.proposal import Proposal
 from workers.reading.roles import IGNORE, MONEY
 from workers.reading.values import as_text
 
-# The value of a column of whole amounts whose meaning is what one of them is worth: 0.01 if they are cents.
+# A column's unit is saved as the meaning of this value: "0.01" if its amounts are in cents.
 UNIT = "1"
 WITHOUT_CENTS = ["jpy", "krw", "vnd", "clp", "pyg", "isk", "ugx", "rwf", "xaf", "xof", "xpf"]
 CODES_OF_SIGN = {
@@ -26,25 +26,30 @@ CODES_OF_SIGN = {
 
 
 def may_be_same(one: str, other: str) -> bool:
-    """Each is a code or a sign."""
+    """Whether two currencies, each a code or a sign, may be the same one, as "$" and "cad" may."""
     return one == other or one in CODES_OF_SIGN.get(other, "").split() or other in CODES_OF_SIGN.get(one, "").split()
 
 
 def money_column(proposal: Proposal) -> str | None:
-    """The one that comes nearest to what was paid."""
+    """The column that comes nearest to what was paid: the total, else the subtotal, the amount or the price."""
     return next(filter(None, map(proposal.column, reversed(MONEY))), None)
 
 
 def currency_column(proposal: Proposal) -> str | None:
-    """Its own column, or else the amounts if they have signs."""
+    """The column that names the currency: its own, or else the amounts' if they have signs."""
     header = money_column(proposal)
-    if not header or proposal.column("currency"):
-        return header and proposal.column("currency")
-    return header if proposal.source.sample(header).str.contains(r"\p{Sc}|[A-Z]{3}").any() else None
+    if not header:
+        return None
+    if own_column := proposal.column("currency"):
+        return own_column
+    has_signs = proposal.source.sample(header).str.contains(r"\p{Sc}|[A-Z]{3}").any()
+    return header if has_signs else None
 
 
 def currency_cells(proposal: Proposal, rows: pl.DataFrame) -> pl.Series | None:
-    if not (header := currency_column(proposal)):
+    """Each row's currency, as a code or a sign in lower case. None if the file names none."""
+    header = currency_column(proposal)
+    if not header:
         return None
     cells = as_text(rows[header])
     if not proposal.column("currency"):
@@ -66,17 +71,21 @@ def needs_converting(proposal: Proposal) -> bool:
 
 
 def row_rates(proposal: Proposal, rows: pl.DataFrame) -> pl.Series | None:
-    """By what to multiply each row's amounts, unless by one. Null for a row that is to be left out."""
+    """The factor that converts each row's amounts, null for a row to leave out. None if nothing needs converting."""
     if not needs_converting(proposal):
         return None
     unit = _unit(proposal)
     cells = currency_cells(proposal, rows)
     if cells is None:
         return pl.repeat(unit, rows.height, eager=True)
-    rates = {
-        currency: None if rate == IGNORE else float(rate or 1) * (1 if currency in WITHOUT_CENTS else unit)
-        for currency, rate in _rates(proposal).items()
-    }
+    rates: dict[str, float | None] = {}
+    for currency, rate in _rates(proposal).items():
+        if rate == IGNORE:
+            rates[currency] = None
+        elif currency in WITHOUT_CENTS:
+            rates[currency] = float(rate or 1)
+        else:
+            rates[currency] = float(rate or 1) * unit
     return cells.replace_strict(rates, default=unit, return_dtype=pl.Float64)
 
 

@@ -49,7 +49,8 @@ class Customers:
         extras = {
             name: self.cells[column.name] for name, column in take_extras(self.proposal, table, ["user_id"]).items()
         }
-        if (countries := self.proposal.columns("country")) and "country" not in extras:
+        countries = self.proposal.columns("country")
+        if countries and "country" not in extras:
             extras["country"] = first_text(self.cells, countries)
             table.extras.append("country")
         table.rows = self.who.select("user_id", **extras).drop_nulls("user_id")

@@ -1,7 +1,7 @@
 """Find the table in a sheet: below any title rows, above any footer."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -16,26 +16,23 @@ FOOTER = (
 
 
 @dataclass
-class Body:
+class TableBody:
     """A table's rows under the names in its header. `notes` says what was passed over."""
 
     rows: pl.DataFrame
     notes: list[str] = field(default_factory=list)
-    # Rows with cells past the header. A separator inside a value made them slide, so they are not in `rows`.
+    # How many rows had more cells than the header, as a separator inside a value causes. They are not in `rows`.
     slid: int = 0
 
 
 def plain_name(header: object) -> str:
-    """ "User ID", "userId" and "user-id" are all user_id."""
+    """A header in snake case: "User ID", "userId" and "user-id" all give user_id."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(header or ""))
     return re.sub(r"[\W_]+", "_", spaced.lower()).strip("_")
 
 
-def find_header(sheet: Sheet, is_header: Callable[[Sequence[str | None]], bool]) -> int | None:
-    return next((i for i, row in enumerate(sheet.cells.head(MARGIN_ROWS).rows()) if is_header(row)), None)
-
-
 def unique_names(headers: Sequence[str | None]) -> list[str]:
+    """A distinct name for each column. A blank or repeated header gets its column's number."""
     names: list[str] = []
     for position, header in enumerate(headers, 1):
         name = header or f"column {position}"
@@ -43,11 +40,12 @@ def unique_names(headers: Sequence[str | None]) -> list[str]:
     return names
 
 
-def body_under(sheet: Sheet, header_row: int) -> Body:
+def body_under(sheet: Sheet, header_row: int) -> TableBody:
+    """The rows under a header, without blank rows, repeats of the header, or a footer."""
     header = sheet.cells.row(header_row)
     rows = sheet.cells.slice(header_row + 1)
     rows.columns = unique_names(header)
-    body = Body(rows)
+    body = TableBody(rows)
     if header_row:
         body.notes.append(f"{counted(header_row, 'row')} above the header passed over")
     filled = rows.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
@@ -67,7 +65,10 @@ def body_under(sheet: Sheet, header_row: int) -> Body:
 
 
 def _footer_start(rows: pl.DataFrame, filled: pl.Series) -> int:
-    """A footer is a total or a stamp, or loose lines of words that a blank row sets off."""
+    """The row at which the footer starts: a total, a stamp, or lines of words set off by a blank row.
+
+    `filled` has the number of filled cells in each row.
+    """
     start = max(0, rows.height - MARGIN_ROWS)
     first = rows[start:].select(pl.coalesce(pl.all())).to_series()
     end = rows.height
@@ -85,8 +86,12 @@ def _footer_start(rows: pl.DataFrame, filled: pl.Series) -> int:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """A number with its noun: "1 row", "1,200 rows"."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def spelt_date(day: date) -> str:
+    """A date as "5 Mar 2026"."""
     return f"{day.day} {day:%b %Y}"

@@ -12,15 +12,18 @@ MAX_CELL_CHARACTERS = 10 * MB
 MAX_SPARSE_CELLS = 5_000_000
 MAX_FILES_IN_ZIP = 2_000_000
 MAX_PIXELS = 120_000_000
-MIN_SEED = 10
-# No figure describes fewer people than this.
+# The privacy floor: no figure describes fewer people than this.
 MIN_GROUP = 10
+# A seed's report describes its people, so a seed is never smaller than the floor.
+MIN_SEED = MIN_GROUP
 # Honest tables shrink up to about a hundredfold in a zip; bombs shrink a thousandfold.
 MAX_ZIP_RATIO = 250
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The largest file that may be read for one purpose. `subject` names the purpose in messages."""
+
     subject: str
     bytes: int
     rows: int

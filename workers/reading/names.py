@@ -7,7 +7,7 @@ from workers.reading.words import value_key
 
 
 def as_names(cells: pl.Series) -> pl.Series:
-    """As events and kinds of link are stored: "Add to cart" is add_to_cart."""
+    """Cells in the spelling in which events and kinds of link are stored: "Add to cart" gives add_to_cart."""
     text = as_text(cells)
     distinct = text.drop_nulls().unique()
     names = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s-]+", "_").str.strip_suffix(".")
@@ -15,7 +15,7 @@ def as_names(cells: pl.Series) -> pl.Series:
 
 
 def as_words(cells: pl.Series) -> pl.Series:
-    """As statuses are looked up, and as answers about them are saved."""
+    """Cells in the spelling in which statuses are looked up and answers about them are saved."""
     text = as_text(cells)
     distinct = text.drop_nulls().unique()
     words = list(map(value_key, distinct))

@@ -42,8 +42,10 @@ def _is_plain(column: pl.Series, decimal: str) -> bool:
     if decimal == ".":
         return True
     pointed = column.filter(column.str.contains(".", literal=True))
+    if pointed.is_empty():
+        return True
     # One cell that cannot be in thousands settles it, and the first few nearly always have one.
-    return pointed.is_empty() or any(not cells.str.contains(FITS[","]).all() for cells in (pointed.head(100), pointed))
+    return any(not cells.str.contains(FITS[","]).all() for cells in (pointed.head(100), pointed))
 
 
 def _finite(numbers: pl.Series) -> pl.Series:
@@ -51,8 +53,10 @@ def _finite(numbers: pl.Series) -> pl.Series:
 
 
 def _decimal_mark(column: pl.Series, hint: str) -> str:
+    """The decimal mark that fits more of the cells. `hint` settles a tie, which is otherwise Ambiguous."""
     marked = column.filter(column.str.contains(r"\d") & column.str.contains("[.,]"))
-    point, comma = (marked.str.contains(FITS[mark]) for mark in ".,")
+    point = marked.str.contains(FITS["."])
+    comma = marked.str.contains(FITS[","])
     if point.sum() != comma.sum():
         return "." if point.sum() > comma.sum() else ","
     either = marked.filter(point & comma)

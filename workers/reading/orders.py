@@ -23,7 +23,7 @@ from workers.reading.values import NO, as_text, first_text
 from workers.reading.words import header_rank
 
 # What an export may give on only the first line of an order.
-OF_THE_ORDER = (*WHO, "country", "consent", "refusal", "status", "cancelled", "currency", "clock", PROFILE)
+ORDER_DETAILS = (*WHO, "country", "consent", "refusal", "status", "cancelled", "currency", "clock", PROFILE)
 STATE = pl.Enum(list(MEANINGS["status"]))
 
 
@@ -46,11 +46,15 @@ class Lines:
         return pl.repeat(None, self.proposal.rows.height, dtype=dtype, eager=True)
 
     def _with_order_details(self) -> pl.DataFrame:
-        """Tills use a number again on another day, so lines are of one order only if they have one time too."""
+        """The rows, with each detail that only some lines of an order have copied to its other lines.
+
+        Tills reuse order numbers on other days, so lines belong to one order only if they share a time too.
+        """
         proposal = self.proposal
         rows = proposal.rows
         if not self.order_id.count():
             return rows
+        # Headers are stripped, so a name with a leading space cannot clash with one.
         rows = rows.with_columns(proposal.source.part.alias(" part"), self.order_id.alias(" order"))
         keys = [pl.col(" part"), pl.col(" order")]
         has_order = pl.col(" order").is_not_null()
@@ -59,18 +63,14 @@ class Lines:
                 filled = pl.col(time).forward_fill().backward_fill().over(*keys)
                 rows = rows.with_columns(pl.when(has_order).then(filled).otherwise(time).name.keep())
             keys.append(pl.col(time))
-        headers = [header for role in OF_THE_ORDER for header in proposal.columns(role)]
-        if not (gappy := [header for header in headers if 0 < rows[header].null_count() < rows.height]):
+        headers = [header for role in ORDER_DETAILS for header in proposal.columns(role)]
+        with_gaps = [header for header in headers if 0 < rows[header].null_count() < rows.height]
+        if not with_gaps:
             return rows
-        # Each row's order as the place of its first line, by which a detail is quick to look up.
-        place = pl.col(" place")
-        first = pl.when(has_order).then(place.min().over(*keys)).otherwise(place)
-        order = rows.with_row_index(" place").select(first).to_series()
-        for header in gappy:
-            has_it = rows[header].is_not_null().arg_true()
-            holder = pl.repeat(None, rows.height, dtype=pl.UInt32, eager=True).scatter(order[has_it], has_it)
-            rows = rows.with_columns(rows[header].fill_null(rows[header].gather(holder[order])))
-        return rows
+        row = pl.col(" row")
+        first_row = pl.when(has_order).then(row.min().over(*keys)).otherwise(row)
+        orders = rows.with_row_index(" row").select(first_row).to_series()
+        return rows.with_columns(_filled_within_orders(rows[header], orders) for header in dict.fromkeys(with_gaps))
 
     def times(self) -> pl.Series:
         if not (header := self.proposal.column("time")):
@@ -82,9 +82,12 @@ class Lines:
         return self.table.typed(cells, "time")
 
     def customers(self, times: pl.Series | None = None) -> Customers:
-        return Customers.of(self.proposal, self.cells, self.who, self._nulls(MOMENT) if times is None else times)
+        if times is None:
+            times = self._nulls(MOMENT)
+        return Customers.of(self.proposal, self.cells, self.who, times)
 
     def figure(self, role: str) -> pl.Expr:
+        """The numbers with this role. Several shipping columns are added up; of others, the first filled one counts."""
         columns = [self.table.typed(self.cells[header], "number") for header in self.proposal.columns(role)]
         if not columns:
             return pl.lit(None, pl.Float64)
@@ -103,7 +106,8 @@ class Lines:
         was_paid = says("paid") & ~says("cancelled", of_payment)
         is_cancelled = says("cancelled")
         if header := proposal.column("cancelled"):
-            is_cancelled |= pl.lit(~as_text(self.cells[header]).str.to_lowercase().is_in([*NO, "-"]).fill_null(True))
+            says_no = as_text(self.cells[header]).str.to_lowercase().is_in([*NO, "-"]).fill_null(True)
+            is_cancelled |= pl.lit(~says_no)
         ranked = [
             (says(IGNORE), IGNORE),
             (says("refund"), "refund"),
@@ -121,31 +125,47 @@ class Lines:
         return cells.replace_strict(distinct, meanings.cast(STATE, strict=False).fill_null("nothing"))
 
 
+def _filled_within_orders(cells: pl.Series, orders: pl.Series) -> pl.Series:
+    """Fill each null from another line of its order. `orders` has the number of each row's order's first row."""
+    filled_rows = cells.is_not_null().arg_true()
+    donor_of_order = pl.repeat(None, len(cells), dtype=pl.UInt32, eager=True).scatter(orders[filled_rows], filled_rows)
+    return cells.fill_null(cells.gather(donor_of_order[orders]))
+
+
 def event_names(proposal: Proposal, cells: pl.Series) -> pl.Series:
-    """Each keeps its name, unless a person said that it means something else."""
-    answers = proposal.meanings[cells.name]
-    return as_names(cells).replace({name: one for name, one in answers.items() if one in _new_names(name)})
+    """The events' names as they are stored. Each keeps its own, unless it was given another meaning."""
+    meanings = proposal.meanings[cells.name]
+    renamed = {name: meaning for name, meaning in meanings.items() if _needs_renaming(name, meaning)}
+    return as_names(cells).replace(renamed)
 
 
-def _new_names(name: str) -> tuple[str, ...]:
-    already = "purchase" if name in PURCHASES else "refund" if name in REFUNDS else None
-    return tuple(meaning for meaning in MEANINGS["event"] if meaning not in ("other", already))
+def _needs_renaming(name: str, meaning: str) -> bool:
+    if meaning == "purchase":
+        return name not in PURCHASES
+    if meaning == "refund":
+        return name not in REFUNDS
+    return meaning in MEANINGS["event"] and meaning != "other"
 
 
 def read_lines(proposal: Proposal) -> tuple[list[Table], People]:
+    """Read an orders export or a log. Returns its tables (events, users and any items), and its people."""
     lines = Lines(proposal)
     times = lines.times()
-    with ThreadPoolExecutor(1) as aside:
-        customers = aside.submit(lines.customers, times)
-        users = aside.submit(lambda: customers.result().as_table(lines.table))
-        people = aside.submit(lambda: customers.result().as_people())
-        rows = _counted_lines(lines, times)
-        items = aside.submit(_items, lines, rows)
+    with ThreadPoolExecutor(1) as background:
+        customers = background.submit(lines.customers, times)
+        users = background.submit(lambda: customers.result().as_table(lines.table))
+        people = background.submit(lambda: customers.result().as_people())
+        rows = _current_lines(lines, times)
+        items = background.submit(_items, lines, rows)
         events = _events(lines, rows)
-    return [events, *filter(None, [users.result(), items.result()])], people.result()
+    tables = [events, users.result()]
+    if catalogue := items.result():
+        tables.append(catalogue)
+    return tables, people.result()
 
 
-def _counted_lines(lines: Lines, times: pl.Series) -> pl.DataFrame:
+def _current_lines(lines: Lines, times: pl.Series) -> pl.DataFrame:
+    """The typed lines, without those that a later download has too."""
     table = lines.table
     rows = _typed_lines(lines, times)
     if not rows["user_id"].count():
@@ -159,15 +179,16 @@ def _counted_lines(lines: Lines, times: pl.Series) -> pl.DataFrame:
 
 
 def _as_compared(lines: Lines, rows: pl.DataFrame) -> pl.DataFrame:
-    """With what tells one download's copy of an order from another's."""
+    """Add the columns by which `is_superseded` chooses between two downloads' copies of an order."""
     state = pl.col("state")
     is_negative = (pl.min_horizontal("quantity", *MONEY) < 0).fill_null(False)
     stage = pl.when(state == "pending").then(0).when(state == "paid").then(1).otherwise(2)
     # A file of cancelled orders is no earlier download of the others, whenever it ends.
     by_file = lines.proposal.columns("status") == [FILE_NAME]
+    has_no_positive_total = (pl.min_horizontal("subtotal", "total") < 0).fill_null(True)
     return rows.with_columns(
         value=pl.coalesce(*MONEY),
-        is_refund=(state == "refund") | (is_negative & (pl.min_horizontal("subtotal", "total") < 0).fill_null(True)),
+        is_refund=(state == "refund") | (is_negative & has_no_positive_total),
         progress=stage + pl.col("refunded").abs().fill_null(0),
         is_final=state.is_in(["cancelled", "refunded"]) & by_file,
     )
@@ -189,6 +210,7 @@ def _events(lines: Lines, rows: pl.DataFrame) -> Table:
 
 
 def _typed_lines(lines: Lines, times: pl.Series) -> pl.DataFrame:
+    """Each line's typed columns, in the universe's currency, without the lines that are marked as no sale."""
     proposal = lines.proposal
     text = {role: first_text(lines.cells, proposal.columns(role)) for role in ("title", "category")}
     event = proposal.column("event")
@@ -219,14 +241,14 @@ def _typed_lines(lines: Lines, times: pl.Series) -> pl.DataFrame:
 
 
 def _with_refunds_customers(rows: pl.DataFrame) -> pl.DataFrame:
-    """A refund with no customer is that of whoever made its payment."""
+    """Give each refund that names no customer the customer of its payment."""
     is_refund = (pl.col("state") == "refund") & pl.col("payment").is_not_null()
     payer = pl.when(is_refund).then(pl.min("user_id").over("payment"))
     return rows.with_columns(pl.col("user_id").fill_null(payer))
 
 
 def _items(lines: Lines, rows: pl.DataFrame) -> Table | None:
-    """Each under its commonest name and category, at its median price."""
+    """The items table: each item with its commonest title and category, and its median price."""
     rows = rows.drop_nulls(["item_id", "user_id"])
     if rows.is_empty():
         return None

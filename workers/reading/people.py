@@ -15,7 +15,9 @@ from workers.reading.table import Table, take_extras, user_ids
 from workers.reading.values import as_text
 
 # What tills and shops write where there is no customer.
-NOBODY = r"(?i)^(\W*(guest|anonymous|walk\W?_?in|cash|none|unknown|not\Wset|undefined)([\W_]?(customer|sale))?\W*|-1?)$"
+GUEST_ID = (
+    r"(?i)^(\W*(guest|anonymous|walk\W?_?in|cash|none|unknown|not\Wset|undefined)([\W_]?(customer|sale))?\W*|-1?)$"
+)
 NAME = r"((billing|customer|buyer)_)?({})(_billing)?"
 ANSWERS = pl.Schema(
     {
@@ -26,10 +28,15 @@ ANSWERS = pl.Schema(
         "on_order": pl.Boolean(),
     }
 )
+# A lone word among more ids than this stands for guests, if it has this many times the rows of any other id.
+MIN_IDS_FOR_GUEST_WORD = 10
+GUEST_ROWS_FACTOR = 3
 
 
 @dataclass(frozen=True)
 class People:
+    """The contact details and the consent answers that one source holds."""
+
     # A `user_id` and any of `email`, `phone`, `other_id` and `name`, the newest last.
     contacts: pl.DataFrame
     # As in ANSWERS.
@@ -45,7 +52,8 @@ def identify(proposal: Proposal, rows: pl.DataFrame, table: Table) -> pl.DataFra
     if headers := proposal.columns("phone"):
         phones = [(rows[one], _phones(rows[one], proposal, rows)) for one in headers]
         found["phone"] = _first_readable(phones, "phone", table)
-    if "email" in found and (headers := _name_columns(proposal)):
+    headers = _name_columns(proposal) if "email" in found else []
+    if headers:
         parts = [as_text(rows[header]) for header in headers]
         name = pl.concat_str(*parts, separator=" ", ignore_nulls=True).str.to_lowercase().replace("", None)
         found["name"] = pl.select(name).to_series()
@@ -53,7 +61,7 @@ def identify(proposal: Proposal, rows: pl.DataFrame, table: Table) -> pl.DataFra
         if header := proposal.column(role):
             found[role] = user_ids(rows[header])
     if "customer" in found and not proposal.is_documented:
-        guests = _ids_of_nobody(found["customer"], has_contacts=bool(found.keys() & {"email", "phone"}))
+        guests = _guest_ids(found["customer"], has_contacts=bool(found.keys() & {"email", "phone"}))
         found["customer"] = found["customer"].replace(guests, None)
     people = pl.DataFrame(found)
     order = [role for role in ("customer", "email", "other_id", "phone") if role in found]
@@ -65,32 +73,45 @@ def identify(proposal: Proposal, rows: pl.DataFrame, table: Table) -> pl.DataFra
     return people.drop("customer", "visitor", strict=False)
 
 
-def _ids_of_nobody(cells: pl.Series, has_contacts: bool) -> pl.Series:
+def _guest_ids(cells: pl.Series, has_contacts: bool) -> pl.Series:
+    """The ids, such as "guest", that stand for no customer."""
     ids = cells.drop_nulls().unique()
     # WooCommerce gives every guest the id 0.
-    is_nobody = ids.str.contains(NOBODY) | ((ids == "0") & has_contacts)
+    is_guest = ids.str.contains(GUEST_ID) | ((ids == "0") & has_contacts)
     # In any language, it is the one word among numbered customers, and has far more rows than any of them.
-    words = ids.filter(~is_nobody & ~ids.str.contains(r"[\d@]"))
-    if len(words) == 1 and len(ids) > 10:
-        commonest, second = cells.drop_nulls().value_counts(sort=True).head(2).rows()
-        if commonest[0] == words[0] and commonest[1] >= 3 * second[1]:
-            is_nobody |= ids == words[0]
-    return ids.filter(is_nobody)
+    words = ids.filter(~is_guest & ~ids.str.contains(r"[\d@]"))
+    if len(words) == 1 and len(ids) > MIN_IDS_FOR_GUEST_WORD:
+        counts = cells.drop_nulls().value_counts(sort=True)
+        commonest, most_rows = counts.row(0)
+        _, next_most_rows = counts.row(1)
+        if commonest == words[0] and most_rows >= GUEST_ROWS_FACTOR * next_most_rows:
+            is_guest |= ids == words[0]
+    return ids.filter(is_guest)
 
 
 def _name_columns(proposal: Proposal) -> list[str]:
-    """A first and a last name, or else a whole one. Outside a customer file, a bare "Name" could be of anything."""
+    """The headers of the first and last names, or else of the whole name.
+
+    A bare "Name" counts only in a customer file.
+    """
     free = [header for header, role in proposal.roles.items() if role in (IGNORE, PROFILE)]
 
     def first(words: str) -> list[str]:
         return [header for header in free if re.fullmatch(NAME.format(words), plain_name(header))][:1]
 
-    whole = r"full_?name|(billing|customer|buyer)_name" + ("|name" if proposal.table == "users" else "")
-    given = first("first_?name|given_name|vorname|pr[eé]nom|voornaam")
-    return [*given, *first("last_?name|surname|family_name|nachname|nom|achternaam")] if given else first(whole)
+    if given_name := first("first_?name|given_name|vorname|pr[eé]nom|voornaam"):
+        return [*given_name, *first("last_?name|surname|family_name|nachname|nom|achternaam")]
+    whole_name = r"full_?name|(billing|customer|buyer)_name"
+    if proposal.table == "users":
+        whole_name += "|name"
+    return first(whole_name)
 
 
 def _first_readable(columns: list[tuple[pl.Series, pl.Series]], name: str, table: Table) -> pl.Series:
+    """For each row, the first readable value among these pairs of raw and parsed columns.
+
+    Unreadable cells are noted.
+    """
     for cells, parsed in columns:
         if unreadable := cells.count() - parsed.count():
             table.notes.append(f"{counted(unreadable, 'cell')} of {cells.name} unreadable, and taken as missing")
@@ -99,13 +120,18 @@ def _first_readable(columns: list[tuple[pl.Series, pl.Series]], name: str, table
 
 def _phones(cells: pl.Series, proposal: Proposal, rows: pl.DataFrame) -> pl.Series:
     headers = proposal.columns("country") or [one for one in rows.columns if re.search(COUNTRY_HEADER, plain_name(one))]
-    countries = pl.select(pl.coalesce(*(as_text(rows[one]) for one in headers))).to_series() if headers else None
+    countries = None
+    if headers:
+        countries = pl.select(pl.coalesce(as_text(rows[header]) for header in headers)).to_series()
     usual = proposal.recipe.country or local_country(parse_phones(cells.drop_nulls().unique().sort(), None))
     return parse_phones(cells, usual, countries)
 
 
 def consent_answers(proposal: Proposal, rows: pl.DataFrame, who: pl.DataFrame) -> pl.DataFrame:
-    """`who` has each row's `user_id`, `part` and `at`. A column says nothing in a file that leaves it wholly empty."""
+    """What each person said in each consent column, as in ANSWERS.
+
+    `who` has each row's `user_id`, `part` and `at`. A column is ignored in a file that leaves it wholly empty.
+    """
     on_order = proposal.table not in ("users", REFUSALS)
     answers = [pl.DataFrame(schema=ANSWERS)]
     for role in ("consent", "refusal"):
@@ -123,6 +149,7 @@ def consent_answers(proposal: Proposal, rows: pl.DataFrame, who: pl.DataFrame) -
 
 
 def read_users(proposal: Proposal) -> tuple[Table, People]:
+    """Read a customer file, or a list of opt-outs, as a users table and its people."""
     table = Table.of("users", proposal.source, proposal.recipe)
     if header := proposal.column("time"):
         changed = table.typed(proposal.rows[header], "time")
@@ -131,11 +158,13 @@ def read_users(proposal: Proposal) -> tuple[Table, People]:
         proposal = replace(proposal, source=source)
     contacts = identify(proposal, proposal.rows, table)
     if not proposal.column("customer"):
-        table.notes.append(f"With no user_id column, the {'e-mail' if 'email' in contacts else 'phone'} is the id")
+        stand_in = "e-mail" if "email" in contacts else "phone"
+        table.notes.append(f"With no user_id column, the {stand_in} is the id")
     for name in contacts.drop("user_id", "name", strict=False).columns:
         table.left_out[name] = "kept for matching and exports, never a feature"
     extras = take_extras(proposal, table, taken=["user_id", "email", "phone"])
     table.rows = contacts.select("user_id", **extras)
     table.keep_rows(contacts["user_id"].is_not_null(), "no readable user_id")
     who = contacts.select("user_id", part=proposal.source.part, at=pl.lit(None, MOMENT))
-    return table, People(contacts.drop_nulls("user_id"), consent_answers(proposal, proposal.rows, who), False)
+    answers = consent_answers(proposal, proposal.rows, who)
+    return table, People(contacts.drop_nulls("user_id"), answers, from_orders=False)

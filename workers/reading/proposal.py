@@ -13,7 +13,11 @@ from workers.reading.source import Source
 from workers.reading.values import as_text
 from workers.reading.words import header_rank, spaced, spelt, value_key
 
+# A column with more distinct values than this holds no statuses or choices.
 MAX_VALUES = 60
+LISTED_VALUES = 6
+# The rank of a header that does not name its role, which sorts after all that do.
+UNRANKED = 99
 
 
 @dataclass(frozen=True)
@@ -35,14 +39,15 @@ class Proposal:
     layout: Layout | None = None
     # Whether it has a documented table's name and headers, which keep their meaning.
     is_documented: bool = False
-    # By header. One that is not here yet is free.
+    # Each header's role. Those that have none yet are `free`.
     roles: dict[str, str] = field(default_factory=dict)
-    # By header and value. "" is a meaning that nobody has given.
+    # By header and value, its meaning, or "" where that is not known.
     meanings: dict[str, dict[str, str]] = field(default_factory=dict)
     # By header and value, how many rows have it.
     counts: dict[str, dict[str, int]] = field(default_factory=dict)
-    # The headers whose role a person gave, and the roles that they said no other column has.
+    # The headers whose role a person gave.
     answered: set[str] = field(default_factory=set)
+    # The roles that a person said no further column has.
     closed: set[str] = field(default_factory=set)
     doubts: list[Doubt] = field(default_factory=list)
 
@@ -64,12 +69,14 @@ class Proposal:
         return not any(doubt.about == "missing" for doubt in self.doubts)
 
     def columns(self, role: str) -> list[str]:
-        """Those that have it, the one to prefer first."""
+        """The headers that have a role, the preferred one first."""
         listed = self.layout.roles.get(role, []) if self.layout else []
 
         def preference(header: str) -> tuple[int, int]:
             rank = header_rank(role, header)
-            return listed.index(spelt(header)) if spelt(header) in listed else len(listed), 99 if rank is None else rank
+            name = spelt(header)
+            place_in_layout = listed.index(name) if name in listed else len(listed)
+            return place_in_layout, UNRANKED if rank is None else rank
 
         return sorted((header for header in self.source.headers if self.roles.get(header) == role), key=preference)
 
@@ -77,6 +84,7 @@ class Proposal:
         return next(iter(self.columns(role)), None)
 
     def without(self, headers: list[str]) -> "Proposal":
+        """A copy in which these columns are ignored."""
         return replace(self, roles=self.roles | dict.fromkeys(headers, IGNORE))
 
     def wants(self, role: str) -> bool:
@@ -85,34 +93,49 @@ class Proposal:
         return is_possible and (ROLES[role].repeats or not self.column(role))
 
     def assign(self, header: str, role: str) -> None:
-        """Unless a person has answered otherwise."""
+        """Give a column a role, unless a person has answered otherwise or the role is taken."""
         if header not in self.answered and self.wants(role):
             self.roles[header] = role
 
     def doubt_role(self, header: str, why: str, roles: list[str], about: str = "") -> None:
-        """`roles` are the likely answers."""
+        """Raise a doubt about a column's role, unless a person gave it. `roles` are the likely answers."""
         if header not in self.answered:
             options = " or ".join(f'--map {role}="{header}"' for role in roles)
             self.doubts.append(Doubt(f"The column “{header}” {why}.", options, header, about))
 
     def give_meanings(self, header: str, counts: dict[str, int], proposed: dict[str, str], choices: str) -> None:
-        """A person's answers come first, then the layout's, then those `proposed`. The rest are in doubt."""
+        """Give each value of a column its meaning: a person's answer, else the layout's, else the one `proposed`.
+
+        Values that have none raise a doubt, which offers the `choices`.
+        """
         known = self.layout.meanings.get(spelt(header), {}) if self.layout else {}
-        answers = self.recipe.meanings.get(plain_name(header), {})
-        # An answer from when the column had another role is none.
-        possible = MEANINGS.get(self.roles[header])
-        answers = {value: one for value, one in answers.items() if (one in possible if possible else _is_rate(one))}
+        answers = self._answered_meanings(header)
         self.counts[header] = counts
         self.meanings[header] = {
             value: answers.get(value_key(value)) or known.get(value) or proposed[value] for value in counts
         }
-        if unknown := [value for value, meaning in self.meanings[header].items() if not meaning]:
-            listed = ", ".join(f"“{spaced(value[:40])}”" if value else "a blank" for value in unknown[:6])
-            text = f"In the column “{header}”, it is not known what these mean: {listed}{', …' * (len(unknown) > 6)}."
-            if unknown == ["1"] and not possible:
-                text = f"The column “{header}” has only whole numbers, which may be cents."
-            option = f'--value "{header}:{unknown[0][:40]}=MEANING" for each ({choices})'
-            self.doubts.append(Doubt(text, option, header, "meaning"))
+        unknown = [value for value, meaning in self.meanings[header].items() if not meaning]
+        if unknown:
+            self._doubt_meanings(header, unknown, choices)
+
+    def _answered_meanings(self, header: str) -> dict[str, str]:
+        """A person's answers about a column's values, except those from when it had another role."""
+        answers = self.recipe.meanings.get(plain_name(header), {})
+        if possible := MEANINGS.get(self.roles[header]):
+            return {value: meaning for value, meaning in answers.items() if meaning in possible}
+        return {value: meaning for value, meaning in answers.items() if _is_rate(meaning)}
+
+    def _doubt_meanings(self, header: str, unknown: list[str], choices: str) -> None:
+        is_about_unit = unknown == ["1"] and self.roles[header] not in MEANINGS
+        if is_about_unit:
+            text = f"The column “{header}” has only whole numbers, which may be cents."
+        else:
+            listed = [f"“{spaced(value[:40])}”" if value else "a blank" for value in unknown[:LISTED_VALUES]]
+            if len(unknown) > LISTED_VALUES:
+                listed.append("…")
+            text = f"In the column “{header}”, it is not known what these mean: {', '.join(listed)}."
+        option = f'--value "{header}:{unknown[0][:40]}=MEANING" for each ({choices})'
+        self.doubts.append(Doubt(text, option, header, about="meaning"))
 
 
 def _is_rate(meaning: str) -> bool:
@@ -120,7 +143,7 @@ def _is_rate(meaning: str) -> bool:
 
 
 def value_counts(cells: pl.Series, spelt: Callable[[pl.Series], pl.Series] = as_text) -> dict[str, int]:
-    """Of the cells as they are `spelt`, the commonest first. A blank is an empty text."""
+    """How many cells have each value once it is `spelt`, the commonest first. A null counts as ""."""
     counts = cells.to_frame("value").group_by("value").len()
     counts = counts.with_columns(spelt(counts["value"]).fill_null("")).group_by("value").sum()
     return dict(counts.sort("len", "value", descending=[True, False]).rows())

@@ -1,4 +1,4 @@
-"""Proposals as a question for a person, and the first rows of their files, by which totals can follow the answers."""
+"""Proposals as a question for a person, and samples of their files, from which answers can be previewed."""
 
 import json
 from collections.abc import Sequence
@@ -12,17 +12,19 @@ from workers.reading.cells import Sheet
 from workers.reading.consent import OPT_OUT
 from workers.reading.layout import plain_name
 from workers.reading.proposal import MAX_VALUES, Doubt, Proposal
-from workers.reading.roles import IGNORE, ORDERS
+from workers.reading.roles import IGNORE, ORDERS, PROFILE
 from workers.reading.source import Source
 from workers.reading.values import as_text
 
 SHOWN_ROWS = 4
+SHOWN_CHARACTERS = 40
+SHOWN_STATUSES = 12
 SAMPLED_ROWS = 20_000
 SAMPLED_FILES = 20
 
 
 def needs_confirming(proposal: Proposal) -> bool:
-    """Whether the site shows it once even without a doubt: an export or a consent column that nobody has confirmed."""
+    """Whether to ask even without a doubt: a layout or a consent column was guessed, and nobody confirmed it."""
     if proposal.table == IGNORE:
         return False
     guessed = [header for role in ("consent", "refusal") for header in proposal.columns(role)]
@@ -31,9 +33,13 @@ def needs_confirming(proposal: Proposal) -> bool:
 
 
 def describe(proposals: Sequence[Proposal], doubts: Sequence[Doubt] = ()) -> Summary:
-    """`doubts` are those about the upload as a whole."""
+    """The question to show: each file as it would be read, and all doubts.
+
+    `doubts` are those about the whole upload.
+    """
     own = [{"file": one.source.name, **asdict(doubt)} for one in proposals for doubt in one.doubts]
-    return {"files": list(map(_file, proposals)), "doubts": [*own, *({"file": "", **asdict(one)} for one in doubts)]}
+    general = [{"file": "", **asdict(doubt)} for doubt in doubts]
+    return {"files": list(map(_file, proposals)), "doubts": own + general}
 
 
 def _file(proposal: Proposal) -> Summary:
@@ -49,10 +55,10 @@ def _file(proposal: Proposal) -> Summary:
 
 
 def _column(proposal: Proposal, header: str) -> Summary:
-    cells = as_text(proposal.rows[header].head(SHOWN_ROWS)).str.slice(0, 40).fill_null("").to_list()
+    cells = as_text(proposal.rows[header].head(SHOWN_ROWS)).str.slice(0, SHOWN_CHARACTERS).fill_null("").to_list()
     # A column that is empty at the top shows what it holds further down.
     if not any(cells):
-        cells = proposal.source.sample(header).head(SHOWN_ROWS).str.slice(0, 40).to_list()
+        cells = proposal.source.sample(header).head(SHOWN_ROWS).str.slice(0, SHOWN_CHARACTERS).to_list()
     meanings = list(proposal.meanings.get(header, {}).items())
     return {
         "name": header,
@@ -66,28 +72,32 @@ def _column(proposal: Proposal, header: str) -> Summary:
 
 
 def read_as(proposal: Proposal) -> Summary:
-    """For a receipt."""
+    """How a source was read, for its receipt: its table, its columns' roles and its commonest statuses."""
     roles = [[header, proposal.roles[header]] for header in proposal.source.headers]
+    statuses = []
+    if proposal.table == ORDERS:
+        for header in proposal.columns("status"):
+            commonest = list(proposal.counts[header].items())[:SHOWN_STATUSES]
+            statuses += [[value, rows, proposal.meanings[header][value]] for value, rows in commonest]
     return {
         "file": proposal.source.name,
         "table": proposal.table,
         "layout": proposal.layout and proposal.layout.vendor,
-        "roles": [pair for pair in roles if pair[1] not in (IGNORE, "profile")],
-        "statuses": [
-            [value, rows, proposal.meanings[header][value]]
-            for header in (proposal.columns("status") if proposal.table == ORDERS else [])
-            for value, rows in list(proposal.counts[header].items())[:12]
-        ],
+        "roles": [[header, role] for header, role in roles if role not in (IGNORE, PROFILE)],
+        "statuses": statuses,
     }
 
 
 def in_words(question: Summary) -> str:
-    """For a command, which cannot ask."""
-    lines = [
-        f"{doubt['file'] + ': ' if doubt['file'] else ''}{doubt['text']}"
-        + (f" Settle it with {doubt['option']}." if doubt["option"] else "")
-        for doubt in question["doubts"]
-    ]
+    """A question's doubts as text, one on a line, each with the option that settles it."""
+    lines = []
+    for doubt in question["doubts"]:
+        line = doubt["text"]
+        if doubt["file"]:
+            line = f"{doubt['file']}: {line}"
+        if doubt["option"]:
+            line += f" Settle it with {doubt['option']}."
+        lines.append(line)
     return "\n".join(lines)
 
 
@@ -95,9 +105,8 @@ def save_samples(folder: Path, sources: Sequence[Source]) -> None:
     folder.mkdir()
     described = []
     for number, source in enumerate(sources[:SAMPLED_FILES]):
-        source.rows.with_columns(source.part.alias(" part")).head(SAMPLED_ROWS).write_parquet(
-            folder / f"{number}.parquet"
-        )
+        sample = source.rows.with_columns(source.part.alias(" part")).head(SAMPLED_ROWS)
+        sample.write_parquet(folder / f"{number}.parquet")
         about = {name: getattr(source, name) for name in ("name", "key", "named", "is_folder", "part_keys")}
         described.append({**about, "file": source.sheet.name, "separator": source.sheet.separator})
     (folder / "sources.json").write_text(json.dumps(described))

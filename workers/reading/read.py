@@ -24,7 +24,10 @@ PLAIN_EVENTS = {"customer", "email", "item", "time", "event", "amount", "dwell_s
 
 @dataclass
 class Read:
-    """A table may come from several sources. Those of orders come before a customer file, which knows better."""
+    """All that was read from an upload. Several sources may give the same table.
+
+    Those made from orders come first, so that a customer file's details replace theirs.
+    """
 
     tables: list[Table]
     people: list[People]
@@ -40,7 +43,7 @@ def read_all(proposals: list[Proposal]) -> Read:
             table, people = read_users(proposal)
             read.tables.append(table)
             read.people.append(people)
-        elif _is_lines(proposal):
+        elif _holds_order_lines(proposal):
             tables, people = read_lines(proposal)
             read.tables += tables
             read.people.append(people)
@@ -49,7 +52,8 @@ def read_all(proposals: list[Proposal]) -> Read:
     return read
 
 
-def _is_lines(proposal: Proposal) -> bool:
+def _holds_order_lines(proposal: Proposal) -> bool:
+    """Whether a source needs its orders, statuses or currencies worked out, and is not plain events."""
     if proposal.table != "events":
         return proposal.table == ORDERS
     is_plain = set(proposal.roles.values()) <= PLAIN_EVENTS and len(proposal.columns("amount")) <= 1
@@ -57,6 +61,7 @@ def _is_lines(proposal: Proposal) -> bool:
 
 
 def _check_shape(proposal: Proposal) -> None:
+    """Refuse a source if most rows have more cells than its header, or if any has and it holds consent."""
     source = proposal.source
     # Dropping a row that says "opted out" would put its user in exports.
     has_consent = proposal.column("consent") or proposal.column("refusal") or proposal.table == REFUSALS
@@ -95,15 +100,17 @@ def _plain_events(proposal: Proposal, table: Table) -> pl.DataFrame:
 
 
 def sure_people(proposals: list[Proposal]) -> Iterator[People]:
-    """What sources with open questions still say beyond doubt."""
+    """The people and consent answers that are beyond doubt in sources that still have open questions."""
     for proposal in proposals:
         doubts = {doubt.about for doubt in proposal.doubts}
-        if not doubts.isdisjoint({"who", "table"}) or not (proposal.meanings or proposal.table == REFUSALS):
+        may_hold_consent = bool(proposal.meanings) or proposal.table == REFUSALS
+        if "who" in doubts or "table" in doubts or not may_hold_consent:
             continue
         doubted = [doubt.column for doubt in proposal.doubts if doubt.about == "consent"]
         sure = proposal.without(doubted)
         with suppress(BadInput):
             if proposal.table in ("users", REFUSALS):
-                yield read_users(sure.without(sure.columns("time")))[1]
-            elif _is_lines(proposal):
+                _, people = read_users(sure.without(sure.columns("time")))
+                yield people
+            elif _holds_order_lines(proposal):
                 yield Lines(sure).customers().as_people()

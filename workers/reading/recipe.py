@@ -13,7 +13,10 @@ RELEASED_GUESSES = {"order", "time", "quantity", "price", "amount", "status", "c
 
 @dataclass(frozen=True)
 class Recipe:
-    """Empty means that nobody has said. Columns and values are in the spelling of `plain_name`, except in `mapping`."""
+    """People's answers about how to read files. An empty field means that nobody has said.
+
+    Columns and values are spelt as by `plain_name`, except in `mapping`.
+    """
 
     dates: str = ""
     decimal: str = ""
@@ -42,6 +45,7 @@ class Recipe:
 
     @classmethod
     def parse(cls, saved: dict[str, Any]) -> "Recipe":
+        """A saved recipe. One from release 0.2, which has no version, is converted."""
         recipe = cls(**saved)
         if "version" in saved:
             return recipe
@@ -52,11 +56,14 @@ class Recipe:
         return replace(recipe, mapping=mapping, released_blanks=blanks)
 
     def with_answers(self, answers: dict[str, Any]) -> "Recipe":
-        """Newer answers replace those about the same thing. A None in them withdraws one."""
+        """A copy in which these answers replace earlier ones about the same thing. A None withdraws an answer."""
         fields = asdict(self)
-        for role in answers.get("mapping", {}):
-            fields["mapping"] = {name: one for name, one in fields["mapping"].items() if name.partition(".")[2] != role}
-        # What its values meant goes with a column's role.
+        # An answer for a role in any table replaces the earlier ones for "table.role".
+        remapped = answers.get("mapping", {})
+        fields["mapping"] = {
+            name: header for name, header in self.mapping.items() if name.partition(".")[2] not in remapped
+        }
+        # A column that changes its role loses its values' meanings.
         by_table = [*answers.get("roles", {}).values(), answers.get("consent", {})]
         changed = [name for roles in by_table for name, role in roles.items() if role and role != self._role_of(name)]
         fields["meanings"] = {name: values for name, values in self.meanings.items() if name not in changed}
@@ -66,8 +73,11 @@ class Recipe:
         return next((roles[column] for roles in (self.consent, *self.roles.values()) if column in roles), None)
 
     def for_sheet(self, sheet: Sheet) -> "Recipe":
-        # Where decimals take a comma, spreadsheets separate with something else.
-        return replace(self, decimal=self.decimal or ("." if sheet.separator in ("", ",") else ""))
+        """A copy with the decimal mark that the sheet's separator implies, unless one was given."""
+        # Where decimals take a comma, spreadsheets separate cells with something else.
+        if not self.decimal and sheet.separator in ("", ","):
+            return replace(self, decimal=".")
+        return self
 
 
 def _merged(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:

@@ -68,27 +68,32 @@ ROLES = {
 ROLE_OF_COLUMN = {"user_id": "customer", "item_id": "item", "timestamp": "time", "value": "amount", "order_id": "order"}
 WHO = ("customer", "email", "phone")
 MONEY = ("price", "amount", "subtotal", "total")
-_OF_LINES = (
+_ORDER_ROLES = (
     *(*WHO, "visitor", "country", "consent", "refusal", "order", "payment", "time", "clock", "status", "cancelled"),
     *("item", "title", "category", "quantity", "price", "amount", "line_discount", "discount_rate", "discount"),
     *("subtotal", "total", "tax", "shipping", "refunded", "currency", PROFILE),
 )
-_OF_USERS = (*WHO, "other_id", "consent", "refusal", "time", PROFILE)
+_USER_ROLES = (*WHO, "other_id", "consent", "refusal", "time", PROFILE)
 
 
 def _documented(table: str) -> tuple[str, ...]:
+    """The roles that the columns of a documented table may have."""
     spec = TABLES[table]
     roles = [ROLE_OF_COLUMN.get(column, column) for column in spec.kinds]
-    return (*roles, *(["email"] if "customer" in roles else []), *([PROFILE] if spec.extras is not None else []))
+    if "customer" in roles:
+        roles.append("email")
+    if spec.extras is not None:
+        roles.append(PROFILE)
+    return tuple(roles)
 
 
 # What a file can be, and the roles that its columns may then have, besides none.
 ROLES_OF = {
-    ORDERS: _OF_LINES,
+    ORDERS: _ORDER_ROLES,
     **{table: _documented(table) for table in TABLES},
-    "users": _OF_USERS,
-    "events": (*_OF_LINES, "event", "dwell_seconds"),
-    REFUSALS: _OF_USERS,
+    "users": _USER_ROLES,
+    "events": (*_ORDER_ROLES, "event", "dwell_seconds"),
+    REFUSALS: _USER_ROLES,
     IGNORE: (),
 }
 TABLE_TITLES = {

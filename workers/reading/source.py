@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from workers.reading.cells import MARGIN_ROWS, Sheet
-from workers.reading.layout import Body, body_under, plain_name, unique_names
+from workers.reading.layout import TableBody, body_under, plain_name, unique_names
 from workers.reading.schema import TABLES
 from workers.reading.values import as_text
 from workers.reading.words import names_any_role
@@ -16,7 +16,10 @@ SAMPLE = 2000
 # The header of a column that is added to orders, with the key of each row's file.
 FILE_NAME = "Name of the file"
 # An e-mail address, or a number or date: no header looks like that.
-DATA = re.compile(r"\S+@\S+\.\S+|^[^\w]*\d[\d\W]*$|^\d{4}-\d\d-\d\d")
+DATA_CELL = re.compile(r"\S+@\S+\.\S+|^[^\w]*\d[\d\W]*$|^\d{4}-\d\d-\d\d")
+# Two files are downloads of one export if they share this much of their headers, and have this many.
+MIN_SHARED_HEADERS = 0.8
+MIN_HEADERS_TO_DIFFER = 5
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Source:
     # Whether its files are a folder's parts, as a warehouse writes them, and not several downloads.
     is_folder: bool = False
     notes: list[str] = field(default_factory=list)
+    # How many rows were left out for having more cells than the header.
     slid: int = 0
     # The key of each file, where there are several.
     part_keys: list[str] = field(default_factory=list)
@@ -48,7 +52,7 @@ class Source:
 
     @classmethod
     def joined(cls, parts: Sequence["Source"], name: str, is_folder: bool) -> "Source":
-        """Still untyped, so that a column is read one way throughout."""
+        """Several like files as one source. Their cells stay untyped, so that each column is later read one way."""
         if len(parts) == 1:
             return parts[0]
         spellings: dict[str, str] = {}
@@ -58,12 +62,18 @@ class Source:
             headers = [spellings.setdefault(plain_name(header), header) for header in source.headers]
             frames.append(source.rows.rename(dict(zip(source.headers, unique_names(headers), strict=True))))
         part = pl.concat(pl.repeat(n, frame.height, dtype=pl.UInt32, eager=True) for n, frame in enumerate(frames))
-        notes = list(dict.fromkeys(note for source in parts for note in source.notes))
-        first = parts[0]
-        rows = pl.concat(frames, how="diagonal_relaxed")
-        slid = sum(source.slid for source in parts)
-        keys = [source.key for source in filled]
-        return cls(name, first.key, first.named, rows, part, first.sheet, is_folder, notes, slid, keys)
+        return cls(
+            name=name,
+            key=parts[0].key,
+            named=parts[0].named,
+            rows=pl.concat(frames, how="diagonal_relaxed"),
+            part=part,
+            sheet=parts[0].sheet,
+            is_folder=is_folder,
+            notes=list(dict.fromkeys(note for source in parts for note in source.notes)),
+            slid=sum(source.slid for source in parts),
+            part_keys=[source.key for source in filled],
+        )
 
     @property
     def headers(self) -> list[str]:
@@ -71,7 +81,7 @@ class Source:
 
     @property
     def has_tables_own_name(self) -> bool:
-        """As users.csv has, and customers.csv has not."""
+        """Whether it has a table's exact name, as users.csv has and customers.csv has not."""
         return self.named in TABLES and self.key.startswith(self.named)
 
     def sample(self, header: str) -> pl.Series:
@@ -83,14 +93,17 @@ class Source:
 
     def is_like(self, other: "Source") -> bool:
         """Whether both could be downloads of one export, which gains a column now and then."""
-        ours, theirs = (set(map(plain_name, source.headers)) for source in (self, other))
         if self.named and other.named and self.named != other.named:
             return False
-        return ours == theirs or (len(ours & theirs) >= 0.8 * len(ours | theirs) and len(ours) >= 5)
+        ours = set(map(plain_name, self.headers))
+        theirs = set(map(plain_name, other.headers))
+        if ours == theirs:
+            return True
+        return len(ours) >= MIN_HEADERS_TO_DIFFER and len(ours & theirs) >= MIN_SHARED_HEADERS * len(ours | theirs)
 
 
 def has_documented_headers(table: str, headers: Sequence[str | None]) -> bool:
-    """An e-mail can stand for the user's id."""
+    """Whether the headers include all that a table requires. An e-mail can stand for the user's id."""
     spec = TABLES[table]
     found = set(map(spec.column_for, headers))
     if "email" in map(TABLES["users"].column_for, headers):
@@ -98,30 +111,41 @@ def has_documented_headers(table: str, headers: Sequence[str | None]) -> bool:
     return found >= spec.required.keys()
 
 
-def find_body(sheet: Sheet, named: str | None) -> Body:
+def find_body(sheet: Sheet, named: str | None) -> TableBody:
+    """The table in a sheet. `named` is the table that the file's name says. Without a header, columns are numbered."""
     if sheet.named:
-        return Body(sheet.cells)
+        return TableBody(sheet.cells)
     top = sheet.cells.head(MARGIN_ROWS).rows()
-    if named in TABLES and (rows := [n for n, row in enumerate(top) if has_documented_headers(named, row)]):
-        return body_under(sheet, rows[0])
-    if (row := _header_row(top)) is not None:
-        return body_under(sheet, row)
+    if named in TABLES:
+        for number, row in enumerate(top):
+            if has_documented_headers(named, row):
+                return body_under(sheet, number)
+    header_row = _header_row(top)
+    if header_row is not None:
+        return body_under(sheet, header_row)
     cells = sheet.cells.filter(pl.any_horizontal(pl.all().is_not_null()))
-    return Body(cells.rename(dict(zip(cells.columns, unique_names([None] * cells.width), strict=True))))
+    return TableBody(cells.rename(dict(zip(cells.columns, unique_names([None] * cells.width), strict=True))))
 
 
 def _header_row(top: list[tuple[str | None, ...]]) -> int | None:
-    """Of the rows of words above the first full row of data, the one with the most known headers, then the fullest."""
+    """The number of the header among a sheet's top rows.
+
+    Of the rows of words above the first full row of data, it is the one with the most known headers, then the widest.
+    """
     filled = [[cell for cell in row if cell] for row in top]
-    widest = max(map(len, filled))
-    candidates = {}
+    half_width = max(map(len, filled)) / 2
+    # By row number: how many known headers it has, and how many cells.
+    candidates: dict[int, tuple[int, int]] = {}
     for number, cells in enumerate(filled):
-        if sum(bool(DATA.search(cell)) for cell in cells) <= len(cells) // 10:
+        data_cells = sum(bool(DATA_CELL.search(cell)) for cell in cells)
+        if data_cells <= len(cells) // 10:
             candidates[number] = (sum(map(names_any_role, cells)), len(cells))
             continue
+        if len(cells) <= half_width:
+            continue
         # A title may hold a date or a number, and may be as wide as a narrow table.
-        is_full = len(cells) > max(2, widest / 2) and any(count > widest / 2 for _, count in candidates.values())
-        if is_full or ("@" in "".join(cells) and len(cells) > widest / 2):
+        is_under_a_header = any(width > half_width for _, width in candidates.values())
+        if (is_under_a_header and len(cells) > 2) or "@" in "".join(cells):
             break
-    full = {number: score for number, score in candidates.items() if score[1] > widest / 2 or score[0] > 1}
-    return max(full, key=full.__getitem__, default=None)
+    plausible = [number for number, (known, width) in candidates.items() if width > half_width or known > 1]
+    return max(plausible, key=lambda number: candidates[number], default=None)

@@ -51,7 +51,7 @@ class Table:
         self.left_out[column] = why
 
     def keep_rows(self, keep: pl.Series, why: str) -> None:
-        """A few bad rows are counted; when most are bad, the file was misread or is the wrong one."""
+        """Drop the other rows, and note how many. If that is most of them, the file is refused as misread or wrong."""
         dropped = int((~keep).sum())
         if dropped > self.rows.height / 2:
             raise BadInput(f"{self.file}: {dropped:,} of {self.rows.height:,} rows are unusable: {why}.")
@@ -60,6 +60,9 @@ class Table:
             self.notes.append(f"{counted(dropped, 'row')} left out: {why}")
 
     def typed(self, cells: pl.Series, kind: str, counted_elsewhere: bool = False) -> pl.Series:
+        """Parse a column as one of the schema's kinds, and note its unreadable cells unless they are
+        `counted_elsewhere`.
+        """
         typed = _parse(cells, kind, self.recipe)
         check_readable(self, cells, typed, counted_elsewhere)
         return typed
@@ -83,11 +86,15 @@ class Table:
 def _kind(dtype: pl.DataType) -> str:
     if dtype == pl.Boolean:
         return "yes or no"
-    return "number" if dtype.is_numeric() else "date" if dtype.is_temporal() else "text"
+    if dtype.is_numeric():
+        return "number"
+    if dtype.is_temporal():
+        return "date"
+    return "text"
 
 
 def plain_table(proposal: Proposal) -> Table:
-    """Of a source whose rows are the table's own. They keep the `part` that they came from."""
+    """Read a source whose rows are the table's rows as they stand. Each keeps the `part` that it came from."""
     spec = TABLES[proposal.table]
     table = Table.of(proposal.table, proposal.source, proposal.recipe)
     columns = {"part": proposal.source.part}
@@ -106,7 +113,10 @@ def plain_table(proposal: Proposal) -> Table:
 
 
 def take_extras(proposal: Proposal, table: Table, taken: list[str]) -> dict[str, pl.Series]:
-    """The columns that describe a user, an item or a request, by their plain names. The unused are noted."""
+    """The columns that describe a user, an item or a request, by plain names that avoid those `taken`.
+
+    The table's `extras` and `left_out` are updated.
+    """
     prefix = TABLES[table.name].extras or ""
     extras: dict[str, pl.Series] = {}
     for header in proposal.source.headers:
@@ -116,8 +126,11 @@ def take_extras(proposal: Proposal, table: Table, taken: list[str]) -> dict[str,
         if role in (PROFILE, IGNORE) and re.fullmatch(r"|(unnamed|column)_\d+", name):
             table.left_out[header] = "it has no name"
         elif is_kept:
-            name = name if name.startswith(prefix) else prefix + name
-            extras[f"{name}_{len(extras) + 1}" if name in (*taken, *extras) else name] = proposal.rows[header]
+            if not name.startswith(prefix):
+                name = prefix + name
+            if name in taken or name in extras:
+                name = f"{name}_{len(extras) + 1}"
+            extras[name] = proposal.rows[header]
         elif role == IGNORE and prefix:
             table.left_out[header] = f"it may be known only after the click; if not, name it {prefix}{name}"
         elif role == IGNORE and not table.derived:
@@ -127,6 +140,7 @@ def take_extras(proposal: Proposal, table: Table, taken: list[str]) -> dict[str,
 
 
 def drop_repeats(table: Table) -> None:
+    """In a table that has one row for each user or item, keep only the last of each."""
     if subset := TABLES[table.name].one_row_per:
         unique = table.rows.unique(subset, keep="last", maintain_order=True)
         if repeats := table.rows.height - unique.height:
@@ -135,8 +149,17 @@ def drop_repeats(table: Table) -> None:
 
 
 def user_ids(cells: pl.Series) -> pl.Series:
-    refuse_rounded(ids := parse_ids(cells))
-    return parse_emails(ids).fill_null(ids) if ids.str.contains("@", literal=True).any() else ids
+    """Users' ids as text. Those that are e-mail addresses are normalised."""
+    ids = _checked_ids(cells)
+    if ids.str.contains("@", literal=True).any():
+        return parse_emails(ids).fill_null(ids)
+    return ids
+
+
+def _checked_ids(cells: pl.Series) -> pl.Series:
+    ids = parse_ids(cells)
+    refuse_rounded(ids)
+    return ids
 
 
 def _parse(cells: pl.Series, kind: str, recipe: Recipe) -> pl.Series:
@@ -144,8 +167,7 @@ def _parse(cells: pl.Series, kind: str, recipe: Recipe) -> pl.Series:
         case "user":
             return user_ids(cells)
         case "id":
-            refuse_rounded(ids := parse_ids(cells))
-            return ids
+            return _checked_ids(cells)
         case "number":
             return parse_numbers(cells, recipe.decimal)
         case "time":
@@ -159,6 +181,7 @@ def _parse(cells: pl.Series, kind: str, recipe: Recipe) -> pl.Series:
 
 
 def check_readable(table: Table, cells: pl.Series, typed: pl.Series, counted_elsewhere: bool = False) -> None:
+    """Refuse a column if most of its cells could not be parsed, and otherwise note how many."""
     if typed.null_count() == cells.null_count():
         return
     unreadable = as_text(cells.filter(cells.is_not_null() & typed.is_null())).drop_nulls()

@@ -20,6 +20,7 @@ class Ambiguous(BadInput):
 
 
 def as_text(column: pl.Series) -> pl.Series:
+    """A column as text, with 12.0 written as 12. Nested and binary values become null."""
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
         return pl.Series(column.name, [None] * len(column), pl.String)
     if column.dtype.is_float():
@@ -52,7 +53,8 @@ def parse_ids(column: pl.Series) -> pl.Series:
         return column.cast(pl.String)
     ids = unguarded(column)
     # A data frame with a gap in a column of integers writes them all as 12.0.
-    if ids.str.ends_with("0").sum() > 0.9 * ids.count() and ids.str.contains(r"^\d+\.0+$").sum() > 0.9 * ids.count():
+    nearly_all = 0.9 * ids.count()
+    if ids.str.ends_with("0").sum() > nearly_all and ids.str.contains(r"^\d+\.0+$").sum() > nearly_all:
         return ids.str.replace(r"^(\d+)\.0+$", "$1")
     return ids
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from workers.core.errors import BadInput
 from workers.reading import limits
-from workers.reading.cells import Sheet, tidy
+from workers.reading.cells import CHUNK_ROWS, Sheet, tidy
 from workers.reading.layout import unique_names
 
 URL_VARIABLE = "LOOKALIKE_WAREHOUSE_URL"
@@ -18,7 +18,8 @@ URL_VARIABLE = "LOOKALIKE_WAREHOUSE_URL"
 def run_query(file: Path) -> Sheet:
     import sqlalchemy
 
-    if not (address := os.environ.get(URL_VARIABLE)):
+    address = os.environ.get(URL_VARIABLE)
+    if not address:
         raise BadInput(f"{file.name} is a query. Set {URL_VARIABLE} to its database, as in postgresql://host/name.")
     query = file.read_text("utf-8-sig", "replace").strip().rstrip(";")
     chunks = []
@@ -31,10 +32,11 @@ def run_query(file: Path) -> Sheet:
             options = {"stream_results": True, "no_parameters": True, "postgresql_readonly": True}
             result = connection.execution_options(**options).exec_driver_sql(query)
             names = unique_names(list(result.keys()))
-            for rows in result.partitions(50_000):
+            for rows in result.partitions(CHUNK_ROWS):
                 count += len(rows)
                 limits.TABLE.check_shape(file.name, count, len(names))
-                chunks.append(pl.DataFrame(list(map(_column, names, zip(*rows, strict=True)))))
+                columns = zip(names, zip(*rows, strict=True), strict=True)
+                chunks.append(pl.DataFrame([_column(name, values) for name, values in columns]))
     except (sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
         cause = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
         raise BadInput(f"The query {file.name} failed: {cause}") from None
@@ -45,6 +47,7 @@ def run_query(file: Path) -> Sheet:
 
 def _column(name: str, values: tuple[object, ...]) -> pl.Series:
     # As text, NUMERIC ids keep every digit, and amounts are read like any other.
-    if isinstance(next((value for value in values if value is not None), None), Decimal | UUID | dict | list):
+    first = next((value for value in values if value is not None), None)
+    if isinstance(first, Decimal | UUID | dict | list):
         values = tuple(None if value is None else str(value) for value in values)
     return pl.Series(name, values, strict=False)

@@ -1,4 +1,4 @@
-"""The words of words.toml, and the one spelling in which names are held against them."""
+"""Match headers and values against the patterns in words.toml."""
 
 import re
 import tomllib
@@ -13,7 +13,7 @@ WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
 @lru_cache(maxsize=10_000)
 def spelt(name: str) -> str:
-    """As `plain_name`, and without the accents of Latin letters."""
+    """A name in the spelling of words.toml: as `plain_name` gives it, and without the accents of Latin letters."""
     decomposed = unicodedata.normalize("NFD", name)
     return plain_name(unicodedata.normalize("NFC", re.sub(r"(?<=[a-zA-Z])[\u0300-\u036f]+", "", decomposed)))
 
@@ -29,20 +29,22 @@ def names_any_role(header: str) -> bool:
 
 
 def unqualified(header: str) -> str:
-    """Without what it says in brackets: "Total (inc tax)" is a total of some kind."""
+    """A header without its closing brackets: "Total (inc tax)" gives "Total"."""
     return re.sub(r"\s*\(.*\)$", "", header)
 
 
 def is_understood(header: str) -> bool:
+    """Whether a header names a role, or a known kind of descriptive column."""
     return names_any_role(unqualified(header)) or has_words("patterns", "descriptive", header)
 
 
 def has_words(section: str, name: str, text: str) -> bool:
-    """Whether a part of the text is among them."""
+    """Whether the pattern `name` in a section of words.toml matches any part of the text."""
     return bool(re.search(WORDS[section][name], spelt(text)))
 
 
 def is_word(section: str, name: str, text: str) -> bool:
+    """Whether the pattern `name` in a section of words.toml matches the whole text."""
     return bool(re.fullmatch(WORDS[section][name], spelt(text)))
 
 

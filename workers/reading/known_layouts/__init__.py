@@ -38,5 +38,9 @@ def known_layouts() -> list[Layout]:
 
 
 def layout_of(headers: Iterable[str]) -> Layout | None:
+    """The first vendor's export that these headers fit, if any."""
     names = set(map(spelt, headers))
-    return next((one for one in known_layouts() if all(names.intersection(group) for group in one.needs)), None)
+    for layout in known_layouts():
+        if all(names.intersection(group) for group in layout.needs):
+            return layout
+    return None

@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from workers.reading.proposal import Proposal
-from workers.reading.proposing.evidence import named
+from workers.reading.proposing.evidence import columns_named_for
 from workers.reading.proposing.statuses import NOT_PAID, mentions
 from workers.reading.roles import IGNORE, MONEY, ORDERS
 from workers.reading.source import FILE_NAME, Source
@@ -21,6 +21,7 @@ ROLES_IN_JSON = (*MONEY, "quantity", "currency")
 
 
 def add_columns(proposal: Proposal) -> None:
+    """Add to a log a column for each amount inside JSON cells, and one for file names that may be statuses."""
     if proposal.layout or proposal.table not in (ORDERS, "events"):
         return
     source = proposal.source
@@ -33,15 +34,16 @@ def add_columns(proposal: Proposal) -> None:
 
 
 def _with_amounts_in_json(source: Source) -> list[str]:
-    """The columns that have any, where no column is an amount itself."""
+    """The columns with amounts inside JSON. None count if the file has a plain column of amounts."""
     objects = [header for header in source.headers if source.rows[header].dtype == pl.String]
     objects = [header for header in objects if source.sample(header).str.contains(r"^[\[{]").any()]
-    if not objects or any(named(source, role) for role in MONEY):
+    if not objects or any(columns_named_for(source, role) for role in MONEY):
         return []
     return [header for header in objects if source.rows[header].str.contains(AMOUNT_IN_JSON).any()]
 
 
 def _fields(cells: pl.Series) -> list[pl.Series]:
+    """A column for each key of these JSON cells that names an amount, a quantity or a currency."""
     keys: set[str] = set()
     for cell in cells.filter(cells.str.contains(AMOUNT_IN_JSON)).head(PARSED_CELLS):
         with suppress(ValueError, RecursionError):
@@ -56,6 +58,7 @@ def _role_of(key: str) -> str | None:
 
 
 def doubt_amounts_in_json(proposal: Proposal) -> None:
+    """Give the columns that were taken from JSON their roles, and ask a person to confirm them."""
     if proposal.layout:
         return
     for column in _with_amounts_in_json(proposal.source):

@@ -13,7 +13,7 @@ from workers.reading.words import is_word
 
 
 def with_own_keys(sources: list[Source], recipe: Recipe) -> list[Source]:
-    """orders.csv and orders_export.csv have one key. Where they are two kinds of file, each goes by its whole name."""
+    """Give sources that share a key, as orders.csv and orders_export.csv do, their whole names as keys."""
     sharing = Counter(source.key for source in sources)
 
     def key(source: Source) -> str:
@@ -33,6 +33,25 @@ def with_own_keys(sources: list[Source], recipe: Recipe) -> list[Source]:
 
 
 def take_answers(proposal: Proposal) -> None:
+    """Give the columns the roles that people have answered."""
+    answers = _roles_by_column(proposal)
+    for role, name in _mapping(proposal).items():
+        column = _header_called(proposal.source, name)
+        # Another of a person's e-mails or statuses may still help, but an amount must be counted once.
+        is_exclusive = role == "amount" or not ROLES[role].repeats
+        if not name or (column and is_exclusive):
+            answers = {header: given for header, given in answers.items() if given != role}
+            proposal.closed.add(role)
+        if column:
+            answers[column] = role
+    for header, role in answers.items():
+        if ROLES[role].repeats or not proposal.column(role):
+            proposal.roles[header] = role
+            proposal.answered.add(header)
+
+
+def _roles_by_column(proposal: Proposal) -> dict[str, str]:
+    """By header, the role that the recipe has saved for that column."""
     recipe = proposal.recipe
     possible = (*ROLES_OF[proposal.table], IGNORE)
     by_name = recipe.roles.get(proposal.table, {}) | recipe.roles.get(ANY, {})
@@ -47,21 +66,11 @@ def take_answers(proposal: Proposal) -> None:
             answers[header] = PROFILE
         elif proposal.table == ORDERS and _was_unset_in_release(recipe, header):
             answers[header] = IGNORE
-    for role, name in _mapping(proposal).items():
-        column = _header_called(proposal.source, name)
-        # Another of a person's e-mails or statuses may still help, but an amount must be counted once.
-        if not name or (column and (role == "amount" or not ROLES[role].repeats)):
-            answers = {header: given for header, given in answers.items() if given != role}
-            proposal.closed.add(role)
-        if column:
-            answers[column] = role
-    for header, role in answers.items():
-        if ROLES[role].repeats or not proposal.column(role):
-            proposal.roles[header] = role
-            proposal.answered.add(header)
+    return answers
 
 
 def _was_unset_in_release(recipe: Recipe, header: str) -> bool:
+    """Whether release 0.2 would have given this column a role that its saved recipe leaves blank."""
     blanks = recipe.released_blanks
     # Beside a price, the release passed over a bare "Amount" by itself.
     patterns = [*blanks, "amount_without_price"] if {"amount", "price"} <= set(blanks) else blanks
@@ -73,19 +82,21 @@ def _mapping(proposal: Proposal) -> dict[str, str]:
     mapping = {}
     for name, header in sorted(proposal.recipe.mapping.items(), key=lambda answer: "." in answer[0]):
         table, _, role = name.rpartition(".")
-        applies = table == proposal.table if table else bool(header) or proposal.table == ORDERS
-        if applies and role in ROLES_OF[proposal.table]:
+        is_for_this_table = table == proposal.table
+        is_for_any_table = not table and (header or proposal.table == ORDERS)
+        if (is_for_this_table or is_for_any_table) and role in ROLES_OF[proposal.table]:
             mapping[role] = header
     return mapping
 
 
 def _header_called(source: Source, name: str) -> str | None:
+    """The header with this name, or else the first that differs from it only in spelling."""
     alike = [header for header in source.headers if name and plain_name(header) == plain_name(name)]
     return name if name in alike else next(iter(alike), None)
 
 
 def doubt_lost_columns(proposals: list[Proposal], recipe: Recipe) -> None:
-    """`--map` named a column that is not there: it was mistyped, or the export has changed."""
+    """Raise a doubt for each column that `--map` named and no file has: it was mistyped, or the export has changed."""
     for name, header in recipe.mapping.items():
         table, _, role = name.rpartition(".")
         meant = [one for one in proposals if one.table == (table or ORDERS) and role in ROLES_OF[one.table]]

@@ -6,7 +6,7 @@ from workers.reading.consent import A_DATE, BLANK, NO, OPT_OUT, YES, consent_val
 from workers.reading.layout import counted, plain_name
 from workers.reading.proposal import MAX_VALUES, Doubt, Proposal, value_counts
 from workers.reading.proposing.evidence import holds_flags, holds_numbers
-from workers.reading.proposing.who import OF_PEOPLE
+from workers.reading.proposing.who import PEOPLE_TABLES
 from workers.reading.roles import MEANINGS, ORDERS
 from workers.reading.words import has_words, is_understood, is_word
 
@@ -18,7 +18,9 @@ FEW_CHOICES = 5
 
 def propose_consent(proposal: Proposal) -> None:
     for header in proposal.free:
-        if plain_name(header) not in proposal.recipe.consent and (role := _role_of(proposal, header)):
+        if plain_name(header) in proposal.recipe.consent:
+            continue
+        if role := _role_of(proposal, header):
             proposal.assign(header, role)
     for role in ("consent", "refusal"):
         for header in proposal.columns(role):
@@ -26,6 +28,11 @@ def propose_consent(proposal: Proposal) -> None:
 
 
 def _role_of(proposal: Proposal, header: str) -> str | None:
+    """Whether a column is a "consent" or a "refusal", going by its header and values.
+
+    An unsure guess raises a doubt.
+    """
+
     def says(words: str) -> bool:
         return has_words("consent", words, header)
 
@@ -41,17 +48,24 @@ def _role_of(proposal: Proposal, header: str) -> str | None:
     values = set(consent_values(proposal.rows[header].unique() if is_words else sample)) - {BLANK}
     if says("consent"):
         is_when = A_DATE in values or re.search(r"_(at|date|time|timestamp)$", plain_name(header))
-        return None if is_when and not any(map(_is_an_answer, values)) else "consent"
+        is_only_a_date = is_when and not any(map(_is_an_answer, values))
+        return None if is_only_a_date else "consent"
     if is_words and any(is_word("consent", "refused", value) and value not in ("spam", "cleaned") for value in values):
         return "consent"
-    is_a_choice = is_words and (says_status(header) or 0 < len(values - {A_DATE}) <= FEW_CHOICES)
+    is_a_choice = is_words and (_is_named_as_preference(header) or 0 < len(values - {A_DATE}) <= FEW_CHOICES)
     if says("perhaps") and (holds_flags(sample) or is_a_choice):
-        return _doubted(proposal, header, "may say who agreed to marketing, or who refused")
-    if not proposal.column("email") and not proposal.column("phone"):
-        return None
-    is_status = proposal.table in OF_PEOPLE and says("status") and len(values) <= MAX_VALUES
+        return _doubt_and_guess(proposal, header, "may say who agreed to marketing, or who refused")
+    if proposal.column("email") or proposal.column("phone"):
+        return _role_beside_contacts(proposal, header, values)
+    return None
+
+
+def _role_beside_contacts(proposal: Proposal, header: str, values: set[str]) -> str | None:
+    """Beside e-mails or phones, raise a doubt about any column of statuses or flags that may be about consent."""
+    says_status = has_words("consent", "status", header)
+    is_status = proposal.table in PEOPLE_TABLES and says_status and len(values) <= MAX_VALUES
     if is_status and not all(map(_is_no_refusal, values)):
-        return _doubted(proposal, header, "has statuses that may be about consent")
+        return _doubt_and_guess(proposal, header, "has statuses that may be about consent")
     if _is_unexplained_flag(proposal, header, values):
         # Its header gives no hint of which way round it is, so no role is proposed.
         _doubt(proposal, header, "says yes or no beside contact details, so it may say who refused marketing")
@@ -63,6 +77,7 @@ def _is_an_answer(value: str) -> bool:
 
 
 def _is_unexplained_flag(proposal: Proposal, header: str, values: set[str]) -> bool:
+    """Whether a column says yes or no under a header that is not understood."""
     if proposal.layout or not values or is_understood(header) or any(one.column == header for one in proposal.doubts):
         return False
     # The manual lets a documented table have any other columns.
@@ -78,7 +93,7 @@ def _is_unexplained_flag(proposal: Proposal, header: str, values: set[str]) -> b
     return values <= {*YES, *NO} or (has_both and len(values) <= FEW_CHOICES and not is_documented)
 
 
-def says_status(header: str) -> bool:
+def _is_named_as_preference(header: str) -> bool:
     return plain_name(header).endswith(("status", "preference", "preferences"))
 
 
@@ -93,8 +108,8 @@ def _doubt(proposal: Proposal, header: str, why: str) -> None:
     proposal.doubts.append(Doubt(f"The column “{header}” {why}.", option, header, "consent"))
 
 
-def _doubted(proposal: Proposal, header: str, why: str) -> str:
-    """With the likelier role."""
+def _doubt_and_guess(proposal: Proposal, header: str, why: str) -> str:
+    """Raise a doubt about a column, and return its likelier role."""
     _doubt(proposal, header, why)
     is_negative = re.search(r"(^|_)(not?|dont|withdrawn|revoked|objected|bounced?|baja|退订)(_|$)", plain_name(header))
     return "refusal" if is_negative else "consent"

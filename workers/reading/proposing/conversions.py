@@ -9,10 +9,10 @@ from workers.reading.consent import NO, YES
 from workers.reading.known_layouts import layout_of
 from workers.reading.layout import plain_name
 from workers.reading.proposal import Doubt, Proposal
-from workers.reading.proposing.evidence import fits, holds_dates, holds_flags, holds_numbers, named
+from workers.reading.proposing.evidence import columns_named_for, fits, holds_dates, holds_flags, holds_numbers
 from workers.reading.proposing.propose import propose
 from workers.reading.proposing.tables import event_column
-from workers.reading.proposing.unused_words import FEW
+from workers.reading.proposing.unused_words import FEW_VALUES
 from workers.reading.recipe import Recipe
 from workers.reading.roles import IGNORE, MONEY, ORDERS, PROFILE
 from workers.reading.source import Source
@@ -22,16 +22,16 @@ from workers.reading.words import has_words, header_rank, is_understood, is_word
 LOGS = (ORDERS, "events")
 UNUSED_ROLES = ("consent", "refusal", PROFILE)
 ROLES_IN_AD_TOOLS = {"conversion_time": "time", "conversion_value": "amount", "conversion_currency": "currency"}
-NOBODY = pl.DataFrame(schema={"user_id": pl.String, "email": pl.String})
+NO_USERS = pl.DataFrame(schema={"user_id": pl.String, "email": pl.String})
 ZERO = r"^\D*0[0.,]*\D*$"
 # Such as 2027-05, 05/2027 and 13. Mai 2027.
 LIKE_A_DATE = r"\b20\d\d[-/.]\d\d?(\b|T)|\d[-/.]20\d\d\b|\d\.? (de )?\p{L}{3,}\.?,? (de )?20\d\d\b"
 
 
 def propose_conversions(source: Source, recipe: Recipe, people: dict[str, str]) -> Proposal:
-    """`people` gives a role to each column whose values were found to name the universe's users."""
+    """Propose how to read a file of conversions. `people` has the role of each column that was found to name users."""
     answered = _defaults(source, recipe, people).with_answers(asdict(recipe))
-    (proposal,) = propose([source], _with_default_meanings(answered, source), NOBODY)
+    (proposal,) = propose([source], _with_default_meanings(answered, source), NO_USERS)
     # A row needs no product, order or amount to say that someone converted.
     proposal.doubts = [doubt for doubt in proposal.doubts if doubt.about not in ("sale", "missing", "consent")]
     for role in UNUSED_ROLES:
@@ -39,7 +39,7 @@ def propose_conversions(source: Source, recipe: Recipe, people: dict[str, str]) 
             proposal.roles[header] = IGNORE
             proposal.meanings.pop(header, None)
             proposal.doubts = [doubt for doubt in proposal.doubts if doubt.column != header]
-    # The defaults passed for answers, but only a person's settle a doubt.
+    # The defaults were passed as answers, but only a person's own answers may settle a doubt.
     given = recipe.roles.get(proposal.table, {})
     proposal.answered = {header for header in proposal.answered if plain_name(header) in given} | _mapped(proposal)
     _doubt_date(proposal)
@@ -50,9 +50,10 @@ def propose_conversions(source: Source, recipe: Recipe, people: dict[str, str]) 
 
 
 def for_later_files(recipe: Recipe) -> Recipe:
-    """The answers that are safe to save. The next file may lack a column, or have mended one that was of no use.
+    """The part of a recipe that is safe to save for the next file of conversions.
 
-    Those about a file as a whole go by its name, which a forget would not reach.
+    The next file may lack a mapped column, or have mended an ignored one. Answers about a whole file are dropped too:
+    they hold its name, which may be a person's, and erasing that person would not reach it.
     """
     mapped = {plain_name(header): name.rpartition(".")[2] for name, header in recipe.mapping.items() if header}
     roles = {
@@ -70,6 +71,7 @@ def _mapped(proposal: Proposal) -> set[str]:
 
 
 def _defaults(source: Source, recipe: Recipe, people: dict[str, str]) -> Recipe:
+    """A recipe that reads the source as a log, by the columns that name users, without its customers' own figures."""
     layout = layout_of(source.headers)
     saved = recipe.roles.get("events", {})
     has_saved_event = any(saved.get(plain_name(header)) == "event" for header in source.headers)
@@ -77,7 +79,7 @@ def _defaults(source: Source, recipe: Recipe, people: dict[str, str]) -> Recipe:
     table = layout.table if layout and layout.table in LOGS else by_content
 
     # Ids that match no user are another system's.
-    roles = dict.fromkeys((*named(source, "customer"), *named(source, "visitor")), IGNORE)
+    roles = dict.fromkeys((*columns_named_for(source, "customer"), *columns_named_for(source, "visitor")), IGNORE)
     for header in source.headers:
         if _is_of_the_customer(source, header):
             roles[header] = IGNORE
@@ -87,14 +89,14 @@ def _defaults(source: Source, recipe: Recipe, people: dict[str, str]) -> Recipe:
         one for one in source.headers if is_word("conversions", "whether", one) and holds_flags(source.sample(one))
     ]
     # Beside another such column, or an order's number, a no may be about something else.
-    if len(flags) == 1 and not named(source, "order"):
+    if len(flags) == 1 and not columns_named_for(source, "order"):
         roles[flags[0]] = "status"
     by_name = {plain_name(header): role for header, role in (roles | people).items()}
     return Recipe(tables={source.key: table}, roles=dict.fromkeys(LOGS, by_name))
 
 
 def _is_of_the_customer(source: Source, header: str) -> bool:
-    """A lifetime total or a sign-up date. "Registration status" has the words of one, but no digits."""
+    """Whether a column is a lifetime total or a sign-up date. "Registration status" is not, having no digits."""
     if has_words("conversions", "of_a_lifetime", header):
         return True
     return has_words("conversions", "of_joining", header) and source.sample(header).str.contains(r"\d").any()
@@ -106,7 +108,10 @@ def _role_in_ad_tools(source: Source, header: str) -> str | None:
 
 
 def _with_default_meanings(recipe: Recipe, source: Source) -> Recipe:
-    """They come after the answers, since giving a column a role withdraws what its values meant."""
+    """Add default meanings for columns that say whether someone converted.
+
+    They are added after the answers, since giving a column a role withdraws its values' meanings.
+    """
     defaults = {}
     for header in source.headers:
         if is_word("conversions", "whether", header) or is_word("conversions", "how_many", header):
@@ -120,15 +125,17 @@ def _with_default_meanings(recipe: Recipe, source: Source) -> Recipe:
 
 
 def _doubt_date(proposal: Proposal) -> None:
-    """Without the right date, the window would take in the wrong rows, or all of them."""
+    """Raise a doubt if the date may not be that of converting, since the window would then take in the wrong rows."""
     if proposal.layout or any(doubt.column == proposal.column("time") for doubt in proposal.doubts):
         return
     source = proposal.source
     chosen = proposal.column("time")
     others = [header for header in proposal.columns(IGNORE) if holds_dates(source.sample(header))]
     if not chosen:
-        for header in others[:1]:
-            proposal.doubt_role(header, "has dates, which may not be those on which they converted", ["time", IGNORE])
+        if others:
+            proposal.doubt_role(
+                others[0], "has dates, which may not be those on which they converted", ["time", IGNORE]
+            )
         return
     may_be_of_account = has_words("conversions", "perhaps_of_an_account", chosen) and not proposal.column("order")
     rivals = [header for header in others if not has_words("conversions", "of_joining", header)]
@@ -137,7 +144,7 @@ def _doubt_date(proposal: Proposal) -> None:
 
 
 def _doubt_unreadable_dates(proposal: Proposal) -> None:
-    """The file would pass for one with no dates, in which every row counts."""
+    """Raise a doubt about dates that cannot be read, since every row counts in a file with no dates."""
     if proposal.column("time"):
         return
     for header in _unused_without_doubt(proposal):
@@ -150,7 +157,7 @@ def _doubt_unreadable_dates(proposal: Proposal) -> None:
 
 
 def _doubt_outcomes(proposal: Proposal) -> None:
-    """A list may have everyone on it, and one column that tells who converted."""
+    """Raise a doubt about unused columns that may say who converted, since a list may have everyone on it."""
     if proposal.layout:
         return
     for header in _unused_without_doubt(proposal):
@@ -177,7 +184,7 @@ def _role_as_outcome(proposal: Proposal, header: str) -> str | None:
     if not is_of_converting or holds_dates(sample):
         return None
     if not holds_numbers(sample):
-        return "status" if 2 <= sample.n_unique() + has_blanks <= FEW else None
+        return "status" if 2 <= sample.n_unique() + has_blanks <= FEW_VALUES else None
     if any(map(proposal.column, MONEY)) or not (has_blanks or sample.str.contains(ZERO).any()):
         return None
     return "status" if is_word("conversions", "how_many", header) else "amount"

@@ -11,10 +11,13 @@ from workers.reading.words import has_words
 
 # In these, prices nearly always have cents, and a usual order is well below a thousand.
 HIGH_VALUED = {"usd", "eur", "gbp", "chf", "cad", "aud"}
+# Whole amounts with a median this high may be cents: if they come from an API, or are in a HIGH_VALUED currency.
+MIN_CENTS_FROM_API = 100
+MIN_CENTS_IF_HIGH_VALUED = 1000
 
 
 def give_currency_meanings(logs: list[Proposal], recipe: Recipe) -> None:
-    """A currency's meaning is its rate to the universe's. Alone, it needs none."""
+    """Give the universe's own currency, or else the commonest, a rate of 1. Any other raises a doubt about its rate."""
     found = []
     everywhere: Counter[str] = Counter()
     for proposal in logs:
@@ -35,8 +38,9 @@ def give_currency_meanings(logs: list[Proposal], recipe: Recipe) -> None:
 
 
 def doubt_cents(proposal: Proposal) -> None:
-    """APIs count money in whole cents."""
-    if proposal.layout or not (header := money_column(proposal)):
+    """Find the unit of whole amounts, or raise a doubt about it, since APIs count money in cents."""
+    header = money_column(proposal)
+    if proposal.layout or not header:
         return
     samples = [proposal.source.sample(one) for role in MONEY for one in proposal.columns(role)]
     if proposal.source.sample(header).is_empty() or not all(one.str.contains(r"^-?\d+$").all() for one in samples):
@@ -45,7 +49,8 @@ def doubt_cents(proposal: Proposal) -> None:
     is_answered = UNIT in proposal.recipe.meanings.get(plain_name(header), {})
     if says_cents or is_answered or _may_be_cents(proposal, header):
         choices = "0.01 if its whole numbers are cents, or else 1"
-        proposal.give_meanings(header, {UNIT: proposal.rows.height}, {UNIT: "0.01" if says_cents else ""}, choices)
+        unit = "0.01" if says_cents else ""
+        proposal.give_meanings(header, {UNIT: proposal.rows.height}, {UNIT: unit}, choices)
 
 
 def _may_be_cents(proposal: Proposal, header: str) -> bool:
@@ -61,4 +66,6 @@ def _may_be_cents(proposal: Proposal, header: str) -> bool:
     has_unix_times = bool(time and source.sample(time).str.contains(r"^\d{10}(\d{3})?$").all())
     is_from_an_api = has_unix_times or any(code.islower() for code in codes)
     is_high_valued = bool(lower) and lower <= HIGH_VALUED
-    return (is_from_an_api and median >= 100) or (is_high_valued and median >= 1000)
+    if is_from_an_api and median >= MIN_CENTS_FROM_API:
+        return True
+    return is_high_valued and median >= MIN_CENTS_IF_HIGH_VALUED

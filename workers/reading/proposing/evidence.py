@@ -13,6 +13,8 @@ from workers.reading.words import header_rank
 
 NUMBERS = {"quantity", "price", "amount", "subtotal", "total", "discount", "tax", "shipping", "refunded"}
 CLOCK = r"^\d\d?:\d\d(:\d\d)?\s*([aApP][mM])?$"
+# Parsing dates and phones is slow, so only this many of a sample are tried.
+PARSED_CELLS = 200
 
 
 def _mostly(found: pl.Series, sample: pl.Series, share: float = 0.5) -> bool:
@@ -24,13 +26,14 @@ def holds_emails(sample: pl.Series) -> bool:
 
 
 def holds_numbers(sample: pl.Series) -> bool:
-    return any(_mostly(parse_numbers(sample, mark), sample, 0.8) for mark in ".,")
+    return any(_mostly(parse_numbers(sample, mark), sample, share=0.8) for mark in ".,")
 
 
 def holds_dates(sample: pl.Series, even_as_numbers: bool = False) -> bool:
     parse = parse_timestamps if even_as_numbers else parse_dates
+    sample = sample.head(PARSED_CELLS)
     try:
-        return _mostly(parse(sample.head(200), "day-first"), sample.head(200))
+        return _mostly(parse(sample, "day-first"), sample)
     except BadInput:  # Such as a mix of two orders of day and month, which reading the column will report.
         return True
 
@@ -46,7 +49,7 @@ def fits(role: str, sample: pl.Series) -> bool:
     if role == "email":
         return parse_emails(sample).count() > 0
     if role == "phone":
-        return parse_phones(sample.head(200), None).count() > 0
+        return parse_phones(sample.head(PARSED_CELLS), None).count() > 0
     if role == "clock":
         return bool(sample.str.contains(CLOCK).all())
     if role in ("time", "updated", "cancelled"):
@@ -54,9 +57,10 @@ def fits(role: str, sample: pl.Series) -> bool:
     return holds_numbers(sample) if role in NUMBERS else True
 
 
-def named(source: Source, role: str, among: list[str] | None = None) -> list[str]:
-    """The columns whose header and values both say this role: those with any values, and then the surest, first."""
-    ranks = {header: header_rank(role, header) for header in (source.headers if among is None else among)}
+def columns_named_for(source: Source, role: str, among: list[str] | None = None) -> list[str]:
+    """The columns whose header names a role and whose values fit it. Filled ones come first, then the surest named."""
+    headers = source.headers if among is None else among
+    ranks = {header: header_rank(role, header) for header in headers}
     found = [header for header, rank in ranks.items() if rank is not None and fits(role, source.sample(header))]
     return sorted(found, key=lambda header: (source.sample(header).is_empty(), ranks[header]))
 
@@ -64,5 +68,7 @@ def named(source: Source, role: str, among: list[str] | None = None) -> list[str
 def assign_named(proposal: Proposal, *roles: str) -> None:
     """Give each role that no column has yet to the best free column that is named for it."""
     for role in roles:
-        if not proposal.column(role) and (found := named(proposal.source, role, proposal.free)):
+        if proposal.column(role):
+            continue
+        if found := columns_named_for(proposal.source, role, proposal.free):
             proposal.assign(found[0], role)

@@ -6,11 +6,13 @@ from workers.reading.events import PURCHASES, REFUNDS, is_known
 from workers.reading.layout import plain_name
 from workers.reading.names import as_names
 from workers.reading.proposal import MAX_VALUES, Proposal, value_counts
-from workers.reading.proposing.evidence import assign_named, holds_dates, named
+from workers.reading.proposing.evidence import assign_named, columns_named_for, holds_dates
 from workers.reading.proposing.figures import Figures
 from workers.reading.proposing.tables import event_column
 from workers.reading.roles import MEANINGS, MONEY, WHO
 from workers.reading.words import has_words, is_understood
+
+MIN_DISTINCT_CODES = 10
 
 
 def propose_time(proposal: Proposal) -> None:
@@ -24,20 +26,25 @@ def propose_time(proposal: Proposal) -> None:
             proposal.doubt_role(
                 dated[0], f"has dates, and so has “{dated[1]}”. One must say when it happened", ["time"]
             )
-    if (time := proposal.column("time")) and not proposal.source.sample(time).str.contains(":").any():
+    time = proposal.column("time")
+    if time and not proposal.source.sample(time).str.contains(":").any():
         assign_named(proposal, "clock")
 
 
 def propose_event(proposal: Proposal) -> None:
     if not proposal.column("event"):
-        found = [event_column(proposal.source, proposal.free), *named(proposal.source, "event", proposal.free)]
+        found = [
+            event_column(proposal.source, proposal.free),
+            *columns_named_for(proposal.source, "event", proposal.free),
+        ]
         if header := next(filter(None, found), None):
             proposal.assign(header, "event")
 
 
 def give_event_meanings(proposal: Proposal) -> None:
-    """An unknown name is kept as it is, unless it may be a purchase or a refund."""
-    if not (header := proposal.column("event")):
+    """Give each event's name a meaning. An unknown one is kept as it is, unless it may be a purchase or a refund."""
+    header = proposal.column("event")
+    if not header:
         return
     counts = value_counts(proposal.rows[header].drop_nulls(), as_names)
     has_purchases = not counts.keys().isdisjoint(PURCHASES)
@@ -52,18 +59,17 @@ def give_event_meanings(proposal: Proposal) -> None:
         if name in REFUNDS:
             return "refund"
         may_be_money = needs_purchases or name.isdigit() or has_words("patterns", "about_money", name)
-        return (
-            "" if may_be_money and not is_known(name) and not keeps_meaning and len(counts) <= MAX_VALUES else "other"
-        )
+        must_ask = may_be_money and not is_known(name) and not keeps_meaning and len(counts) <= MAX_VALUES
+        return "" if must_ask else "other"
 
     proposal.give_meanings(header, counts, {name: meaning(name) for name in counts}, ", ".join(MEANINGS["event"]))
 
 
 def propose_order_by_values(proposal: Proposal) -> None:
-    """Under any header, a code that goes with one customer at one time numbers the orders."""
+    """Find the order number under any header: it is a code that always goes with one customer at one time."""
     if proposal.layout or not proposal.wants("order") or not proposal.column("time"):
         return
-    if not any(named(proposal.source, role) for role in MONEY):
+    if not any(columns_named_for(proposal.source, role) for role in MONEY):
         return
     figures = Figures(proposal)
     visit = pl.concat_str(figures.text(*WHO).fill_null(""), figures.text("time"))
@@ -83,12 +89,12 @@ def propose_order_by_values(proposal: Proposal) -> None:
 
 
 def _holds_codes(sample: pl.Series) -> bool:
-    """Of one length, as amounts are not."""
+    """Whether the values look like order numbers: they have digits and, unlike amounts, are all of one length."""
     is_coded = sample.str.contains(r"^[#\w-]*\d{3}[\w-]*$").all() and sample.str.len_chars().n_unique() == 1
-    return is_coded and sample.n_unique() >= 10 and not holds_dates(sample)
+    return is_coded and sample.n_unique() >= MIN_DISTINCT_CODES and not holds_dates(sample)
 
 
 def _counts_rows(cells: pl.Series) -> bool:
-    """Such numbers start again in each download."""
+    """Whether a column only numbers the rows, starting again in each download."""
     numbers = cells.cast(pl.Int64, strict=False)
     return numbers[0] in (0, 1) and numbers.diff().drop_nulls().eq(1).all()

@@ -7,7 +7,7 @@ import polars as pl
 from workers.reading.dates import MOMENT
 from workers.reading.layout import counted, plain_name
 from workers.reading.overlap import is_superseded
-from workers.reading.proposing.evidence import named
+from workers.reading.proposing.evidence import columns_named_for
 from workers.reading.recipe import Recipe
 from workers.reading.roles import IGNORE, MONEY, WHO
 from workers.reading.source import Source
@@ -15,35 +15,50 @@ from workers.reading.values import first_text, parse_ids
 
 
 def with_order_lines(sources: list[Source], recipe: Recipe) -> list[Source]:
-    """A database keeps an order's lines, or its return, in a table that names the order and not the customer."""
-
-    def names_people(source: Source) -> bool:
-        return any(named(source, role) for role in WHO)
-
-    heads = [source for source in sources if named(source, "order") and names_people(source)]
+    """Join files of order lines or returns, which name the order and not the customer, to the one file of orders."""
+    heads = [source for source in sources if columns_named_for(source, "order") and _names_people(source)]
     if len(heads) != 1:
         return sources
     orders = heads[0]
-    rest = []
-    for source in sorted((one for one in sources if one is not heads[0]), key=lambda one: not named(one, "item")):
-        tells = any(named(source, role) for role in ("item", "title", "status", "refunded", *MONEY))
-        tells |= any(plain_name(header) in ("returned", "refunded") for header in source.headers)
-        is_free = recipe.tables.get(source.key) != IGNORE
-        joined = (
-            _joined(orders, source)
-            if tells and is_free and named(source, "order") and not names_people(source)
-            else None
-        )
-        orders = joined or orders
-        rest += [] if joined else [source]
-    return [orders, *rest]
+    others = [source for source in sources if source is not orders]
+    # Files of items are joined first.
+    others.sort(key=lambda source: not columns_named_for(source, "item"))
+    unjoined = []
+    for source in others:
+        joined = _joined(orders, source) if _may_detail_orders(source, recipe) else None
+        if joined:
+            orders = joined
+        else:
+            unjoined.append(source)
+    return [orders, *unjoined]
+
+
+def _names_people(source: Source) -> bool:
+    return any(columns_named_for(source, role) for role in WHO)
+
+
+def _may_detail_orders(source: Source, recipe: Recipe) -> bool:
+    """Whether a source names orders but no people, and says what was bought, paid or returned."""
+    if recipe.tables.get(source.key) == IGNORE or not columns_named_for(source, "order") or _names_people(source):
+        return False
+    if any(columns_named_for(source, role) for role in ("item", "title", "status", "refunded", *MONEY)):
+        return True
+    return any(plain_name(header) in ("returned", "refunded") for header in source.headers)
+
+
+def _order_ids(source: Source) -> pl.Series:
+    header = columns_named_for(source, "order")[0]
+    return parse_ids(source.rows[header])
 
 
 def _joined(orders: Source, other: Source) -> Source | None:
-    ours, theirs = (parse_ids(source.rows[named(source, "order")[0]]) for source in (orders, other))
+    """The orders with another source's columns, or None if their numbers mostly differ or rows would multiply."""
+    ours = _order_ids(orders)
+    theirs = _order_ids(other)
     details = other.rows.with_columns(theirs.alias(" order")).drop(theirs.name)
     details = details.filter(~_is_downloaded_again(other, theirs))
-    details = details.unique(maintain_order=True) if not named(other, "item") else details
+    if not columns_named_for(other, "item"):
+        details = details.unique(maintain_order=True)
     in_each_file = pl.DataFrame([ours.alias("order"), orders.part.alias("part")]).drop_nulls()
     would_multiply = details[" order"].is_duplicated().any() and in_each_file.is_duplicated().any()
     if would_multiply or theirs.is_in(ours.implode()).sum() < len(theirs) / 2:
@@ -61,7 +76,7 @@ def _is_downloaded_again(lines: Source, order_ids: pl.Series) -> pl.Series:
     rows = pl.select(
         part=lines.part,
         order_id=order_ids,
-        item_id=first_text(lines.rows, [*named(lines, "item"), *named(lines, "title")]),
+        item_id=first_text(lines.rows, [*columns_named_for(lines, "item"), *columns_named_for(lines, "title")]),
         user_id=pl.lit(None, pl.String),
         timestamp=pl.lit(None, MOMENT),
     )

@@ -9,15 +9,15 @@ from workers.reading.proposing.added_columns import add_columns, doubt_amounts_i
 from workers.reading.proposing.answered import doubt_lost_columns, take_answers, with_own_keys
 from workers.reading.proposing.consent import propose_consent
 from workers.reading.proposing.currency import doubt_cents, give_currency_meanings
-from workers.reading.proposing.evidence import assign_named, named
+from workers.reading.proposing.evidence import assign_named, columns_named_for
 from workers.reading.proposing.happened import give_event_meanings, propose_event, propose_order_by_values, propose_time
 from workers.reading.proposing.money import propose_money
 from workers.reading.proposing.order_lines import with_order_lines
 from workers.reading.proposing.statuses import propose_statuses, propose_statuses_of_purchases
-from workers.reading.proposing.tables import choose_table, doubt_customer_files, doubt_unread_orders
+from workers.reading.proposing.tables import choose_table, doubt_customer_files, doubt_unread_orders, table_options
 from workers.reading.proposing.unused_words import doubt_unused_words
 from workers.reading.proposing.who import (
-    OF_PEOPLE,
+    PEOPLE_TABLES,
     doubt_if_nobody,
     doubt_shared_ids,
     join_by_values,
@@ -32,7 +32,7 @@ from workers.reading.words import header_rank, spelt, value_key
 
 
 def propose(sources: list[Source], recipe: Recipe, known: pl.DataFrame) -> list[Proposal]:
-    """`known` has the `user_id` and `email` of the users that the universe has already."""
+    """Propose how to read each source. `known` has the `user_id` and `email` of the universe's present users."""
     sources = with_order_lines(with_own_keys(sources, recipe), recipe)
     proposals = [choose_table(source, recipe) for source in sources]
     _pass_over_stray_lists(proposals)
@@ -46,7 +46,9 @@ def propose(sources: list[Source], recipe: Recipe, known: pl.DataFrame) -> list[
         _take_layout(proposal)
         propose_who(proposal)
         if proposal.table in (ORDERS, "events"):
-            assign_named(proposal, "item", "title", "category", *([] if proposal.layout else ["order", "quantity"]))
+            assign_named(proposal, "item", "title", "category")
+            if not proposal.layout:
+                assign_named(proposal, "order", "quantity")
     join_by_values(used)
     take_ids_in_use(used, known)
     for proposal in used:
@@ -58,15 +60,20 @@ def propose(sources: list[Source], recipe: Recipe, known: pl.DataFrame) -> list[
     give_currency_meanings([one for one in used if one.table in (ORDERS, "events")], recipe)
     doubt_lost_columns(used, recipe)
     for proposal in proposals:
-        keeps_all = proposal.table in (*OF_PEOPLE, "items")
-        for header in proposal.free:
-            is_context = proposal.table == "impressions" and plain_name(header).startswith("context_")
-            proposal.roles[header] = PROFILE if keeps_all or is_context else IGNORE
+        _assign_leftovers(proposal)
     return proposals
 
 
+def _assign_leftovers(proposal: Proposal) -> None:
+    """Keep the columns without a role if they describe users, items or an impression's context. Ignore the rest."""
+    keeps_all = proposal.table in (*PEOPLE_TABLES, "items")
+    for header in proposal.free:
+        is_context = proposal.table == "impressions" and plain_name(header).startswith("context_")
+        proposal.roles[header] = PROFILE if keeps_all or is_context else IGNORE
+
+
 def _pass_over_stray_lists(proposals: list[Proposal]) -> None:
-    """Beside a users table under its own name, a seed or an earlier audience must not become a second one."""
+    """Ignore a seed or an earlier audience that lies beside documented tables, lest it become a second users table."""
     if not any(proposal.source.has_tables_own_name and proposal.is_documented for proposal in proposals):
         return
     for proposal in proposals:
@@ -81,6 +88,7 @@ def _pass_over_stray_lists(proposals: list[Proposal]) -> None:
 
 
 def _take_documented(proposal: Proposal) -> None:
+    """Give the columns that have a documented table's headers their roles."""
     if proposal.table not in TABLES or (proposal.layout and not proposal.is_documented):
         return
     spec = TABLES[proposal.table]
@@ -98,7 +106,9 @@ def _take_documented(proposal: Proposal) -> None:
 
 
 def _take_layout(proposal: Proposal) -> None:
-    if not (layout := proposal.layout):
+    """Give the columns of a known vendor's export their roles."""
+    layout = proposal.layout
+    if not layout:
         return
     headers = {spelt(header): header for header in reversed(proposal.free)}
 
@@ -116,16 +126,17 @@ def _take_layout(proposal: Proposal) -> None:
 
 
 def _propose_rest(proposal: Proposal) -> None:
-    if proposal.table in OF_PEOPLE:
+    if proposal.table in PEOPLE_TABLES:
         propose_consent(proposal)
-        if not proposal.column("time") and (updated := named(proposal.source, "updated", proposal.free)):
-            proposal.assign(updated[0], "time")
+        if not proposal.column("time"):
+            updated = columns_named_for(proposal.source, "updated", proposal.free)
+            if updated:
+                proposal.assign(updated[0], "time")
     elif proposal.table in (ORDERS, "events"):
         _propose_lines(proposal)
     else:
-        assign_named(
-            proposal, *(role for role in ("item", "time", "title", "category", "price") if proposal.wants(role))
-        )
+        wanted = [role for role in ("item", "time", "title", "category", "price") if proposal.wants(role)]
+        assign_named(proposal, *wanted)
 
 
 def _propose_lines(proposal: Proposal) -> None:
@@ -158,37 +169,42 @@ def _propose_lines(proposal: Proposal) -> None:
 
 
 def _doubt_missing(proposal: Proposal) -> None:
-    """A column without which the table means nothing."""
-    if proposal.table in (ORDERS, "events") and not any(
-        map(proposal.column, ("item", "title", "order", "event", *MONEY))
-    ):
+    """Raise a doubt about each missing column without which the table means nothing."""
+    says_what_happened = any(map(proposal.column, ("item", "title", "order", "event", *MONEY)))
+    if proposal.table in (ORDERS, "events") and not says_what_happened:
         text = "It has no item_id column, nor one for an order or an amount."
         proposal.doubts.append(Doubt(text, "--map item=COLUMN or --map amount=COLUMN", about="sale"))
-    if proposal.table in TABLES:
-        spec = TABLES[proposal.table]
-        for column in spec.required:
-            role = ROLE_OF_COLUMN.get(column, column)
-            if column != "user_id" and not proposal.column(role):
-                text = f"has no {column} column. Its header must name: {', '.join(spec.required)}."
-                if len(proposal.source.headers) < len(spec.required):
-                    raise BadInput(f"{proposal.source.name} {text}")
-                proposal.doubts.append(Doubt(f"It {text}", f"--map {proposal.table}.{column}=COLUMN", about="missing"))
+    if proposal.table not in TABLES:
+        return
+    required = TABLES[proposal.table].required
+    for column in required:
+        if column == "user_id" or proposal.column(ROLE_OF_COLUMN.get(column, column)):
+            continue
+        text = f"has no {column} column. Its header must name: {', '.join(required)}."
+        if len(proposal.source.headers) < len(required):
+            raise BadInput(f"{proposal.source.name} {text}")
+        proposal.doubts.append(Doubt(f"It {text}", f"--map {proposal.table}.{column}=COLUMN", about="missing"))
 
 
 def _doubt_purchases_twice(proposals: list[Proposal]) -> None:
-    """A log of events beside the orders may record the same purchases."""
-    if not (orders := next((one for one in proposals if one.table == ORDERS), None)):
+    """Raise doubts where a log of events beside the orders may record the same purchases."""
+    orders = [proposal for proposal in proposals if proposal.table == ORDERS]
+    logs = [proposal for proposal in proposals if proposal.table == "events"]
+    if not orders:
         return
-    why = f"may repeat the purchases of {orders.source.name}"
-    for log in [one for one in proposals if one.table == "events"]:
-        header = log.column("event")
-        if not header and log.source.key not in log.recipe.tables:
-            options = " or ".join(f'--table "{log.source.sheet.name}={table}"' for table in (IGNORE, "events"))
-            log.doubts.append(Doubt(f"Its events have no names, so they count as purchases, and {why}.", options))
-        answers = log.recipe.meanings.get(plain_name(header), {})
-        for name, meaning in log.meanings.get(header or "", {}).items():
-            if header and meaning in ("purchase", "refund") and value_key(name) not in answers:
-                option = f'--value "{header}:{name}=ignore", or ={meaning} to count both'
-                log.doubts.append(
-                    Doubt(f"The event “{name}” in the column “{header}” {why}.", option, header, "meaning")
-                )
+    why = f"may repeat the purchases of {orders[0].source.name}"
+    for log in logs:
+        if header := log.column("event"):
+            _doubt_purchase_events(log, header, why)
+        elif log.source.key not in log.recipe.tables:
+            text = f"Its events have no names, so they count as purchases, and {why}."
+            log.doubts.append(Doubt(text, table_options(log.source, [IGNORE, "events"])))
+
+
+def _doubt_purchase_events(log: Proposal, header: str, why: str) -> None:
+    answers = log.recipe.meanings.get(plain_name(header), {})
+    for name, meaning in log.meanings.get(header, {}).items():
+        if meaning in ("purchase", "refund") and value_key(name) not in answers:
+            text = f"The event “{name}” in the column “{header}” {why}."
+            option = f'--value "{header}:{name}=ignore", or ={meaning} to count both'
+            log.doubts.append(Doubt(text, option, header, about="meaning"))

@@ -16,6 +16,10 @@ from workers.reading.words import WORDS, has_words, header_rank, is_word, spelt
 
 UNDONE = ("cancelled", "refunded", "refund")
 NOT_PAID = ("pending", *UNDONE)
+# What `header_rank` gives for the payment's status, for the order's, and for a kind of row such as "Type".
+PAYMENT_RANK = 0
+ORDER_RANK = 1
+ROW_KIND_RANK = 2
 
 
 def propose_statuses(proposal: Proposal) -> None:
@@ -28,14 +32,15 @@ def propose_statuses(proposal: Proposal) -> None:
         if len(counts) > MAX_VALUES and header not in proposal.answered:
             del proposal.roles[header]
             continue
-        proposed = (
-            _meanings_of_files(list(counts)) if header == FILE_NAME else _meanings(proposal, header, list(counts))
-        )
+        if header == FILE_NAME:
+            proposed = _meanings_of_files(list(counts))
+        else:
+            proposed = _meanings(proposal, header, list(counts))
         proposal.give_meanings(header, counts, proposed, ", ".join(MEANINGS["status"]))
 
 
 def propose_statuses_of_purchases(proposal: Proposal) -> None:
-    """In a log of several kinds of event, a status matters only on the rows that move money."""
+    """Propose statuses in a log of several kinds of event, going only by its purchases and refunds."""
     event = proposal.column("event")
     has_status = proposal.column("status") or any(map(_is_named_as_status, proposal.free))
     if not event or not has_status:
@@ -58,20 +63,24 @@ def own_statuses(proposal: Proposal) -> list[str]:
 
 
 def _meanings(proposal: Proposal, header: str, values: list[str]) -> dict[str, str]:
+    """The proposed meaning of each value of a status column, or "" where a person must say."""
     columns = own_statuses(proposal)
     rank = header_rank("status", header)
     # Where the payment has a status of its own, the rest can only add what is known to undo a sale.
-    is_aside = rank not in (0, 1) and any(header_rank("status", one) == 0 for one in columns)
-    is_aside |= header_rank("perhaps_status", header) is not None and "_" in plain_name(header)
+    is_secondary = rank not in (PAYMENT_RANK, ORDER_RANK) and any(
+        header_rank("status", one) == PAYMENT_RANK for one in columns
+    )
+    is_secondary |= header_rank("perhaps_status", header) is not None and "_" in plain_name(header)
     proposed = {value: status_meaning(header, value) for value in values}
-    if is_aside:
+    if is_secondary:
         proposed |= {value: "nothing" for value in values if not proposed[value] and not mentions(value, UNDONE)}
     kinds = [value for value in values if value and status_meaning(header, value) in ("", "nothing")]
-    if len(kinds) > 1 and rank == 2 and not proposal.layout and _varies_in_orders(proposal, header):
+    if len(kinds) > 1 and rank == ROW_KIND_RANK and not proposal.layout and _varies_in_orders(proposal, header):
         # A sale, its lines and its payment are the same money, and only one of them may count.
         proposed |= dict.fromkeys(kinds, "")
     if "" in proposed:
-        proposed[""] = "" if header == columns[0] and _has_orders_without_status(proposal) else "nothing"
+        blank_is_unclear = header == columns[0] and _has_orders_without_status(proposal)
+        proposed[""] = "" if blank_is_unclear else "nothing"
     partial = [value for value in values if value.startswith("partial") and "refund" in value]
     if partial and not proposal.column("refunded") and not _has_refund_rows(proposal):
         # How much came back is not in the file.
@@ -86,23 +95,26 @@ def _varies_in_orders(proposal: Proposal, header: str) -> bool:
 
 
 def _meanings_of_files(keys: list[str]) -> dict[str, str]:
-    """ "cancelled_orders" says what its rows are. "orders_without_refunds" only mentions it, so a person is asked."""
-    telling = [key for key in keys if mentions(key, NOT_PAID)]
-    meanings = dict.fromkeys(keys, "nothing" if telling else "")
-    for key in telling:
+    """The status that each file's name gives its rows.
+
+    "cancelled_orders" says what its rows are. "orders_without_refunds" only mentions a status, so a person is asked.
+    """
+    with_status = [key for key in keys if mentions(key, NOT_PAID)]
+    meanings = dict.fromkeys(keys, "nothing" if with_status else "")
+    for key in with_status:
         words = [word for word in key.split("_") if not is_word("patterns", "of_any_export", word)]
-        meanings[key] = _meaning_in_any_number("_".join(words))
+        meanings[key] = _meaning_of_singular_or_plural("_".join(words))
     return meanings
 
 
-def _meaning_in_any_number(word: str) -> str:
+def _meaning_of_singular_or_plural(word: str) -> str:
     return status_meaning("", word) or status_meaning("", word.removesuffix("s"))
 
 
 def mentions(text: str, meanings: tuple[str, ...]) -> bool:
     """Whether the text, or a word of it, has one of these meanings. "Credit" is as often a way to pay."""
     words = {spelt(text), *spelt(text).split("_")} - {"credit", "credits"}
-    return any(_meaning_in_any_number(word) in meanings for word in words)
+    return any(_meaning_of_singular_or_plural(word) in meanings for word in words)
 
 
 def _is_status(proposal: Proposal, header: str) -> bool:
@@ -114,10 +126,8 @@ def _is_status(proposal: Proposal, header: str) -> bool:
     if header_rank("status", header) is not None:
         return True
     if holds_flags(sample):
-        return (
-            status_meaning(header, "yes") in ("paid", "cancelled", "refunded", "refund")
-            and "ship" not in header.lower()
-        )
+        is_about_payment = status_meaning(header, "yes") in ("paid", *UNDONE)
+        return is_about_payment and "ship" not in header.lower()
     values = as_words(proposal.rows[header].drop_nulls().unique())
     meanings = {value: status_meaning(header, value) for value in values}
     if header_rank("perhaps_status", header) is not None:
@@ -130,7 +140,7 @@ def _is_status(proposal: Proposal, header: str) -> bool:
 
 
 def status_meaning(header: str, value: str) -> str:
-    """ "" where it is not known. Under a header such as "Returned", a yes means what the header does."""
+    """What a status means, or "" if it is not known. Under a header such as "Returned", a yes means what it does."""
     if value in (*YES, *NO):
         meaning = status_meaning("", plain_name(header).removeprefix("is_").removeprefix("was_"))
         if value in YES or not meaning:
@@ -141,7 +151,10 @@ def status_meaning(header: str, value: str) -> str:
 
 
 def _has_orders_without_status(proposal: Proposal) -> bool:
-    """While others have one that says they were paid. An order's later lines and a refund's row often have none."""
+    """Whether some orders have no status while others are marked as paid.
+
+    An order's later lines and a refund's row often have none, and do not count.
+    """
     columns = own_statuses(proposal)
     said = {
         status_meaning(header, value)
@@ -151,7 +164,8 @@ def _has_orders_without_status(proposal: Proposal) -> bool:
     if "paid" not in said:
         return False
     is_blank = pl.all_horizontal(pl.col(columns).is_null())
-    if not (order := proposal.column("order")):
+    order = proposal.column("order")
+    if not order:
         return proposal.rows.select((is_blank & ~is_negative(proposal)).any()).item()
     lines = proposal.rows.select(order=order, is_blank=is_blank, is_negative=is_negative(proposal))
     follows_a_status = pl.col("order").eq_missing(pl.when(~pl.col("is_blank")).then("order").forward_fill())
@@ -166,6 +180,7 @@ def _has_refund_rows(proposal: Proposal) -> bool:
 
 
 def is_negative(proposal: Proposal) -> pl.Expr:
+    """Whether a row has a negative quantity or amount, going by its text."""
     columns = [header for role in ("quantity", *MONEY) for header in proposal.columns(role)]
     signs = [pl.col(header).cast(pl.String).str.contains(r"[-−(]").fill_null(False) for header in columns]
     return pl.any_horizontal(pl.lit(False), *signs)

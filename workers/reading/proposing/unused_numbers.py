@@ -7,7 +7,7 @@ import polars as pl
 from workers.reading.layout import plain_name
 from workers.reading.proposal import Proposal
 from workers.reading.proposing.evidence import holds_flags, holds_numbers
-from workers.reading.proposing.figures import Figures, agree, less_discounts, nothing_if_blank
+from workers.reading.proposing.figures import Figures, agree, less_discounts, size_or_zero
 from workers.reading.roles import IGNORE, MONEY
 from workers.reading.words import has_words, header_rank, unqualified
 
@@ -23,6 +23,9 @@ ROLE_OF_WORD = {
     "price": "amount",
     "amount": "amount",
 }
+MAX_QUANTITY = 1000
+# An unused column is a sum of the others only if it is filled for more than this share of the orders.
+MIN_FILLED_SHARE = 0.9
 
 
 def doubt_unused_numbers(proposal: Proposal, figures: Figures) -> None:
@@ -40,12 +43,13 @@ def doubt_unused_numbers(proposal: Proposal, figures: Figures) -> None:
             continue
         counts_items = has_words("patterns", "counts_items", header) and not is_money
         is_named = any(word in plain_name(header) for word in ROLE_OF_WORD)
-        if not counts_items and (is_money or is_named or (not has_money and values.n_unique() > 1)):
+        may_be_amounts = is_money or is_named or (not has_money and values.n_unique() > 1)
+        if may_be_amounts and not counts_items:
             if not _reconciles(proposal, figures, values):
                 proposal.doubt_role(header, "holds amounts, and has no role", _likely_roles(proposal, header))
         elif counts_items and "refund" in plain_name(header) and not proposal.column("refunded"):
             proposal.doubt_role(header, "counts items that came back, and no column says for how much", [IGNORE])
-        elif lacks_quantity and (values.abs().drop_nulls() < 1000).all():
+        elif lacks_quantity and (values.abs().drop_nulls() < MAX_QUANTITY).all():
             proposal.doubt_role(header, "may be the quantity", ["quantity", IGNORE])
 
 
@@ -61,13 +65,15 @@ def _is_harmless(header: str, has_money: bool) -> bool:
 
 def _likely_roles(proposal: Proposal, header: str) -> list[str]:
     by_word = [role for word, role in ROLE_OF_WORD.items() if word in plain_name(header)]
-    if likely := [*_named_roles(header), *by_word][:1]:
-        likely += ["total", "amount"]
-    return [*dict.fromkeys(likely or [role for role in AMOUNTS if not proposal.column(role)]), IGNORE]
+    suggested = [*_named_roles(header), *by_word]
+    if suggested:
+        return list(dict.fromkeys([suggested[0], "total", "amount", IGNORE]))
+    vacant = [role for role in AMOUNTS if not proposal.column(role)]
+    return [*vacant, IGNORE]
 
 
 def _reconciles(proposal: Proposal, figures: Figures, values: pl.Series) -> bool:
-    """Whether it is a line's or an order's goods with some of the known extras, or a copy of a known figure."""
+    """Whether an unused column follows from the known figures: it is the goods plus some extras, or a copy of one."""
     fees = [header for header in proposal.free if "fee" in plain_name(header)]
     gross = pl.coalesce("amount", pl.col("price") * pl.col("quantity").fill_null(1))
     lines = figures.frame().with_columns(
@@ -82,15 +88,20 @@ def _reconciles(proposal: Proposal, figures: Figures, values: pl.Series) -> bool
         *(pl.when(pl.count(name) > 0).then(pl.sum(name)) for name in ("gross", "net")),
         *(figures.of_order(role) for role in parts),
     )
-    tax, shipping, refunded, discount = map(nothing_if_blank, parts)
+    tax, shipping, refunded, discount = map(size_or_zero, parts)
     goods = [pl.col("gross"), pl.col("net"), pl.col("net") - discount, pl.col("subtotal").abs()]
     goods += [pl.col("total").abs() - tax - shipping + extra for extra in (0, discount)]
     sums = [one + extra for one, extra in product(goods, [pl.lit(0), tax, shipping, tax + shipping])]
-    sums += [one - refunded for one in sums] if proposal.column("refunded") else []
-    sums += [one - pl.col("fees") for one in sums] if fees else []
+    if proposal.column("refunded"):
+        sums += [one - refunded for one in sums]
+    if fees:
+        sums += [one - pl.col("fees") for one in sums]
     copies = [pl.col(role) for role in parts if proposal.column(role)]
     frames = [frame.drop_nulls("unused") for frame in (lines, orders)]
-    if any(_equals(frame, one) for frame in frames for one in sums) and values.count() > 0.9 * orders.height:
+    if (
+        any(_equals(frame, one) for frame in frames for one in sums)
+        and values.count() > MIN_FILLED_SHARE * orders.height
+    ):
         return True
     # Most rows of a column of refunds or discounts are zero, and would agree with any other such column.
     return any(_equals(lines.filter(pl.col("unused") != 0), one) for one in copies)

@@ -12,7 +12,7 @@ from workers.reading.roles import IGNORE, PROFILE, WHO
 from workers.reading.source import FILE_NAME, SAMPLE
 from workers.reading.words import has_words, header_rank, is_understood
 
-FEW = 8
+FEW_VALUES = 8
 # With fewer rows of a kind, any column may go with it by chance.
 MIN_ROWS = 3
 
@@ -22,16 +22,19 @@ def doubt_unused_words(proposal: Proposal) -> None:
         return
     doubted = {doubt.column for doubt in proposal.doubts}
     for header in proposal.free:
-        if header not in doubted and (why := _why_doubted(proposal, header)):
+        if header in doubted:
+            continue
+        if why := _why_doubted(proposal, header):
             proposal.doubt_role(header, why, ["status", IGNORE])
 
 
 def _why_doubted(proposal: Proposal, header: str) -> str:
+    """Why an unused column may be a status, or "" if there is no reason to think so."""
     if header == FILE_NAME:
         why = "tells apart files with the same orders at other times or amounts, so one may hold refunds"
         return why if _restates_orders(proposal) else ""
     sample = proposal.source.sample(header)
-    if not 1 <= sample.n_unique() <= FEW or holds_dates(sample):
+    if not 1 <= sample.n_unique() <= FEW_VALUES or holds_dates(sample):
         return ""
     if holds_numbers(sample) and (not holds_flags(sample) or has_words("patterns", "harmless_number", header)):
         return ""
@@ -43,7 +46,9 @@ def _why_doubted(proposal: Proposal, header: str) -> str:
         return ""
     if not own_statuses(proposal):
         return "may say which orders were paid"
-    return "goes with the kind of each row, so it may say which are sales" if _goes_with_kind(proposal, header) else ""
+    if _goes_with_kind(proposal, header):
+        return "goes with the kind of each row, so it may say which are sales"
+    return ""
 
 
 def _is_descriptive(proposal: Proposal, header: str) -> bool:
