@@ -101,7 +101,8 @@ UNTIDY_LISTS = {
 
 @pytest.mark.parametrize("kind", UNTIDY_LISTS)
 def test_an_untidy_list_loses_nobody(tmp_path, version, kind):
-    (seed := tmp_path / "seed.txt").write_text(UNTIDY_LISTS[kind])
+    seed = tmp_path / "seed.txt"
+    seed.write_text(UNTIDY_LISTS[kind])
     assert matched_ids(version, seed) == [f"{n:04}" for n in WANTED]
     assert read_manifest(match(version, seed))["rows"] == len(WANTED)
 
@@ -124,7 +125,8 @@ def unmatched(version, file):
     ],
 )
 def test_whoever_is_not_found_is_shown(tmp_path, version, text, strangers):
-    (seed := tmp_path / "seed.txt").write_text(text)
+    seed = tmp_path / "seed.txt"
+    seed.write_text(text)
     assert unmatched(version, seed) == strangers
 
 

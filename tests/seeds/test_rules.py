@@ -49,8 +49,10 @@ def version(tmp_path_factory):
     ],
 )
 def test_a_rule_picks_its_people_net_of_refunds(version, rule, answers, people):
-    assert rule in possible_rules(records := Records(version))
-    assert sorted(pipeline.user_ids(version, RULES[rule].pick(records, **answers).people["key"])) == list(people)
+    records = Records(version)
+    assert rule in possible_rules(records)
+    picked = RULES[rule].pick(records, **answers)
+    assert sorted(pipeline.user_ids(version, picked.people["key"])) == list(people)
 
 
 def expand_rule(built, rule, **answers):

@@ -11,24 +11,32 @@ from workers.reading.layout import plain_name
 from workers.reading.values import ROUNDED, as_text, parse_ids, refuse_rounded
 from workers.seeds.header import ID_HEADER, PHONE_HEADER
 from workers.seeds.lines import ADDRESS, DATE
-from workers.seeds.people import People
+from workers.seeds.people import UserIndex
 from workers.universe import marks
 
-KINDS = ("user id", "e-mail", "phone", "SHA-256 hash")
+IDENTIFIER_KINDS = ("user id", "e-mail", "phone", "SHA-256 hash")
 OTHER_HASHES = {"MD5": r"^[0-9a-fA-F]{32}$", "SHA-1": r"^[0-9a-fA-F]{40}$"}
 # Columns such as "Contact owner" hold the addresses of other people than the row's.
 SOMEONE_ELSE = re.compile(r"(^|_)(owner|rep|agent|manager|referr?(er|ed)|assigned|(created|modified)_by)(_|$)")
-SAMPLE = 2000
+SAMPLED_CELLS = 2000
+# A column holds one kind of identifier if more than this share of its cells look like it.
+MIN_SHARE_OF_KIND = 0.25
+# Ids agree with e-mails or phones if they name the same user on more than this share of the rows that both match.
+MIN_AGREEMENT = 0.9
+MIN_ROWS_TO_DISAGREE = 5
 
 
 @dataclass
-class Reading:
-    """One column read as one kind of thing: which rows have such a thing, and whom they find."""
+class ColumnMatch:
+    """A column read as one kind of identifier.
+
+    `has_value` marks the rows that hold one, and `found` has each `row` with the `key` of the user whom it names.
+    """
 
     header: str | None
     position: int
     kind: str
-    shaped: pl.Series
+    has_value: pl.Series
     found: pl.DataFrame
 
     @property
@@ -38,16 +46,18 @@ class Reading:
 
 @dataclass
 class Column:
+    """One column of a list, with what is needed to look its cells up among the users."""
+
     header: str | None
     position: int
     cells: pl.Series
-    people: People
+    people: UserIndex
     # Each row's own, where the list says.
     countries: pl.Series | None
     # As a list's only column, it may hold every kind of thing.
     alone: bool = False
 
-    def read_as(self, kind: str) -> Reading:
+    def read_as(self, kind: str) -> ColumnMatch:
         cells = self.cells
         people = self.people
         if kind == "e-mail":
@@ -57,22 +67,26 @@ class Column:
         elif kind == "phone":
             values = contacts.parse_phones(cells, people.country, self.countries)
             found = _look_up(values, people.phones)
+        elif kind == "user id":
+            values = parse_ids(cells)
+            found = _look_up(values, people.ids)
         else:
-            values = parse_ids(cells) if kind == "user id" else cells.str.to_lowercase()
-            found = _look_up(values, people.ids if kind == "user id" else people.hashes)
-        return Reading(self.header, self.position, kind, values.is_not_null(), found)
+            values = cells.str.to_lowercase()
+            found = _look_up(values, people.hashes)
+        return ColumnMatch(self.header, self.position, kind, values.is_not_null(), found)
 
-    def read(self) -> Reading:
-        sample = self.cells.drop_nulls().gather_every(max(1, self.cells.count() // SAMPLE))
+    def read(self) -> ColumnMatch:
+        """Match the column as the kind of identifier that its cells look like."""
+        sample = self.cells.drop_nulls().gather_every(max(1, self.cells.count() // SAMPLED_CELLS))
         if self._holds_emails(sample):
             return self.read_as("e-mail")
         as_ids = self.read_as("user id")
-        if sample.str.contains(contacts.SHA256).sum() > len(sample) / 4 and as_ids.found.is_empty():
+        if sample.str.contains(contacts.SHA256).sum() > MIN_SHARE_OF_KIND * len(sample) and as_ids.found.is_empty():
             return self.read_as("SHA-256 hash")
         phones = sample.filter(contacts.parse_phones(sample, None).is_not_null() & ~sample.str.contains(DATE))
         # Bare digits that find nobody could be anything.
         surely_phones = PHONE_HEADER.search(plain_name(self.header)) or phones.str.contains(r"^\+|[ (]").any()
-        if len(phones) > len(sample) / 4 and (self.people.phones.height or surely_phones):
+        if len(phones) > MIN_SHARE_OF_KIND * len(sample) and (self.people.phones.height or surely_phones):
             as_phones = self.read_as("phone")
             if as_phones.found.height > as_ids.found.height or (surely_phones and as_ids.found.is_empty()):
                 return as_phones
@@ -83,10 +97,10 @@ class Column:
         emails = contacts.parse_emails(sample).is_not_null() | (sample.str.count_matches(ADDRESS) > 1)
         if self.header is None and not self.alone and not sample.str.contains(r"\d$").any():
             return emails.any()  # The comma of `Doe, Jane <jane@…>` moves some addresses to the next column.
-        return emails.sum() > len(sample) / 4 or (self.alone and emails.any())
+        return emails.sum() > MIN_SHARE_OF_KIND * len(sample) or (self.alone and emails.any())
 
-    def with_other_kinds(self, reading: Reading) -> Reading:
-        """The reading, and whom the cells that it missed find as something else."""
+    def with_other_kinds(self, reading: ColumnMatch) -> ColumnMatch:
+        """Add the users whom the unmatched cells name as another kind of identifier, or by a former detail."""
         missed = self.cells.clone().scatter(reading.found["row"], None)
         if not missed.count():
             return reading
@@ -121,16 +135,17 @@ class Column:
             marks.HASH: hashes,
             marks.PHONE: phones.set(is_local, None),
             marks.LOCAL_PHONE: phones.set(~is_local, None).str.strip_chars_start("0"),
-            **({marks.ID: parse_ids(rest)} if kind == "user id" or self.alone else {}),
         }
+        if kind == "user id" or self.alone:
+            values[marks.ID] = parse_ids(rest)
         found = [
             one.to_frame("value").with_row_index("row").with_columns(kind=pl.lit(name)) for name, one in values.items()
         ]
         return pl.concat(found).drop_nulls().select("row", "kind", "value")
 
 
-def refuse_other_hashes(columns: list[Column], people: People) -> None:
-    """For a list that matches nobody. Ids may look like hashes too, and then it only lists strangers."""
+def refuse_other_hashes(columns: list[Column], people: UserIndex) -> None:
+    """Explain a list that matches nobody, if it holds MD5 or SHA-1 hashes and the users' ids do not look like those."""
     for name, shape in OTHER_HASHES.items():
         for column in columns:
             hashed = column.cells.str.contains(shape).sum() > column.cells.count() / 2
@@ -146,47 +161,82 @@ def _look_up(values: pl.Series, index: pl.DataFrame) -> pl.DataFrame:
     return values.to_frame("value").with_row_index("row").join(index, on="value").select("row", "key").unique()
 
 
-def choose(readings: list[Reading], cells: pl.DataFrame) -> list[Reading]:
-    """The columns to match by, the surest first. Any number may be some user's id, so ids must earn their place."""
-    readings = [r for r in readings if not SOMEONE_ELSE.search(plain_name(r.header))]
-    by_contact = sorted(
-        (r for r in readings if r.kind != "user id"), key=lambda r: (r.kind == "phone", -r.found.height)
-    )
-    as_ids = sorted((r for r in readings if r.kind == "user id" and r.shaped.any()), key=lambda r: -r.found.height)
-    ours = [r for r in as_ids if plain_name(r.header).replace("_", "") == "userid"]
-    found = pl.concat([r.found for r in by_contact]) if by_contact else pl.DataFrame()
-    if not found.is_empty():
-        agreeing = [r for r in as_ids if _agrees(r.found, found)]
-        trusted = [r for r in ours if not _disagrees(r.found, found)]
-        ids = [r for r in (agreeing or trusted)[:1] if r.found.height]
-        return [*ids, *by_contact]
+def choose(readings: list[ColumnMatch], cells: pl.DataFrame) -> list[ColumnMatch]:
+    """The columns to match by, the most reliable first.
 
-    named = ours or [r for r in as_ids if ID_HEADER.match(plain_name(r.header))]
-    # Letters make a chance match unlikely; so does being a bare list.
-    plain = [r for r in as_ids if r.found.height and not _all_digits(cells[:, r.position].gather(r.found["row"]))]
-    alone = [r for r in as_ids if not r.header and sum(r.shaped.sum() > cells.height / 2 for r in readings) <= 1]
-    # Beside addresses that match nobody, a column of ids is another system's.
-    foreign = any(r.kind != "phone" for r in by_contact)
-    for reading in ours or ([] if foreign else named) or plain or alone:
-        column = as_text(cells[:, reading.position]).alias(reading.title)
-        if not column.gather(reading.found["row"]).str.contains(ROUNDED).any():
-            refuse_rounded(column)
-        return [reading, *by_contact]
-    if as_ids and as_ids[0].found["key"].n_unique() >= limits.MIN_SEED:
+    Any number may happen to be some user's id, so a column of ids is used only with other evidence for it.
+    """
+    readings = [reading for reading in readings if not SOMEONE_ELSE.search(plain_name(reading.header))]
+    by_contact = [reading for reading in readings if reading.kind != "user id"]
+    by_contact.sort(key=lambda reading: (reading.kind == "phone", -reading.found.height))
+    by_id = [reading for reading in readings if reading.kind == "user id" and reading.has_value.any()]
+    by_id.sort(key=lambda reading: -reading.found.height)
+    if any(reading.found.height for reading in by_contact):
+        return [*_ids_confirmed_by_contacts(by_id, by_contact), *by_contact]
+
+    plausible = _plausible_ids(by_id, by_contact, cells)
+    if plausible:
+        _refuse_rounded_ids(plausible[0], cells)
+        return [plausible[0], *by_contact]
+    if by_id and by_id[0].found["key"].n_unique() >= limits.MIN_SEED:
         raise BadInput(
-            f"Only the numbers in “{as_ids[0].title}” match users, which any numbers might. "
+            f"Only the numbers in “{by_id[0].title}” match users, which any numbers might. "
             "If they are this universe's ids, name that column user_id."
         )
-    return by_contact or as_ids[:1]
+    return by_contact or by_id[:1]
+
+
+def _named_user_id(readings: list[ColumnMatch]) -> list[ColumnMatch]:
+    return [reading for reading in readings if plain_name(reading.header).replace("_", "") == "userid"]
+
+
+def _ids_confirmed_by_contacts(by_id: list[ColumnMatch], by_contact: list[ColumnMatch]) -> list[ColumnMatch]:
+    """At most one column of ids: one that agrees with the e-mails and phones, or else an uncontradicted user_id."""
+    found = pl.concat([reading.found for reading in by_contact])
+    agreeing = [reading for reading in by_id if _agrees(reading.found, found)]
+    uncontradicted = [reading for reading in _named_user_id(by_id) if not _disagrees(reading.found, found)]
+    best = (agreeing or uncontradicted)[:1]
+    return [reading for reading in best if reading.found.height]
+
+
+def _plausible_ids(by_id: list[ColumnMatch], by_contact: list[ColumnMatch], cells: pl.DataFrame) -> list[ColumnMatch]:
+    """The columns that are likely to hold this universe's ids, in a list whose e-mails and phones match nobody."""
+    if user_ids := _named_user_id(by_id):
+        return user_ids
+    named = [reading for reading in by_id if ID_HEADER.match(plain_name(reading.header))]
+    # Beside addresses that match nobody, a column of ids is another system's.
+    has_addresses = any(reading.kind != "phone" for reading in by_contact)
+    if named and not has_addresses:
+        return named
+    # Ids with letters are unlikely to match by chance.
+    matching = [reading for reading in by_id if reading.found.height]
+    with_letters = [one for one in matching if not _all_digits(cells[:, one.position].gather(one.found["row"]))]
+    if with_letters:
+        return with_letters
+    # A bare list, of one column and no header, can hold nothing else.
+    filled_columns = sum(reading.has_value.sum() > cells.height / 2 for reading in [*by_id, *by_contact])
+    if filled_columns > 1:
+        return []
+    return [reading for reading in by_id if not reading.header]
+
+
+def _refuse_rounded_ids(reading: ColumnMatch, cells: pl.DataFrame) -> None:
+    """Refuse ids in scientific notation, unless the universe's own ids look like that."""
+    column = as_text(cells[:, reading.position]).alias(reading.title)
+    matched = column.gather(reading.found["row"])
+    if not matched.str.contains(ROUNDED).any():
+        refuse_rounded(column)
 
 
 def _agrees(by_id: pl.DataFrame, by_contact: pl.DataFrame) -> bool:
     both = by_id.join(by_contact, on="row", how="semi")
-    return both.join(by_contact, on=["row", "key"], how="semi").height > 0.9 * both.height
+    same_user = both.join(by_contact, on=["row", "key"], how="semi")
+    return same_user.height > MIN_AGREEMENT * both.height
 
 
 def _disagrees(by_id: pl.DataFrame, by_contact: pl.DataFrame) -> bool:
-    return by_id.join(by_contact, on="row", how="semi").height >= 5 and not _agrees(by_id, by_contact)
+    both = by_id.join(by_contact, on="row", how="semi")
+    return both.height >= MIN_ROWS_TO_DISAGREE and not _agrees(by_id, by_contact)
 
 
 def _all_digits(values: pl.Series) -> bool:

@@ -7,16 +7,19 @@ import polars as pl
 from workers.reading.contacts import PHONE, parse_emails
 from workers.reading.layout import FOOTER
 from workers.reading.values import looked_up
-from workers.seeds.people import People
+from workers.seeds.people import UserIndex
 
 ADDRESS = r"""[^\s@<>()\[\]",;:/|]+@[^\s@<>()\[\]",;:/|]+\.[^\s@<>()\[\]",;:/|.']+"""
 DIVIDERS = r"[,;\t\n]"
 DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4})($|[ T])"
 PROSE = r"[^\W\d].* | .*[^\W\d]"
+SAMPLED_ROWS = 1000
+# If more than this share of the cells name somebody, the file is one long list and not a table.
+MIN_SHARE_OF_PEOPLE = 0.9
 
 
-def without_overflow(headers: list[str | None], cells: pl.DataFrame, people: People) -> pl.DataFrame:
-    """The list in its own columns. Whoever stands in a cell past them gets a row at the end."""
+def without_overflow(headers: list[str | None], cells: pl.DataFrame, people: UserIndex) -> pl.DataFrame:
+    """Cut a list to its own columns. People named in cells past them get rows of their own at the end."""
     width = _list_width(headers, cells, people)
     if width == 1:
         lines = cells.to_series()
@@ -40,18 +43,18 @@ def without_overflow(headers: list[str | None], cells: pl.DataFrame, people: Peo
     return pl.concat([others.select(kept), addresses], how="diagonal")
 
 
-def _list_width(headers: list[str | None], cells: pl.DataFrame, people: People) -> int:
-    """As far as the header goes or, without one, as far as most rows do."""
+def _list_width(headers: list[str | None], cells: pl.DataFrame, people: UserIndex) -> int:
+    """How many columns the list has: as many as its header or, without one, as its median row."""
     if cells.width == 1:
         return 1
     named = [position for position, header in enumerate(headers, 1) if header]
     if len(named) > 1:
         return named[-1]
-    top = cells.head(1000)
+    top = cells.head(SAMPLED_ROWS)
     filled = pl.concat(top.get_columns()).drop_nulls()
     # Any number may be some user's id, so only ids with letters tell that every cell is a person.
     is_id = filled.is_in(people.ids["value"].implode()) & filled.str.contains(r"\D")
-    if (is_id | filled.str.contains(ADDRESS)).sum() > 0.9 * len(filled):
+    if (is_id | filled.str.contains(ADDRESS)).sum() > MIN_SHARE_OF_PEOPLE * len(filled):
         return 1
     rows = [row for row in top.rows() if any(row)]
     if len(rows) <= 1 and not named:
@@ -64,8 +67,8 @@ def _joined(cells: pl.DataFrame) -> pl.Series:
     return cells.select(pl.concat_str(pl.all(), separator="\n", ignore_nulls=True).replace("", None)).to_series()
 
 
-def _entries(text: pl.Series, people: People) -> pl.DataFrame:
-    """In order, each `entry` that may name somebody, and its `row`. Nearly always a cell is one entry."""
+def _entries(text: pl.Series, people: UserIndex) -> pl.DataFrame:
+    """Split cells that name several people. Returns each `entry` with its `row`, in order."""
     cells = text.to_frame("cell").with_row_index("row")
     has_address = text.str.contains("@", literal=True)
     crowded = text.filter(text.str.contains(DIVIDERS) | (has_address & parse_emails(text).is_null())).unique()
@@ -83,7 +86,7 @@ def _entries(text: pl.Series, people: People) -> pl.DataFrame:
 
 
 def _split(cell: str) -> list[str]:
-    """The addresses and phones in a cell, less the names beside them; else its ids; else the cell, which is a note."""
+    """Split a cell into its addresses and phones or, if it has none, its ids. A cell of prose stays whole."""
     pieces = [piece.strip() for piece in re.split(DIVIDERS, cell) if piece.strip()]
     if re.search(FOOTER, pieces[0] if pieces else "") and "@" not in cell:
         return [cell]
@@ -96,7 +99,9 @@ def _split(cell: str) -> list[str]:
             contacts += re.findall(ADDRESS, piece) or [piece]
     if contacts:
         return list(dict.fromkeys(contacts))
-    return pieces if pieces and not any(re.search(PROSE, piece) for piece in pieces) else [cell]
+    if not pieces or any(re.search(PROSE, piece) for piece in pieces):
+        return [cell]
+    return pieces
 
 
 def _is_phone(cell: str) -> bool:
@@ -104,7 +109,7 @@ def _is_phone(cell: str) -> bool:
 
 
 def one_person_per_row(
-    cells: pl.DataFrame, columns: list[int], unnamed: list[int], shared: list[int], people: People
+    cells: pl.DataFrame, columns: list[int], unnamed: list[int], shared: list[int], people: UserIndex
 ) -> pl.DataFrame:
     """Every entry in `columns` but the first of its cell moves to a new row, with a copy of the `shared` columns.
 

@@ -3,33 +3,34 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 import polars as pl
 
 from workers.core.errors import BadInput
-from workers.core.manifest import Summary, write_manifest
+from workers.core.manifest import write_manifest
 from workers.reading import limits
 from workers.reading.cells import Sheet, read_sheets
 from workers.reading.layout import FOOTER
 from workers.reading.values import as_text
-from workers.seeds.columns import KINDS, Column, Reading, choose, refuse_other_hashes
+from workers.seeds.columns import IDENTIFIER_KINDS, Column, ColumnMatch, choose, refuse_other_hashes
 from workers.seeds.header import split_header
 from workers.seeds.lines import PROSE, one_person_per_row, without_overflow
 from workers.seeds.measures import MEASURES, find_roles, per_person, read_measure
-from workers.seeds.people import People
+from workers.seeds.people import UserIndex
 from workers.seeds.stages import MATCH_LIST, MatchInput, PeopleResult
 from workers.universe.marks import ID
 
-ROLES = (*KINDS, "country", *MEASURES)
+ROLES = (*IDENTIFIER_KINDS, "country", *MEASURES)
 
 
 @dataclass
 class Match:
+    """A list matched to a universe: the `people` whom it names, and the rows that matched nobody."""
+
     sheet: str
     people: pl.DataFrame
     unmatched: pl.DataFrame
-    summary: Summary
+    summary: PeopleResult
     # The columns that name people.
     columns: list[tuple[Column, str]]
     # Each `row` with each `key` that it names.
@@ -38,7 +39,8 @@ class Match:
     @property
     def is_bare(self) -> bool:
         """Whether it says nothing but who is on it."""
-        return all(column["role"] in KINDS for column in self.summary["columns"]) or len(self.summary["columns"]) == 1
+        columns = self.summary["columns"]
+        return len(columns) == 1 or all(column["role"] in IDENTIFIER_KINDS for column in columns)
 
     def identifiers(self) -> pl.DataFrame:
         """Every `value` that may name someone, matched or not, with its `kind`."""
@@ -51,37 +53,45 @@ class Match:
 @MATCH_LIST.implement
 def match_list(out: Path, given: MatchInput) -> PeopleResult:
     match = find_list(given.file, given.identity, given.roles)
-    if match.people.height < max(given.at_least, min(1, match.summary["rows"])):
+    matches_nobody = match.summary["rows"] > 0 and match.people.is_empty()
+    if matches_nobody or match.people.height < given.at_least:
         raise BadInput(_too_few(given.file.name, match.summary, given.at_least))
     save_match(out, match)
-    return cast(PeopleResult, match.summary)
+    return match.summary
 
 
 def refuse_if_nobody(name: str, match: Match) -> None:
     if match.people.is_empty():
-        raise BadInput(_too_few(name, match.summary, 1))
+        raise BadInput(_too_few(name, match.summary, at_least=1))
 
 
 def find_list(file: Path, identity: Path, roles: list[str] | None = None) -> Match:
-    with ThreadPoolExecutor(1) as aside:
-        people = aside.submit(People, identity)
+    """Read a list and match it to the users. `roles` says what each column holds, in place of the guesses."""
+    with ThreadPoolExecutor(1) as background:
+        people = background.submit(UserIndex, identity)
         sheets = read_sheets(file, limits.SEED)
-    matches = [match_sheet(sheet, people.result(), roles) for sheet in sheets]
-    if len(useful := [match for match in matches if match.people.height]) > 1:
+    return match_one_of(sheets, people.result(), roles)
+
+
+def match_one_of(sheets: list[Sheet], people: UserIndex, roles: list[str] | None = None) -> Match:
+    """Match the one sheet of a file that lists users. If none does, the first sheet's empty match is returned."""
+    matches = [match_sheet(sheet, people, roles) for sheet in sheets]
+    useful = [match for match in matches if match.people.height]
+    if len(useful) > 1:
         names = " and ".join(match.sheet for match in useful[:2])
         raise BadInput(f"Both {names} list people. Upload only the one that you mean.")
     return (useful or matches)[0]
 
 
 def save_match(out: Path, match: Match) -> None:
-    """The rows that matched nobody hold people's details, so they go to a folder of their own."""
+    """Write the matched people. Unmatched rows hold personal details, so they go to a folder of their own."""
     match.people.write_parquet(out / "people.parquet")
     (out / "unmatched").mkdir()
     match.unmatched.write_parquet(out / "unmatched" / "rows.parquet")
     write_manifest(out / "unmatched", {})
 
 
-def _too_few(name: str, summary: Summary, at_least: int) -> str:
+def _too_few(name: str, summary: PeopleResult, at_least: int) -> str:
     if not summary["rows"]:
         return f"{name} has no rows with a user id, e-mail or phone that could match a user."
     if not summary["matched"]:
@@ -92,56 +102,70 @@ def _too_few(name: str, summary: Summary, at_least: int) -> str:
     return f"Only {summary['matched']} of the people in {name} match a user. A seed needs at least {at_least}."
 
 
-def match_sheet(sheet: Sheet, people: People, stated: list[str] | None = None) -> Match:
+def match_sheet(sheet: Sheet, people: UserIndex, stated: list[str] | None = None) -> Match:
+    """Match one sheet's rows to users. `stated` gives each column's role, in place of the guesses."""
     headers, cells = split_header(sheet, people)
     if not sheet.named:
         cells = without_overflow(headers, cells, people)
         headers = headers[: cells.width]
     titles = [header or f"column {position}" for position, header in enumerate(headers, 1)]
-    roles = (
-        dict(zip(range(cells.width), stated, strict=False)) if stated else find_roles(headers, cells, sheet.separator)
-    )
-    cells, chosen = _read_people(headers, cells, roles, bool(stated), people)
+    roles = dict(enumerate(stated[: cells.width])) if stated else find_roles(headers, cells, sheet.separator)
+    cells, chosen = _read_people(headers, cells, roles, people, roles_are_stated=bool(stated))
     roles |= {reading.position: reading.kind for reading in chosen}
 
-    found = pl.DataFrame(schema={"row": pl.UInt32, "key": pl.UInt32})
-    matched_by = {}
-    for reading in chosen:
-        more = reading.found.join(found, on="row", how="anti")
-        found = pl.concat([found, more])
-        matched_by[reading.position] = more["row"].n_unique()
+    found, rows_by_column = _first_matches(chosen)
     measured = {role: position for position, role in roles.items() if role in MEASURES}
-    measures = {role: read_measure(role, cells[:, i], sheet.separator) for role, i in measured.items()}
+    measures = {role: read_measure(role, cells[:, position], sheet.separator) for role, position in measured.items()}
     matched = per_person(found, cells, measures)
     listed = _listed_rows(cells, chosen, found["row"])
     unmatched = cells[listed.filter(~listed.is_in(found["row"].implode()))]
-    summary = {
+    summary: PeopleResult = {
         "rows": len(listed),
         "matched": matched.height,
         "unmatched": unmatched.height,
         "columns": [
-            {"name": title, "role": roles.get(i, ""), "matched": matched_by.get(i)} for i, title in enumerate(titles)
+            {"name": title, "role": roles.get(position, ""), "matched": rows_by_column.get(position)}
+            for position, title in enumerate(titles)
         ],
-        **{role: titles[position] for role, position in measured.items()},
     }
+    if "value" in measured:
+        summary["value"] = titles[measured["value"]]
+    if "date" in measured:
+        summary["date"] = titles[measured["date"]]
     columns = _columns(headers, cells, roles, people)
     return Match(
-        sheet.name,
-        matched,
-        pl.DataFrame([as_text(c).alias(title) for c, title in zip(unmatched, titles, strict=True)]),
-        summary,
-        [(columns[reading.position], reading.kind) for reading in chosen],
-        found,
+        sheet=sheet.name,
+        people=matched,
+        unmatched=pl.DataFrame([as_text(column).alias(title) for column, title in zip(unmatched, titles, strict=True)]),
+        summary=summary,
+        columns=[(columns[reading.position], reading.kind) for reading in chosen],
+        found=found,
     )
 
 
+def _first_matches(chosen: list[ColumnMatch]) -> tuple[pl.DataFrame, dict[int, int]]:
+    """Each `row` with its `key` from the first column that matches it, and how many rows each column matched."""
+    found = pl.DataFrame(schema={"row": pl.UInt32, "key": pl.UInt32})
+    rows_by_column = {}
+    for reading in chosen:
+        new = reading.found.join(found, on="row", how="anti")
+        found = pl.concat([found, new])
+        rows_by_column[reading.position] = new["row"].n_unique()
+    return found, rows_by_column
+
+
 def _read_people(
-    headers: list[str | None], cells: pl.DataFrame, roles: dict[int, str], stated: bool, people: People
-) -> tuple[pl.DataFrame, list[Reading]]:
+    headers: list[str | None], cells: pl.DataFrame, roles: dict[int, str], people: UserIndex, roles_are_stated: bool
+) -> tuple[pl.DataFrame, list[ColumnMatch]]:
     """The list with a row for each person, and the columns to match by."""
     columns = _columns(headers, cells, roles, people)
-    if stated:
-        chosen = [columns[position].read_as(kind) for kind in KINDS for position in roles if roles[position] == kind]
+    if roles_are_stated:
+        chosen = [
+            columns[position].read_as(kind)
+            for kind in IDENTIFIER_KINDS
+            for position in roles
+            if roles[position] == kind
+        ]
     else:
         chosen = choose([column.read() for column in columns if column.position not in roles], cells)
 
@@ -159,7 +183,7 @@ def _read_people(
     return spread, chosen
 
 
-def _columns(headers: list[str | None], cells: pl.DataFrame, roles: dict[int, str], people: People) -> list[Column]:
+def _columns(headers: list[str | None], cells: pl.DataFrame, roles: dict[int, str], people: UserIndex) -> list[Column]:
     countries = next((cells[:, position] for position, role in roles.items() if role == "country"), None)
     return [
         Column(headers[position], position, as_text(column), people, countries, alone=cells.width == 1)
@@ -167,11 +191,13 @@ def _columns(headers: list[str | None], cells: pl.DataFrame, roles: dict[int, st
     ]
 
 
-def _listed_rows(cells: pl.DataFrame, chosen: list[Reading], matched_rows: pl.Series) -> pl.Series:
+def _listed_rows(cells: pl.DataFrame, chosen: list[ColumnMatch], matched_rows: pl.Series) -> pl.Series:
     """The filled rows, less the notes at either end: a total, a stamp, or words that a blank row sets off."""
     first = pl.coalesce(as_text(column) for column in cells)
     row = pl.int_range(pl.len(), dtype=pl.UInt32)
-    has_contact = pl.any_horizontal(False, *(reading.shaped for reading in chosen if reading.kind != "user id"))
+    has_contact = pl.any_horizontal(
+        pl.lit(False), *(reading.has_value for reading in chosen if reading.kind != "user id")
+    )
     is_named = has_contact | row.is_in(matched_rows.implode())
     rows = cells.select(row=row, first=first, named=is_named, filled=pl.sum_horizontal(pl.all().is_not_null()))
 

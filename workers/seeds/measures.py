@@ -42,6 +42,7 @@ def find_roles(headers: list[str | None], cells: pl.DataFrame, separator: str) -
 
 
 def read_measure(measure: str, column: pl.Series, separator: str) -> pl.Series:
+    """A column as values or as dates. It is all null if it cannot be read."""
     # Dates that read both ways are no reason to refuse a seed; a backtest then says that it has none.
     with suppress(BadInput):
         if measure == "date":
@@ -51,7 +52,7 @@ def read_measure(measure: str, column: pl.Series, separator: str) -> pl.Series:
 
 
 def _dates(column: pl.Series) -> pl.Series:
-    """Small numbers, such as a year or a count of days, would pass for Unix times in 1970."""
+    """Parse dates, but not small numbers such as a year, which would pass for Unix times in 1970."""
     dates = parse_timestamps(column)
     is_small = as_text(column).cast(pl.Float64, strict=False).is_not_null() & (dates.dt.year() <= 1970)
     return dates.set(is_small.fill_null(False), None)
@@ -61,7 +62,8 @@ def per_person(found: pl.DataFrame, cells: pl.DataFrame, measures: dict[str, pl.
     """From rows and the keys that they match: each person's summed value and first date."""
     if measures:
         # A row that stands twice is a slip; different rows for one person are their orders.
-        found = found.filter(cells.select(pl.struct(pl.all()).is_first_distinct()).to_series().gather(found["row"]))
+        is_first_copy = cells.select(pl.struct(pl.all()).is_first_distinct()).to_series()
+        found = found.filter(is_first_copy.gather(found["row"]))
     people = found.with_columns(column.gather(found["row"]).alias(name) for name, column in measures.items())
     totals = {"value": pl.when(pl.count("value") > 0).then(pl.col("value").sort().sum()), "date": pl.min("date")}
     return people.group_by("key").agg(totals[name].alias(name) for name in measures).sort("key")

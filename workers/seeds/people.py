@@ -1,4 +1,4 @@
-"""A universe's users, by whatever a list may hold. A value that two users share finds both; a placeholder, nobody."""
+"""Look up a universe's users by id, e-mail, phone or hash."""
 
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,12 @@ from workers.universe.marks import IS_ABSENT, IS_ALIKE, marked
 from workers.universe.persons import without_placeholders
 
 
-class People:
+class UserIndex:
+    """Tables of `value` and `key`, one for each kind of identifier, each built when it is first needed.
+
+    A value that two users share finds both. A placeholder, such as a shop's own address, finds nobody.
+    """
+
     def __init__(self, identity: Path) -> None:
         self.folder = identity
         self.identity = without_placeholders(read_identity(identity))
@@ -27,7 +32,7 @@ class People:
         return not self._former.is_empty()
 
     def by_former(self, identifiers: pl.DataFrame) -> pl.DataFrame:
-        """The `row` and `key` of each of these that a user used to have."""
+        """The `row` of each identifier that a user used to have, with that user's `key`."""
         pairs = marked(read_secret(self.folder), identifiers).join(self._former, on="mark", suffix="_held")
         return pairs.filter(IS_ALIKE).select("row", key=pl.col("holder").cast(pl.UInt32))
 
@@ -62,11 +67,12 @@ class People:
     def hashes(self) -> pl.DataFrame:
         emails = self.emails
         phones = self.phones
-        plain = pl.concat(
-            [
-                *(emails, emails.with_columns(contacts.gmail_canonical(emails["value"]))),
-                *(phones, phones.with_columns(pl.col("value").str.strip_prefix("+"))),
-                self._index(self.identity["user_id"]),
-            ]
-        ).unique()
+        spellings = [
+            emails,
+            emails.with_columns(contacts.gmail_canonical(emails["value"])),
+            phones,
+            phones.with_columns(pl.col("value").str.strip_prefix("+")),
+            self._index(self.identity["user_id"]),
+        ]
+        plain = pl.concat(spellings).unique()
         return plain.with_columns(contacts.sha256(plain["value"]))

@@ -22,10 +22,11 @@ class Records:
         return Policy(self.allow_sensitive, self.sensitive_marks)
 
     def columns(self, table: str) -> pl.Schema:
+        """A table's schema, which is empty if the table was not loaded."""
         return earlier_rows(self.version, table).collect_schema()
 
     def __getitem__(self, table: str) -> pl.LazyFrame:
-        """Without what looks sensitive, and empty if it was not loaded."""
+        """A table's rows, without what looks sensitive. It is empty if the table was not loaded."""
         rows = usable_tables(self.version, [table], self.policy).get(table, pl.LazyFrame())
         if table != "items" or not self.columns(table):
             return rows

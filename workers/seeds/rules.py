@@ -1,4 +1,4 @@
-"""Seeds picked by a rule over the universe. Each says what it read, which is then a give-away."""
+"""Seeds picked by a rule over the universe. Each lists the inputs that it read, which would give the seed away."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from workers.core.errors import BadInput
 from workers.history.definition import Condition, Definition, Quantity
 from workers.reading.events import event_weight, purchase_sign
 from workers.reading.layout import counted
-from workers.reading.limits import MIN_SEED
+from workers.reading.limits import MIN_GROUP, MIN_SEED
 from workers.seeds.alike import most_alike
 from workers.seeds.records import Records
 from workers.seeds.stages import APPLY_RULE, PeopleResult, RuleInput
@@ -20,6 +20,8 @@ from workers.universe.period import period_of_version
 
 MAX_CHOICES = 500
 ENOUGH_FANS = 30
+MAX_SUGGESTIONS = 3
+MIN_TITLE_SIMILARITY = 0.7
 
 
 @dataclass
@@ -34,7 +36,7 @@ class Picked:
     condition: Condition | None = None
 
 
-def _fields(block: str, fields: Sequence[str] | pl.Series) -> pl.DataFrame:
+def _inputs_read(block: str, fields: Sequence[str] | pl.Series) -> pl.DataFrame:
     return (
         pl.Series("field", fields, pl.String)
         .to_frame()
@@ -55,7 +57,7 @@ def _purchases(records: Records, days: int | None) -> pl.LazyFrame:
     return events.with_columns(purchase_sign(columns), value=value.abs(), key="user_id").drop_nulls("sign")
 
 
-def _lately(days: int | None) -> str:
+def _in_last_days(days: int | None) -> str:
     return f" in the last {days} days" if days else ""
 
 
@@ -63,10 +65,13 @@ def top_spenders(records: Records, percent: float, days: int | None = None) -> P
     spend = _purchases(records, days).group_by("key").agg(value=(pl.col("sign") * pl.col("value")).sum().round(6))
     spenders = spend.filter(pl.col("value") > 0).collect().sort("value", "key", descending=[True, False])
     best = spenders.head(round(spenders.height * percent / 100))
+    fields = ["total value"]
+    if days:
+        fields.append("days since last event")
     return Picked(
-        f"Top {percent:g}% by spend{_lately(days)}",
+        f"Top {percent:g}% by spend{_in_last_days(days)}",
         best,
-        _fields("activity", ["total value", *(["days since last event"] if days else [])]),
+        _inputs_read("activity", fields),
         condition=Condition(Quantity("spend"), best.select(pl.min("value")).item(), days),
     )
 
@@ -75,7 +80,7 @@ def _buyers(records: Records, what: str, title: str, items: pl.Series, days: int
     bought = _purchases(records, days).filter(pl.col("item_id").is_in(items.implode()))
     kept = bought.group_by("key").agg(pl.sum("sign")).filter(pl.col("sign") > 0).select("key").collect()
     condition = Condition(Quantity("bought", tuple(items), title), 1, days)
-    return Picked(f"Bought {what}{_lately(days)}", kept, _fields("behaviour", items), condition=condition)
+    return Picked(f"Bought {what}{_in_last_days(days)}", kept, _inputs_read("behaviour", items), condition=condition)
 
 
 def category_buyers(records: Records, category: str, days: int | None = None) -> Picked:
@@ -84,7 +89,7 @@ def category_buyers(records: Records, category: str, days: int | None = None) ->
 
 
 def items_called(records: Records, item: str) -> pl.Series:
-    """By its id, or else by its title."""
+    """The ids of the items with this title. If there are none, `item` is taken to be an id."""
     if "title" in records.columns("items"):
         titled = records["items"].filter(pl.col("title").str.to_lowercase() == item.lower()).collect()
         if not titled.is_empty():
@@ -99,11 +104,15 @@ def check_item(records: Records, item: str) -> None:
         if records.columns(table) and records[table].filter(wanted).head(1).collect().height:
             return
     titles = {title.lower(): title for title in choices(records, "item")}
-    near = [title for title in titles if item.lower() in title][:3] or get_close_matches(
-        item.lower(), titles, cutoff=0.7
+    containing = [title for title in titles if item.lower() in title]
+    near = containing[:MAX_SUGGESTIONS] or get_close_matches(
+        item.lower(), titles, MAX_SUGGESTIONS, MIN_TITLE_SIMILARITY
     )
-    guess = f" Did you mean {' or '.join(f'“{titles[title]}”' for title in near)}?" if near else ""
-    raise BadInput(f"No item has the name or id “{item[:80]}”.{guess}")
+    message = f"No item has the name or id “{item[:80]}”."
+    if near:
+        suggestions = " or ".join(f"“{titles[title]}”" for title in near)
+        message += f" Did you mean {suggestions}?"
+    raise BadInput(message)
 
 
 def item_buyers(records: Records, item: str, days: int | None = None) -> Picked:
@@ -114,51 +123,51 @@ def clickers(records: Records, item: str) -> Picked:
     items = items_called(records, item)
     shown = records["impressions"].filter(pl.col("item_id").is_in(items.implode()))
     saw = shown.group_by(key="user_id").agg(pl.any("click")).collect()
-    clicked, passed = (saw.filter(pl.col("click") == did).select("key") for did in (True, False))
-    return Picked(f"Clicked {item}", clicked, _fields("behaviour", items), passed)
+    clicked = saw.filter(click=True).select("key")
+    passed = saw.filter(click=False).select("key")
+    return Picked(f"Clicked {item}", clicked, _inputs_read("behaviour", items), passed)
 
 
 def fans(records: Records, item: str) -> Picked:
-    """Whoever showed interest in it. While those are few, the fans of the items most like it join them."""
+    """Whoever showed interest in an item. While they are few, the fans of the most similar items are added."""
     items = items_called(records, item)
+    interests = _interests(records)
+    similar = most_alike(records["items"].collect(), items)
+    ranked_items = pl.concat([items, similar]).to_frame("item_id").with_row_index("place")
+    # Each user, with the place of the nearest item that they liked.
+    liked = interests.join(ranked_items.lazy(), on="item_id").group_by(key="user_id").agg(pl.min("place"))
+    nearest = liked.sort("place").collect()
+    if nearest.is_empty():
+        raise BadInput(f"Nobody has shown interest in “{item[:80]}” or in an item like it.")
+    place_with_enough = nearest["place"].head(ENOUGH_FANS)[-1]
+    items_used = max(len(items), place_with_enough + 1)
+    name = f"Liked {item}"
+    if items_used > len(items):
+        name += f" or {counted(items_used - len(items), 'item')} like it"
+    people = nearest.filter(pl.col("place") < items_used).select("key")
+    return Picked(name, people, _inputs_read("behaviour", ranked_items["item_id"][:items_used]))
+
+
+def _interests(records: Records) -> pl.LazyFrame:
+    """The `user_id` and `item_id` of every positive event and every click."""
     logs = []
     if columns := records.columns("events"):
-        logs.append(
-            records["events"].filter(event_weight(columns, records.event_weights) > 0).select("user_id", "item_id")
-        )
+        is_positive = event_weight(columns, records.event_weights) > 0
+        logs.append(records["events"].filter(is_positive).select("user_id", "item_id"))
     if records.columns("impressions"):
         logs.append(records["impressions"].filter("click").select("user_id", "item_id"))
     if not logs:
         raise BadInput("This universe has no events or impressions, so nobody is known to like anything. Load some.")
-    order = (
-        pl.concat([items, most_alike(records["items"].collect(), items)]).to_frame("item_id").with_row_index("place")
-    )
-    liked = (
-        pl.concat(logs)
-        .join(order.lazy(), on="item_id")
-        .group_by(key="user_id")
-        .agg(pl.min("place"))
-        .sort("place")
-        .collect()
-    )
-    if liked.is_empty():
-        raise BadInput(f"Nobody has shown interest in “{item[:80]}” or in an item like it.")
-    last = max(len(items) - 1, liked["place"][min(ENOUGH_FANS, liked.height) - 1])
-    others = f" or {counted(last + 1 - len(items), 'item')} like it" if last >= len(items) else ""
-    return Picked(
-        f"Liked {item}{others}",
-        liked.filter(pl.col("place") <= last).select("key"),
-        _fields("behaviour", order["item_id"][: last + 1]),
-    )
+    return pl.concat(logs)
 
 
 def with_trait(records: Records, trait: str) -> Picked:
-    """`trait` is "column = value"."""
+    """The users who have a trait, which is written as "column = value"."""
     column, _, value = trait.partition(" = ")
     if records["users"].collect_schema().get(column) != pl.String:
         raise BadInput(f"The users have no category “{column}”.")
     people = records["users"].filter(pl.col(column) == value).select(key="user_id").collect()
-    return Picked(trait, people, _fields("profile", [column]))
+    return Picked(trait, people, _inputs_read("profile", [column]))
 
 
 @dataclass(frozen=True)
@@ -166,7 +175,7 @@ class Rule:
     title: str
     pick: Callable[..., Picked]
     asks: tuple[str, ...]
-    # Table and column; None for any column of text.
+    # Each table and column that the universe must have. None stands for any column of text.
     needs: tuple[tuple[str, str | None], ...]
 
 
@@ -201,14 +210,14 @@ def choices(records: Records, ask: str) -> list[str]:
     if ask == "trait":
         users = records["users"]
         columns = [name for name, dtype in users.collect_schema().items() if dtype == pl.String]
-        values = {column: commonest(users, column, MIN_SEED) for column in columns}
+        values = {column: commonest(users, column, at_least=MIN_GROUP) for column in columns}
         return [f"{column} = {value}" for column in columns for value in _usable(records, column, values[column])]
     column = "category" if ask == "category" else "title"
     return commonest(records["items"], column) if column in records.columns("items") else []
 
 
 def _usable(records: Records, column: str, values: list[str]) -> list[str]:
-    """A column that is used may still have the odd sensitive value."""
+    """The values of a column that may be offered: all if it was cleared, and else those that do not look sensitive."""
     if pl.select(records.policy.clears("column", pl.lit(column))).item():
         return values
     withheld = records.policy.withheld("label", values)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 from workers.core.manifest import Summary
 from workers.core.stages import Stage
@@ -42,7 +42,7 @@ class RuleInput:
     records: Records
     # Its name in `RULES`, and an answer to each thing that it asks.
     rule: str
-    answers: dict[str, Any]
+    answers: dict[str, str | int | float | None]
 
 
 @dataclass(frozen=True)
