@@ -3,6 +3,7 @@
 import tempfile
 from datetime import date
 from pathlib import Path
+from unittest import mock
 
 import polars as pl
 import pytest
@@ -12,6 +13,7 @@ from tests.exports.test_formats import sha
 from workers.core.errors import BadInput
 from workers.lift.measure import measure
 from workers.lift.stages import MeasureInput
+from workers.reading import cells
 from workers.reading.answers import parse_answers
 from workers.reading.question import in_words
 from workers.reading.recipe import Recipe
@@ -251,3 +253,10 @@ def test_a_hashed_phone_names_someone_whose_hashed_email_does_not(measured, emai
 def test_a_saved_column_of_events_holds_under_any_file_name(measured):
     saved = {"roles": {"events": {"step": "event"}}, "meanings": {"step": {"a": "purchase", "b": "ignore"}}}
     assert counts(measured("Email,Step", (BUYERS, "{email},a"), (OTHERS, "{email},b"), **saved)) == [80, 20]
+
+
+def test_a_file_is_parsed_once(measured):
+    with mock.patch.object(cells, "_read_text", wraps=cells._read_text) as parse:
+        result = measured("Email,Date", (BUYERS, "{email},2027-05-13"))
+    assert counts(result) == [80, 20]
+    assert parse.call_count == 1

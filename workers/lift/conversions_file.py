@@ -10,10 +10,11 @@ import polars as pl
 from workers.core.errors import BadInput
 from workers.core.manifest import Summary, read_manifest
 from workers.lift.orders import net_orders
-from workers.reading.cells import Sheet
+from workers.reading.cells import Sheet, read_sheets
 from workers.reading.currencies import own_currency
 from workers.reading.events import PURCHASES
 from workers.reading.layout import counted
+from workers.reading.limits import SEED
 from workers.reading.orders import read_lines
 from workers.reading.proposal import Doubt, Proposal
 from workers.reading.proposing.conversions import propose_conversions
@@ -24,8 +25,8 @@ from workers.reading.source import Source
 from workers.reading.sources import read_upload
 from workers.reading.table import Table
 from workers.reading.values import Ambiguous, as_text
-from workers.seeds.matching import Match, find_list, match_sheet, refuse_if_nobody
-from workers.seeds.people import People
+from workers.seeds.matching import Match, match_one_of, match_sheet, refuse_if_nobody
+from workers.seeds.people import UserIndex
 
 ROLE_OF_KIND = {"user id": "customer", "SHA-256 hash": "customer", "e-mail": "email", "phone": "phone"}
 
@@ -37,23 +38,29 @@ class Conversions:
     receipt: Summary
 
 
-class InDoubt(Exception):
+class UnclearFile(Exception):
+    """Raised where a person must say how the file is to be read. `question` is what to ask them."""
+
     def __init__(self, question: Summary) -> None:
         self.question = question
 
 
 def read_conversions(out: Path, file: Path, identity: Path, recipe: Recipe, always_ask: bool = False) -> Conversions:
-    """A question leaves the file's first rows in the folder `samples`."""
-    match = find_list(file, identity)
+    """Read a file of who converted.
+
+    If that needs a person's answer, save its first rows in `out/samples` and raise UnclearFile.
+    """
+    users = UserIndex(identity)
+    sheets = read_sheets(file, SEED)
+    match = match_one_of(sheets, users)
     refuse_if_nobody(file.name, match)
-    receipt = {name: match.summary[name] for name in ("rows", "unmatched")}
+    receipt = {"rows": match.summary["rows"], "unmatched": match.summary["unmatched"]}
     if match.is_bare:
         return Conversions(match.people.select("key", event=pl.lit("purchase")), receipt)
 
     with tempfile.TemporaryDirectory() as scratch:
-        sources = read_upload(file, Path(scratch), may_query=False).sources
+        sources = read_upload(file, Path(scratch), may_query=False, parsed={file.name: sheets}).sources
     source = next((one for one in sources if one.name == match.sheet), sources[0])
-    users = People(identity)
     people = _columns_of_people(match, source)
     ids = [header for header, role in people.items() if role == "customer"]
     if len(ids) > 1:
@@ -67,7 +74,7 @@ def read_conversions(out: Path, file: Path, identity: Path, recipe: Recipe, alwa
     except Ambiguous as error:
         doubts = [Doubt(str(error), "", about=error.option)]
     save_samples(out / "samples", [source])
-    raise InDoubt({**describe([proposal], doubts), "people": people})
+    raise UnclearFile({**describe([proposal], doubts), "people": people})
 
 
 def _columns_of_people(match: Match, source: Source) -> dict[str, str]:
@@ -79,7 +86,7 @@ def _columns_of_people(match: Match, source: Source) -> dict[str, str]:
     return roles
 
 
-def _with_ids_in_one_column(source: Source, headers: list[str], people: People) -> Source:
+def _with_ids_in_one_column(source: Source, headers: list[str], people: UserIndex) -> Source:
     """Only one column is read as the id, and a file may have hashed e-mails beside hashed phones.
 
     The first of them takes each row's first value that names a user.
@@ -88,13 +95,16 @@ def _with_ids_in_one_column(source: Source, headers: list[str], people: People) 
     matched = []
     for cells in columns:
         found = match_sheet(Sheet(source.name, cells.to_frame("user_id"), named=True), people).found
-        matched.append(pl.when(pl.int_range(len(cells)).is_in(found["row"].implode())).then(cells))
+        names_a_user = pl.int_range(len(cells)).is_in(found["row"].implode())
+        matched.append(pl.when(names_a_user).then(cells))
     rows = source.rows.with_columns(pl.coalesce(*matched, *columns).alias(headers[0]))
     return replace(source, rows=rows, _samples={})
 
 
-def _read(proposal: Proposal, users: People, receipt: Summary) -> Conversions:
-    (table, *_), people = read_lines(proposal)
+def _read(proposal: Proposal, users: UserIndex, receipt: Summary) -> Conversions:
+    """Read the rows as events, and give each the `key` of the user whom it names."""
+    tables, people = read_lines(proposal)
+    table = tables[0]
     _drop_empty_rows(table, proposal)
     contacts = people.contacts.select("user_id", pl.col("^(email|phone)$")).unique(maintain_order=True)
     listed = contacts if proposal.column("customer") else contacts.drop("user_id")
@@ -116,7 +126,10 @@ def _read(proposal: Proposal, users: People, receipt: Summary) -> Conversions:
 
 
 def _drop_empty_rows(table: Table, proposal: Proposal) -> None:
-    """A list of everyone, joined to their orders, has only a name on the rows of those who bought nothing."""
+    """Drop rows with no order, product or amount.
+
+    A list of everyone, joined to their orders, has such a row for each person who bought nothing.
+    """
     if any(map(proposal.column, ("time", "status", "event"))):
         return
     kept = table.rows.filter(pl.any_horizontal(pl.col("^(item_id|order_id|value)$").is_not_null()))
@@ -126,7 +139,7 @@ def _drop_empty_rows(table: Table, proposal: Proposal) -> None:
 
 
 def _totals(events: pl.DataFrame) -> Summary:
-    """Of the whole file, whoever its rows name."""
+    """The receipt's totals for the whole file, including rows that match no user."""
     orders = net_orders(events.rename({"user_id": "key"}), PURCHASES)
     kept = orders.filter("stands")
     days = kept["day"].drop_nulls().sort().cast(pl.String)
@@ -147,8 +160,9 @@ def preview(samples: Path, recipe: dict[str, Any], people: dict[str, str]) -> Su
     if not proposal.names_people:
         return question
     try:
-        (table, *_), _ = read_lines(proposal)
+        tables, _ = read_lines(proposal)
     except BadInput as error:
         return {**question, "error": str(error)}
+    table = tables[0]
     _drop_empty_rows(table, proposal)
     return {**question, "receipt": _totals(table.rows)}

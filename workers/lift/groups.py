@@ -16,7 +16,10 @@ ASSIGNED = pl.Schema({"key": pl.UInt32(), "control": pl.Boolean(), "since": pl.D
 
 
 def in_control(keys: pl.Series, salt: int, share: float) -> pl.Series:
-    """By a hash of the key (splitmix64), so that a person's side never changes, whoever else is exported."""
+    """Whether each key is in the control group.
+
+    It goes by a hash (splitmix64), so a person's side never changes, whoever else is exported.
+    """
     mixed = keys.to_numpy().astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(salt)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
@@ -25,7 +28,7 @@ def in_control(keys: pl.Series, salt: int, share: float) -> pl.Series:
 
 @lru_cache(maxsize=16)
 def read_assigned(cohorts: Cohorts) -> pl.DataFrame:
-    """As in ASSIGNED, each key once. The earliest cohort comes first."""
+    """Each key in the test, once, with the side and the day of the first cohort that had it (see ASSIGNED)."""
     assigned = pl.DataFrame(schema=ASSIGNED)
     for folder, day in cohorts:
         members = pl.read_parquet(folder / "members.parquet", columns=["key", "control"], glob=False)
@@ -44,12 +47,12 @@ def draw_sides(people: pl.DataFrame, assigned: pl.DataFrame, identity: Path, sal
 
 
 def by_person(rows: pl.DataFrame, identity: Path) -> pl.DataFrame:
-    """With each person's first key for all of theirs: someone may be exported under one id, and buy under another."""
+    """Replace each `key` by its person's first key: someone may be exported under one id and buy under another."""
     return rows.with_columns(key=persons_of(rows, identity).fill_null(rows["key"]))
 
 
 def assigned_persons(assigned: pl.DataFrame, identity: Path) -> pl.DataFrame:
-    """Two ids on different sides may since have turned out to be one person, who is then on neither."""
+    """One row for each person in the test. Someone whose ids turned out to be on both sides is left out."""
     persons = by_person(assigned, identity).group_by("key")
     sides = persons.agg(pl.first("control"), pl.min("since"), sides=pl.n_unique("control"))
     return sides.filter(sides=1).drop("sides").sort("key")

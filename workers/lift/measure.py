@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import cast
 
+import msgspec
 import polars as pl
 
 from workers.core.errors import BadInput
 from workers.core.manifest import Summary
-from workers.lift.conversions_file import InDoubt, read_conversions
+from workers.lift.conversions_file import UnclearFile, read_conversions
 from workers.lift.groups import assigned_persons, by_person, read_assigned
 from workers.lift.orders import net_orders, outcomes_of, with_reasons
 from workers.lift.stages import MEASURE_LIFT, MeasureInput, MeasureResult
@@ -26,13 +26,13 @@ from workers.reading.proposal import value_counts
 from workers.universe.period import period_of
 from workers.universe.version import earlier_rows
 
-# A shop may have had no event on so many of a window's last days.
+# Events that stop this many days before a window's end may still be complete: the shop was only quiet.
 MAX_QUIET_DAYS = 3
 
 
 @dataclass(frozen=True)
 class Window:
-    """Both days are part of it."""
+    """The days on which conversions count, from `first` to `last` inclusive."""
 
     first: date
     last: date
@@ -43,40 +43,56 @@ class Window:
 
 @MEASURE_LIFT.implement
 def measure(out: Path, given: MeasureInput) -> MeasureResult:
-    """From an uploaded `file`, or else the version's events. A doubt about the file is returned as a `question`."""
+    """Measure the lift from an uploaded file or from the universe's events, or return a question about the file."""
     window = Window(given.start, given.end, min(given.end, given.asked_on), given.no_verdict)
     if given.file:
-        try:
-            conversions = read_conversions(out, given.file, given.identity, given.recipe, given.review)
-        except InDoubt as doubt:
-            return {"question": doubt.question}
-        orders = net_orders(by_person(conversions.events, given.identity), PURCHASES)
-        _refuse_if_all_earlier(given.file, orders, window)
-        receipt = conversions.receipt
-        source = "the uploaded rows" + ("" if orders["day"].count() else " (all of them, having no dates)")
-    else:
-        window = _as_far_as_events_go(given.version, window, given.loaded_on)
-        orders = net_orders(
-            by_person(_events(given.version, given.event), given.identity),
-            [given.event],
-            refundable=given.event in PURCHASES,
-        )
-        receipt = {}
-        source = f"the universe's “{given.event}” events"
-    assigned = read_assigned(given.cohorts)
-    result = compare_sides(assigned_persons(assigned, given.identity), orders, window, given.cost)
-    if given.file and all(result.get(side, {}).get("rate") == 1 for side in ("treated", "control")):
-        raise BadInput(
-            f"{given.file.name} has everyone in the test. List only those who converted, or mark those who did."
-        )
-    counts = result.pop("counts")
-    result["receipt"] = {**receipt, **counts} if given.file else None
-    result |= {"start": given.start.isoformat(), "end": given.end.isoformat(), "cost": given.cost, "source": source}
-    return cast(MeasureResult, result)
+        return _measure_from_file(out, given.file, given, window)
+    return _measure_from_events(given, window)
+
+
+def _measure_from_file(out: Path, file: Path, given: MeasureInput, window: Window) -> MeasureResult:
+    try:
+        conversions = read_conversions(out, file, given.identity, given.recipe, always_ask=given.review)
+    except UnclearFile as unclear:
+        return {"question": unclear.question}
+    orders = net_orders(by_person(conversions.events, given.identity), PURCHASES)
+    _refuse_if_all_earlier(file, orders, window)
+    result, counts = _compare(given, orders, window)
+    if result.get("treated", {}).get("rate") == result.get("control", {}).get("rate") == 1:
+        raise BadInput(f"{file.name} has everyone in the test. List only those who converted, or mark those who did.")
+    result["receipt"] = conversions.receipt | counts
+    has_dates = orders["day"].count() > 0
+    result["source"] = "the uploaded rows" if has_dates else "the uploaded rows (all of them, having no dates)"
+    return result
+
+
+def _measure_from_events(given: MeasureInput, window: Window) -> MeasureResult:
+    window = _as_far_as_events_go(given.version, window, given.loaded_on)
+    events = by_person(_events(given.version, given.event), given.identity)
+    orders = net_orders(events, [given.event], refundable=given.event in PURCHASES)
+    result, _ = _compare(given, orders, window)
+    result["receipt"] = None
+    result["source"] = f"the universe's “{given.event}” events"
+    return result
+
+
+def _compare(given: MeasureInput, orders: pl.DataFrame, window: Window) -> tuple[MeasureResult, Summary]:
+    """The result, and how many orders were counted or left out."""
+    members = assigned_persons(read_assigned(given.cohorts), given.identity)
+    figures = compare_sides(members, orders, window, given.cost)
+    counts = figures.pop("counts")
+    result = msgspec.convert(figures, MeasureResult)
+    result["start"] = given.start.isoformat()
+    result["end"] = given.end.isoformat()
+    result["cost"] = given.cost
+    return result, counts
 
 
 def compare_sides(members: pl.DataFrame, orders: pl.DataFrame, window: Window, cost: float | None) -> Summary:
-    """Everyone who was assigned counts, even after opting out: leaving them out would unbalance the sides."""
+    """Compare the treated and control sides' conversions in the window.
+
+    Everyone who was assigned counts, even after opting out: leaving them out would unbalance the sides.
+    """
     if window.no_verdict == BEFORE_THE_TEST:
         members = members.with_columns(since=window.first)
     orders = with_reasons(orders, members, window.first, window.last)
@@ -101,7 +117,10 @@ def _refuse_if_all_earlier(file: Path, orders: pl.DataFrame, window: Window) -> 
 
 
 def _as_far_as_events_go(version: Path, window: Window, loaded: date) -> Window:
-    """A load after the window's end need not have brought any events, so its day alone proves nothing."""
+    """The window, marked as having no verdict if the events stop well before its end.
+
+    A load after the window's end need not have brought any events, so its day alone proves nothing.
+    """
     period = period_of([earlier_rows(version, "events")])
     if not period or period.last < window.first:
         ending = f"on {period.last}, " if period else ""

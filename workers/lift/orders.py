@@ -15,7 +15,7 @@ LINES = pl.Schema({"event": pl.String(), "timestamp": MOMENT, "order_id": pl.Str
 def net_orders(events: pl.DataFrame, names: Collection[str], refundable: bool = True) -> pl.DataFrame:
     """Each order's `key`, `day` and `value` after its refunds, and whether it `stands`: it was paid for and kept.
 
-    `events` have a `key` and any columns of LINES. Those of these `names` are bought.
+    `events` have a `key` and any columns of LINES. `names` are the events that count as buying.
     """
     lines = pl.concat([events, pl.DataFrame(schema=LINES)], how="diagonal_relaxed").select("key", *LINES)
     is_refund = pl.col("event").is_in(REFUNDS) | (pl.col("event").is_in(list(names)) & (pl.col("value") < 0))
@@ -34,13 +34,18 @@ def net_orders(events: pl.DataFrame, names: Collection[str], refundable: bool = 
     value = (pl.col("paid") - pl.col("refunded")).clip(0)
     # Where nothing has a price, as with sign-ups, a zero says nothing.
     has_prices = bool((orders["paid"] > 0).any())
-    stands = pl.coalesce(pl.when(has_prices).then(value > CENT), pl.col("lines") > pl.col("refunds"))
+    has_value_left = pl.when(has_prices).then(value > CENT)
+    has_lines_left = pl.col("lines") > pl.col("refunds")
+    stands = pl.coalesce(has_value_left, has_lines_left)
     kept = orders.select("key", day=pl.col("timestamp").dt.date(), value=value, stands=stands)
     return kept if has_prices else kept.drop("value")
 
 
 def _with_their_orders(refunds: pl.DataFrame, orders: pl.DataFrame) -> pl.DataFrame:
-    """By its number, or else the person's last order before it. A refund of an order that is not here is dropped."""
+    """Each refund's `value` and `order`: the order with its number, or else the person's last order before it.
+
+    A refund of an order that is not here is dropped.
+    """
     numbered = orders.select("key", "order_id", "order").unique(["key", "order_id"], keep="last")
     refunds = refunds.join(numbered, on=["key", "order_id"], how="left")
     moment = pl.col("timestamp").cast(pl.Int64).fill_null(0).alias("moment")
@@ -51,7 +56,10 @@ def _with_their_orders(refunds: pl.DataFrame, orders: pl.DataFrame) -> pl.DataFr
 
 
 def with_reasons(orders: pl.DataFrame, members: pl.DataFrame, first: date, last: date) -> pl.DataFrame:
-    """With why each order is `left_out`, or null for one that counts. `members` have a `key`, and joined `since`."""
+    """Add `left_out`: why each order does not count, or null.
+
+    `members` have a `key` and the day `since` which they are in the test.
+    """
     day = pl.col("day")
     reasons = {
         "refunded": ~pl.col("stands"),

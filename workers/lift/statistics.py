@@ -6,10 +6,14 @@ from datetime import date
 import polars as pl
 
 from workers.core.manifest import Summary
+from workers.reading.limits import MIN_GROUP
 
+# The normal quantiles for a two-sided 95% interval, and for 80% power.
 Z = 1.96
 Z_POWER = 0.84
-MIN_CONVERSIONS = 10
+# No rate is shown for a side with fewer conversions, since it could give away what one person did.
+MIN_CONVERSIONS = MIN_GROUP
+FIXED_POINT_STEPS = 20
 WORKED = "it worked"
 HARMED = "it did harm"
 UNCLEAR = "no clear effect"
@@ -22,20 +26,22 @@ EVENTS_BEHIND = "events behind"
 
 
 def smallest_lift(treated: int, control: int, rate: float) -> float | None:
-    """The relative lift that would show four times in five, or None where too few would convert to tell."""
+    """The minimum detectable relative lift at 80% power, or None where too few would convert to tell."""
     if min(treated, control) * rate < MIN_CONVERSIONS:
         return None
     lift = 0.0
-    for _ in range(20):
-        raised = min(1.0, rate * (1 + lift))
-        lift = math.expm1((Z + Z_POWER) * math.sqrt((1 - raised) / (raised * treated) + (1 - rate) / (rate * control)))
+    # The variance depends on the lift, so the two are solved together by iteration.
+    for _ in range(FIXED_POINT_STEPS):
+        treated_rate = min(1.0, rate * (1 + lift))
+        variance = (1 - treated_rate) / (treated_rate * treated) + (1 - rate) / (rate * control)
+        lift = math.expm1((Z + Z_POWER) * math.sqrt(variance))
     return lift
 
 
 def conversion_rates(outcomes: pl.DataFrame) -> Summary:
-    """`outcomes` has a row for each person: `control`, `converted`, and `value` if revenue is known.
+    """The size, conversions and rate of each side, or nothing if too few converted on either.
 
-    Empty where too few converted on either side.
+    `outcomes` has a row for each person: `control`, `converted`, and `value` if revenue is known.
     """
     rates = {}
     for name, is_control in (("treated", False), ("control", True)):
@@ -48,7 +54,9 @@ def conversion_rates(outcomes: pl.DataFrame) -> Summary:
 
 
 def measure_lift(outcomes: pl.DataFrame, cost: float | None) -> Summary:
-    if not (rates := conversion_rates(outcomes)):
+    """The verdict, the relative lift with its 95% interval, and the extra conversions and revenue."""
+    rates = conversion_rates(outcomes)
+    if not rates:
         return {"verdict": TOO_FEW}
     treated = rates["treated"]
     control = rates["control"]
@@ -59,7 +67,7 @@ def measure_lift(outcomes: pl.DataFrame, cost: float | None) -> Summary:
     high = ratio * math.exp(margin) - 1
     extra = treated["converted"] - control["rate"] * treated["people"]
     return {
-        "verdict": WORKED if low > 0 else HARMED if high < 0 else UNCLEAR,
+        "verdict": _verdict(low, high),
         **rates,
         "lift": ratio - 1,
         "low": low,
@@ -70,8 +78,16 @@ def measure_lift(outcomes: pl.DataFrame, cost: float | None) -> Summary:
     }
 
 
+def _verdict(low: float, high: float) -> str:
+    if low > 0:
+        return WORKED
+    if high < 0:
+        return HARMED
+    return UNCLEAR
+
+
 def _money(outcomes: pl.DataFrame, cost: float | None) -> Summary:
-    """The return is the extra revenue for each unit that was spent."""
+    """The extra revenue and the return on spend, each with its 95% interval. What is not known is None."""
     names = ("extra_revenue", "revenue_low", "revenue_high")
     returns = ("return_on_spend", "return_low", "return_high")
     figures: Summary = dict.fromkeys((*names, *returns))
@@ -89,7 +105,7 @@ def _money(outcomes: pl.DataFrame, cost: float | None) -> Summary:
 
 
 def conversion_curve(outcomes: pl.DataFrame, first: date, last: date) -> list[Summary]:
-    """The share of each side who had converted by each `day`, from when enough had on both to tell of no one person."""
+    """The share of each side who had converted by each `day`. It starts once both sides pass the privacy floor."""
     days = pl.date_range(first, last, eager=True).to_frame("day")
     enough = []
     for name, is_control in (("treated", False), ("control", True)):
