@@ -40,7 +40,9 @@ def measure_value(universe, future, out):
     command("predict", universe, "--value", "--days", future["days"], "--size", "100%", "--out", out)
     listed = read_list(out)
     spend = listed["user_id"].replace_strict(future["spend"], default=0, return_dtype=pl.Float64).to_numpy()
-    return gini(spend) / gini(np.sort(spend)[::-1]), listed["score"].sum() / spend.sum()
+    normalised_gini = gini(spend) / gini(np.sort(spend)[::-1])
+    predicted_over_real = listed["score"].sum() / spend.sum()
+    return normalised_gini, predicted_over_real
 
 
 def print_row(folder, kind, figure, *more):

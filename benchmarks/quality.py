@@ -29,7 +29,7 @@ sys.path.insert(0, str(ROOT))
 
 from workers.core.matrices import whiten  # noqa: E402
 from workers.core.reach import average_precision  # noqa: E402
-from workers.expansion.blend import check_scorers, combine  # noqa: E402
+from workers.expansion.blend import combine, validate_scorers  # noqa: E402
 from workers.expansion.rank import Expansion  # noqa: E402
 from workers.expansion.request import make_request  # noqa: E402
 from workers.expansion.scorers import SCORERS, centroid  # noqa: E402
@@ -51,7 +51,7 @@ def variants(expansion, whitened):
     """Scores by the two methods, by each scorer and block alone, and by the blend without each scorer."""
     space = expansion.space
     examples = expansion.examples
-    scorers = check_scorers(space, examples)
+    scorers = validate_scorers(space, examples)
     yield "blend", combine(scorers, expansion.parts, examples, expansion.request.eligible).scores
     yield "cosine method", expansion.rank("cosine").scores
     for name, scorer in scorers.items():
@@ -67,15 +67,14 @@ def variants(expansion, whitened):
 
 
 def summed(expansion, blocks, whitened):
-    """The whitened cosine on these blocks only. `whitened` keeps what the same space's next task can use again."""
+    """The whitened cosine on these blocks only. `whitened` caches the vectors for the next task."""
     space = expansion.space
     examples = expansion.examples
     key = tuple(blocks)
     if key not in whitened:
-        whitened[key] = whiten(
-            np.hstack([part[np.arange(space.users)] for (block, _), part in space.parts.items() if block in key]),
-            WHITENING,
-        )
+        everyone = np.arange(space.users)
+        parts = [part[everyone] for (block, _), part in space.parts.items() if block in key]
+        whitened[key] = whiten(np.hstack(parts), WHITENING)
     return centroid(whitened[key], examples).everyone()
 
 
@@ -108,31 +107,49 @@ def print_table(header, rows):
     print()
 
 
-def print_tables(results):
-    def ratio(top, bottom, among):
-        return geometric_mean(result[top] / result[bottom] for result in among)
+def mean_ratio(numerator, denominator, results):
+    return geometric_mean(result[numerator] / result[denominator] for result in results)
 
-    rows = [
-        [
-            *(name, f"{r['users']:,}", f"{r['chance']:.3f}", f"{r['peer']:.3f} ({r['peer name']})"),
-            *(f"{r['cosine method']:.3f}", f"{r['default']:.3f}", f"{r['default'] / r['peer']:.2f}"),
-        ]
-        for name, r in results.items()
-    ]
-    means = [f"{ratio(method, 'peer', results.values()):.2f} of the peer" for method in ("cosine method", "default")]
-    print_table(
-        ["Benchmark", "Users", "Chance", "Best peer", "Cosine", "Default", "Default / peer"],
-        [*rows, ["Geometric mean", "", "", "", *means, ""]],
-    )
+
+def print_methods(results):
+    """Each method's average precision beside the best peer's."""
     rows = []
-    names = dict.fromkeys(key.split()[1] for result in results.values() for key in result if key.startswith("alone "))
+    for name, result in results.items():
+        rows.append(
+            [
+                name,
+                f"{result['users']:,}",
+                f"{result['chance']:.3f}",
+                f"{result['peer']:.3f} ({result['peer name']})",
+                f"{result['cosine method']:.3f}",
+                f"{result['default']:.3f}",
+                f"{result['default'] / result['peer']:.2f}",
+            ]
+        )
+    means = [
+        f"{mean_ratio(method, 'peer', results.values()):.2f} of the peer" for method in ("cosine method", "default")
+    ]
+    rows.append(["Geometric mean", "", "", "", *means, ""])
+    print_table(["Benchmark", "Users", "Chance", "Best peer", "Cosine", "Default", "Default / peer"], rows)
+
+
+def print_ablations(results):
+    """What each block and scorer finds alone, and what it adds to the others."""
+    keys = [key for result in results.values() for key in result]
+    names = dict.fromkeys(key.removeprefix("alone ") for key in keys if key.startswith("alone "))
+    rows = []
     for name in sorted(names, key=lambda name: name in SCORERS):
+        if name in SCORERS:
+            title = f"Scorer: {SCORERS[name].title}"
+            whole = "blend"
+        else:
+            title = f"Block: {name}"
+            whole = "blocks"
         having = [result for result in results.values() if f"alone {name}" in result]
         compared = [result for result in having if f"without {name}" in result]
-        gain = ratio("blend" if name in SCORERS else "blocks", f"without {name}", compared) - 1 if compared else None
-        title = f"Scorer: {SCORERS[name].title}" if name in SCORERS else f"Block: {name}"
-        alone = ratio(f"alone {name}", "peer", having)
-        rows.append([title, str(len(having)), f"{alone:.2f}", "–" if gain is None else f"{gain:+.1%}"])
+        gain = f"{mean_ratio(whole, f'without {name}', compared) - 1:+.1%}" if compared else "–"
+        alone = mean_ratio(f"alone {name}", "peer", having)
+        rows.append([title, str(len(having)), f"{alone:.2f}", gain])
     print_table(["Part", "Benchmarks", "Alone / peer", "Adds"], rows)
 
 
@@ -149,7 +166,9 @@ def main():
         from lookalike.schema import ensure_schema
 
         ensure_schema()
-        print_tables({name: measure(options.folder / name) for name in names})
+        results = {name: measure(options.folder / name) for name in names}
+    print_methods(results)
+    print_ablations(results)
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ class Shop:
         return len(self.left)
 
     def total(self, what=None, since=DAYS, until=0):
-        """For each customer, over the days from `until` up to but not including `since`. By default, their spend."""
+        """Each customer's spend, or the aggregate `what`, over the days back from `until` to just before `since`."""
         lines = self.lines.filter(pl.col("day").is_between(until, since, closed="left"))
         totals = lines.group_by("user").agg(total=pl.sum("value") if what is None else what)
         return np.bincount(totals["user"], totals["total"], self.users)

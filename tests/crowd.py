@@ -28,6 +28,7 @@ def tables():
     rng = np.random.default_rng(0)
 
     def choose(users, options, loyalty):
+        """For each user, a "group-option" name, which is of their own group with the chance `loyalty` or more."""
         groups = np.where(rng.random(len(users)) < loyalty, users % GROUPS, rng.integers(GROUPS, size=len(users)))
         return [
             f"{group}-{option}" for group, option in zip(groups, rng.integers(options, size=len(users)), strict=True)

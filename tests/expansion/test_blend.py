@@ -13,11 +13,11 @@ def test_the_blend_finds_the_rest_of_the_group_at_least_as_well_as_cosine(built_
     assert min(clean.report["scorers"].values()) >= 0
 
 
-def test_dear_scorers_on_the_front_alone_keep_the_top_of_the_list(built_crowd, clean, monkeypatch):
-    monkeypatch.setattr("workers.expansion.blend.MIN_FRONT", 500)
-    hurried = crowd.expand(built_crowd)
-    assert (hurried.ranked != clean.ranked).any()
-    assert len(set(hurried.ranked[:150]) & set(clean.ranked[:150])) >= 148
+def test_slow_scorers_on_the_shortlist_alone_keep_the_top_of_the_list(built_crowd, clean, monkeypatch):
+    monkeypatch.setattr("workers.expansion.blend.MIN_SHORTLIST", 500)
+    shortlisted = crowd.expand(built_crowd)
+    assert (shortlisted.ranked != clean.ranked).any()
+    assert len(set(shortlisted.ranked[:150]) & set(clean.ranked[:150])) >= 148
 
 
 def test_the_seeds_row_order_changes_nothing(built_crowd, clean):
@@ -44,13 +44,29 @@ def test_an_unlike_list_pushes_its_kind_down(built_crowd, method):
     assert not set(unlike) & set(pushed.ranked)
 
 
-@pytest.mark.parametrize("budget", [1000, 30])
-def test_pagerank_agrees_with_networkx_however_few_push_at_once(monkeypatch, budget):
+def pagerank_beside_networkx():
+    """Ours and the exact PageRank, on 10 circles of 30 users, restarting from five users in the first circle."""
+    graph = nx.planted_partition_graph(10, 30, p_in=0.3, p_out=0.005, seed=0)
+    exact = nx.pagerank(graph, personalization=dict.fromkeys(range(5), 1), tol=1e-10, max_iter=500)
+    restart = np.zeros((300, 1), np.float32)
+    restart[:5] = 0.2
+    matrix = nx.to_scipy_sparse_array(graph, nodelist=range(300), dtype=np.float32)
+    found = personalised_pagerank(matrix, matrix.sum(axis=1), restart)
+    return found.ravel(), np.array([exact[node] for node in range(300)])
+
+
+def test_pagerank_on_a_small_graph_lacks_only_the_walks_of_over_twelve_steps():
+    found, exact = pagerank_beside_networkx()
+    assert (found <= exact + 1e-6).all()
+    assert found.sum() == pytest.approx(1 - 0.85**13, abs=1e-5)
+    assert np.corrcoef(found, exact)[0, 1] > 0.995
+
+
+# The graph has about 3,000 links. The lower budget also limits who pushes in a round.
+@pytest.mark.parametrize("budget", [2000, 200])
+def test_pagerank_on_a_large_graph_finds_nine_tenths_of_the_top_in_three_rounds(monkeypatch, budget):
     monkeypatch.setattr("workers.expansion.scorers.PUSH_BUDGET", budget)
-    graph = nx.karate_club_graph()
-    restart = np.zeros((34, 1))
-    restart[[0, 5]] = 0.5
-    expected = nx.pagerank(graph, personalization={0: 1, 5: 1}, tol=1e-10, max_iter=500)
-    matrix = nx.to_scipy_sparse_array(graph)
-    found = personalised_pagerank(matrix, matrix.sum(axis=1), restart, rounds=400)
-    assert found.ravel() == pytest.approx([expected[node] for node in range(34)], abs=1e-6)
+    found, exact = pagerank_beside_networkx()
+    assert (found <= exact + 1e-6).all()
+    assert found.sum() <= 1 - 0.85**4 + 1e-5
+    assert len(set(np.argsort(-found)[:30]) & set(np.argsort(-exact)[:30])) >= 27

@@ -5,7 +5,7 @@ import pytest
 from tests import buyers, crowd
 from tests.pipeline import load, user_ids
 from workers.core.errors import BadInput
-from workers.core.reach import Reach, point_at
+from workers.core.reach import RecallCurve, point_at
 from workers.expansion.filters import filtered_out
 from workers.expansion.stages import Filters
 
@@ -19,7 +19,9 @@ def test_filters_go_by_country_however_it_is_spelt_and_by_recent_events(tmp_path
     def out(countries, days):
         return "".join(sorted(set(user_ids(version, filtered_out(Filters(version, countries, days))["key"]))))
 
-    assert (out(["uk"], None), out([], 30), out(["GB"], 30)) == ("cd", "ad", "acd")
+    assert out(["uk"], None) == "cd"
+    assert out([], 30) == "ad"
+    assert out(["GB"], 30) == "acd"
     with pytest.raises(BadInput, match="No user's country is “Narnia”"):
         out(["Narnia"], None)
 
@@ -59,7 +61,7 @@ def test_the_estimate_is_of_the_list_that_an_exclusion_leaves(built_crowd, clean
 
 def test_a_small_background_widens_the_interval():
     rng = np.random.default_rng(0)
-    reaches = [Reach.of(rng.random(2000), rng.random(150)) for _ in range(200)]
-    points = [point_at(reach.curve(), 0.3) for reach in reaches]
+    curves = [RecallCurve.of(rng.random(2000), rng.random(150)) for _ in range(200)]
+    points = [point_at(recall_curve.curve(), 0.3) for recall_curve in curves]
     assert np.mean([point["low"] <= 0.3 <= point["high"] for point in points]) > 0.9
-    assert sum(reach.beats_chance() for reach in reaches) <= 1
+    assert sum(recall_curve.beats_chance() for recall_curve in curves) <= 1

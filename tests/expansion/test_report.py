@@ -5,8 +5,9 @@ import pytest
 from tests import buyers, crowd, pipeline
 from tests.crowd import GROUPS, USERS, group
 from tests.made_up import ids, number
-from workers.core.reach import Reach, point_at
+from workers.core.reach import RecallCurve, point_at
 from workers.expansion.stages import EXPAND, EXTRACT_GROUP
+from workers.reading.limits import MIN_GROUP
 
 
 def members(built, result, which):
@@ -24,13 +25,13 @@ def test_the_estimate_brackets_what_the_list_really_finds(clean):
 
 def test_the_interval_covers_the_truth_95_times_in_100():
     rng = np.random.default_rng(0)
-    points = [point_at(Reach.at(rng.random(150) ** 2).curve(), 0.09) for _ in range(600)]
+    points = [point_at(RecallCurve.at(rng.random(150) ** 2).curve(), 0.09) for _ in range(600)]
     assert 0.92 < np.mean([point["low"] <= 0.3 <= point["high"] for point in points]) < 0.98
 
 
 def test_a_slight_lift_is_weak():
     found_at = np.linspace(0.001, 1, 400) ** 1.4
-    assert Reach.at(found_at).verdict() == "weak"
+    assert RecallCurve.at(found_at).verdict() == "weak"
 
 
 @pytest.mark.parametrize("size", [12, 40, 300])
@@ -53,7 +54,7 @@ def test_traits_are_the_planted_ones_with_their_true_lift(clean):
 def test_no_group_of_fewer_than_ten_is_described(built_crowd):
     report = crowd.expand(built_crowd, group(0, stop=24), size="9").report
     assert report["traits"]
-    assert all(trait["seed_share"] * 24 >= 10 and trait["audience_share"] is None for trait in report["traits"])
+    assert all(trait["seed_share"] * 24 >= MIN_GROUP and trait["audience_share"] is None for trait in report["traits"])
 
 
 def test_behaviour_contributes_most_and_activity_nothing(clean):

@@ -37,9 +37,8 @@ def afterwards(share):
 
 def dated_seed(built, members=MEMBERS, joined=JOINED):
     dates = [(buyers.END - timedelta(days=int(day))).date() for day in joined]
-    pl.DataFrame({"user_id": ids(members), "Customer since": dates}).write_csv(
-        file := built.version.parent / "dated.csv"
-    )
+    file = built.version.parent / "dated.csv"
+    pl.DataFrame({"user_id": ids(members), "Customer since": dates}).write_csv(file)
     return pipeline.match(built.version, file)
 
 
@@ -85,7 +84,7 @@ def test_a_profile_that_changed_on_joining_does_not_move_a_dated_list(tmp_path):
     assert has_app[expand(built, dated_seed(built)).ranked[:200]].mean() < 0.2
 
 
-def test_a_welcome_does_not_foretell_the_invoice_that_defines_a_seed(tmp_path):
+def test_a_welcome_does_not_predict_the_invoice_that_defines_a_seed(tmp_path):
     tables = SHOP.tables()
     welcomes = buyers.events(MEMBERS[:160], JOINED[:160] + 30, "i1", "welcome")
     tables["events"] = pl.concat([tables["events"], welcomes, buyers.events(MEMBERS, JOINED, "i2", "invoice")])
@@ -124,7 +123,8 @@ def test_a_dated_backtest_takes_profiles_only_from_a_version_of_that_time(
     tables = SHOP.tables()
     is_pro = np.random.default_rng(9).random(SHOP.users) < np.where(np.isin(np.arange(SHOP.users), MEMBERS), 0.8, 0.1)
     tables["users"] = tables["users"].with_columns(plan=np.where(is_pro, "pro", "free"))
-    serve(built := buyers.build(tmp_path, tables))
+    built = buyers.build(tmp_path, tables)
+    serve(built)
     universe.build.settings = pipeline.SMALL
     universe.build.save()
     seed = Seed.objects.create(universe=universe, team=people.owner.account.team, folder=stored(dated_seed(built)))

@@ -7,19 +7,22 @@ from tests.buyers import top
 from workers.core.reach import average_precision
 from workers.history.definition import Condition, Definition, Quantity
 from workers.history.history import History
-from workers.replay.examples import Moment
-from workers.replay.targets import Meeting, Spending
+from workers.replay.examples import ReplaySnapshot
+from workers.replay.targets import DefinitionTarget, SpendTarget
 from workers.seeds.stages import APPLY_RULE
 
 DAYS = pl.col("day").n_unique()
 
 
-def held(ranked, is_wanted):
+def recall_in_top_tenth(ranked, is_wanted):
     return is_wanted[ranked[: len(ranked) // 10]].sum() / is_wanted[ranked].sum()
 
 
 def quality(ranked, is_wanted, by=None):
-    return average_precision(is_wanted[ranked if by is None else ranked[np.argsort(-by[ranked], kind="stable")]])
+    """The average precision of the list, or of the same people sorted `by` something else."""
+    if by is not None:
+        ranked = ranked[np.argsort(-by[ranked], kind="stable")]
+    return average_precision(is_wanted[ranked])
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +45,7 @@ def test_the_forecast_comes_true_and_is_the_headline(regulars, best):
     report = best.report
     forecast = report["forecast"]
     assert (forecast["days"], forecast["made"], forecast["outcome"]) == (90, "2026-04-01", "spend most")
-    real = held(best.ranked, spend_most(regulars.shop, best.ranked))
+    real = recall_in_top_tenth(best.ranked, spend_most(regulars.shop, best.ranked))
     assert forecast["recall_at"]["10%"] == pytest.approx(real, abs=0.07)
     assert report["recall_at"] == forecast["recall_at"]
     assert f"would have held {forecast['recall_at']['10%']:.0%} of those who went on to" in report["explanation"]
@@ -57,7 +60,10 @@ def test_the_best_sort_is_what_sorting_then_would_have_held(regulars, best):
     others = np.setdiff1d(known, known[top(spent[known])])
     wanted = np.isin(np.arange(shop.users), others[top(later[others])])
     recency = -shop.total(pl.min("day"), until=90)
-    sorts = [held(others[np.argsort(-by[others])], wanted) for by in (spent, recency, shop.total(DAYS, until=90))]
+    sorts = [
+        recall_in_top_tenth(others[np.argsort(-by[others])], wanted)
+        for by in (spent, recency, shop.total(DAYS, until=90))
+    ]
     assert best.report["forecast"]["best_sort"]["recall_at"]["10%"] == pytest.approx(max(sorts), abs=0.03)
 
 
@@ -66,7 +72,9 @@ def test_loyal_customers_lead_to_those_about_to_be(regulars):
     result = buyers.expand(regulars, np.flatnonzero(shop.total(DAYS) >= 6))
     wanted = shop.total(DAYS, until=-90) >= 6
     assert quality(result.ranked, wanted) > 1.05 * quality(result.ranked, wanted, by=shop.total(DAYS))
-    assert result.report["forecast"]["recall_at"]["10%"] == pytest.approx(held(result.ranked, wanted), abs=0.08)
+    assert result.report["forecast"]["recall_at"]["10%"] == pytest.approx(
+        recall_in_top_tenth(result.ranked, wanted), abs=0.08
+    )
 
 
 def test_an_items_buyers_lead_to_its_next_buyers(regulars):
@@ -131,10 +139,11 @@ def test_restricted_and_sensitive_data_bind_a_replay(regulars, tmp_path):
     tables["items"] = tables["items"].with_columns(pl.col("category").replace("c0", "pharmacy"))
     tables["events"] = pl.concat([tables["events"], buyers.events(range(50), [3] * 50, "i1", "pregnancy_signup")])
     built = buyers.build(tmp_path, tables)
-    free, bound = (buyers.expand(built, top(spend), restricted=restricted) for restricted in (False, True))
-    assert bound.report["forecast"]
-    assert is_woman[free.ranked[:300]].mean() > 0.4 > is_woman[bound.ranked[:300]].mean()
-    assert "gender" not in str([bound.report["traits"], bound.report["reasons"]])
+    unrestricted = buyers.expand(built, top(spend), restricted=False)
+    restricted = buyers.expand(built, top(spend), restricted=True)
+    assert restricted.report["forecast"]
+    assert is_woman[unrestricted.ranked[:300]].mean() > 0.4 > is_woman[restricted.ranked[:300]].mean()
+    assert "gender" not in str([restricted.report["traits"], restricted.report["reasons"]])
     history = History.load(built.history)
     assert "pharmacy" not in history.catalogue["category"]
     assert history.kinds == ["purchase"]
@@ -144,9 +153,9 @@ def test_restricted_and_sensitive_data_bind_a_replay(regulars, tmp_path):
 @pytest.mark.parametrize(
     ("kind", "condition"),
     [
-        (Spending, Condition(Quantity("spend"), 500)),
-        (Meeting, Condition(Quantity("orders"), 4, days=200)),
-        (Meeting, Condition(Quantity("bought", ("i7",)), 1)),
+        (SpendTarget, Condition(Quantity("spend"), 500)),
+        (DefinitionTarget, Condition(Quantity("orders"), 4, days=200)),
+        (DefinitionTarget, Condition(Quantity("bought", ("i7",)), 1)),
     ],
 )
 def test_changing_everything_after_a_date_moves_none_of_its_features(regulars, tmp_path, kind, condition):
@@ -160,10 +169,10 @@ def test_changing_everything_after_a_date_moves_none_of_its_features(regulars, t
     found = []
     for folder in (regulars.history, pipeline.history(pipeline.load(tmp_path, **changed.tables()))):
         target = kind(History.load(folder), Definition((condition,)))
-        if kind is Spending:  # The share of everyone that the seed is belongs to the question, not to the data.
+        if kind is SpendTarget:  # The share of everyone that the seed is belongs to the question, not to the data.
             target.share = 0.1
-        moment = Moment(target, back)
-        found.append((moment.features(np.flatnonzero(moment.known)), moment.outcome))
+        snapshot = ReplaySnapshot(target, back)
+        found.append((snapshot.features(np.flatnonzero(snapshot.known)), snapshot.outcome))
     (before, outcome), (after, new_outcome) = found
     assert len(before) > 25
     assert all(np.array_equal(values, after[name]) for name, values in before.items())
@@ -175,5 +184,5 @@ def test_the_forecast_counts_joiners_who_had_no_history_yet(regulars, tmp_path):
     shop = buyers.Shop.draw()
     earlier = buyers.Shop(shop.lines.with_columns(pl.col("day") - 90), shop.left)
     result = buyers.expand(buyers.build(tmp_path, earlier.tables()), np.flatnonzero(earlier.total(since=30)))
-    real = held(result.ranked, earlier.next_spend(30) > 0)
+    real = recall_in_top_tenth(result.ranked, earlier.next_spend(30) > 0)
     assert result.report["forecast"]["recall_at"]["10%"] == pytest.approx(real, abs=0.06)

@@ -1,33 +1,54 @@
-"""Non-negative weights for a sum of scorers, fitted on held-out scores and pulled toward a prior."""
+"""Fit the weights of a blend: a non-negative sum of several models' held-out scores."""
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
 
-from workers.core.descent import descend, sigmoid, softplus
 from workers.core.matrices import Array
 
-# How many wanted people's evidence it takes to move a weight by about the whole of the prior.
-PULL = 40.0
+# The number of positives that it takes to move a weight by about the whole of the prior.
+PRIOR_STRENGTH = 40.0
+MIN_SCALE = 0.1
+MAX_ITERATIONS = 60
 
 
-def fit_weights(scores: Array, is_wanted: Array, training: Array, prior: Array, pull: float | None = None) -> Array:
-    """Weights that sum to one, by a logistic regression of the wanted against the others.
+def fit_blend(scores: Array, labels: Array, row_weights: Array, prior: Array, *, l2: float, fit_scale: bool) -> Array:
+    """A non-negative weight for each column of `scores`, by logistic regression with an L2 penalty around `prior`.
 
-    `training` weighs the rows, and sums to one on either side.
+    With `fit_scale`, the sum is multiplied by an unpenalised factor, for scores that are not log odds already.
     """
-    sign = np.where(is_wanted, 1.0, -1.0)
-    evidence = 1 / np.square(training[is_wanted]).sum()
-    stiffness = (PULL if pull is None else pull) / evidence
+    scores = scores.astype(float)
+    signs = np.where(labels > 0, 1.0, -1.0)
 
-    def loss(fitted: Array) -> tuple[float, Array]:
-        intercept = fitted[0]
-        scale = fitted[1]
-        weights = fitted[2:]
-        summed = scores @ weights
-        margins = sign * (intercept + scale * summed)
-        errors = -training * sign * sigmoid(-margins)
-        total = training @ softplus(-margins) + stiffness * np.square(weights - prior).sum() / 2
-        slopes = scale * (errors @ scores) + stiffness * (weights - prior)
-        return total, np.concatenate([[errors.sum(), errors @ summed], slopes])
+    def loss_and_gradient(parameters: Array) -> tuple[float, Array]:
+        intercept, scale = parameters[:2]
+        weights = parameters[2:]
+        blended = scores @ weights
+        margins = signs * (intercept + scale * blended)
+        loss = row_weights @ np.logaddexp(0, -margins) + l2 * np.square(weights - prior).sum() / 2
+        residuals = -row_weights * signs * expit(-margins)
+        weights_gradient = scale * (residuals @ scores) + l2 * (weights - prior)
+        return loss, np.concatenate([[residuals.sum(), residuals @ blended], weights_gradient])
 
-    weights = descend(loss, np.r_[0, 1, prior], 60, lowest=np.r_[-np.inf, 0.1, 0 * prior])[2:]
-    return weights / weights.sum() if weights.any() else prior
+    intercept_bounds = (None, None)
+    scale_bounds = (MIN_SCALE, None) if fit_scale else (1, 1)
+    bounds = [intercept_bounds, scale_bounds, *[(0, None)] * len(prior)]
+    start = np.concatenate([[0, 1], prior])
+    options = {"maxiter": MAX_ITERATIONS}
+    fitted = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return fitted.x[2:]
+
+
+def ranking_weights(
+    scores: Array, is_positive: Array, row_weights: Array, prior: Array, prior_strength: float = PRIOR_STRENGTH
+) -> Array:
+    """Blend weights that sum to one, for scores of which only the order matters.
+
+    `row_weights` must sum to one over the positives, and to one over the negatives.
+    """
+    effective_positives = 1 / np.square(row_weights[is_positive]).sum()
+    l2 = prior_strength / effective_positives
+    weights = fit_blend(scores, is_positive, row_weights, prior, l2=l2, fit_scale=True)
+    if not weights.any():
+        return prior
+    return weights / weights.sum()

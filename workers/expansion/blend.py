@@ -8,32 +8,34 @@ import numpy as np
 from workers.core.errors import BadInput
 from workers.core.matrices import Array, spaced
 from workers.core.parallel import in_threads
-from workers.core.stacking import fit_weights
-from workers.expansion.examples import FOLDS, Examples
-from workers.expansion.scorers import SCORERS, Linear, Model, centroid
+from workers.core.stacking import ranking_weights
+from workers.expansion.examples import FOLDS, SeedExamples
+from workers.expansion.scorers import SCORERS, FoldModels, LinearScorer, centroid
 from workers.fusion.computed import in_chunks
 from workers.fusion.space import Space
 
-# The dear scorers read this share of a large universe, and all of a small one.
-FRONT_SHARE = 0.08
-MIN_FRONT = 60_000
+# The slow scorers score this share of a large universe, and all of a small one.
+SHORTLIST_SHARE = 0.08
+MIN_SHORTLIST = 60_000
+# The users on whom the slow scorers' sum is regressed on the fast scorers.
+REGRESSION_SAMPLE = 4000
 
 
 @dataclass(frozen=True)
-class Checked:
-    """A model with its held-out scores, in standard deviations of ordinary users."""
+class ValidatedScorer:
+    """A fitted scorer with its held-out scores, in standard deviations of ordinary users."""
 
-    model: Model
+    model: FoldModels
     held_out: Array
     centre: float
     spread: float
 
-    def standard(self, scores: Array) -> Array:
+    def standardise(self, scores: Array) -> Array:
         return (scores - np.float32(self.centre)) / np.float32(self.spread)
 
 
 @dataclass(frozen=True)
-class Ranking:
+class UserScores:
     """Every user's score, and the examples' scores as they were when held out."""
 
     scores: Array
@@ -41,8 +43,8 @@ class Ranking:
     weights: dict[str, float]
 
 
-def check(model: Model | None, examples: Examples) -> Checked | None:
-    """None for a model that tells nobody apart."""
+def validate(model: FoldModels | None, examples: SeedExamples) -> ValidatedScorer | None:
+    """Score each example by the fold that held it out. Returns None for a model that scores everyone alike."""
     if model is None:
         return None
     scores = examples.held_out(model.by_fold(examples.rows)).astype(float)
@@ -50,64 +52,101 @@ def check(model: Model | None, examples: Examples) -> Checked | None:
     scores -= centres[examples.fold]
     # Ordinary users may all score alike where the seed has something that they lack.
     spread = max(scores[examples.is_background].std(), scores.std() / 4)
-    return Checked(model, scores / spread, centres.mean(), spread) if spread > 1e-7 else None
+    if spread > 1e-7:
+        return ValidatedScorer(model, scores / spread, centres.mean(), spread)
+    return None
 
 
-def check_parts(space: Space, examples: Examples) -> dict[tuple[str, str], Checked]:
-    return {name: c for name, part in space.parts.items() if (c := check(centroid(part, examples), examples))}
+def validate_parts(space: Space, examples: SeedExamples) -> dict[tuple[str, str], ValidatedScorer]:
+    """A centroid scorer for each part of the vectors, by block and name."""
+    validated = {name: validate(centroid(part, examples), examples) for name, part in space.parts.items()}
+    return {name: scorer for name, scorer in validated.items() if scorer}
 
 
-def check_scorers(space: Space, examples: Examples) -> dict[str, Checked]:
-    checked = in_threads(lambda scorer: check(scorer.fit(space, examples), examples), SCORERS.values())
-    return {name: scorer for name, scorer in zip(SCORERS, checked, strict=True) if scorer}
+def validate_scorers(space: Space, examples: SeedExamples) -> dict[str, ValidatedScorer]:
+    validated = in_threads(lambda spec: validate(spec.fit(space, examples), examples), SCORERS.values())
+    return {name: scorer for name, scorer in zip(SCORERS, validated, strict=True) if scorer}
 
 
 def combine(
-    scorers: dict[str, Checked], parts: dict[tuple[str, str], Checked], examples: Examples, eligible: Array
-) -> Ranking:
-    """Each part's own cosine joins the scorers, with a prior of zero."""
-    members = {**scorers, **{" ".join(name): checked for name, checked in parts.items()}}
+    scorers: dict[str, ValidatedScorer],
+    parts: dict[tuple[str, str], ValidatedScorer],
+    examples: SeedExamples,
+    eligible: Array,
+) -> UserScores:
+    """Fit the blend's weights, and score everyone. The parts join the scorers with a prior weight of zero."""
+    members = scorers | {" ".join(name): scorer for name, scorer in parts.items()}
     if not members:
         raise BadInput("Once its give-aways are set aside, nothing is left to compare this seed by. Load more data.")
     held_out = np.column_stack([member.held_out for member in members.values()])
     prior = np.array([SCORERS[name].prior if name in scorers else 0 for name in members])
-    prior = prior / prior.sum() if prior.any() else np.full(len(prior), 1 / len(prior))
-    # The weights are cross-validated too, or the estimate would flatter them.
-    by_fold = np.column_stack([fit_weights(held_out, examples.is_seed, fold, prior) for fold in examples.training.T])
-    weights = by_fold.mean(axis=1)
-    main = [number for number, scorer in enumerate(scorers.values()) if isinstance(scorer.model, Linear)]
-    scores = score_everyone(list(members.values()), weights.astype(np.float32), eligible, main)
-    return Ranking(scores, examples.held_out(held_out @ by_fold), dict(zip(members, weights.tolist(), strict=True)))
+    if not prior.any():
+        prior = np.ones(len(prior))
+    prior = prior / prior.sum()
+    # The weights are cross-validated too, or the report's estimate would be optimistic.
+    weights_by_fold = np.column_stack(
+        [ranking_weights(held_out, examples.is_seed, row_weights, prior) for row_weights in examples.training.T]
+    )
+    weights = weights_by_fold.mean(axis=1)
+    linear = [index for index, scorer in enumerate(scorers.values()) if isinstance(scorer.model, LinearScorer)]
+    return UserScores(
+        scores=score_everyone(list(members.values()), weights.astype(np.float32), eligible, essential=linear),
+        held_out=examples.held_out(held_out @ weights_by_fold),
+        weights=dict(zip(members, weights.tolist(), strict=True)),
+    )
 
 
-def score_everyone(members: list[Checked], weights: Array, eligible: Array, main: Collection[int]) -> Array:
-    """The cheap scorers read everyone, and foretell the dear ones, which then read only the front of the list.
+def score_everyone(
+    members: list[ValidatedScorer], weights: Array, eligible: Array, essential: Collection[int]
+) -> Array:
+    """Run the fast scorers on everyone, and the slow ones only on the top of that ranking.
 
-    The `main` ones read everyone whatever it costs, as it does once give-aways have made their features dear.
+    Below the top, the slow scorers' sum is predicted from the fast ones. The members whose index is in `essential`
+    score everyone even if they are slow, as they are when give-aways force their features to be recomputed.
     """
-
-    def of_rows(chosen: list[int], rows: Array) -> Array:
-        found = [members[n].standard(members[n].model.by_fold(rows).mean(axis=1)) for n in chosen]
-        return np.array(found, np.float32).reshape(len(chosen), len(rows)).T
-
-    def dear_sum(rows: Array) -> Array:
-        return of_rows(dear, rows) @ weights[dear]
-
     everyone = np.arange(len(eligible))
-    ready = [member.model.everyone() for member in members]
-    cheap = {n: members[n].standard(scores) for n, scores in enumerate(ready) if scores is not None}
-    front = max(MIN_FRONT, int(FRONT_SHARE * eligible.sum()))
     candidates = np.flatnonzero(eligible)
-    if len(eligible) > front and (costly := [n for n in main if n not in cheap]):
-        cheap |= zip(costly, in_chunks(lambda rows: of_rows(costly, rows), everyone).T, strict=True)
-    dear = [n for n, weight in enumerate(weights) if weight and n not in cheap]
-    clues = np.vstack([*cheap.values(), np.ones(len(eligible), np.float32)])
-    known = weights[list(cheap)] @ clues[:-1]
-    if len(eligible) <= front or not cheap:
-        return known + in_chunks(dear_sum, everyone)
-    sample = spaced(candidates, 4000)
-    scores = known + np.linalg.lstsq(clues[:, sample].T, dear_sum(sample), rcond=1e-5)[0] @ clues
-    rest = max(0, len(candidates) - front)
-    rows = candidates[scores[candidates] >= np.partition(scores[candidates], rest)[rest]]
-    scores[rows] = known[rows] + in_chunks(dear_sum, rows)
+    shortlist_size = max(MIN_SHORTLIST, int(SHORTLIST_SHARE * len(candidates)))
+    is_large = len(everyone) > shortlist_size
+    fast = _full_scores(members, everyone, essential if is_large else [])
+    slow = [index for index, weight in enumerate(weights) if weight and index not in fast]
+
+    def slow_sum(rows: Array) -> Array:
+        return _score_rows([members[index] for index in slow], rows) @ weights[slow]
+
+    intercept = np.ones(len(everyone), np.float32)
+    predictors = np.vstack([*fast.values(), intercept])  # (fast scorers + 1, users)
+    fast_sum = weights[list(fast)] @ predictors[:-1]
+    if not is_large or not fast:
+        return fast_sum + in_chunks(slow_sum, everyone)
+
+    sample = spaced(candidates, REGRESSION_SAMPLE)
+    coefficients = np.linalg.lstsq(predictors[:, sample].T, slow_sum(sample), rcond=1e-5)[0]
+    scores = fast_sum + coefficients @ predictors
+
+    below_shortlist = max(0, len(candidates) - shortlist_size)
+    threshold = np.partition(scores[candidates], below_shortlist)[below_shortlist]
+    shortlist = candidates[scores[candidates] >= threshold]
+    scores[shortlist] = fast_sum[shortlist] + in_chunks(slow_sum, shortlist)
     return scores
+
+
+def _full_scores(members: list[ValidatedScorer], everyone: Array, essential: Collection[int]) -> dict[int, Array]:
+    """Everyone's standardised scores from each member that is fast or essential, by the member's index."""
+    found = {}
+    for index, member in enumerate(members):
+        scores = member.model.everyone()
+        if scores is not None:
+            found[index] = member.standardise(scores)
+    missing = [index for index in essential if index not in found]
+    if missing:
+        slow_members = [members[index] for index in missing]
+        columns = in_chunks(lambda rows: _score_rows(slow_members, rows), everyone)
+        found.update(zip(missing, columns.T, strict=True))
+    return found
+
+
+def _score_rows(members: list[ValidatedScorer], rows: Array) -> Array:
+    """(rows, members) standardised scores."""
+    scores = [member.standardise(member.model.by_fold(rows).mean(axis=1)) for member in members]
+    return np.array(scores, np.float32).reshape(len(members), len(rows)).T

@@ -14,7 +14,7 @@ from workers.expansion.filters import left_out
 from workers.expansion.listing import Listing
 from workers.expansion.rank import Expansion
 from workers.expansion.report.report import describe_seed, make_report
-from workers.expansion.request import among, make_request, read_people, read_reads
+from workers.expansion.request import ExpansionRequest, among, make_request, read_defining_inputs, read_people
 from workers.expansion.stages import EXPAND, ExpandInput, ExpandResult
 from workers.exports.members import write_left_out, write_ranking
 from workers.exports.size import Size
@@ -28,35 +28,24 @@ from workers.replay.prepared import Prepared
 def expand(out: Path, given: ExpandInput) -> ExpandResult:
     """Write the whole ranking, so that an export of any size needs no more scoring."""
     space = Space.open(given.build)
-    people = read_people(given.seed).drop([] if given.weigh else ["value"], strict=False)
-    excluded, filtered = left_out(given.listed)
-    excluded = pl.concat([excluded, read_people(given.seed, "rest")])
-    opposites = pl.concat([read_people(given.unlike).select("key"), read_people(given.seed, "unlike")])
-    request = make_request(space.keys, people, excluded, opposites)
-    unlisted = pl.concat([excluded, opposites.join(people, on="key", how="anti")])
-    write_left_out(out, unlisted, None if given.list_seed else people)
-    eligible = ~request.excluded & ~request.unlike if given.list_seed else request.eligible
-    request = replace(
-        request,
-        eligible=eligible & ~among(space.keys, filtered),
-        reads=read_reads(given.seed),
-        definition=Definition.stated_by(given.seed),
-        restricted=given.restricted,
-    )
-    # These threads fill the cores already. BLAS's own would make each of them queue for the other's turn.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as aside:
-        expansion = Expansion.prepare(
-            space, request, None if given.method == "cosine" else Prepared.load(given.history)
-        )
-        described = aside.submit(describe_seed, out, expansion, given.policy)
+    people = read_people(given.seed)
+    if not given.weigh:
+        people = people.drop("value", strict=False)
+    request = _prepare_request(out, given, space, people)
+    # Our own threads fill the cores already, and BLAS's threads would only compete with them.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as background:
+        history = None if given.method == "cosine" else Prepared.load(given.history)
+        expansion = Expansion.prepare(space, request, history)
+        describing = background.submit(describe_seed, out, expansion, given.policy)
         ranking = expansion.rank(given.method)
         listing = Listing.of(expansion, ranking.scores, Size.parse(given.listed.size))
         keys = space.keys[listing.rows]
-        written = aside.submit(write_ranking, out, keys, listing.scores)
-        worth = aside.submit(copy_worth, out, given.history, keys)
+        writing = background.submit(write_ranking, out, keys, listing.scores)
+        worth = background.submit(copy_worth, out, given.history, keys)
         progress.report(0.8)
-        report = make_report(expansion, ranking, listing, *described.result(), given.policy)
-        written.result()
+        traits, seed_sections = describing.result()
+        report = make_report(expansion, ranking, listing, traits, seed_sections, given.policy)
+        writing.result()
     (out / "report.json").write_text(json.dumps(report, allow_nan=False))
     goes_by_likeness = not expansion.replayed or expansion.replayed.needs_blend
     return {
@@ -68,3 +57,24 @@ def expand(out: Path, given: ExpandInput) -> ExpandResult:
         "verdict": report["verdict"],
         "worth": worth.result(),
     }
+
+
+def _prepare_request(out: Path, given: ExpandInput, space: Space, people: pl.DataFrame) -> ExpansionRequest:
+    """Work out each user's role, and write down in `out` whom exports must leave out."""
+    excluded, filtered = left_out(given.listed)
+    excluded = pl.concat([excluded, read_people(given.seed, "rest")])
+    unlike = pl.concat([read_people(given.unlike).select("key"), read_people(given.seed, "unlike")])
+    unlisted = pl.concat([excluded, unlike.join(people, on="key", how="anti")])
+    write_left_out(out, unlisted, None if given.list_seed else people)
+
+    request = make_request(space.keys, people, excluded, unlike)
+    eligible = request.eligible
+    if given.list_seed:
+        eligible = ~request.excluded & ~request.unlike
+    return replace(
+        request,
+        eligible=eligible & ~among(space.keys, filtered),
+        reads=read_defining_inputs(given.seed),
+        definition=Definition.stated_by(given.seed),
+        restricted=given.restricted,
+    )

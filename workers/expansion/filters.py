@@ -25,14 +25,15 @@ def left_out(listed: WhoIsListed) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def filtered_out(filters: Filters) -> pl.DataFrame:
-    """The keys of those who fail a filter, or of whom it is not known."""
+    """The keys of the users who fail a filter, or lack the data that it needs."""
     everyone = pl.read_parquet(filters.version / MEMBERS).select("key")
     passing = []
     if filters.countries:
         passing.append(_in_countries(filters.version, filters.countries))
     if filters.active_days:
         passing.append(_active(filters.version, filters.active_days))
-    return pl.concat([everyone.clear(), *(everyone.join(keys, on="key", how="anti") for keys in passing)])
+    failing = [everyone.join(keys, on="key", how="anti") for keys in passing]
+    return pl.concat([everyone.clear(), *failing])
 
 
 def country_column(version: Path) -> str | None:
@@ -45,23 +46,23 @@ def has_timed_events(version: Path) -> bool:
 
 
 def _in_countries(version: Path, countries: Sequence[str]) -> pl.DataFrame:
-    if not (column := country_column(version)):
+    column = country_column(version)
+    if not column:
         raise BadInput(NO_COUNTRIES)
     users = earlier_rows(version, "users")
     people = users.select(key="user_id", country=pl.col(column).cast(pl.String)).collect()
     known = people["country"].drop_nulls().unique()
     spellings = []
     for wanted in countries:
-        same = [name for name in known if _as_one(name) == _as_one(wanted)]
+        same = [name for name in known if _normalised(name) == _normalised(wanted)]
         if not same:
-            raise BadInput(
-                f"No user's country is “{wanted}”. There are, for example: {', '.join(known.sort().head(5))}."
-            )
+            examples = ", ".join(known.sort().head(5))
+            raise BadInput(f"No user's country is “{wanted}”. There are, for example: {examples}.")
         spellings += same
     return people.filter(pl.col("country").is_in(spellings))
 
 
-def _as_one(country: str) -> str:
+def _normalised(country: str) -> str:
     return country_code(country) or country.lower()
 
 

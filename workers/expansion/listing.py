@@ -24,12 +24,20 @@ class Listing:
     def of(cls, expansion: Expansion, scores: Array, size: Size) -> "Listing":
         request = expansion.request
         # Members are eligible only in an item's audience, where they are the best prospects of all.
-        if (members := request.seed & request.eligible).any():
-            scores = scores + members * (scores.max() - scores[members].min() + 0.01)
+        members = request.seed & request.eligible
+        if members.any():
+            boost_to_top = scores.max() - scores[members].min() + 0.01
+            scores = scores + members * boost_to_top
         rows, scores = expansion.in_order(scores, request.others | request.eligible)
         kept = request.eligible[rows]
         count = int(kept.sum())
-        return cls(rows[kept], scores[kept], size.start_of(count), size.of(count), kept[request.others[rows]])
+        return cls(
+            rows=rows[kept],
+            scores=scores[kept],
+            start=size.start_of(count),
+            stop=size.of(count),
+            is_eligible=kept[request.others[rows]],
+        )
 
     @property
     def audience(self) -> Array:

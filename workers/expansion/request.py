@@ -1,6 +1,6 @@
-"""Who is who in one expansion."""
+"""The role of each user in one expansion: seed member, unlike, excluded or eligible."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -14,11 +14,12 @@ NOBODY = pl.DataFrame(schema={"key": pl.UInt32})
 
 
 @dataclass(frozen=True)
-class Request:
-    """Each array has a row per user; `worth` weighs the seed's members."""
+class ExpansionRequest:
+    """What to expand. Each array has a row per user of the build."""
 
     seed: Array
-    worth: Array
+    # How much each seed member counts, and 1 for everyone else.
+    member_weight: Array
     unlike: Array
     # Those whom the marketer named, to be left out.
     excluded: Array
@@ -28,7 +29,7 @@ class Request:
     reads: pl.DataFrame | None = None
     # For housing, employment or credit, which may not go by age, gender or postcode.
     restricted: bool = False
-    # What a rule says of whom it picked.
+    # The conditions of the rule that picked the seed, if a rule did.
     definition: Definition | None = None
     # The day on which each member joined, where the seed's file says. NaT for anyone else.
     joined: Array | None = None
@@ -40,41 +41,55 @@ class Request:
 
 
 def read_people(folder: Path | None, name: str = "people") -> pl.DataFrame:
-    path = folder and folder / f"{name}.parquet"
-    return pl.read_parquet(path) if path and path.exists() else NOBODY
+    """A list of people in a stage's folder. It is empty if there is no such folder or list."""
+    if folder is None:
+        return NOBODY
+    path = folder / f"{name}.parquet"
+    return pl.read_parquet(path) if path.exists() else NOBODY
 
 
-def read_reads(seed: Path) -> pl.DataFrame | None:
-    return pl.read_parquet(path) if (path := seed / "reads.parquet").exists() else None
+def read_defining_inputs(seed: Path) -> pl.DataFrame | None:
+    """The inputs that were read to pick this seed, if they are known."""
+    path = seed / "reads.parquet"
+    return pl.read_parquet(path) if path.exists() else None
 
 
 def among(keys: Array, *groups: pl.DataFrame) -> Array:
     """For each key, whether it is in any of these groups of people."""
-    return np.isin(keys, pl.concat([people["key"] for people in (NOBODY, *groups)]).to_numpy())
+    listed = pl.concat([people["key"] for people in (NOBODY, *groups)])
+    return np.isin(keys, listed.to_numpy())
 
 
 def make_request(
     keys: Array, seed: pl.DataFrame, exclude: pl.DataFrame = NOBODY, unlike: pl.DataFrame = NOBODY
-) -> Request:
-    """`seed` may have each member's `value` and `date`."""
+) -> ExpansionRequest:
+    """A request over the users with these `keys`. `seed` may have each member's `value` and `date`."""
     in_seed = among(keys, seed)
     is_unlike = among(keys, unlike) & ~in_seed
     excluded = among(keys, exclude)
-    request = Request(in_seed, np.ones(len(keys)), is_unlike, excluded, ~in_seed & ~excluded & ~is_unlike)
     members = pl.DataFrame({"key": keys[in_seed]}).join(seed, on="key", maintain_order="left")
+    member_weight = np.ones(len(keys))
     if "value" in seed.columns:
-        request.worth[in_seed] = _worth(members["value"])
+        member_weight[in_seed] = _weights_by_value(members["value"])
+    joined = None
     if "date" in seed.columns:
         joined = np.full(len(keys), "NaT", "datetime64[D]")
         joined[in_seed] = members["date"].dt.date().to_numpy()
-        request = replace(request, joined=joined)
-    return request
+    return ExpansionRequest(
+        seed=in_seed,
+        member_weight=member_weight,
+        unlike=is_unlike,
+        excluded=excluded,
+        eligible=~in_seed & ~excluded & ~is_unlike,
+        joined=joined,
+    )
 
 
-def _worth(values: pl.Series) -> Array:
-    """In proportion to value, within bounds: one whale must not become the whole seed."""
+def _weights_by_value(values: pl.Series) -> Array:
+    """Weights in proportion to value, clipped so that one very large spender cannot outweigh the rest."""
     positive = values.filter(values > 0).to_numpy()
     if not len(positive):
         return np.ones(len(values))
     ceiling = np.quantile(positive, 0.95, method="lower")
-    return values.fill_null(float(np.median(positive))).to_numpy().clip(ceiling / 100, ceiling)
+    filled = values.fill_null(float(np.median(positive))).to_numpy()
+    return filled.clip(ceiling / 100, ceiling)

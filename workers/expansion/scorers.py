@@ -7,28 +7,37 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
+from scipy.optimize import minimize
+from scipy.special import expit
 
-from workers.core.descent import descend, sigmoid, softplus
 from workers.core.matrices import Array, Sparse, holders, tally
-from workers.expansion.examples import FOLDS, Examples
+from workers.expansion.examples import FOLDS, SeedExamples
 from workers.fusion.computed import Computed, for_everyone
 from workers.fusion.space import COLUMNAR, Space
 
 Features = Array | Sparse | Computed
 # The links that one round of PageRank may follow.
 PUSH_BUDGET = 1_000_000
+# The rounds of PageRank on a graph whose links all fit in that budget, and on a larger one.
+SMALL_GRAPH_ROUNDS = 12
+LARGE_GRAPH_ROUNDS = 3
+DAMPING = 0.85
+INVERSE_L2 = 100
+LBFGS_OPTIONS = {"maxiter": 25, "maxcor": 8, "ftol": 1e-8, "gtol": 0}
 
 
-class Model(Protocol):
+class FoldModels(Protocol):
+    """A fitted scorer: one model for each cross-validation fold."""
+
     def by_fold(self, rows: Array) -> Array:
         """(rows, folds) scores."""
 
     def everyone(self) -> Array | None:
-        """Each user's mean score over the folds' models, or None where that is too dear."""
+        """Each user's mean score over the folds' models, or None where that would be slow."""
 
 
 @dataclass(frozen=True)
-class Linear:
+class LinearScorer:
     features: Features
     coefficients: Array  # (features, folds)
 
@@ -42,7 +51,7 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class Scored:
+class PrecomputedScores:
     scores: Array  # (users, folds)
 
     def by_fold(self, rows: Array) -> Array:
@@ -52,40 +61,49 @@ class Scored:
         return self.scores @ np.full(FOLDS, 1 / FOLDS, np.float32)
 
 
-def centroid(features: Features, examples: Examples) -> Linear:
-    """Toward the seed's mean, and away from the others'."""
-    pull = np.where(examples.is_seed, 1, -1).astype(np.float32)
-    return Linear(features, features[examples.rows].T @ (examples.training * pull[:, None]))
+def centroid(features: Features, examples: SeedExamples) -> LinearScorer:
+    """Score along the seed's mean minus the others' mean."""
+    signed_weights = examples.training * examples.signs[:, None]
+    return LinearScorer(features, features[examples.rows].T @ signed_weights)
 
 
-def logistic(features: Features, examples: Examples, inverse_l2: float, usable: Array | bool = True) -> Linear:
-    """L2 logistic regression of the seed against the others, all folds in one optimisation."""
-    known = features[examples.rows]
-    width = known.shape[1]
-    used = np.flatnonzero(usable & (holders(known) > 1)) if sp.issparse(known) else np.arange(width)
-    known = known[:, used]
-    sign = np.where(examples.is_seed, 1, -1).astype(np.float32)[:, None]
-    weights = examples.training / 2
+def logistic(features: Features, examples: SeedExamples, usable: Array | bool = True) -> LinearScorer:
+    """L2 logistic regression of the seed against the others, all folds in one optimisation.
 
-    def loss(flat: Array) -> tuple[float, Array]:
-        fitted = flat.reshape(-1, FOLDS)
-        intercepts = fitted[0]
-        slopes = fitted[1:]
-        margins = sign * (known @ slopes + intercepts)
-        errors = -weights * sign * sigmoid(-margins)
-        total = (weights * softplus(-margins)).sum() + np.square(slopes).sum() / (2 * inverse_l2)
-        return float(total), np.vstack([errors.sum(axis=0), known.T @ errors + slopes / inverse_l2]).ravel()
+    Of sparse features, it takes the `usable` columns that at least two examples have.
+    """
+    design = features[examples.rows]
+    width = design.shape[1]
+    used = np.flatnonzero(usable & (holders(design) > 1)) if sp.issparse(design) else np.arange(width)
+    design = design[:, used]
+    signs = examples.signs[:, None]
+    row_weights = examples.training / 2
 
-    found = descend(loss, np.zeros((len(used) + 1) * FOLDS, np.float32), 25)
+    def loss_and_gradient(flat: Array) -> tuple[float, Array]:
+        # In single precision, like the features, which would otherwise be converted on every call.
+        parameters = flat.astype(np.float32).reshape(-1, FOLDS)
+        intercepts = parameters[0]
+        slopes = parameters[1:]
+        margins = signs * (design @ slopes + intercepts)
+        log_loss = (row_weights * np.logaddexp(0, -margins)).sum()
+        penalty = np.square(slopes).sum() / (2 * INVERSE_L2)
+        residuals = -row_weights * signs * expit(-margins)
+        gradient = np.vstack([residuals.sum(axis=0), design.T @ residuals + slopes / INVERSE_L2])
+        return float(log_loss + penalty), gradient.ravel().astype(float)
+
+    start = np.zeros((1 + len(used)) * FOLDS)
+    fitted = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=LBFGS_OPTIONS)
     coefficients = np.zeros((width, FOLDS), np.float32)
-    coefficients[used] = found.reshape(-1, FOLDS)[1:]
-    return Linear(features, coefficients)
+    coefficients[used] = fitted.x.reshape(-1, FOLDS)[1:]
+    return LinearScorer(features, coefficients)
 
 
-class Trees:
-    """XGBoost, on the columns of profiles and activity and the strongest directions of everything."""
+class TreeScorer:
+    """XGBoost, on the columns of profiles and activity and the leading whitened components."""
 
-    COLUMNS = 48
+    MAX_COLUMNS = 48
+    WHITENED_COMPONENTS = 32
+    ROUNDS = 40
     PARAMETERS = {
         "objective": "binary:logistic",
         "max_depth": 3,
@@ -97,108 +115,126 @@ class Trees:
         "nthread": 1,
     }
 
-    def __init__(self, space: Space, examples: Examples) -> None:
+    def __init__(self, space: Space, examples: SeedExamples) -> None:
         import xgboost
 
-        self.columns = [part for (block, _), part in space.parts.items() if block in COLUMNAR]
+        self.columnar_parts = [part for (block, _), part in space.parts.items() if block in COLUMNAR]
         self.whitened = space.whitened
-        known = self._features(examples.rows)
-        seeds = examples.is_seed.sum()
-        # A seed member counts as one row, and so does each of the others.
-        sizes = np.where(examples.is_seed, seeds, len(known) - seeds)
+        features = self._features(examples.rows)
+        seed_count = examples.is_seed.sum()
+        # Either side's weights sum to one. Times the side's size, an average example weighs one.
+        side_sizes = np.where(examples.is_seed, seed_count, len(features) - seed_count)
+        deviations = features.std(axis=0) + 1e-9
         self.boosters = []
-        self.chosen = []
+        self.columns_by_fold = []
         for weights in examples.training.T:
-            # Trees cost by the column, so each fold keeps those in which its own part of the seed differs most.
-            gaps = np.abs(np.where(examples.is_seed, weights, -weights) @ known) / (known.std(axis=0) + 1e-9)
-            self.chosen.append(np.sort(np.argsort(-gaps, kind="stable")[: self.COLUMNS]))
-            data = xgboost.DMatrix(known[:, self.chosen[-1]], examples.is_seed, weight=weights * sizes, nthread=1)
-            self.boosters.append(xgboost.train(self.PARAMETERS, data, 40))
+            # Training time grows with the columns, so each fold keeps those in which its seed differs most.
+            effect_sizes = np.abs((examples.signs * weights) @ features) / deviations
+            columns = np.sort(np.argsort(-effect_sizes, kind="stable")[: self.MAX_COLUMNS])
+            data = xgboost.DMatrix(features[:, columns], examples.is_seed, weight=weights * side_sizes, nthread=1)
+            self.boosters.append(xgboost.train(self.PARAMETERS, data, self.ROUNDS))
+            self.columns_by_fold.append(columns)
 
     def _features(self, rows: Array) -> Array:
-        return np.hstack([*(part[rows] for part in self.columns), self.whitened[rows][:, :32]])
+        columnar = [part[rows] for part in self.columnar_parts]
+        components = self.whitened[rows][:, : self.WHITENED_COMPONENTS]
+        return np.hstack([*columnar, components])
 
     def by_fold(self, rows: Array) -> Array:
         features = self._features(rows)
-        return np.column_stack(
-            [
-                booster.inplace_predict(features.take(chosen, axis=1), predict_type="margin")
-                for booster, chosen in zip(self.boosters, self.chosen, strict=True)
-            ]
-        )
+        margins = [
+            booster.inplace_predict(features.take(columns, axis=1), predict_type="margin")
+            for booster, columns in zip(self.boosters, self.columns_by_fold, strict=True)
+        ]
+        return np.column_stack(margins)
 
     def everyone(self) -> None:
         return None
 
 
-def personalised_pagerank(graph: Sparse, degree: Array, restart: Array, rounds: int, damping: float = 0.85) -> Array:
-    """(users, columns of `restart`): where a walker is, who keeps starting again from there.
+def personalised_pagerank(graph: Sparse, degree: Array, restart: Array) -> Array:
+    """Approximate PageRank (users, walks) for each column of `restart`, a distribution to restart from.
 
-    By local pushes (Andersen, Chung and Lang 2006): in each round, only those with the most per link pass it on.
+    By local pushes (Andersen, Chung and Lang 2006). Where a round would follow too many links, only the users with
+    the most residual per link push. Unlike in the paper, the last residual is counted where it lies.
     """
-    settled = np.zeros_like(restart)
-    moving = restart.copy()
-    links = np.diff(graph.indptr)
+    rounds = SMALL_GRAPH_ROUNDS if graph.nnz <= PUSH_BUDGET else LARGE_GRAPH_ROUNDS
+    estimate = np.zeros_like(restart)
+    residual = restart.copy()
+    link_counts = np.diff(graph.indptr)
     for _ in range(rounds):
-        held = moving @ np.ones(moving.shape[1], moving.dtype)
-        rows = np.flatnonzero(held)
-        if links[rows].sum() > PUSH_BUDGET:
-            rows = rows[np.argsort(-held[rows] / degree[rows], kind="stable")]
-            rows = np.sort(rows[: 1 + np.searchsorted(np.cumsum(links[rows]), PUSH_BUDGET)])
-        pushed = moving[rows]
-        settled[rows] += pushed
-        moving[rows] = 0
-        moving += graph[rows].T @ (damping * pushed / degree[rows, None])
-    return (1 - damping) * (settled + moving)
+        total_residual = residual @ np.ones(residual.shape[1], residual.dtype)
+        rows = np.flatnonzero(total_residual)
+        if link_counts[rows].sum() > PUSH_BUDGET:
+            by_priority = rows[np.argsort(-total_residual[rows] / degree[rows], kind="stable")]
+            affordable = 1 + np.searchsorted(np.cumsum(link_counts[by_priority]), PUSH_BUDGET)
+            rows = np.sort(by_priority[:affordable])
+        pushed = residual[rows]
+        estimate[rows] += pushed
+        residual[rows] = 0
+        residual += graph[rows].T @ (DAMPING * pushed / degree[rows, None])
+    return (1 - DAMPING) * (estimate + residual)
 
 
-def pagerank(space: Space, examples: Examples) -> Scored | None:
+def pagerank(space: Space, examples: SeedExamples) -> PrecomputedScores | None:
     if space.graph is None or not space.graph.nnz:
         return None
-    seeds = examples.rows[examples.is_seed]
-    degree = space.degree
-    restart = tally(seeds, np.arange(len(seeds)), 1, (space.users, len(seeds))) @ examples.training[examples.is_seed]
-    mass = personalised_pagerank(space.graph, degree, restart, rounds=12 if space.graph.nnz <= PUSH_BUDGET else 3)
-    # Over what any walker would bring, or hubs would win whatever the seed.
-    return Scored(np.log(0.1 + mass * (degree.sum() / degree)[:, None]))
+    members = examples.rows[examples.is_seed]
+    one_hot = tally(members, np.arange(len(members)), 1, (space.users, len(members)))
+    restart = one_hot @ examples.training[examples.is_seed]
+    mass = personalised_pagerank(space.graph, space.degree, restart)
+    # Relative to a walk that never restarts, or hubs would win whatever the seed.
+    lift = mass * (space.degree.sum() / space.degree)[:, None]
+    return PrecomputedScores(np.log(0.1 + lift))
 
 
-def breadth(space: Space, examples: Examples) -> Linear:
-    """Busy users, or quiet ones if the seed is quiet."""
-    busy = np.log1p(space.breadth)[:, None]
-    return Linear(busy, np.sign(centroid(busy, examples).coefficients))
+def breadth(space: Space, examples: SeedExamples) -> LinearScorer:
+    """Prefer busy users, or quiet ones if the seed is quiet."""
+    activity = np.log1p(space.breadth)[:, None]
+    direction = np.sign(centroid(activity, examples).coefficients)
+    return LinearScorer(activity, direction)
 
 
-def own_inputs(space: Space, examples: Examples) -> Linear | None:
+def sparse_centroid(space: Space, examples: SeedExamples) -> LinearScorer | None:
+    """Like `centroid`, on the raw inputs."""
     if not space.inputs.nnz:
         return None
-    # Only half way from the others: what is popular with all is still some sign of a good customer.
-    known = space.inputs[examples.rows].T
-    bags = space.where(pl.col("block") == "behaviour")
-    seed, others = (known @ (examples.training * side[:, None]) for side in (examples.is_seed, ~examples.is_seed))
-    return Linear(space.inputs, seed - others * np.where(bags, np.float32(0.5), np.float32(1))[:, None])
+    inputs = space.inputs[examples.rows].T
+    seed_mean = inputs @ (examples.training * examples.is_seed[:, None])
+    others_mean = inputs @ (examples.training * ~examples.is_seed[:, None])
+    # For items, only half of the others' mean is subtracted: liking popular ones is still a sign of a good customer.
+    is_behaviour = space.where(pl.col("block") == "behaviour")
+    subtracted_share = np.where(is_behaviour, np.float32(0.5), np.float32(1))
+    return LinearScorer(space.inputs, seed_mean - others_mean * subtracted_share[:, None])
+
+
+def sparse_logistic(space: Space, examples: SeedExamples) -> LinearScorer | None:
+    if not space.inputs.nnz:
+        return None
+    return logistic(space.inputs, examples)
 
 
 @dataclass(frozen=True)
-class Scorer:
+class ScorerSpec:
     title: str
-    # Its weight before held-out seeds have had their say.
+    # Its relative weight in the blend, before that is fitted on held-out seed members.
     prior: float
-    fit: Callable[[Space, Examples], Model | None]
+    # Returns None where the build lacks the data that this scorer needs.
+    fit: Callable[[Space, SeedExamples], FoldModels | None]
 
 
-# They are fitted side by side, so the slowest starts first.
+# They are fitted in parallel, so the slowest starts first.
 SCORERS = {
-    "xgboost": Scorer("XGBoost", 0.2, Trees),
-    "cosine": Scorer("Cosine", 0.5, lambda space, examples: centroid(space.vectors, examples)),
-    "whitened": Scorer("Whitened cosine", 1.0, lambda space, examples: centroid(space.whitened, examples)),
-    "logistic": Scorer("Logistic regression", 1.0, lambda space, examples: logistic(space.whitened, examples, 100)),
-    "sparse_cosine": Scorer("Cosine on the inputs", 0.6, own_inputs),
-    "sparse_logistic": Scorer(
-        "Logistic regression on the inputs",
-        1.0,
-        lambda space, examples: logistic(space.inputs, examples, 100) if space.inputs.nnz else None,
+    "xgboost": ScorerSpec("XGBoost", prior=0.2, fit=TreeScorer),
+    "cosine": ScorerSpec("Cosine", prior=0.5, fit=lambda space, examples: centroid(space.vectors, examples)),
+    "whitened": ScorerSpec(
+        "Whitened cosine", prior=1.0, fit=lambda space, examples: centroid(space.whitened, examples)
     ),
-    "pagerank": Scorer("Personalised PageRank", 0.2, pagerank),
-    "breadth": Scorer("Breadth of activity", 0.0, breadth),
+    "logistic": ScorerSpec(
+        "Logistic regression", prior=1.0, fit=lambda space, examples: logistic(space.whitened, examples)
+    ),
+    "sparse_cosine": ScorerSpec("Cosine on the inputs", prior=0.6, fit=sparse_centroid),
+    "sparse_logistic": ScorerSpec("Logistic regression on the inputs", prior=1.0, fit=sparse_logistic),
+    "pagerank": ScorerSpec("Personalised PageRank", prior=0.2, fit=pagerank),
+    "breadth": ScorerSpec("Breadth of activity", prior=0.0, fit=breadth),
 }

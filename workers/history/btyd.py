@@ -24,9 +24,12 @@ PRIOR_WEIGHT = 0.05
 class Habits:
     """What the model reads of each user. Times are days since their first purchase; with none, all are NaN."""
 
+    # Purchase days after the first: the papers' x.
     repeats: Array
+    # The time of the last purchase, t_x, and the time now, T.
     last: Array
     age: Array
+    # The mean spend on a purchase day.
     day_value: Array
 
     @classmethod
@@ -35,7 +38,9 @@ class Habits:
         first = days.earliest(days.day)
         count = np.where(days.count > 0, days.count, np.nan)
         spend = history.purchases.total(history.purchases["spend"])
-        return cls(count - 1, first - days.latest(days.day), first + 0.5, spend.clip(0) / count)
+        return cls(
+            repeats=count - 1, last=first - days.latest(days.day), age=first + 0.5, day_value=spend.clip(0) / count
+        )
 
     def __getitem__(self, users: Array) -> "Habits":
         return Habits(self.repeats[users], self.last[users], self.age[users], self.day_value[users])
@@ -56,10 +61,12 @@ class BuyTillYouDie:
     @classmethod
     def fit(cls, customers: Habits) -> "BuyTillYouDie":
         usual_gap = (customers.age.sum() + 1) / (customers.repeats.sum() + 1)
-        buying = _most_likely(lambda *values: _buying_likelihood(customers, *values), [1, usual_gap, 1, 10])
+        buying = _maximum_a_posteriori(
+            lambda *values: _buying_log_likelihood(customers, *values), [1, usual_gap, 1, 10]
+        )
         paying = customers[customers.day_value > 0]
         usual_value = np.median(paying.day_value) if len(paying.day_value) else 1
-        spending = _most_likely(lambda *values: _spending_likelihood(paying, *values), [2, 3, usual_value])
+        spending = _maximum_a_posteriori(lambda *values: _spending_log_likelihood(paying, *values), [2, 3, usual_value])
         return cls(*buying, *spending)
 
     @classmethod
@@ -68,7 +75,8 @@ class BuyTillYouDie:
         customers = np.flatnonzero(history.first_purchase_day >= back)
         if not len(customers):
             return cls(r=1, alpha=100, a=1, b=10, p=2, q=3, gamma=1)
-        return cls.fit(Habits.of(history.of(spaced(customers, FITTED_CUSTOMERS)).as_of(back)))
+        sample = history.of(spaced(customers, FITTED_CUSTOMERS)).as_of(back)
+        return cls.fit(Habits.of(sample))
 
     def chance_active(self, habits: Habits) -> Array:
         return expit(self.log_odds_active(habits))
@@ -86,29 +94,30 @@ class BuyTillYouDie:
         return (self.alpha + habits.last) / (self.r + habits.repeats)
 
     def expected_days(self, habits: Habits, horizon: int) -> Array:
+        """The expected number of purchase days in the horizon."""
         drop_out = self.a / (self.a + self.b + habits.repeats + 1)
         return self.chance_active(habits) * -np.expm1(-self.rate(habits) * drop_out * horizon) / drop_out
 
     def chance_of_days(self, habits: Habits, at_least: Array | int, horizon: int) -> Array:
-        """Of buying on so many more days. With a gamma rate, their number is negative binomial."""
+        """The chance of `at_least` so many purchase days in the horizon. Their number is negative binomial."""
         odds = horizon / (self.alpha + habits.age)
         return self.chance_active(habits) * betainc(at_least, self.r + habits.repeats, odds / (1 + odds))
 
     def day_value(self, habits: Habits) -> Array:
-        """Their own mean, drawn toward everyone's while they have bought on few days."""
+        """Expected spend on a purchase day: their own mean, shrunk toward everyone's if they have bought little."""
         days = habits.repeats + 1
         return self.p * (self.gamma + days * habits.day_value) / (self.p * days + self.q)
 
 
-def _buying_likelihood(habits: Habits, r: float, alpha: float, a: float, b: float) -> Array:
+def _buying_log_likelihood(habits: Habits, r: float, alpha: float, a: float, b: float) -> Array:
     repeats = habits.repeats
-    both = gammaln(r + repeats) - gammaln(r) + r * np.log(alpha) + betaln(a, b + repeats + 1) - betaln(a, b)
+    common_factor = gammaln(r + repeats) - gammaln(r) + r * np.log(alpha) + betaln(a, b + repeats + 1) - betaln(a, b)
     stayed = -(r + repeats) * np.log(alpha + habits.age)
     dropped_out = np.log(a / (b + repeats)) - (r + repeats) * np.log(alpha + habits.last)
-    return both + np.logaddexp(stayed, dropped_out)
+    return common_factor + np.logaddexp(stayed, dropped_out)
 
 
-def _spending_likelihood(habits: Habits, p: float, q: float, gamma: float) -> Array:
+def _spending_log_likelihood(habits: Habits, p: float, q: float, gamma: float) -> Array:
     """`q` is the paper's less one, so that any positive value gives a finite mean."""
     days = habits.repeats + 1
     total = days * habits.day_value
@@ -117,13 +126,15 @@ def _spending_likelihood(habits: Habits, p: float, q: float, gamma: float) -> Ar
     return kernel - betaln(shape, q + 1)
 
 
-def _most_likely(log_likelihood: Callable[..., Array], guess: list[float]) -> list[float]:
-    """The parameters are positive, so their logarithms are fitted."""
+def _maximum_a_posteriori(log_likelihood: Callable[..., Array], guess: list[float]) -> list[float]:
+    """Fit positive parameters, with a weak normal prior on their logarithms around the `guess`."""
     start = np.log(guess)
 
     def loss(logs: Array) -> float:
-        each = log_likelihood(*np.exp(logs))
-        return float(PRIOR_WEIGHT * np.square(logs - start).sum() - each.sum()) / (len(each) + 1)
+        per_customer = log_likelihood(*np.exp(logs))
+        penalty = PRIOR_WEIGHT * np.square(logs - start).sum()
+        return float(penalty - per_customer.sum()) / (len(per_customer) + 1)
 
     bounds = [(value - 8, value + 8) for value in start]
-    return np.exp(minimize(loss, start, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7}).x).tolist()
+    fitted = minimize(loss, start, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7})
+    return np.exp(fitted.x).tolist()

@@ -52,13 +52,15 @@ class Daily:
 
     @cached_property
     def user(self) -> Array:
+        """The user of each row."""
         return np.repeat(np.arange(self.users), self.count)
 
     def of(self, users: Array) -> "Daily":
-        """These users alone, numbered afresh."""
+        """The rows of these users alone, who are renumbered from zero."""
         count = self.starts[users + 1] - self.starts[users]
         starts = np.concatenate([[0], np.cumsum(count)])
-        rows = np.arange(starts[-1]) + np.repeat(self.starts[users] - starts[:-1], count)
+        shift_per_user = self.starts[users] - starts[:-1]
+        rows = np.arange(starts[-1]) + np.repeat(shift_per_user, count)
         return self._take(rows, starts)
 
     def where(self, kept: Array) -> "Daily":
@@ -66,7 +68,7 @@ class Daily:
         return self._take(rows, np.searchsorted(rows, self.starts))
 
     def as_of(self, back: int | Array) -> "Daily":
-        """As it stood so many days before the last, which becomes day 0. Each user may have a day of their own."""
+        """The table as it stood on day `back`, which becomes day 0. An array gives each user their own day."""
         day = self.day - (back[self.user] if isinstance(back, np.ndarray) else back)
         return Daily(self.starts, day, self.columns).where(day >= 0)
 
@@ -77,7 +79,7 @@ class Daily:
         return Daily(starts, self.day[rows], {name: column[rows] for name, column in self.columns.items()})
 
     def total(self, amounts: Array | int = 1, days: int | None = None, back: int = 0) -> Array:
-        """Each user's sum of an amount for each row, up to day `back`: in all, or over so many days."""
+        """Each user's sum of `amounts` (one per row) over the `days` that end on day `back`, or all days up to it."""
         counted = np.broadcast_to(amounts, self.day.shape)
         if days is not None:
             counted = counted * ((self.day >= back) & (self.day < back + days))
@@ -85,7 +87,8 @@ class Daily:
             counted = counted * (self.day >= back)
         return np.bincount(self.user, counted, self.users)
 
-    def faded(self, amounts: Array | int, half_life: float) -> Array:
+    def decayed_total(self, amounts: Array | int, half_life: float) -> Array:
+        """Each user's sum of the amounts, halved for every `half_life` days of their age."""
         return self.total(amounts * np.exp2(self.day * np.float32(-1 / half_life)))
 
     def latest(self, values: Array) -> Array:
@@ -97,5 +100,6 @@ class Daily:
 
     def _at(self, rows: Array, values: Array) -> Array:
         found = np.full(self.users, np.nan)
-        found[self.count > 0] = values[rows[self.count > 0]]
+        has_rows = self.count > 0
+        found[has_rows] = values[rows[has_rows]]
         return found

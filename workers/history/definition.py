@@ -27,11 +27,13 @@ class Quantity:
     title: str = ""
 
     def rows(self, history: History) -> Daily:
-        """With an `amount` on each."""
+        """The rows of the history that count toward this quantity, each with its `amount`."""
         if self.measure in OF_ITEMS:
             items = history.items
             is_subject = self.items(history)[items["item"]]
-            return items.where(is_subject & items["bought"] if self.measure == "bought" else is_subject).with_amount(1)
+            if self.measure == "bought":
+                is_subject = is_subject & items["bought"]
+            return items.where(is_subject).with_amount(1)
         if self.measure == "events":
             events = history.of_kind(self.subject[0])
             return events.with_amount(events["count"])
@@ -43,7 +45,8 @@ class Quantity:
 
     def items(self, history: History) -> Array:
         """For each item of the catalogue, whether this is about it."""
-        return history.catalogue["item_id"].is_in(self.subject if self.measure in OF_ITEMS else []).to_numpy()
+        item_ids = self.subject if self.measure in OF_ITEMS else ()
+        return history.catalogue["item_id"].is_in(list(item_ids)).to_numpy()
 
 
 @dataclass(frozen=True)
@@ -62,29 +65,39 @@ class Condition:
 
     def __str__(self) -> str:
         window = f" in the last {counted(self.days, 'day')}" if self.days else ""
-        measure = self.quantity.measure
+        if self.quantity.measure == "spend":
+            # To three significant figures, since the exact threshold is one person's spend.
+            rounded = float(f"{self.threshold:.3g}")
+            direction = "less" if self.at_most else "more"
+            return f"spent about {rounded:,.10g} or {direction}{window}"
+        did, did_not, unit = self._phrases()
+        period = window or " at any time"
+        if self.at_most and self.threshold == 0:
+            return did_not + period
+        if not self.at_most and self.threshold == 1:
+            return did + period
         bound = "at most" if self.at_most else "at least"
-        if measure == "spend":
-            # Rounded, since the exact figure is one person's.
-            return f"spent about {float(f'{self.threshold:.3g}'):,.10g} or {'less' if self.at_most else 'more'}{window}"
-        did, did_not, unit = {
+        how_many = unit.format(f"{bound} {self.threshold:,.0f}")
+        plural = "" if self.threshold == 1 else "s"
+        return f"{did} {how_many}{plural}{window}"
+
+    def _phrases(self) -> tuple[str, str, str]:
+        """How to say that users did it, that they did not, and how often."""
+        title = self.quantity.title
+        return {
             "orders": ("ordered", "did not order", "{} time"),
             "lines": ("bought", "bought nothing", "{} product"),
             "purchase days": ("bought", "bought nothing", "on {} day"),
             "active days": ("were active", "were not active", "on {} day"),
-            "events": (f"had the event “{self.quantity.title}”", f"had no event “{self.quantity.title}”", "{} time"),
-            "bought": (f"bought {self.quantity.title}", f"did not buy {self.quantity.title}", "{} time"),
-            "liked": (f"showed interest in {self.quantity.title}", f"passed over {self.quantity.title}", "{} time"),
-        }[measure]
-        if self.threshold == (0 if self.at_most else 1):
-            return (did_not if self.at_most else did) + (window or " at any time")
-        how_many = unit.format(f"{bound} {self.threshold:,.0f}") + "s" * (self.threshold != 1)
-        return f"{did} {how_many}{window}"
+            "events": (f"had the event “{title}”", f"had no event “{title}”", "{} time"),
+            "bought": (f"bought {title}", f"did not buy {title}", "{} time"),
+            "liked": (f"showed interest in {title}", f"passed over {title}", "{} time"),
+        }[self.quantity.measure]
 
 
 @dataclass(frozen=True)
 class Definition:
-    """All of its conditions must hold."""
+    """The conditions that a user must all meet to be in a seed."""
 
     conditions: tuple[Condition, ...]
     # In words, what the whole seed shares besides, such as "country: FR".
@@ -92,13 +105,14 @@ class Definition:
 
     @classmethod
     def stated_by(cls, seed: Path) -> "Definition | None":
-        """That of the rule which picked a seed, if it has one."""
+        """The definition that was saved in a seed's folder by the rule that picked it, if any."""
         if not (seed / FILE).exists():
             return None
         conditions = []
         for fields in json.loads((seed / FILE).read_text("utf-8")):
-            about = fields.pop("quantity")
-            conditions.append(Condition(Quantity(about["measure"], tuple(about["subject"]), about["title"]), **fields))
+            saved = fields.pop("quantity")
+            quantity = Quantity(saved["measure"], tuple(saved["subject"]), saved["title"])
+            conditions.append(Condition(quantity, **fields))
         return cls(tuple(conditions))
 
     def save(self, seed: Path) -> None:
@@ -106,7 +120,7 @@ class Definition:
 
     @property
     def is_about_money(self) -> bool:
-        """True of those who spent much, but not of those who spent much and then stopped."""
+        """Whether it picks top spenders. One that picks those who spent much and then stopped does not count."""
         has_spend = any(condition.quantity.measure == "spend" for condition in self.conditions)
         return has_spend and not self.is_about_items and not any(condition.at_most for condition in self.conditions)
 
@@ -134,4 +148,7 @@ class Definition:
         return met
 
     def __str__(self) -> str:
-        return " and ".join(map(str, self.conditions)) + (f", and have {self.scope}" if self.scope else "")
+        text = " and ".join(map(str, self.conditions))
+        if self.scope:
+            return f"{text}, and have {self.scope}"
+        return text

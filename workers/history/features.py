@@ -1,4 +1,4 @@
-"""Users as numbers, from a history alone. Wind the history back, and they are the users of that day."""
+"""Each user's features, made from a history alone, so that an earlier history gives the features of that day."""
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from workers.history.history import History
 from workers.reading.events import PURCHASES, REFUNDS
 
 Features = dict[str, Array]
+# In days.
 HALF_LIVES = (15, 45, 135)
+EVENT_HALF_LIVES = (4, 30)
 MAX_KINDS = 6
 # The days over which the buy-till-you-die features look ahead.
 LOOK_AHEAD = 60
@@ -18,14 +20,15 @@ NEVER = 4000
 
 
 def describe(history: History, model: BuyTillYouDie) -> Features:
-    """Mostly logarithms, so that a linear model can use them. Which there are depends on the universe alone."""
+    """The features by name, mostly logarithms to suit a linear model. Every cutoff has the same names."""
     features: Features = {}
     if history.sells:
         habits = Habits.of(history)
         features |= _buying(history, habits, model)
         if history.priced:
             features |= _spending(history, habits, model)
-    if kinds := [kind for kind in history.kinds if kind not in PURCHASES + REFUNDS]:
+    kinds = [kind for kind in history.kinds if kind not in PURCHASES + REFUNDS]
+    if kinds:
         features |= _activity(history, kinds[:MAX_KINDS])
     if not features:
         features = _activity(history, [])
@@ -33,7 +36,7 @@ def describe(history: History, model: BuyTillYouDie) -> Features:
 
 
 def log_of(amounts: Array, floor: float = 1.0) -> Array:
-    """`floor` keeps apart the amounts above it. What is negative or unknown counts as nothing."""
+    """log(amount + floor), where a negative or unknown amount counts as zero."""
     return np.log(np.fmax(amounts, 0) + floor)
 
 
@@ -50,33 +53,33 @@ def _buying(history: History, habits: Habits, model: BuyTillYouDie) -> Features:
         "purchase days": log_of(days.count),
         "orders": log_of(days.total(days["orders"])),
         "lines a day": log_of(days.total(days["lines"]) / np.maximum(days.count, 1)),
-        "purchase recency": -log_of(recency, 3),
+        "purchase recency": -log_of(recency, floor=3),
         "just bought": np.exp(-recency / 7),
-        "tenure": log_of(habits.age, 7),
-        "purchase rate": log_of(days.count / (habits.age + 30), 0.001),
-        "overdue": log_of(recency * model.rate(habits), 0.1),
+        "tenure": log_of(habits.age, floor=7),
+        "purchase rate": log_of(days.count / (habits.age + 30), floor=0.001),
+        "overdue": log_of(recency * model.rate(habits), floor=0.1),
         "chance active": np.nan_to_num(model.chance_active(habits)),
-        "modelled rate": log_of(model.rate(habits), 0.0005),
-        "expected days": log_of(model.expected_days(habits, LOOK_AHEAD), 0.005),
-        **{f"purchase days, half-life {life}": log_of(days.faded(1, life), 0.1) for life in HALF_LIVES},
+        "modelled rate": log_of(model.rate(habits), floor=0.0005),
+        "expected days": log_of(model.expected_days(habits, LOOK_AHEAD), floor=0.005),
+        **{f"purchase days, half-life {life}": log_of(days.decayed_total(1, life), floor=0.1) for life in HALF_LIVES},
     }
 
 
 def _spending(history: History, habits: Habits, model: BuyTillYouDie) -> Features:
-    """In units of a typical day's spend, so that the currency makes no difference."""
+    """Features of spend, in units of a typical day's spend, so that the currency makes no difference."""
     purchases = history.purchases
     unit = model.p * model.gamma / (model.q + 1)
     spend = purchases["spend"] / unit
     total = purchases.total(spend)
     day_value = model.day_value(habits) / unit
     return {
-        "spend": log_of(total, 0.05),
-        "spend rate": log_of(total / (habits.age + 30), 0.0005),
-        "day value": log_of(day_value, 0.05),
-        "last value": log_of(history.purchase_days.latest(history.purchase_days["spend"]) / unit, 0.05),
-        "refunds": log_of(purchases.total(-spend.clip(max=0)), 0.05),
-        "expected spend": log_of(day_value * model.expected_days(habits, LOOK_AHEAD), 0.002),
-        **{f"spend, half-life {life}": log_of(purchases.faded(spend, life), 0.05) for life in HALF_LIVES},
+        "spend": log_of(total, floor=0.05),
+        "spend rate": log_of(total / (habits.age + 30), floor=0.0005),
+        "day value": log_of(day_value, floor=0.05),
+        "last value": log_of(history.purchase_days.latest(history.purchase_days["spend"]) / unit, floor=0.05),
+        "refunds": log_of(purchases.total(-spend.clip(max=0)), floor=0.05),
+        "expected spend": log_of(day_value * model.expected_days(habits, LOOK_AHEAD), floor=0.002),
+        **{f"spend, half-life {life}": log_of(purchases.decayed_total(spend, life), floor=0.05) for life in HALF_LIVES},
     }
 
 
@@ -84,13 +87,15 @@ def _activity(history: History, kinds: list[str]) -> Features:
     days = history.active_days
     features = {
         "active days": log_of(days.count),
-        "recency": -log_of(days_since(days), 3),
-        "days known": log_of(history.first_day, 7),
-        **{f"active days, half-life {life}": log_of(days.faded(1, life), 0.1) for life in HALF_LIVES},
+        "recency": -log_of(days_since(days), floor=3),
+        "days known": log_of(history.first_day, floor=7),
+        **{f"active days, half-life {life}": log_of(days.decayed_total(1, life), floor=0.1) for life in HALF_LIVES},
     }
     for kind in kinds:
         events = history.of_kind(kind)
         features[f"{kind} events"] = log_of(events.total(events["count"]))
-        for life in (4, 30):
-            features[f"{kind} events, half-life {life}"] = log_of(events.faded(events["count"], life), 0.1)
+        for life in EVENT_HALF_LIVES:
+            features[f"{kind} events, half-life {life}"] = log_of(
+                events.decayed_total(events["count"], life), floor=0.1
+            )
     return features

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from workers.core.array_files import load_array
-from workers.core.manifest import Summary, read_manifest
+from workers.core.manifest import read_manifest
 from workers.core.matrices import Array
 from workers.history.daily import Daily
 from workers.reading.layout import counted, spelt_date
@@ -50,13 +50,12 @@ class History:
             **{name: Daily.load(folder, name) for name in TABLES},
         )
 
-    def save(self, folder: Path) -> Summary:
+    def save(self, folder: Path) -> None:
+        """Write the arrays. `load` reads the other fields from the folder's manifest."""
         np.save(folder / "keys.npy", self.keys)
         self.catalogue.write_parquet(folder / "catalogue.parquet")
         for name in TABLES:
             getattr(self, name).save(folder, name)
-        period = [self.period.first.isoformat(), self.period.last.isoformat()]
-        return {"period": period, "kinds": self.kinds, "sells": self.sells, "priced": self.priced}
 
     @property
     def users(self) -> int:
@@ -64,19 +63,20 @@ class History:
 
     @cached_property
     def purchase_days(self) -> Daily:
-        """Without the days that have only a refund."""
+        """`purchases` without the days that have only a refund."""
         return self.purchases.where(self.purchases["orders"] > 0)
 
     @cached_property
     def active_days(self) -> Daily:
         """A row for each day with any event."""
         events = self.events
-        is_first = (np.diff(events.day, prepend=-1) != 0) | (np.diff(events.user, prepend=-1) != 0)
-        return events.where(is_first)
+        is_new_day = np.diff(events.day, prepend=-1) != 0
+        is_new_user = np.diff(events.user, prepend=-1) != 0
+        return events.where(is_new_day | is_new_user)
 
     @cached_property
     def first_day(self) -> Array:
-        """Of each user's first event, and NaN for a user with none."""
+        """The day of each user's first event, and NaN for a user with none."""
         return self.events.earliest(self.events.day)
 
     @cached_property
@@ -100,20 +100,21 @@ class History:
         return phrases
 
     def of(self, users: Array) -> "History":
-        """These users alone, numbered afresh."""
-        return replace(self._changed(lambda table: table.of(users)), keys=self.keys[users])
+        """The history of these users alone, renumbered from zero."""
+        return replace(self._map_tables(lambda table: table.of(users)), keys=self.keys[users])
 
     def as_of(self, back: int | Array) -> "History":
-        """As it stood so many days before the last. Later rows are gone, so nothing made from it can see them."""
-        period = replace(self.period, last=self.period.date_at(int(np.min(back, initial=self.period.days))))
-        return replace(self._changed(lambda table: table.as_of(back)), period=period)
+        """The history as it stood `back` days before its last. Later rows are gone, so they cannot leak."""
+        latest_cutoff = int(np.min(back, initial=self.period.days))
+        period = replace(self.period, last=self.period.date_at(latest_cutoff))
+        return replace(self._map_tables(lambda table: table.as_of(back)), period=period)
 
-    def _changed(self, change: Callable[[Daily], Daily]) -> "History":
+    def _map_tables(self, change: Callable[[Daily], Daily]) -> "History":
         return replace(self, purchases=change(self.purchases), events=change(self.events), items=change(self.items))
 
 
-def moved(values: Array, keys: Array, new_keys: Array, missing: object) -> Array:
-    """From a row per key to a row per new key. `keys` are in order."""
+def reindexed(values: Array, keys: Array, new_keys: Array, missing: object) -> Array:
+    """Reorder `values` from the sorted `keys` to `new_keys`, with `missing` for a key that is new."""
     if np.array_equal(keys, new_keys):
         return values.copy()
     rows = np.searchsorted(keys, new_keys).clip(max=len(keys) - 1)

@@ -22,15 +22,21 @@ class Likeness:
 
     @classmethod
     def fit(cls, members: Sparse, others: Sparse) -> "Likeness":
-        rarity = np.square(np.log((1 + members.shape[0] + others.shape[0]) / (1 + holders(members) + holders(others))))
-        per_member = rarity / max(1, members.shape[0])
-        from_others = rarity * others.sum(axis=0) / max(1, others.shape[0])
-        coefficients = (per_member * members.sum(axis=0) - OTHERS_SHARE * from_others).astype(np.float32)
-        usual = others @ coefficients if others.shape[0] else np.zeros(1)
-        return cls(coefficients, per_member, float(usual.mean()), float(usual.std()) or 1.0)
+        users = members.shape[0] + others.shape[0]
+        idf = np.log((1 + users) / (1 + holders(members) + holders(others)))
+        # Squared, since both the centroid and the user who is scored would be weighted by it.
+        item_weights = np.square(idf)
+        per_member = item_weights / max(1, members.shape[0])
+        members_mean = per_member * members.sum(axis=0)
+        others_mean = item_weights * others.sum(axis=0) / max(1, others.shape[0])
+        coefficients = (members_mean - OTHERS_SHARE * others_mean).astype(np.float32)
+        others_scores = others @ coefficients if others.shape[0] else np.zeros(1)
+        return cls(
+            coefficients, per_member, centre=float(others_scores.mean()), spread=float(others_scores.std()) or 1.0
+        )
 
     def of(self, tastes: Sparse, is_member: Array | None = None) -> Array:
-        """A member that it was fitted on is left out of their own score."""
+        """Score these users. Those whom `is_member` marks were fitted on, and get a leave-one-out score."""
         scores = product(tastes, self.coefficients)
         if is_member is not None:
             scores = scores - is_member * (tastes.power(2) @ self.per_member)

@@ -2,7 +2,6 @@
 
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import polars as pl
@@ -10,7 +9,7 @@ import polars as pl
 from workers.core import progress
 from workers.core.array_files import appending, load_array, load_sparse, save_sparse
 from workers.core.errors import BadInput
-from workers.core.manifest import Summary, read_manifest
+from workers.core.manifest import read_manifest
 from workers.core.matrices import Array, Sparse
 from workers.exports.worth import WORTH
 from workers.history.btyd import BuyTillYouDie
@@ -43,8 +42,11 @@ class Prepared:
 
     @classmethod
     def load(cls, folder: Path | None) -> "Prepared | None":
-        """None for a universe in which nothing has a time."""
-        if not folder or not (summary := read_manifest(folder))["period"]:
+        """Load the stage's result. Returns None for a universe in which no event has a time."""
+        if not folder:
+            return None
+        summary = read_manifest(folder)
+        if not summary["period"]:
             return None
         features = dict(zip(summary["features"], load_array(folder, "features"), strict=True))
         return cls(History.load(folder), BuyTillYouDie(*summary["model"]), features, load_sparse(folder, "tastes"))
@@ -52,16 +54,27 @@ class Prepared:
     def outlook(self, days: int) -> Outlook:
         return forecast_value(self.history, self.model, self.features, days)
 
-    def save(self, folder: Path) -> Summary:
+    def save(self, folder: Path) -> HistoryResult:
         with appending(folder, "features", (len(self.features), self.history.users), np.float32) as append:
             for values in self.features.values():
                 append(values)
         save_sparse(folder, "tastes", self.tastes)
-        return {**self.history.save(folder), "features": list(self.features), "model": astuple(self.model)}
+        history = self.history
+        history.save(folder)
+        return HistoryResult(
+            period=[history.period.first.isoformat(), history.period.last.isoformat()],
+            kinds=history.kinds,
+            sells=history.sells,
+            priced=history.priced,
+            features=list(self.features),
+            model=astuple(self.model),
+        )
 
 
 def timed_history(folder: Path | None) -> Prepared:
-    if not (prepared := Prepared.load(folder)):
+    """The prepared history, for a stage that cannot do without one."""
+    prepared = Prepared.load(folder)
+    if not prepared:
         raise BadInput(
             "This universe has no events with times, so nothing can be foretold. Load events with a timestamp."
         )
@@ -71,28 +84,29 @@ def timed_history(folder: Path | None) -> Prepared:
 @PREPARE_HISTORY.implement
 def prepare(out: Path, given: HistoryInput) -> HistoryResult:
     keys = pl.read_parquet(given.version / MEMBERS)["key"].to_numpy()
-    summary: Summary = {"period": None, "worth": None}
+    summary = HistoryResult(period=None, worth=None)
     outlook = None
     if period := period_of_version(given.version):
         history = read_history(open_tables(given.version, given.policy), keys, period, given.event_weights)
         progress.report(0.4)
         if history.known().any():
             prepared = Prepared.of(history)
-            summary |= prepared.save(out)
+            summary.update(prepared.save(out))
             progress.report(0.7)
             outlook = prepared.outlook(round_horizon(history)) if history.sells else None
     spent = spent_so_far(Records(given.version, **given.policy.as_settings()), keys)
     priced = bool((spent["spend"] > 0).any())
     if outlook or priced:
         with_outlook(spent, outlook).write_parquet(out / WORTH, compression="uncompressed")
-        summary["worth"] = {"days": outlook and outlook.days, "priced": priced}
-    return cast(HistoryResult, summary)
+        summary["worth"] = {"days": outlook.days if outlook else None, "priced": priced}
+    return summary
 
 
 def spent_so_far(records: Records, keys: Array) -> pl.DataFrame:
     """Each user's net `spend` and `orders`. Unlike the history, this counts purchases that have no time."""
     everyone = pl.DataFrame({"key": keys})
-    if not (columns := records.columns("events")):
+    columns = records.columns("events")
+    if not columns:
         return everyone.with_columns(spend=0.0, orders=pl.lit(0, pl.UInt32))
     value = pl.col("value").abs() if "value" in columns else pl.lit(0.0)
     purchases = records["events"].select(purchase_sign(columns), order_of(columns), key="user_id", value=value)
@@ -104,5 +118,8 @@ def spent_so_far(records: Records, keys: Array) -> pl.DataFrame:
 
 
 def with_outlook(spent: pl.DataFrame, outlook: Outlook | None) -> pl.DataFrame:
-    chance, spend = (outlook.chance, outlook.spend) if outlook else np.zeros((2, spent.height))
+    """Add each user's `chance` of buying and `expected` spend, which are zero without an outlook."""
+    nothing = np.zeros(spent.height)
+    chance = outlook.chance if outlook else nothing
+    spend = outlook.spend if outlook else nothing
     return spent.with_columns(chance=chance.astype(np.float32), expected=spend.astype(np.float32))

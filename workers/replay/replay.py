@@ -1,4 +1,4 @@
-"""Fit on earlier dates, judge on the latest period, and score today's users."""
+"""Fit on earlier dates, validate on the latest period, and score today's users."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,61 +8,60 @@ import numpy as np
 
 from workers.core.matrices import Array
 from workers.core.parallel import in_threads
-from workers.core.reach import Reach
-from workers.core.stacking import fit_weights
+from workers.core.reach import RecallCurve
+from workers.core.stacking import ranking_weights
 from workers.history.features import Features
-from workers.replay.examples import Examples, Moment, for_everyone
+from workers.replay.examples import ReplayExamples, ReplaySnapshot, for_everyone
 from workers.replay.prepared import Prepared
-from workers.replay.scorers import SORTS, Scorer, fit_scorers, scores_by
+from workers.replay.scorers import SORTS, ScoreFunction, fit_scorers, scores_by
 from workers.replay.targets import Target
 
-# The people who must have joined on the dates that are learnt from, and on those that are judged.
-MIN_LEARNT = 20
-MIN_JUDGED = 15
+MIN_TRAINING_JOINERS = 20
+MIN_VALIDATION_JOINERS = 15
 FOLDS = 3
 
 
 @dataclass(frozen=True)
-class Trial:
+class ReplayValidation:
     """Users outside the seed, and their scores by scorers that had not seen what became of them."""
 
-    examples: Examples
+    examples: ReplayExamples
     # (rows, scorers)
     scores: Array
     # The date on which the list would have been made, or None where several dates were pooled.
     made: date | None
 
-    def reach(self, scores: Array) -> Reach:
-        """Each date has its own list."""
+    def recall_curve(self, scores: Array) -> RecallCurve:
+        """The recall curve of these scores, ranking each cutoff's users in a list of their own."""
         examples = self.examples
-        reaches = []
+        curves = []
         weights = []
         for back in np.unique(examples.back[examples.outcome]):
             rows = examples.back == back
-            reaches.append(Reach.of(scores[rows & examples.outcome], scores[rows], examples.weight[rows]))
+            curves.append(RecallCurve.of(scores[rows & examples.outcome], scores[rows], examples.weight[rows]))
             weights.append(examples.weight[rows & examples.outcome])
-        places = np.concatenate([reach.places for reach in reaches])
-        return Reach(places, np.concatenate(weights), sum(reach.compared for reach in reaches))
+        places = np.concatenate([curve.places for curve in curves])
+        return RecallCurve(places, np.concatenate(weights), compared=sum(curve.compared for curve in curves))
 
 
 @dataclass(frozen=True)
 class Sort:
-    """What a spreadsheet could do: its name in a sentence, how it did, and today's scores by it."""
+    """A baseline that sorts by one feature: its name in a sentence, how it did, and today's scores by it."""
 
     name: str
-    reach: Reach
+    recall_curve: RecallCurve
     scores: Array
 
 
 @dataclass(frozen=True)
 class Replay:
-    """`scores` are log odds, with a row per user of the history. Reaches are among users who have any history."""
+    """`scores` are log odds, with a row per user of the history. Recall is among users who have any history."""
 
     target: Target
     scores: Array
     weights: dict[str, float]
     made: date | None
-    reach: Reach
+    recall_curve: RecallCurve
     best_sort: Sort
     # The share of those with a history, and of those with none, who turned out to be wanted.
     known_rate: float
@@ -70,98 +69,118 @@ class Replay:
 
 
 def replay(prepared: Prepared, target: Target) -> Replay | None:
-    """None where too few people joined, or nobody lately."""
-    with ThreadPoolExecutor(1) as aside:
-        describing = aside.submit(_features_today, prepared, target)
-        moments = in_threads(lambda back: Moment(target, back), target.cut_offs())
+    """Replay the target's past. Returns None if too few people joined, or nobody did in the latest period."""
+    with ThreadPoolExecutor(1) as background:
+        describing = background.submit(_features_today, prepared, target)
+        snapshots = in_threads(lambda back: ReplaySnapshot(target, back), target.cutoffs())
         # Nobody joins the buyers of an item that is no longer sold, and there is nothing to forecast.
-        if not moments or not moments[0].has_joiners:
+        if not snapshots or not snapshots[0].has_joiners:
             return None
-        moments = [moment for moment in moments if moment.has_joiners]
-        training = Examples.joined(in_threads(Moment.training_examples, moments))
-        if training.joiners < MIN_LEARNT:
+        snapshots = [snapshot for snapshot in snapshots if snapshot.has_joiners]
+        training = ReplayExamples.joined(in_threads(ReplaySnapshot.training_examples, snapshots))
+        if training.joiners < MIN_TRAINING_JOINERS:
             return None
         today = describing.result()
-        fitting = aside.submit(fit_scorers, training, list(today))
-        trial = _try_out(moments, training, list(today))
+        fitting = background.submit(fit_scorers, training, list(today))
+        validation = _validate(snapshots, training, list(today))
         scorers = fitting.result()
-    if trial is None:
+    if validation is None:
         return None
-    weights, held_out = _blend(trial, {name: target.prior.get(name, 0) for name in scorers})
-    latest = moments[0]
-    unknown = latest.outcome[~latest.known & ~latest.members]
+    weights, held_out = _blend(validation, {name: target.prior.get(name, 0) for name in scorers})
+    latest = snapshots[0]
+    unknown_outcomes = latest.outcome[~latest.known & ~latest.members]
     return Replay(
         target=target,
         scores=_score_everyone(today, scorers, weights),
         weights=weights,
-        made=trial.made,
-        reach=trial.reach(held_out),
-        best_sort=_best_sort(trial, today),
-        known_rate=float(np.average(trial.examples.outcome, weights=trial.examples.weight)),
-        unknown_rate=float(unknown.mean()) if len(unknown) else 0.0,
+        made=validation.made,
+        recall_curve=validation.recall_curve(held_out),
+        best_sort=_best_sort(validation, today),
+        known_rate=float(np.average(validation.examples.outcome, weights=validation.examples.weight)),
+        unknown_rate=float(unknown_outcomes.mean()) if len(unknown_outcomes) else 0.0,
     )
 
 
 def _features_today(prepared: Prepared, target: Target) -> Features:
-    features = prepared.features | target.evidence(prepared.history, prepared.model, 0)
-    if likeness := Moment(target, 0, prepared.model).likeness:
+    features = prepared.features | target.extra_features(prepared.history, prepared.model, 0)
+    if likeness := ReplaySnapshot(target, 0, prepared.model).likeness:
         features["likeness"] = likeness.of(prepared.tastes)
     return features
 
 
-def _try_out(moments: list[Moment], training: Examples, names: list[str]) -> Trial | None:
-    """On the latest period, by what was known before it. Where too few joined for that, by folds of users."""
-    latest = moments[0]
-    judged = latest.examples[~latest.examples.is_member]
+def _validate(snapshots: list[ReplaySnapshot], training: ReplayExamples, names: list[str]) -> ReplayValidation | None:
+    """Validate on the latest period if enough people joined in it and before it, and otherwise by folds of users."""
+    return _validate_on_latest(snapshots[0], training, names) or _cross_validate(snapshots, training, names)
+
+
+def _validate_on_latest(latest: ReplaySnapshot, training: ReplayExamples, names: list[str]) -> ReplayValidation | None:
+    held_out = latest.examples[~latest.examples.is_member]
+    # Only the examples whose outcome was known by the latest cutoff.
     earlier = training[training.back >= latest.back + latest.target.horizon]
-    if judged.joiners >= MIN_JUDGED and earlier.joiners >= max(MIN_LEARNT, judged.joiners / 10):
-        scores = scores_by(fit_scorers(earlier, names), judged.features)
-        return Trial(judged, scores, latest.history.period.date_at(latest.back))
-    apart = [moment.examples for moment in moments if (moment.back - latest.back) % latest.target.horizon == 0]
-    judged = Examples.joined(apart)
-    judged = judged[~judged.is_member]
-    if judged.joiners < MIN_JUDGED:
+    if held_out.joiners < MIN_VALIDATION_JOINERS:
         return None
-    folds = [judged[judged.user % FOLDS == fold] for fold in range(FOLDS)]
-    scores = np.vstack(
-        [
-            scores_by(fit_scorers(training[training.user % FOLDS != number], names), fold.features)
-            for number, fold in enumerate(folds)
-        ]
-    )
-    return Trial(Examples.joined(folds), scores, None)
+    if earlier.joiners < max(MIN_TRAINING_JOINERS, held_out.joiners / 10):
+        return None
+    scores = scores_by(fit_scorers(earlier, names), held_out.features)
+    return ReplayValidation(held_out, scores, made=latest.history.period.date_at(latest.back))
 
 
-def _blend(trial: Trial, priors: dict[str, float]) -> tuple[dict[str, float], Array]:
-    """The scorers' weights, and the trial's scores by weights that were fitted on other users."""
-    examples = trial.examples
+def _cross_validate(
+    snapshots: list[ReplaySnapshot], training: ReplayExamples, names: list[str]
+) -> ReplayValidation | None:
+    latest = snapshots[0]
+    # Cutoffs a whole horizon apart, so that no outcome is counted twice.
+    disjoint = [snapshot for snapshot in snapshots if (snapshot.back - latest.back) % latest.target.horizon == 0]
+    pooled = ReplayExamples.joined([snapshot.examples for snapshot in disjoint])
+    pooled = pooled[~pooled.is_member]
+    if pooled.joiners < MIN_VALIDATION_JOINERS:
+        return None
+    folds = []
+    scores = []
+    for fold in range(FOLDS):
+        scorers = fit_scorers(training[training.user % FOLDS != fold], names)
+        held_out = pooled[pooled.user % FOLDS == fold]
+        folds.append(held_out)
+        scores.append(scores_by(scorers, held_out.features))
+    return ReplayValidation(ReplayExamples.joined(folds), np.vstack(scores), made=None)
+
+
+def _blend(validation: ReplayValidation, priors: dict[str, float]) -> tuple[dict[str, float], Array]:
+    """The scorers' weights, and each validation example's score by weights that were fitted on other users."""
+    examples = validation.examples
+    scores = validation.scores
     prior = np.array(list(priors.values())) / sum(priors.values())
-    half = examples.user // FOLDS % 2 == 0
 
-    def fitted(rows: Array) -> Array:
-        sides = np.bincount(examples.outcome, examples.weight * rows, 2)
-        if not sides.all():
+    def fit_on(rows: Array) -> Array:
+        labels = examples.outcome.astype(int)
+        row_weights = examples.weight * rows
+        class_totals = np.bincount(labels, row_weights, minlength=2)
+        if not class_totals.all():
             return prior
-        return fit_weights(trial.scores, examples.outcome, examples.weight * rows / sides[examples.outcome * 1], prior)
+        return ranking_weights(scores, examples.outcome, row_weights / class_totals[labels], prior)
 
-    held_out = np.where(half, trial.scores @ fitted(~half), trial.scores @ fitted(half))
-    weights = fitted(np.ones(len(half), bool))
+    # Divided by the number of folds first, so that the halves are independent of them.
+    in_first_half = (examples.user // FOLDS) % 2 == 0
+    held_out = np.where(in_first_half, scores @ fit_on(~in_first_half), scores @ fit_on(in_first_half))
+    weights = fit_on(np.ones(len(scores), bool))
     return dict(zip(priors, weights.tolist(), strict=True)), held_out
 
 
-def _best_sort(trial: Trial, today: Features) -> Sort:
-    """Either way round, and chosen with hindsight, so that it is as hard to beat as it can be."""
-    tried = {
-        (name, sign): trial.reach(sign * trial.examples.features[:, column].astype(float))
-        for column, name in enumerate(today)
-        if name in SORTS
-        for sign in (1, -1)
-    }
-    name, sign = max(tried, key=lambda sort: tried[sort].recall(0.1))
-    return Sort(SORTS[name] + ("" if sign > 0 else " in reverse"), tried[name, sign], sign * today[name])
+def _best_sort(validation: ReplayValidation, today: Features) -> Sort:
+    """The best sort by one feature in either direction. It is chosen with hindsight, to be hard to beat."""
+    sorts = []
+    for column, feature in enumerate(today):
+        if feature not in SORTS:
+            continue
+        values = validation.examples.features[:, column].astype(float)
+        sorts.append((SORTS[feature], feature, 1, validation.recall_curve(values)))
+        sorts.append((f"{SORTS[feature]} in reverse", feature, -1, validation.recall_curve(-values)))
+    recalls = [curve.recall(0.1) for *_, curve in sorts]
+    name, feature, sign, curve = sorts[np.argmax(recalls)]
+    return Sort(name, curve, sign * today[feature])
 
 
-def _score_everyone(features: Features, scorers: dict[str, Scorer], weights: dict[str, float]) -> Array:
+def _score_everyone(features: Features, scorers: dict[str, ScoreFunction], weights: dict[str, float]) -> Array:
     used = {name: scorer for name, scorer in scorers.items() if weights[name]}
     shares = np.array([weights[name] for name in used], np.float32)
     return for_everyone(features, lambda rows: scores_by(used, rows) @ shares)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from workers.core.manifest import Summary
 from workers.core.stages import Stage
@@ -26,7 +26,8 @@ class HistoryResult(TypedDict, total=False):
     # None where nothing was bought. Otherwise the `days` of the outlook, and whether purchases are `priced`.
     worth: Summary | None
     features: list[str]
-    model: Sequence[Any]
+    # The parameters of `BuyTillYouDie`, in the order of its fields.
+    model: Sequence[float]
 
 
 PREPARE_HISTORY = Stage(

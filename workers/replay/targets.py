@@ -1,4 +1,4 @@
-"""What a replay learns to foresee: who was in the seed on an earlier date, and who was wanted a horizon later."""
+"""What a replay predicts: who was in the seed at a cutoff, and who had the wanted outcome a horizon later."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -11,11 +11,17 @@ from workers.history.btyd import BuyTillYouDie, Habits
 from workers.history.definition import OF_ITEMS, Condition, Definition
 from workers.history.features import Features, days_since, log_of
 from workers.history.history import History
-from workers.replay.dates import cut_offs, usual_horizon
+from workers.replay.dates import cutoffs, usual_horizon
+
+# A definition's window is also the horizon, if it spans no more than this share of the history.
+MAX_HORIZON_SHARE = 0.3
+# At an earlier cutoff, a window is shortened to this share of the history so far, or to the share that it has today.
+MAX_WINDOW_SHARE = 0.7
+MAX_JOINING_PERIODS = 12
 
 
 class Target(ABC):
-    """Dates are days `back` from the history's last, and arrays have a row per user."""
+    """An outcome to predict. Dates are days `back` from the history's last, and arrays have a row per user."""
 
     history: History
     horizon: int
@@ -24,7 +30,7 @@ class Target(ABC):
     has_seed = True
     # Whether members must earn the outcome like anyone else, and so are examples too.
     learns_from_members = False
-    # The scorers' weights, before the judged period has had its say.
+    # The scorers' weights, before they are fitted on the validation period.
     prior = {"logistic": 0.5, "xgboost": 0.5}
 
     # What puts people in the seed, where that is known.
@@ -35,30 +41,32 @@ class Target(ABC):
         return self.history.known(back)
 
     @abstractmethod
-    def members(self, back: int) -> Array: ...
+    def members(self, back: int) -> Array:
+        """Who was in the seed on that date."""
 
     @abstractmethod
-    def outcome(self, back: int) -> Array: ...
+    def outcome(self, back: int) -> Array:
+        """Who had the outcome in the horizon after that date."""
 
-    def cut_offs(self) -> list[int]:
-        return cut_offs(self.history.period.days, self.horizon)
+    def cutoffs(self) -> list[int]:
+        return cutoffs(self.history.period.days, self.horizon)
 
     def spend(self, back: int) -> Array:
-        """Over the horizon that followed, net of refunds."""
+        """Each user's spend in the horizon after that date, net of refunds."""
         purchases = self.history.purchases
         return purchases.total(purchases["spend"], self.horizon, back - self.horizon)
 
-    def evidence(self, then: History, model: BuyTillYouDie, back: int) -> Features:
-        """Features of this target's own, for some users as they were then."""
+    def extra_features(self, then: History, model: BuyTillYouDie, back: int) -> Features:
+        """The features that this target adds, for the users of `then`, a history that ends at the cutoff."""
         return {}
 
     def tastes_of(self, members: Array, back: int) -> History:
-        """What may be used of these members to tell who is like them."""
+        """The part of these members' history that may be used to find others like them."""
         return self.history.of(members).as_of(back)
 
 
-class Meeting(Target):
-    """Wanted are those who come to meet the seed's definition. Only those in `scope` can."""
+class DefinitionTarget(Target):
+    """Predicts who comes to meet the seed's definition. Only users in `scope` can."""
 
     definition: Definition
 
@@ -68,17 +76,20 @@ class Meeting(Target):
         self.definition = definition
         self._rows = [condition.quantity.rows(history) for condition in definition.conditions]
         windows = [condition.days for condition in definition.conditions]
-        self.horizon = self._horizon(min(filter(None, windows), default=None))
+        shortest_window = min((days for days in windows if days), default=None)
+        self.horizon = self._horizon(shortest_window)
         self.learns_from_members = all(days and days <= self.horizon for days in windows)
         if definition.is_about_items:
             self.prior = {"logistic": 0.35, "xgboost": 0.15, "likeness": 0.5}
 
     def _horizon(self, window: int | None) -> int:
         days = self.history.period.days
-        if window and window <= days * 0.3:
+        if window and window <= days * MAX_HORIZON_SHARE:
             return window
-        # Items come and go: a whole horizon ago, many had too few buyers to say who is like them.
-        usual = max(1, usual_horizon(days) // 2) if self.definition.is_about_items else usual_horizon(days)
+        usual = usual_horizon(days)
+        if self.definition.is_about_items:
+            # Items come and go: a whole horizon ago, many had too few buyers to say who is like them.
+            usual = max(1, usual // 2)
         return min(window or usual, usual)
 
     def known(self, back: int) -> Array:
@@ -97,21 +108,26 @@ class Meeting(Target):
         return met
 
     def _conditions(self, back: int) -> list[Condition]:
-        """A window that would span most of the history of an earlier date is shortened, or it would hold everyone."""
-        whole = self.history.period.days
+        """The conditions at a cutoff. A window that spans most of the history by then is cut, or all would meet it."""
+        history_days = self.history.period.days
 
-        def fitting(days: int) -> int:
-            return min(days, max(1, round((whole - back) * max(0.7, days / whole))))
+        def shortened(condition: Condition) -> Condition:
+            if not condition.days:
+                return condition
+            share = max(MAX_WINDOW_SHARE, condition.days / history_days)
+            longest = max(1, round((history_days - back) * share))
+            return replace(condition, days=min(condition.days, longest))
 
-        return [replace(one, days=fitting(one.days)) if one.days else one for one in self.definition.conditions]
+        return [shortened(condition) for condition in self.definition.conditions]
 
-    def evidence(self, then: History, model: BuyTillYouDie, back: int) -> Features:
+    def extra_features(self, then: History, model: BuyTillYouDie, back: int) -> Features:
         features: Features = {}
         pairs = zip(self.definition.conditions, self._conditions(back), strict=True)
         for number, (stated, condition) in enumerate(pairs):
             found = _amounts(condition, then)
             # By the stated window, so that every date has the same features.
-            if (not stated.days or stated.days > self.horizon) and stated.quantity.measure not in OF_ITEMS:
+            outlasts_horizon = not stated.days or stated.days > self.horizon
+            if outlasts_horizon and stated.quantity.measure not in OF_ITEMS:
                 found |= _progress(condition, then, model, self.horizon)
             features |= {f"{name} {number}": values for name, values in found.items()}
         return features
@@ -121,13 +137,13 @@ class Meeting(Target):
         return self.definition.items(self.history)
 
     def tastes_of(self, members: Array, back: int) -> History:
-        """Without the items that define the seed, which nobody outside it has."""
+        """The members' history without the items that define the seed, which nobody outside it has."""
         then = super().tastes_of(members, back)
         return replace(then, items=then.items.where(~self._is_defining[then.items["item"]]))
 
 
-class Spending(Meeting):
-    """Barely crossing a threshold of money is worth little, so wanted are those who spend most in the horizon."""
+class SpendTarget(DefinitionTarget):
+    """Predicts who spends most in the horizon, since barely crossing a threshold of spend is worth little."""
 
     outcome_name = "spend most"
 
@@ -144,24 +160,30 @@ class Spending(Meeting):
     def members(self, back: int) -> Array:
         """Spend piles up, so an earlier date has a lower threshold: the one that takes the same share of users."""
         if back not in self._members:
-            known = self.known(back)
-            conditions = self._conditions(back)
-            totals = [
-                rows.total(rows["amount"], one.days, back) for one, rows in zip(conditions, self._rows, strict=True)
-            ]
-            first = [condition.quantity.measure for condition in conditions].index("spend")
-            spend = totals.pop(first)
-            del conditions[first]
-            eligible = np.logical_and.reduce([known, *map(Condition.holds, conditions, totals)])
-            self._members[back] = eligible & (spend >= _least_of_top(spend[eligible], self.share * known.sum()))
+            self._members[back] = self._top_spenders(back)
         return self._members[back]
+
+    def _top_spenders(self, back: int) -> Array:
+        """The top spenders among those who met the definition's other conditions."""
+        known = self.known(back)
+        conditions = self._conditions(back)
+        totals = [rows.total(rows["amount"], one.days, back) for one, rows in zip(conditions, self._rows, strict=True)]
+        spend_index = [condition.quantity.measure for condition in conditions].index("spend")
+        eligible = known.copy()
+        for index, condition in enumerate(conditions):
+            if index != spend_index:
+                eligible &= condition.holds(totals[index])
+        spend = totals[spend_index]
+        threshold = _threshold_for_top(spend[eligible], self.share * known.sum())
+        return eligible & (spend >= threshold)
 
     def outcome(self, back: int) -> Array:
         spend = self.spend(back)
         others = self.known(back) & ~self.members(back)
-        return self.scope & (spend >= _least_of_top(spend[others], min(self.share, 0.5) * others.sum()))
+        top_count = min(self.share, 0.5) * others.sum()
+        return self.scope & (spend >= _threshold_for_top(spend[others], top_count))
 
-    def evidence(self, then: History, model: BuyTillYouDie, back: int) -> Features:
+    def extra_features(self, then: History, model: BuyTillYouDie, back: int) -> Features:
         """Spend is among everyone's features already, though not over the seed's own window."""
         for condition in self._conditions(back):
             if condition.days and condition.quantity.measure == "spend":
@@ -169,44 +191,49 @@ class Spending(Meeting):
         return {}
 
 
-class Dated(Target):
-    """Wanted are those whose own date falls in the horizon. `days_back` has those dates, or NaN."""
+class JoinDateTarget(Target):
+    """Predicts whose joining date falls in the horizon. `days_back` has each member's date, or NaN."""
 
     def __init__(self, history: History, seed: Array, days_back: Array, definition: Definition | None = None) -> None:
         self.history = history
         self.definition = definition
-        # A member with no date always was one. One who joined after the last day is the same to us as on the next.
-        self.joined = np.where(seed, np.nan_to_num(days_back, nan=np.inf).clip(-1), -np.inf)
+        # A member with no date counts as one from the start. Any date after the last day counts as the next day.
+        members_joined = np.nan_to_num(days_back, nan=np.inf).clip(-1)
+        # In days back, so that minus infinity means never.
+        self.joined = np.where(seed, members_joined, -np.inf)
         self._dates = self.joined[seed & (self.joined < history.period.days - 1)].astype(int)
         span = np.quantile(self._dates, 0.95) - self._dates.min() + 1 if len(self._dates) else 1
         self.horizon = int(np.clip(span // 4, 1, usual_horizon(history.period.days)))
 
     def has_history(self) -> bool:
-        """Most of those who joined must have been known before. A date of signing up, for one, is no use."""
+        """Whether most members had events before they joined. With a date of signing up, for example, none has."""
         joined_within = np.isfinite(self.joined) & (self.joined < self.history.period.days - 1)
         was_known = self.history.first_day > self.joined
         return bool(joined_within.any() and was_known[joined_within].mean() >= 0.5)
 
     def members(self, back: int) -> Array:
-        return self.joined >= back if back else self.joined > -np.inf
+        if back == 0:
+            # Today's members include those who joined after the history's last day.
+            return self.joined > -np.inf
+        return self.joined >= back
 
     def outcome(self, back: int) -> Array:
         return (self.joined < back) & (self.joined >= back - self.horizon)
 
-    def cut_offs(self) -> list[int]:
+    def cutoffs(self) -> list[int]:
         """Periods without a gap or an overlap, back from the last date on which anyone joined."""
-        periods = np.unique((self._dates - self._dates.min()) // self.horizon)[:12]
+        periods = np.unique((self._dates - self._dates.min()) // self.horizon)[:MAX_JOINING_PERIODS]
         backs = self._dates.min() + (periods + 1) * self.horizon
         return [back for back in backs.tolist() if back < self.history.period.days]
 
     def tastes_of(self, members: Array, back: int) -> History:
-        """As they were before they joined."""
+        """The members' history up to the day before each joined."""
         day_before = self.joined[members].clip(back - 1, self.history.period.days) + 1
         return self.history.of(members).as_of(day_before.astype(int))
 
 
-class Buying(Target):
-    """There is no seed, and wanted is whoever buys."""
+class PurchaseTarget(Target):
+    """Predicts who buys in the horizon. There is no seed."""
 
     has_seed = False
 
@@ -221,8 +248,8 @@ class Buying(Target):
         return self.history.purchase_days.total(1, self.horizon, back - self.horizon) > 0
 
 
-def _least_of_top(amounts: Array, count: float) -> float:
-    """The least that one of the top so many has. It is above zero."""
+def _threshold_for_top(amounts: Array, count: float) -> float:
+    """The smallest of the `count` largest positive amounts, or infinity if none is positive."""
     positive = amounts[amounts > 0]
     if not len(positive):
         return np.inf
@@ -236,18 +263,20 @@ def _amounts(condition: Condition, then: History) -> Features:
     features = {"defining amount": log_of(rows.total(rows["amount"], condition.days))}
     if condition.days:
         features["defining amount ever"] = log_of(rows.total(rows["amount"]))
-        features["defining recency"] = -log_of(days_since(rows), 3)
+        features["defining recency"] = -log_of(days_since(rows), floor=3)
     return features
 
 
 def _progress(condition: Condition, then: History, model: BuyTillYouDie, horizon: int) -> Features:
     """How far users are from the threshold, going by what will still be inside the window at the horizon."""
     rows = condition.quantity.rows(then)
-    kept = rows.total(rows["amount"], max(0, condition.days - horizon) if condition.days else None)
+    days_still_in_window = max(0, condition.days - horizon) if condition.days else None
+    kept = rows.total(rows["amount"], days_still_in_window)
     missing = condition.threshold - kept
     features = {"missing": log_of(missing), "beyond": log_of(-missing)}
     if condition.quantity.measure in ("purchase days", "orders", "lines") and not condition.at_most:
         per_day = (rows.total(rows["amount"]) + 1) / (then.purchase_days.count + 1)
-        chance = model.chance_of_days(Habits.of(then), (missing / per_day).clip(0.01), horizon)
-        features["modelled chance"] = log_of(chance, 1e-4) - log_of(1 - np.nan_to_num(chance), 1e-2)
+        purchase_days_needed = (missing / per_day).clip(0.01)
+        chance = model.chance_of_days(Habits.of(then), purchase_days_needed, horizon)
+        features["modelled chance"] = log_of(chance, floor=1e-4) - log_of(1 - np.nan_to_num(chance), floor=1e-2)
     return features

@@ -6,18 +6,30 @@ from workers.core.manifest import Summary
 from workers.core.reach import STRONG_LIFT, STRONG_LIFT_AT_LEAST
 from workers.reading.layout import counted, spelt_date
 
+# With fewer people to check on than these, the advice says that the figures are rough.
+FEW_FOR_A_FORECAST = 50
+FEW_FOR_A_SEED = 100
+# A seed of more than this share of the universe leaves too few others.
+LARGE_SEED_SHARE = 0.5
+
 
 def explain(report: Summary) -> str:
     if report["forecast"]:
         return _explain_forecast(report["forecast"], report["verdict"])
-    found = report["recall_at"]["10%"]
     if report["verdict"] == "none":
         return "This list finds people like your seed no better than chance. Do not spend money on it."
-    near = report["verdict"] == "weak" and round(found / 0.1, 1) >= STRONG_LIFT
-    return (
-        f"The top 10% of this list holds {found:.0%} of the seed members that were held out to test it: "
-        f"{found / 0.1:.1f} times what chance would find."
-    ) + near * f" To be strong, it must reach {STRONG_LIFT:g} times, with an interval above {STRONG_LIFT_AT_LEAST:g}."
+    recall = report["recall_at"]["10%"]
+    lift = recall / 0.1
+    explanation = (
+        f"The top 10% of this list holds {recall:.0%} of the seed members that were held out to test it: "
+        f"{lift:.1f} times what chance would find."
+    )
+    # The lift as printed looks strong, so say why the verdict is not.
+    if report["verdict"] == "weak" and round(lift, 1) >= STRONG_LIFT:
+        explanation += (
+            f" To be strong, it must reach {STRONG_LIFT:g} times, with an interval above {STRONG_LIFT_AT_LEAST:g}."
+        )
+    return explanation
 
 
 def explain_tier(share: float) -> str:
@@ -52,14 +64,14 @@ def _advise_on_forecast(report: Summary) -> list[str]:
         advice.append("To rank by likeness to the members as they are today, upload the list without its dates.")
     if report["verdict"] == "weak":
         advice.append("Keep the audience small: the lift is highest at the top.")
-    if report["held_out"] < 50:
+    if report["held_out"] < FEW_FOR_A_FORECAST:
         advice.append(f"Only {report['held_out']} people could be checked, so the forecast is rough.")
     return advice
 
 
 def advise(report: Summary) -> list[str]:
     advice = []
-    if report["seed_share"] > 0.5:
+    if report["seed_share"] > LARGE_SEED_SHARE:
         advice.append(
             f"The seed is {report['seed_share']:.0%} of the universe, and audiences come only from the rest. "
             "Narrow it to your very best customers, or load people who are not customers yet."
@@ -68,8 +80,10 @@ def advise(report: Summary) -> list[str]:
         return advice + _advise_on_forecast(report)
     if report["verdict"] == "strong":
         return advice
-    if report["held_out"] < 100:
-        advice.append(f"Use a larger seed. {report['held_out']} people show little; 100 or more is better.")
+    if report["held_out"] < FEW_FOR_A_SEED:
+        advice.append(
+            f"Use a larger seed. {report['held_out']} people show little; {FEW_FOR_A_SEED} or more is better."
+        )
     advice.append("Try a more specific seed, such as those who bought one product more than once, or top spenders.")
     if report["verdict"] == "weak" and report["groups"]:
         advice.append("The seed mixes kinds of people. Try one of its groups as a seed of its own.")

@@ -1,47 +1,47 @@
-"""What a replay says of today's list: how one that was made in the same way fared."""
+"""The report's forecast: how a list that was made in the same way on an earlier date performed."""
 
 import numpy as np
 import polars as pl
 
 from workers.core.manifest import Summary
 from workers.core.matrices import Array
-from workers.core.reach import Reach
+from workers.core.reach import RecallCurve
 from workers.expansion.joining import Replayed
 from workers.expansion.rank import Expansion
 from workers.history.definition import OF_ITEMS, Definition, Quantity
-from workers.history.history import moved
+from workers.history.history import reindexed
 from workers.universe.sensitive.detection import judge_items
 from workers.universe.sensitive.policy import Policy
 
 
-def with_strangers(reach: Reach, replayed: Replayed, others: Array) -> Reach:
+def with_strangers(recall_curve: RecallCurve, replayed: Replayed, others: Array) -> RecallCurve:
     """Today's list ends with those who have no history, and some of them will be wanted too."""
     replay = replayed.replay
-    return reach.with_strangers(1 - replayed.known[others].mean(), replay.known_rate, replay.unknown_rate)
+    return recall_curve.with_strangers(1 - replayed.known[others].mean(), replay.known_rate, replay.unknown_rate)
 
 
-def describe_forecast(expansion: Expansion, replayed: Replayed, reach: Reach, policy: Policy) -> Summary:
-    """`reach` is the list's own, after exclusions and filters."""
+def describe_forecast(expansion: Expansion, replayed: Replayed, recall_curve: RecallCurve, policy: Policy) -> Summary:
+    """The report's `forecast` section. `recall_curve` is that of the list after exclusions and filters."""
     replay = replayed.replay
     target = replay.target
-    sorted_reach = _sorted_reach(expansion, replayed)
+    sort_curve = _curve_of_best_sort(expansion, replayed)
     return {
         "days": target.horizon,
         "made": replay.made and replay.made.isoformat(),
-        "definition": target.definition and _words(target.definition, policy),
+        "definition": target.definition and _definition_text(target.definition, policy),
         "outcome": target.outcome_name,
-        "recall_at": reach.recall_at(),
+        "recall_at": recall_curve.recall_at(),
         "best_sort": {
             "name": replay.best_sort.name,
             "days": target.horizon,
-            "recall_at": sorted_reach.recall_at(),
-            "curve": sorted_reach.curve(),
+            "recall_at": sort_curve.recall_at(),
+            "curve": sort_curve.curve(),
         },
     }
 
 
-def _words(definition: Definition, policy: Policy) -> str:
-    """What is sensitive is not in the history at all, but a rule from before it was may still name it."""
+def _definition_text(definition: Definition, policy: Policy) -> str:
+    """The definition in words, unless an old rule names something that has been marked sensitive since."""
     is_sensitive = any(_is_sensitive(condition.quantity, policy) for condition in definition.conditions)
     return "met a condition that looks sensitive" if is_sensitive else str(definition)
 
@@ -55,20 +55,22 @@ def _is_sensitive(quantity: Quantity, policy: Policy) -> bool:
     return judge_items(items.with_columns(title=pl.lit(quantity.title)), policy)["withheld"].any()
 
 
-def _sorted_reach(expansion: Expansion, replayed: Replayed) -> Reach:
+def _curve_of_best_sort(expansion: Expansion, replayed: Replayed) -> RecallCurve:
     request = expansion.request
     sort = replayed.replay.best_sort
-    reach = with_strangers(sort.reach, replayed, request.others)
+    recall_curve = with_strangers(sort.recall_curve, replayed, request.others)
     if request.eligible[request.others].all():
-        return reach
-    scores = moved(sort.scores, replayed.replay.target.history.keys, expansion.space.keys, 0)
+        return recall_curve
+    scores = reindexed(sort.scores, replayed.replay.target.history.keys, expansion.space.keys, missing=0)
     scores[~replayed.known] = scores.min() - 1
-    return reach.among(request.eligible[expansion.in_order(scores, request.others)[0]])
+    rows, _ = expansion.in_order(scores, request.others)
+    return recall_curve.among(request.eligible[rows])
 
 
-def recent_doings(replayed: Replayed, keys: Array) -> list[list[str]]:
+def activity_reasons(replayed: Replayed, keys: Array) -> list[list[str]]:
     """For each of these users, the reasons that their history gives."""
     history = replayed.replay.target.history
-    rows = moved(np.arange(history.users), history.keys, keys, -1)
-    doings = history.of(rows.clip(0)).latest_doings()
-    return [[doing] if doing and row >= 0 else [] for doing, row in zip(doings, rows.tolist(), strict=True)]
+    rows = reindexed(np.arange(history.users), history.keys, keys, missing=-1)
+    phrases = history.of(rows.clip(0)).latest_doings()
+    has_history = rows >= 0
+    return [[phrase] if phrase and known else [] for phrase, known in zip(phrases, has_history, strict=True)]

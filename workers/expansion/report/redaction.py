@@ -14,8 +14,13 @@ from workers.universe.sensitive.withholding import loaded_tables
 # A trait's section and its name.
 Trait = tuple[str, str]
 # How `traits.py` words a reason.
-REASONS = {"items": r"likes (.*)", "labels": r"labelled (.*)", "words": r"writes “(.*)”", "traits": r"(.*?: .*)"}
-GIVE_AWAYS = {
+REASON_PATTERNS = {
+    "items": r"likes (.*)",
+    "labels": r"labelled (.*)",
+    "words": r"writes “(.*)”",
+    "traits": r"(.*?: .*)",
+}
+SECTION_OF_GIVE_AWAY = {
     "item": "items",
     "disliked": "items",
     "event": "events",
@@ -26,21 +31,26 @@ GIVE_AWAYS = {
 
 
 def redacted(report: Summary, version: Path, policy: Policy) -> Summary:
-    traits, give_aways, groups = (report.get(part) or [] for part in ("traits", "give_aways", "groups"))
-    phrases = [*report["reasons"].values(), *(group["traits"] for group in groups)]
-    named = {_of_reason(phrase) for own in phrases for phrase in own}
-    named |= {_of_trait(trait) for trait in traits} | {_of_give_away(one) for one in give_aways}
-    if not (hidden := _hidden(named, version, policy)):
+    """The report without the traits, give-aways and reasons that the policy now withholds."""
+    traits = report.get("traits") or []
+    give_aways = report.get("give_aways") or []
+    groups = report.get("groups") or []
+    phrase_lists = [*report["reasons"].values(), *(group["traits"] for group in groups)]
+    mentioned = {_of_reason(phrase) for phrases in phrase_lists for phrase in phrases}
+    mentioned |= {_of_trait(trait) for trait in traits}
+    mentioned |= {_of_give_away(give_away) for give_away in give_aways}
+    hidden = _hidden(mentioned, version, policy)
+    if not hidden:
         return report
 
-    def kept(own: list[str]) -> list[str]:
-        return [phrase for phrase in own if _of_reason(phrase) not in hidden]
+    def kept(phrases: list[str]) -> list[str]:
+        return [phrase for phrase in phrases if _of_reason(phrase) not in hidden]
 
     parts = {
         "traits": [trait for trait in traits if _of_trait(trait) not in hidden],
         "give_aways": [one for one in give_aways if _of_give_away(one) not in hidden],
         "groups": [{**group, "traits": kept(group["traits"])} for group in groups],
-        "reasons": {key: kept(own) for key, own in report["reasons"].items()},
+        "reasons": {key: kept(phrases) for key, phrases in report["reasons"].items()},
     }
     return {name: parts.get(name, part) for name, part in report.items()}
 
@@ -50,11 +60,11 @@ def _of_trait(trait: Summary) -> Trait:
 
 
 def _of_give_away(give_away: Summary) -> Trait:
-    return GIVE_AWAYS.get(give_away["kind"], ""), give_away["name"]
+    return SECTION_OF_GIVE_AWAY.get(give_away["kind"], ""), give_away["name"]
 
 
 def _of_reason(phrase: str) -> Trait:
-    for section, pattern in REASONS.items():
+    for section, pattern in REASON_PATTERNS.items():
         if match := re.fullmatch(pattern, phrase, re.DOTALL):
             return section, match[1]
     return "", phrase
@@ -62,7 +72,7 @@ def _of_reason(phrase: str) -> Trait:
 
 def _hidden(traits: set[Trait], version: Path, policy: Policy) -> set[Trait]:
     def names(section: str) -> list[str]:
-        return [name for own, name in traits if own == section]
+        return [name for its_section, name in traits if its_section == section]
 
     hidden = {
         "items": _hidden_items(names("items"), version, policy),
@@ -75,11 +85,12 @@ def _hidden(traits: set[Trait], version: Path, policy: Policy) -> set[Trait]:
 
 
 def _hidden_items(titles: list[str], version: Path, policy: Policy) -> Iterable[str]:
-    """A report calls an item by its title, or by its id if it has none."""
+    """The names of the withheld items among these. A report names an item by its title, or else by its id."""
     if not titles:
         return []
     listed = pl.DataFrame(schema={"item_id": pl.String})
-    if (items := loaded_tables(version, ["items"]).get("items")) is not None:
+    items = loaded_tables(version, ["items"]).get("items")
+    if items is not None:
         listed = items.filter(pl.any_horizontal(pl.col("^(item_id|title)$").is_in(titles))).collect()
     known = {name for row in listed.select("^(item_id|title)$").rows() for name in row}
     unlisted = pl.DataFrame({"item_id": [title for title in titles if title not in known]}, {"item_id": pl.String})
@@ -88,7 +99,7 @@ def _hidden_items(titles: list[str], version: Path, policy: Policy) -> Iterable[
 
 
 def _hidden_profiles(names: list[str], policy: Policy) -> Iterable[str]:
-    """Each is "column: value", with spaces for the column's underscores, or a column alone."""
+    """The withheld ones among these names. Each is "column: value" or a column alone, with spaces for underscores."""
     traits = pl.Series(names, dtype=pl.String)
     columns = traits.str.split(": ").list.first().str.replace_all(" ", "_")
     values = traits.str.replace(r"^.*?(: |$)", "")

@@ -8,28 +8,29 @@ import polars as pl
 
 from workers.core.manifest import Summary
 from workers.core.matrices import Array, factors
-from workers.core.reach import Reach, verdict_of
-from workers.core.stacking import fit_weights
+from workers.core.reach import RecallCurve, verdict_of
+from workers.core.stacking import ranking_weights
 from workers.encoders import ENCODERS
-from workers.expansion.blend import Ranking
+from workers.expansion.blend import UserScores
 from workers.expansion.listing import Listing
 from workers.expansion.rank import Expansion
 from workers.expansion.report.advice import advise, explain, explain_tier
-from workers.expansion.report.forecast import describe_forecast, recent_doings, with_strangers
+from workers.expansion.report.forecast import activity_reasons, describe_forecast, with_strangers
 from workers.expansion.report.groups import communities, sub_groups
-from workers.expansion.report.traits import REASONS, describe_traits, reasons, standing_out, summary_of
+from workers.expansion.report.traits import MAX_REASONS, describe_traits, distinctive_traits, reasons, summary_of
 from workers.expansion.request import read_people
 from workers.expansion.stages import EXTRACT_GROUP, GroupInput
 from workers.seeds.stages import PeopleResult
 from workers.universe.sensitive.policy import Policy
 
-# More than a page previews, since some of them may opt out.
+# How many people at the top get reasons. It is more than a page previews, since some of them may opt out.
 EXPLAINED = 60
+# On the map, for each of the seed, the audience and the rest.
 DOTS = 250
 
 
 def describe_seed(out: Path, expansion: Expansion, policy: Policy) -> tuple[pl.DataFrame, Summary]:
-    """Its traits, and the rest of what needs no ranking."""
+    """The seed's traits, and the sections of the report that need no ranking. The groups are written to `out`."""
     space = expansion.space
     seed = np.flatnonzero(expansion.request.seed & space.has_data)
     groups = {"sub_group": sub_groups(space, seed), "community": communities(space, seed)}
@@ -37,20 +38,25 @@ def describe_seed(out: Path, expansion: Expansion, policy: Policy) -> tuple[pl.D
         "contributions": _contributions(expansion),
         "groups": _write_groups(out, expansion, seed, groups, policy),
     }
-    return standing_out(space, seed, policy), described
+    return distinctive_traits(space, seed, policy), described
 
 
 def make_report(
-    expansion: Expansion, ranking: Ranking, listing: Listing, traits: pl.DataFrame, described: Summary, policy: Policy
+    expansion: Expansion,
+    ranking: UserScores,
+    listing: Listing,
+    traits: pl.DataFrame,
+    described: Summary,
+    policy: Policy,
 ) -> Summary:
     space = expansion.space
-    reach, verdict = _judged(expansion, ranking, listing)
+    recall_curve, verdict = _evaluate(expansion, ranking, listing)
     report = {
         "verdict": verdict,
-        "held_out": len(expansion.replayed.replay.reach.places) if expansion.replayed else _held_out(expansion),
-        "recall_at": reach.recall_at(),
-        "curve": reach.curve(),
-        "forecast": expansion.replayed and describe_forecast(expansion, expansion.replayed, reach, policy),
+        "held_out": _held_out_count(expansion),
+        "recall_at": recall_curve.recall_at(),
+        "curve": recall_curve.curve(),
+        "forecast": expansion.replayed and describe_forecast(expansion, expansion.replayed, recall_curve, policy),
         "seed_share": float(expansion.request.seed.mean()),
         "give_aways": expansion.give_aways,
         "scorers": {name: round(weight, 4) for name, weight in ranking.weights.items()},
@@ -61,39 +67,43 @@ def make_report(
     }
     explanation = explain(report)
     if listing.start and verdict != "none":
-        start, stop = (reach.recall(place / len(listing.rows)) for place in (listing.start, listing.stop))
-        explanation += explain_tier(stop - start)
+        recall_at_start = recall_curve.recall(listing.start / len(listing.rows))
+        recall_at_stop = recall_curve.recall(listing.stop / len(listing.rows))
+        explanation += explain_tier(recall_at_stop - recall_at_start)
     return {**report, "explanation": explanation, "advice": advise(report)}
 
 
-def _held_out(expansion: Expansion) -> int:
+def _held_out_count(expansion: Expansion) -> int:
+    """How many people the verdict rests on."""
+    if expansion.replayed:
+        return len(expansion.replayed.replay.recall_curve.places)
     return int(expansion.examples.is_seed.sum())
 
 
-def _judged(expansion: Expansion, ranking: Ranking, listing: Listing) -> tuple[Reach, str]:
-    """The reach of the list as it is given, and the verdict."""
+def _evaluate(expansion: Expansion, ranking: UserScores, listing: Listing) -> tuple[RecallCurve, str]:
+    """The recall curve of the list as it is delivered, and the verdict."""
     request = expansion.request
     if replayed := expansion.replayed:
-        plain = replayed.replay.reach
-        whole = with_strangers(plain, replayed, request.others)
+        among_known = replayed.replay.recall_curve
+        whole = with_strangers(among_known, replayed, request.others)
         wanted_share = replayed.replay.known_rate
     else:
         has_data = expansion.space.has_data
-        plain = expansion.examples.reach(ranking.held_out)
-        whole = plain.with_unranked(1 - has_data[request.others].mean(), 1 - has_data[request.seed].mean())
+        among_known = expansion.examples.recall_curve(ranking.held_out)
+        whole = among_known.with_unranked(
+            share_of_list=1 - has_data[request.others].mean(), share_of_wanted=1 - has_data[request.seed].mean()
+        )
         wanted_share = 0
-    reach = whole.among(listing.is_eligible)
-    return reach, verdict_of(plain, reach, wanted_share)
+    recall_curve = whole.among(listing.is_eligible)
+    return recall_curve, verdict_of(among_known, recall_curve, wanted_share)
 
 
 def _reasons(expansion: Expansion, traits: pl.DataFrame, rows: Array) -> dict[int, list[str]]:
     keys = expansion.space.keys[rows]
     found = reasons(expansion.space, traits, rows, expansion.request.seed)
     if expansion.replayed:
-        found = [
-            own + shared[: REASONS - 1]
-            for own, shared in zip(recent_doings(expansion.replayed, keys), found, strict=True)
-        ]
+        from_history = activity_reasons(expansion.replayed, keys)
+        found = [own + shared[: MAX_REASONS - 1] for own, shared in zip(from_history, found, strict=True)]
     return {key: own or ["close to the seed overall"] for key, own in zip(keys.tolist(), found, strict=True)}
 
 
@@ -103,45 +113,49 @@ def _contributions(expansion: Expansion) -> list[Summary]:
     by_block: dict[str, Array] = {}
     for (block, _), part in expansion.parts.items():
         by_block[block] = by_block.get(block, 0) + part.held_out
-    reaches = {block: examples.reach(scores) for block, scores in by_block.items()}
-    useful = [block for block in by_block if reaches[block].beats_chance()]
+    curves = {block: examples.recall_curve(scores) for block, scores in by_block.items()}
+    useful = [block for block in by_block if curves[block].beats_chance()]
     shares = dict.fromkeys(by_block, 0.0)
     if useful:
         scores = np.column_stack([by_block[block] / np.std(by_block[block]) for block in useful])
-        weights = fit_weights(scores, examples.is_seed, examples.weight, np.full(len(useful), 1 / len(useful)), pull=3)
+        prior = np.full(len(useful), 1 / len(useful))
+        weights = ranking_weights(scores, examples.is_seed, examples.weight, prior, prior_strength=3)
         shares |= zip(useful, weights.tolist(), strict=True)
     return [
         {
             "block": block,
             "title": ENCODERS[block].title if block in ENCODERS else "Their contacts' data",
             "share": shares[block],
-            "recall_alone": reaches[block].recall(0.1),
+            "recall_alone": curves[block].recall(0.1),
         }
         for block in sorted(shares, key=lambda block: -shares[block])
     ]
 
 
-def _map(expansion: Expansion, ranking: Ranking, listing: Listing) -> dict[str, list[list[float]]]:
-    """Unnamed dots: likeness to the seed across, and the main way in which its members differ upward."""
+def _map(expansion: Expansion, ranking: UserScores, listing: Listing) -> dict[str, list[list[float]]]:
+    """Anonymous dots in the unit square: x is the score, and y the seed's first principal component."""
     space = expansion.space
     examples = expansion.examples
 
-    def some(rows: Array) -> Array:
+    def sample(rows: Array) -> Array:
         rows = rows[space.has_data[rows]]
-        return rows[:: 1 + len(rows) // DOTS]
+        step = 1 + len(rows) // DOTS
+        return rows[::step]
 
     dots = {
         "seed": examples.rows[examples.is_seed][:DOTS],
-        "audience": some(listing.audience),
-        "rest": some(listing.rest),
+        "audience": sample(listing.audience),
+        "rest": sample(listing.rest),
     }
     members = space.vectors[dots["seed"]]
-    difference = factors(members - members.mean(axis=0), 1)[0][:, 0]
-    across = {name: ranking.scores[rows] for name, rows in dots.items()}
-    # Scored by models that never saw them, or the seed would look far tighter than it is.
-    ordinary = ranking.scores[examples.rows[examples.is_background]]
-    across["seed"] = np.quantile(ordinary, 1 - examples.reach(ranking.held_out).places[:DOTS])
-    points = {name: np.column_stack([across[name], space.vectors[rows] @ difference]) for name, rows in dots.items()}
+    components, _ = factors(members - members.mean(axis=0), 1)
+    y = {name: space.vectors[rows] @ components[:, 0] for name, rows in dots.items()}
+    x = {name: ranking.scores[rows] for name, rows in dots.items()}
+    # Members are placed by their held-out ranks, or the seed would look far tighter than it is.
+    background_scores = ranking.scores[examples.rows[examples.is_background]]
+    held_out_places = examples.recall_curve(ranking.held_out).places[:DOTS]
+    x["seed"] = np.quantile(background_scores, 1 - held_out_places)
+    points = {name: np.column_stack([x[name], y[name]]) for name in dots}
     everything = np.vstack(list(points.values()))
     low = everything.min(axis=0)
     span = np.maximum(np.ptp(everything, axis=0), 1e-9)
@@ -151,24 +165,30 @@ def _map(expansion: Expansion, ranking: Ranking, listing: Listing) -> dict[str, 
 def _write_groups(
     out: Path, expansion: Expansion, seed: Array, groups: dict[str, list[Array]], policy: Policy
 ) -> list[Summary]:
+    """Save the groups' members, so that each can become a seed, and return the report's `groups` section."""
     space = expansion.space
     members = []
     described: list[Summary] = []
-    for kind, rows in ((kind, rows) for kind, found in groups.items() for rows in found):
-        # Against the rest of the seed where that tells something, since it is how the groups differ.
-        traits = summary_of(standing_out(space, rows, policy, among=seed)) or summary_of(
-            standing_out(space, rows, policy)
-        )
-        members.append(pl.DataFrame({"key": space.keys[rows], "group": len(described)}))
-        described.append({"kind": kind, "people": len(rows), "traits": traits})
+    for kind, found in groups.items():
+        for rows in found:
+            # How a group differs from the rest of the seed says most. Failing that, how it differs from everyone.
+            traits = distinctive_traits(space, rows, policy, among=seed)
+            if traits.is_empty():
+                traits = distinctive_traits(space, rows, policy)
+            members.append(pl.DataFrame({"key": space.keys[rows], "group": len(described)}))
+            described.append({"kind": kind, "people": len(rows), "traits": summary_of(traits)})
     if members:
         pl.concat(members).write_parquet(out / "groups.parquet")
-        # A part of the seed is too small for its give-aways to show again. Only labels and words go by value.
-        by_value = pl.when(pl.col("kind").is_in(["label", "word", "character"])).then("value")
-        expansion.masked.select("block", "field", by_value).unique(maintain_order=True).write_parquet(
-            out / "reads.parquet"
-        )
+        _write_give_aways(out, expansion)
     return described
+
+
+def _write_give_aways(out: Path, expansion: Expansion) -> None:
+    """Save the seed's give-aways for its groups, which are too small for them to be detected again."""
+    # Labels and words are set aside one value at a time. For the rest, a null value stands for the whole field.
+    value = pl.when(pl.col("kind").is_in(["label", "word", "character"])).then("value")
+    give_aways = expansion.masked.select("block", "field", value).unique(maintain_order=True)
+    give_aways.write_parquet(out / "reads.parquet")
 
 
 @EXTRACT_GROUP.implement
@@ -177,9 +197,8 @@ def extract_group(out: Path, given: GroupInput) -> PeopleResult:
     groups = pl.read_parquet(given.expansion / "groups.parquet")
     people = groups.filter(group=given.group).select("key")
     people.write_parquet(out / "people.parquet")
-    whole = pl.concat(
-        [part.select("key") for part in (groups, read_people(given.seed), read_people(given.seed, "rest"))]
-    )
+    parts = (groups, read_people(given.seed), read_people(given.seed, "rest"))
+    whole = pl.concat([part.select("key") for part in parts])
     whole.unique().join(people, on="key", how="anti").sort("key").write_parquet(out / "rest.parquet")
     shutil.copyfile(given.expansion / "reads.parquet", out / "reads.parquet")
     return {"rows": people.height, "matched": people.height, "unmatched": 0, "columns": []}

@@ -1,6 +1,6 @@
-"""What sets a group of users apart. Nothing here describes fewer than ten people."""
+"""What sets a group of users apart. Nothing here describes fewer than `MIN_GROUP` people."""
 
-from itertools import count
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -13,44 +13,52 @@ from workers.universe.sensitive.detection import judge_items
 from workers.universe.sensitive.policy import Policy
 
 MIN_LIFT = 1.25
-MIN_SURPRISE = 3.5
+MIN_Z_SCORE = 3.5
 SECTIONS = {"category": "traits", "band": "traits", "label": "labels", "word": "words", "item": "items"}
 PER_SECTION = 6
-REASONS = 3
+MAX_REASONS = 3
+AUDIENCE_SAMPLE = 10_000
 
 
-def standing_out(space: Space, rows: Array, policy: Policy, among: Array | None = None) -> pl.DataFrame:
-    """Inputs that these users have more often than chance explains, the most telling first.
+def distinctive_traits(space: Space, rows: Array, policy: Policy, among: Array | None = None) -> pl.DataFrame:
+    """Inputs that these users have more often than chance explains, the most significant first.
 
     They are compared with the whole universe, or with the rows `among`.
     """
-    everyone, population = (
-        (space.holders, space.has_data.sum()) if among is None else (holders(space.inputs[among]), len(among))
-    )
+    if among is None:
+        everyone = space.holders
+        population = space.has_data.sum()
+    else:
+        everyone = holders(space.inputs[among])
+        population = len(among)
     share = pl.col("count") / len(rows)
     usual = pl.col("everyone") / population
     counts = holders(space.inputs[rows])
     # Those who buy the most have more of every item, so an item is worth naming only beyond that.
     items = space.where(pl.col("kind") == "item")
-    busier = max(1, counts[items].sum() / len(rows) / max(everyone[items].sum() / population, 1e-9))
+    items_per_member = counts[items].sum() / len(rows)
+    items_per_user = everyone[items].sum() / population
+    busier = max(1, items_per_member / max(items_per_user, 1e-9))
     expected = pl.when(pl.col("kind") == "item").then(1 - (1 - usual) ** busier).otherwise(usual)
     # The signed root of the likelihood ratio: like a z score, but fair to rare inputs.
-    divergence = share * (share / expected).log() + ((1 - share) * ((1 - share) / (1 - expected)).log()).fill_nan(0)
+    with_it = share * (share / expected).log()
+    without_it = (1 - share) * ((1 - share) / (1 - expected)).log()
+    z_score = (2 * len(rows) * (with_it + without_it.fill_nan(0))).sqrt()
     columns = np.flatnonzero(counts >= MIN_GROUP)
     traits = (
         space.names[columns]
         .with_columns(column=columns, count=counts[columns], everyone=everyone[columns])
         .filter(pl.col("kind").is_in(SECTIONS), pl.col("value") != "(other)")
-        .with_columns(share=share, usual=usual, lift=share / usual, surprise=(2 * len(rows) * divergence).sqrt())
-        .filter(share / expected >= MIN_LIFT, pl.col("surprise").fill_nan(0) >= MIN_SURPRISE)
+        .with_columns(share=share, usual=usual, lift=share / usual, z_score=z_score)
+        .filter(share / expected >= MIN_LIFT, pl.col("z_score").fill_nan(0) >= MIN_Z_SCORE)
         .with_columns(section=pl.col("kind").replace_strict(SECTIONS), name=_name())
-        .sort("surprise", "column", descending=[True, False])
+        .sort("z_score", "column", descending=[True, False])
     )
     return traits.filter(~_is_sensitive(traits, policy))
 
 
 def _is_sensitive(traits: pl.DataFrame, policy: Policy) -> pl.Expr:
-    """A build keeps the words of posts and a column's odd value, and may be older than a mark."""
+    """Whether the policy withholds each trait. A build may hold sensitive words and values, or predate a mark."""
     as_item = judge_items(traits.select(item_id="field", title="value"), policy)["withheld"]
     by_value = policy.judge("label", traits["value"])["withheld"] & ~policy.clears("column", pl.col("field"))
     by_column = policy.judge("column", traits["field"])["withheld"]
@@ -63,36 +71,56 @@ def _name() -> pl.Expr:
 
 
 def describe_traits(space: Space, traits: pl.DataFrame, audience: Array) -> list[Summary]:
+    """The report's `traits` section: the top few of each kind, with how common they are in the audience."""
     shown = traits.group_by("section", maintain_order=True).head(PER_SECTION)
-    sample = spaced(audience, 10_000)
-    in_audience = holders(space.inputs[sample])
+    sample = spaced(audience, AUDIENCE_SAMPLE)
+    sample_counts = holders(space.inputs[sample])
+
+    def audience_share(column: int) -> float | None:
+        count = int(sample_counts[column])
+        # Scaled up from the sample to the whole audience, there must be enough people to describe.
+        if not count or count * len(audience) < MIN_GROUP * len(sample):
+            return None
+        return count / len(sample)
+
     return [
         {
-            **{key: trait[key] for key in ("section", "name", "lift")},
+            "section": trait["section"],
+            "name": trait["name"],
+            "lift": trait["lift"],
             "seed_share": trait["share"],
             "universe_share": trait["usual"],
-            "audience_share": people / len(sample)
-            if (people := int(in_audience[trait["column"]])) * len(audience) >= MIN_GROUP * len(sample)
-            else None,
+            "audience_share": audience_share(trait["column"]),
         }
         for trait in shown.to_dicts()
     ]
 
 
 def reasons(space: Space, traits: pl.DataFrame, rows: Array, in_seed: Array) -> list[list[str]]:
-    """For each of these users, the most telling things that they share with the seed, of different kinds first."""
+    """For each of these users, phrases for the most significant traits that they share with the seed."""
     found = []
     inputs = space.inputs[rows]
     named = traits.select("column", "section", "name").rows()
     for place, row in enumerate(rows.tolist()):
-        has = set(inputs.indices[inputs.indptr[place] : inputs.indptr[place + 1]].tolist())
-        own = [(section, name) for column, section, name in named if column in has]
-        turns = {section: count() for section in SECTIONS.values()}
-        said = [_reason(*trait) for trait in sorted(own, key=lambda trait: next(turns[trait[0]]))[:REASONS]]
+        start, stop = inputs.indptr[place : place + 2]
+        own_columns = set(inputs.indices[start:stop].tolist())
+        shared = [(section, name) for column, section, name in named if column in own_columns]
+        phrases = [_reason(section, name) for section, name in _round_robin(shared)[:MAX_REASONS]]
         if space.graph is not None and in_seed[space.graph[[row]].indices].any():
-            said = [*said[: REASONS - 1], "linked to the seed"]
-        found.append(said)
+            phrases = [*phrases[: MAX_REASONS - 1], "linked to the seed"]
+        found.append(phrases)
     return found
+
+
+def _round_robin(traits: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Reorder (section, name) pairs: the first of each section, then the second of each, and so on."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for section, name in traits:
+        numbered.append((seen[section], (section, name)))
+        seen[section] += 1
+    numbered.sort(key=lambda pair: pair[0])
+    return [trait for _, trait in numbered]
 
 
 def _reason(section: str, name: str) -> str:
@@ -100,4 +128,4 @@ def _reason(section: str, name: str) -> str:
 
 
 def summary_of(traits: pl.DataFrame) -> list[str]:
-    return [_reason(*trait) for trait in traits.select("section", "name").head(REASONS).rows()]
+    return [_reason(*trait) for trait in traits.select("section", "name").head(MAX_REASONS).rows()]
