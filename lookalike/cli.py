@@ -3,10 +3,11 @@
 import atexit
 import gc
 import os
-import shutil
 import sys
 import tempfile
 
+# Allocations between garbage collections. Python's 700 would slow a command that makes many objects.
+GC_THRESHOLD = 50_000
 USAGE = """\
 usage: lookalike COMMAND [--help]
 
@@ -35,30 +36,43 @@ def main() -> None:
     if sys.argv[1:] in ([], ["-h"], ["--help"]):
         print(USAGE, end="")
         return
-    os.umask(0o077)
-    gc.disable()  # Or a fifth of the time that imports take goes on looking for garbage, of which they make none.
-    atexit.register(gc.freeze)  # Nor need it be looked for on the way out.
+    os.umask(0o077)  # Every file that it writes is for its owner alone.
     # Threads that spin while they wait make two jobs at once many times slower than one after the other.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    _set_up_django()
+    _run_command(sys.argv[1:])
+
+
+def _set_up_django() -> None:
+    gc.disable()  # Imports make no garbage, and looking for it would take a fifth of their time.
+    atexit.register(gc.freeze)  # Nor need it be looked for on the way out.
     os.environ["DJANGO_SETTINGS_MODULE"] = "lookalike.settings"
     import django
     from django.conf import settings
-    from django.core.management import execute_from_command_line
-    from django.db import InterfaceError, OperationalError
-
-    from lookalike.schema import ensure_schema
 
     django.setup()
     tempfile.tempdir = str(settings.SCRATCH)  # Where `forget` can find what a killed process has left.
     gc.freeze()
-    gc.set_threshold(50_000)
+    gc.set_threshold(GC_THRESHOLD)
     gc.enable()
+
+
+def _run_command(arguments: list[str]) -> None:
+    from django.conf import settings
+    from django.core.management import execute_from_command_line
+    from django.db import InterfaceError, OperationalError, connection
+
+    from audiences.core.disk import is_disk_full
+    from lookalike.schema import ensure_schema
+
     try:
-        if sys.argv[1] not in ("makemigrations", "migrate"):
+        if arguments[0] not in ("makemigrations", "migrate"):
             ensure_schema()
-        execute_from_command_line(["lookalike", *sys.argv[1:]])
+        execute_from_command_line(["lookalike", *arguments])
     except (OperationalError, InterfaceError) as error:
-        if shutil.disk_usage(settings.HOME).free < 2**20:  # SQLite calls that an I/O error.
+        message = " ".join(str(error).split())
+        # A database server has a disk of its own, and its message says when that is full.
+        if connection.vendor == "sqlite" and is_disk_full(message, settings.HOME):
             sys.exit(f"The disk under {settings.HOME} is full. Make room, and try again.")
-        sys.exit(f"The database cannot be used: {' '.join(str(error).split())}")
+        sys.exit(f"The database cannot be used: {message}")

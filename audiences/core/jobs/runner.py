@@ -3,6 +3,7 @@
 import traceback
 from contextlib import suppress
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import F
 from django.db.models.functions import Coalesce, Now
@@ -11,12 +12,12 @@ from audiences.core import storage
 from audiences.core.jobs.attempt import DATABASE_AWAY, Attempt, Question, Watcher
 from audiences.core.jobs.kinds import KINDS
 from audiences.core.jobs.models import Job
-from audiences.core.jobs.process import WAY_ON, Crashed, Stopped, shortage
+from audiences.core.jobs.process import RETRY_ADVICE, Crashed, Stopped, shortage
 from workers.core.errors import BadInput
 
 
 def claim(job_id: int, worker: str) -> Job | None:
-    """Of all who try, the one whose UPDATE finds the job still queued gets it."""
+    """Take a queued job, or return None. Of all workers that try, only one's UPDATE finds it still queued."""
     with transaction.atomic():
         won = Job.objects.filter(pk=job_id, status=Job.Status.QUEUED).update(
             status=Job.Status.RUNNING,
@@ -29,11 +30,12 @@ def claim(job_id: int, worker: str) -> Job | None:
 
 
 def run_job(job_id: int, worker: str, watcher: Watcher | None = None) -> None:
-    """A handler ends by saving what it made inside `attempt.finishing()`.
+    """Claim a job and run its handler, which ends by saving what it made inside `attempt.finishing()`.
 
     If the database stays away, that error is raised and the job is left to lapse, for the sweep to send again.
     """
-    if not (job := claim(job_id, worker)):
+    job = claim(job_id, worker)
+    if not job:
         return
     attempt = Attempt(job, watcher)
     with suppress(Stopped):
@@ -50,11 +52,16 @@ def run_job(job_id: int, worker: str, watcher: Watcher | None = None) -> None:
         except Crashed as crash:
             attempt.end(Job.Status.ERRORED, error=str(crash), traceback=crash.output)
         except storage.Unreachable as error:
-            attempt.end(Job.Status.ERRORED, error=f"{error} {WAY_ON}", traceback=traceback.format_exc())
+            attempt.end(Job.Status.ERRORED, error=f"{error} {RETRY_ADVICE}", traceback=traceback.format_exc())
         except DATABASE_AWAY:
             raise
         except Exception as error:
-            message = f"Something went wrong inside Lookalike ({type(error).__name__}). An admin can see the details."
-            if lack := shortage(traceback.format_exc()):
-                message = f"This job {lack}. {WAY_ON}"
-            attempt.end(Job.Status.ERRORED, error=message, traceback=traceback.format_exc())
+            details = traceback.format_exc()
+            attempt.end(Job.Status.ERRORED, error=_message_for(error, details), traceback=details)
+
+
+def _message_for(error: Exception, details: str) -> str:
+    """What a job's owner is told of an unexpected error, whose traceback is `details`."""
+    if lack := shortage(details, settings.HOME):
+        return f"This job {lack}. {RETRY_ADVICE}"
+    return f"Something went wrong inside Lookalike ({type(error).__name__}). An admin can see the details."
