@@ -15,9 +15,11 @@ from audiences.core.crowding import THREADS
 from lookalike.proxy import behind_proxy
 from lookalike.wsgi import application
 
+MAX_CONNECTIONS = 500
+
 
 class ThreadsOnDemand(ThreadedTaskDispatcher):
-    """Threads take turns, each with a database connection of its own. The fewer there are, the warmer each stays."""
+    """Starts a thread only when all others are busy, since each holds a database connection of its own."""
 
     def add_task(self, task: Any) -> None:
         super().add_task(task)
@@ -36,7 +38,8 @@ class StallAwareChannel(HTTPChannel):
         return super().write_soon(data)
 
     def writable(self) -> bool:
-        if self.total_outbufs_len and time.time() - self.last_activity > settings.STALL_SECONDS:
+        idle_seconds = time.time() - self.last_activity
+        if self.total_outbufs_len and idle_seconds > settings.STALL_SECONDS:
             # The next send then fails, and waitress cleans up as for any client that has gone.
             with suppress(OSError):
                 self.socket.shutdown(socket.SHUT_RDWR)
@@ -50,12 +53,15 @@ def create_server(host: str, port: int) -> Any:
         map=sockets,
         host=host,
         port=port,
-        connection_limit=500,
+        connection_limit=MAX_CONNECTIONS,
         max_request_body_size=settings.MAX_UPLOAD_BYTES,
         clear_untrusted_proxy_headers=False,  # `behind_proxy` does, once it has read them.
-        _dispatcher=ThreadsOnDemand(),
+        threads=0,  # Its own dispatcher is replaced below.
     )
-    for listener in sockets.values():
+    dispatcher = ThreadsOnDemand()
+    server.task_dispatcher = dispatcher
+    for listener in sockets.values():  # A host name may stand for several addresses, each with a listener.
         if isinstance(listener, BaseWSGIServer):
+            listener.task_dispatcher = dispatcher
             listener.channel_class = StallAwareChannel
     return server

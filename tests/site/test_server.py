@@ -9,7 +9,6 @@ from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
 import pytest
-from waitress import wasyncore
 
 from audiences.core.crowding import THREADS, Download
 from lookalike.server import ThreadsOnDemand, create_server
@@ -53,7 +52,7 @@ def downloading(monkeypatch, chunks):
             yield client, downloads[0]
     finally:
         server.task_dispatcher.shutdown()
-        server.trigger.pull_trigger(lambda: wasyncore.close_all(server._map))
+        server.trigger.pull_trigger(server.close)
         thread.join(5)
 
 
