@@ -21,20 +21,24 @@ from audiences.universes.models import Universe
 FLUSH_SECONDS = 1
 # By then, whichever site process answered a request has logged it.
 LOGGED_WITHIN_SECONDS = 5
-# While the database is away, the oldest give way: serving matters more than its log.
-_waiting: deque[Served] = deque(maxlen=5000)
+# While the database is away, the oldest beyond this many are dropped: serving matters more than its log.
+MAX_WAITING = 5000
+_waiting: deque[Served] = deque(maxlen=MAX_WAITING)
 _flushing = threading.Lock()
 logger = logging.getLogger(__name__)
 
 
 def new_request_id() -> str:
-    """It starts with the time, which tells a request that is yet to be logged from one that never was."""
+    """32 hex digits. The first 8 are the time, which tells a request yet to be logged from one that never was."""
     return f"{int(time.time()):08x}{secrets.token_hex(12)}"
 
 
 def may_be_on_its_way(request_id: str) -> bool:
-    is_ours = re.fullmatch("[0-9a-f]{32}", request_id)
-    return bool(is_ours) and abs(time.time() - int(request_id[:8], 16)) < LOGGED_WITHIN_SECONDS
+    """Whether this id is so new that another site process may not have logged its request yet."""
+    if not re.fullmatch("[0-9a-f]{32}", request_id):
+        return False
+    issued_at = int(request_id[:8], base=16)
+    return abs(time.time() - issued_at) < LOGGED_WITHIN_SECONDS
 
 
 def log_served(served: Served) -> None:
@@ -53,26 +57,43 @@ def _write_waiting() -> None:
     if not batch:
         return
     try:
-        universes, rankers, trials = (
-            set(model.objects.values_list("pk", flat=True)) for model in (Universe, Ranker, Trial)
-        )
-        if kept := [
-            s for s in batch if s.universe_id in universes and s.ranker_id in rankers and s.trial_id in {None, *trials}
-        ]:
-            logs.write([_packed(served) for served in kept])
+        storable = _without_orphans(batch)
+        if storable:
+            logs.write([_compressed(served) for served in storable])
     except DATABASE_AWAY:
-        _waiting.extendleft(reversed(batch))
+        _put_back(batch)
         connection.close()
 
 
-def _packed(served: Served) -> Served:
-    packed = copy.copy(served)
-    packed.features = zlib.compress(served.features, 1)
-    return packed
+def _without_orphans(batch: list[Served]) -> list[Served]:
+    """Leave out the requests whose universe, ranker or A/B test has been deleted since they were answered."""
+    universes = set(Universe.objects.values_list("pk", flat=True))
+    rankers = set(Ranker.objects.values_list("pk", flat=True))
+    trials = {None, *Trial.objects.values_list("pk", flat=True)}
+    return [
+        served
+        for served in batch
+        if served.universe_id in universes and served.ranker_id in rankers and served.trial_id in trials
+    ]
+
+
+def _put_back(batch: list[Served]) -> None:
+    """Queue a batch again, ahead of the requests that came meanwhile. Its oldest are dropped if there is no room."""
+    excess = max(0, len(batch) + len(_waiting) - MAX_WAITING)
+    _waiting.extendleft(reversed(batch[excess:]))
+
+
+def _compressed(served: Served) -> Served:
+    """A copy, since the original is queued again if the write fails."""
+    compressed = copy.copy(served)
+    compressed.features = zlib.compress(served.features, level=zlib.Z_BEST_SPEED)
+    return compressed
 
 
 @cache
 def _start_flushing() -> None:
+    """Start the thread that flushes. Only the first call does anything."""
+
     def keep_flushing() -> None:
         while True:
             time.sleep(FLUSH_SECONDS)
