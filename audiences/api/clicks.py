@@ -81,14 +81,16 @@ def delete_ranker(request: Request, pk: int) -> Any:
 @router.post("/rankers/{int:pk}/promote", response=RankerOut)
 def promote_ranker(request: Request, pk: int) -> Any:
     """Answers once the ranker has started. If it cannot, the one that serves stays."""
-    lifecycle.promote(ranker := own_ranker(request.user, pk), request.user)
+    ranker = own_ranker(request.user, pk)
+    lifecycle.promote(ranker, request.user)
     warm_up_for(ranker)
     return ranker
 
 
 @router.post("/universes/{int:pk}/rollback", response=RankerOut)
 def roll_back(request: Request, pk: int) -> Any:
-    ranker = lifecycle.roll_back(access.universe(request.user, pk, "load"), request.user)
+    universe = access.universe(request.user, pk, "load")
+    ranker = lifecycle.roll_back(universe, request.user)
     warm_up_for(ranker)
     return ranker
 
@@ -97,7 +99,8 @@ def roll_back(request: Request, pk: int) -> Any:
 def start_trial(request: Request, pk: int) -> Any:
     """An A/B test of this ranker against the one that serves."""
     ranker = own_ranker(request.user, pk)
-    trial = lifecycle.start_trial(ranker, valid(TrialForm, request).cleaned_data["percent"] / 100, request.user)
+    form = valid(TrialForm, request)
+    trial = lifecycle.start_trial(ranker, form.share, request.user)
     warm_up_for(ranker)
     return trial
 
@@ -111,4 +114,5 @@ def list_trials(request: Request, pk: int) -> Any:
 @router.post("/universes/{int:pk}/trials/end", response=TrialOut | None)
 def end_trial(request: Request, pk: int) -> Any:
     """The test with its final result, or null if none was running."""
-    return lifecycle.end_trial(access.universe(request.user, pk, "load"), request.user)
+    universe = access.universe(request.user, pk, "load")
+    return lifecycle.end_trial(universe, request.user)

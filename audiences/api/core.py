@@ -19,21 +19,20 @@ from audiences.core.forms import first_error
 from workers.core.errors import BadInput
 
 Form = TypeVar("Form", bound=forms.BaseForm)
-FLAGS = {**dict.fromkeys(("true", "1", "yes", "on"), True), **dict.fromkeys(("false", "0", "no", "off", ""), False)}
-TYPES = {forms.BooleanField: "boolean", forms.FloatField: "number", forms.IntegerField: "integer"}
-# In SQL, since the ORM would take a tenth of a scoring request to write it.
-HOLDER = """
-    SELECT account.* FROM audiences_account account JOIN audiences_token token ON token.account_id = account.id
-    WHERE token.digest = %s AND account.is_active
-"""
+TRUE_WORDS = ("true", "1", "yes", "on")
+FALSE_WORDS = ("false", "0", "no", "off", "")
+# FloatField comes before IntegerField, of which it is a subclass.
+JSON_TYPES = {forms.BooleanField: "boolean", forms.FloatField: "number", forms.IntegerField: "integer"}
+LIST_FIELDS = (forms.MultipleChoiceField, forms.ModelMultipleChoiceField)
 
 
 class TokenAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Account | None:
-        for account in Account.objects.raw(HOLDER, [digest_of(token)]):
+        """Looked up on every request, so that a revoked token stops working at once."""
+        account = Account.objects.filter(tokens__digest=digest_of(token), is_active=True).first()
+        if account:
             request.user = account
-            return account
-        return None
+        return account
 
 
 api = NinjaAPI(
@@ -53,9 +52,12 @@ def refused(request: HttpRequest, error: BadInput) -> HttpResponse:
 
 @api.exception_handler(ValidationError)
 def malformed(request: HttpRequest, error: ValidationError) -> HttpResponse:
-    if (first := error.errors[0])["loc"][0] != "body":
+    first = error.errors[0]
+    if first["loc"][0] != "body":
         return api.create_response(request, {"detail": error.errors}, status=422)
-    return refused(request, BadInput(f"{'.'.join(map(str, first['loc'][2:])) or 'The body'}: {first['msg']}."))
+    # The location starts with "body" and the name of the view's parameter.
+    field = ".".join(str(part) for part in first["loc"][2:])
+    return refused(request, BadInput(f"{field or 'The body'}: {first['msg']}."))
 
 
 @api.exception_handler(RequestDataTooBig)
@@ -82,21 +84,28 @@ def valid(form: type[Form], request: HttpRequest, *arguments: Any, **options: An
     """A page's form, filled from JSON, form data or the query. What is left out is as the page would show it."""
     blank = form(*arguments, **options)
     sent = _sent(request)
-    if unknown := sorted({*sent, *request.FILES} - blank.fields.keys()):
-        raise BadInput(f"There is no field “{unknown[0]}” here. Choose from: {', '.join(blank.fields)}.")
-    if misplaced := [name for name in request.FILES if not isinstance(blank.fields[name], forms.FileField)]:
-        raise BadInput(f"{misplaced[0]} takes text, not a file.")
+    _check_field_names(blank, sent, request)
     data = {field.name: field.value() for field in blank if field.value() is not None}
-    data |= {name: _value(name, blank.fields[name], values) for name, values in sent.items()}
+    for name, values in sent.items():
+        data[name] = _value(name, blank.fields[name], values)
     bound = form(*arguments, **{**options, "data": data, "files": request.FILES})
     if not bound.is_valid():
         raise BadInput(first_error(bound))
     return bound
 
 
+def _check_field_names(form: forms.BaseForm, sent: dict[str, list[str]], request: HttpRequest) -> None:
+    unknown = sorted({*sent, *request.FILES} - form.fields.keys())
+    if unknown:
+        raise BadInput(f"There is no field “{unknown[0]}” here. Choose from: {', '.join(form.fields)}.")
+    for name in request.FILES:
+        if not isinstance(form.fields[name], forms.FileField):
+            raise BadInput(f"{name} takes text, not a file.")
+
+
 def _value(name: str, field: forms.Field, values: list[str]) -> object:
-    """Stricter than a browser needs: a checkbox would take "no" for a tick."""
-    if isinstance(field, forms.MultipleChoiceField | forms.ModelMultipleChoiceField):
+    """What the form gets for a field. This is stricter than Django, whose checkbox would take "no" for a tick."""
+    if isinstance(field, LIST_FIELDS):
         return [value for value in values if value]  # Form data has no other way to send an empty list.
     if isinstance(field.widget, forms.Textarea):
         return "\n".join(values)
@@ -106,43 +115,65 @@ def _value(name: str, field: forms.Field, values: list[str]) -> object:
     if value and isinstance(field, forms.FileField):
         raise BadInput(f"{name} takes a file, sent as form data.")
     if isinstance(field, forms.BooleanField):
-        if value.lower() not in FLAGS:
+        if value.lower() not in TRUE_WORDS + FALSE_WORDS:
             raise BadInput(f"{name} takes true or false.")
-        return FLAGS[value.lower()]
+        return value.lower() in TRUE_WORDS
     return value
 
 
 def _sent(request: HttpRequest) -> dict[str, list[str]]:
+    """The values sent for each field, as text, whether they came as JSON, form data or a query."""
     if request.content_type != "application/json":
-        return dict((request.GET if request.method == "GET" else request.POST).lists())
+        parameters = request.GET if request.method == "GET" else request.POST
+        return dict(parameters.lists())
     try:
-        pairs = json.loads(request.body or "{}").items()
-    except (ValueError, AttributeError, RecursionError):
-        raise BadInput("The body must be a JSON object.") from None
-    return {
-        name: [str(v) for v in (value if isinstance(value, list) else [value]) if v is not None]
-        for name, value in pairs
-    }
+        body = json.loads(request.body or "{}")
+    except (ValueError, RecursionError):
+        body = None
+    if not isinstance(body, dict):
+        raise BadInput("The body must be a JSON object.")
+    return {name: _as_texts(value) for name, value in body.items()}
+
+
+def _as_texts(value: object) -> list[str]:
+    entries = value if isinstance(value, list) else [value]
+    return [str(entry) for entry in entries if entry is not None]
 
 
 def takes(form: type[forms.Form] | type[forms.ModelForm], in_query: bool = False) -> dict[str, Any]:
-    """A form's fields, for the OpenAPI document. Those that depend on the data may stand beside them."""
+    """Describe a form's declared fields for the OpenAPI document. The form may add others, depending on the data."""
     fields = {name: _schema(field) for name, field in form.base_fields.items()}
     if in_query:
         return {"parameters": [{"in": "query", "name": name, "schema": schema} for name, schema in fields.items()]}
-    return {"requestBody": {"content": {"multipart/form-data": {"schema": {"type": "object", "properties": fields}}}}}
+    body = {"type": "object", "properties": fields}
+    return {"requestBody": {"content": {"multipart/form-data": {"schema": body}}}}
 
 
 def _schema(field: forms.Field) -> dict[str, Any]:
-    schema: dict[str, Any] = {"type": next((name for kind, name in TYPES.items() if isinstance(field, kind)), "string")}
+    """One field's JSON Schema."""
+    schema: dict[str, Any] = {"type": _json_type(field)}
+    if type(field) is forms.ChoiceField and field.choices:
+        schema["enum"] = [value for value, _ in field.choices]  # type: ignore[union-attr]
+    if isinstance(field, LIST_FIELDS):
+        schema = {"type": "array", "items": schema}
     if isinstance(field, forms.FileField):
         schema["format"] = "binary"
-    if type(field) is forms.ChoiceField and (choices := [value for value, _ in field.choices]):  # type: ignore[misc, union-attr]
-        schema["enum"] = choices
-    if isinstance(field, forms.MultipleChoiceField | forms.ModelMultipleChoiceField):
-        schema = {"type": "array", "items": schema}
-    if not isinstance(field, forms.FileField):
-        # The API reference would otherwise fill in "string" or 0, which the form refuses.
-        blank = {"boolean": False, "array": []}.get(schema["type"], "")
-        schema["example"] = field.initial if isinstance(field.initial, str | int | float | list) else blank
-    return {**schema, "description": ". ".join(filter(None, map(str, (field.label or "", field.help_text))))}
+    else:
+        schema["example"] = _example(field, schema["type"])
+    schema["description"] = ". ".join(str(text) for text in (field.label, field.help_text) if text)
+    return schema
+
+
+def _json_type(field: forms.Field) -> str:
+    for field_class, json_type in JSON_TYPES.items():
+        if isinstance(field, field_class):
+            return json_type
+    return "string"
+
+
+def _example(field: forms.Field, json_type: str) -> object:
+    """Without one, the API reference would fill in "string" or 0, which the form refuses."""
+    if isinstance(field.initial, str | int | float | list):
+        return field.initial
+    blanks = {"boolean": False, "array": []}
+    return blanks.get(json_type, "")

@@ -47,10 +47,12 @@ class AccountThrottle(UserRateThrottle):
         return max(1, _window_end.get() - time.time())
 
     def _count(self, key: str) -> int:
+        """Count this request, and return how many the account's window now holds."""
         try:
             count = self.cache.incr(key)
-        except ValueError:
-            count = 1 if self.cache.add(key, 1, self.duration) else self.cache.incr(key)
+        except ValueError:  # No window is open, unless another request has just opened one.
+            opened_here = self.cache.add(key, 1, timeout=self.duration)
+            count = 1 if opened_here else self.cache.incr(key)
         if count == 1:
             # A key that expires in the middle of `incr` comes back from Redis with no expiry.
             self.cache.touch(key, self.duration)

@@ -15,12 +15,12 @@ class TrainForm(forms.Form):
     lag_minutes = forms.FloatField(
         label="Lag, in minutes",
         min_value=0,
-        max_value=10_080,
+        max_value=7 * 24 * 60,
         initial=Options.lag_minutes,
         help_text="Features see only what happened this long before an impression.",
     )
     session_gap_hours = forms.FloatField(
-        label="Gap between sessions, in hours", min_value=0.01, max_value=720, initial=Options.session_gap_hours
+        label="Gap between sessions, in hours", min_value=0.01, max_value=30 * 24, initial=Options.session_gap_hours
     )
     negatives = forms.ChoiceField(label="Negatives to keep", choices=NEGATIVES.items(), initial=Training.negatives)
     negative_share = forms.FloatField(
@@ -47,3 +47,7 @@ class TrainForm(forms.Form):
 
 class TrialForm(forms.Form):
     percent = forms.FloatField(label="The % of users who get this ranker", min_value=1, max_value=99, initial=50)
+
+    @property
+    def share(self) -> float:
+        return self.cleaned_data["percent"] / 100

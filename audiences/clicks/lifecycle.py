@@ -12,7 +12,7 @@ from audiences.clicks.serving import scorer
 from audiences.clicks.trials import outcome_of
 from audiences.core.accounts.models import Account
 from audiences.core.audit import audit
-from audiences.serving.processes import NotReady
+from audiences.serving.child import NotReady
 from audiences.universes import access
 from audiences.universes.models import Universe
 from workers.core.errors import BadInput

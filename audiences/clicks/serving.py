@@ -1,6 +1,5 @@
 """Answer a scoring request."""
 
-import base64
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -12,16 +11,18 @@ from audiences.clicks.models import Ranker, Served, checksums
 from audiences.clicks.stand_ins import who_answers
 from audiences.clicks.state import Choice, latest_tables, ranker_for
 from audiences.serving.live_events import milliseconds
-from audiences.serving.processes import Resident, resident
+from audiences.serving.processes import ModelProcess, model_process
 from audiences.serving.visitors import Visitor
 from audiences.universes.models import Universe
+from workers.clicks.served import SCORER, ScoreAnswer, ScoreRequest, ScorerSetup
 from workers.core.errors import BadInput
 from workers.core.manifest import Summary
 
 
-def scorer(ranker: Ranker, universe: Universe) -> Resident:
-    folders = {"ranker": ranker.folder, "version": latest_tables(universe)}
-    return resident(ranker.folder.key, "workers.clicks.scoring:Scorer", universe.policy, **folders)
+def scorer(ranker: Ranker, universe: Universe) -> ModelProcess[ScorerSetup, ScoreRequest, ScoreAnswer]:
+    """The model process that scores with this ranker, on the universe's latest tables."""
+    setup = ScorerSetup(ranker.folder.location, latest_tables(universe).location, universe.policy)
+    return model_process(ranker.folder.key, SCORER, setup)
 
 
 def score(
@@ -40,22 +41,18 @@ def score(
     if not ranker_id:
         process, choice = who_answers(universe, process, choice)
     at = at or timezone.now()
-    answer = process.call(
-        "score",
-        user=visitor.key,
-        items=items,
-        time=milliseconds(at),
-        context=context,
-        live=visitor.events,
-        mix=mix,
+    request = ScoreRequest(
+        user=visitor.key, items=items, time=milliseconds(at), context=context, live=visitor.events, mix=mix
     )
-    others = set(items).difference(answer["logged"])
+    answer = process.ask(request)
+    other_items = set(items).difference(answer.logged_items)
+    request_id = log_request(universe, visitor, choice, at, context, answer.logged_items, answer.features, other_items)
     return {
-        "request_id": log_request(universe, visitor, choice, at, context, answer["logged"], answer["features"], others),
-        "ranker_id": choice.ranker and choice.ranker.pk,
+        "request_id": request_id,
+        "ranker_id": choice.ranker.pk if choice.ranker else None,
         "known_user": visitor.is_known,
-        "scores": answer["scores"],
-        "unused_context": answer["unused_context"],
+        "scores": answer.scores,
+        "unused_context": answer.unused_context,
     }
 
 
@@ -66,10 +63,10 @@ def log_request(
     at: datetime,
     context: dict[str, Any],
     items: list[str],
-    features: str,
+    features: bytes,
     other_items: Iterable[str] = (),
 ) -> str:
-    """`features` are those of `items`. Returns the id by which its events name it."""
+    """Queue a request for the log, and return the id by which its events name it. `features` are those of `items`."""
     served = Served(
         universe_id=universe.pk,
         request_id=request_log.new_request_id(),
@@ -79,7 +76,7 @@ def log_request(
         at=at,
         context=context,
         items=items,
-        features=base64.b64decode(features),
+        features=features,
         other_items=checksums(other_items),
     )
     if visitor.may_log:

@@ -25,10 +25,12 @@ from audiences.universes import access
 from workers.clicks import MEMBER_TITLES
 from workers.core.errors import BadInput
 
+MAX_LISTED = 50
+
 
 def list_rankers(request: Request, pk: int) -> HttpResponse:
     universe = access.universe(request.user, pk, "view")
-    rankers = list(universe.rankers.select_related("folder", "account")[:50])
+    rankers = list(universe.rankers.select_related("folder", "account")[:MAX_LISTED])
     trials = universe.trials.select_related("champion", "challenger")
     context = {
         "universe": universe,
@@ -66,38 +68,37 @@ def show_ranker(request: Request, pk: int) -> HttpResponse:
         "is_serving": ranker.is_serving(),
         "trial": TrialForm(),
         "running": running,
-        "so_far": running and outcome_of(running)["verdict"],
         "rights": access.rights(request.user, ranker.universe),
     }
     return render(request, "clicks/ranker.html", context)
 
 
 @contextmanager
-def _telling(request: Request) -> Iterator[None]:
+def _refusal_as_message(request: Request) -> Iterator[None]:
+    """Show a BadInput as an error message on the next page."""
     try:
         yield
     except BadInput as error:
         messages.error(request, str(error))
 
 
-def _now_serving(request: Request, ranker: Ranker, to: str = "now") -> None:
-    warm_up_for(ranker)
-    messages.success(request, f"{ranker} serves {to}.")
-
-
 @require_POST
 def promote_ranker(request: Request, pk: int) -> HttpResponse:
     ranker = own_ranker(request.user, pk)
-    with _telling(request):
+    with _refusal_as_message(request):
         lifecycle.promote(ranker, request.user)
-        _now_serving(request, ranker)
+        warm_up_for(ranker)
+        messages.success(request, f"{ranker} serves now.")
     return redirect("rankers", ranker.universe_id)
 
 
 @require_POST
 def roll_back(request: Request, pk: int) -> HttpResponse:
-    with _telling(request):
-        _now_serving(request, lifecycle.roll_back(access.universe(request.user, pk, "load"), request.user), "again")
+    universe = access.universe(request.user, pk, "load")
+    with _refusal_as_message(request):
+        ranker = lifecycle.roll_back(universe, request.user)
+        warm_up_for(ranker)
+        messages.success(request, f"{ranker} serves again.")
     return redirect("rankers", pk)
 
 
@@ -105,17 +106,20 @@ def roll_back(request: Request, pk: int) -> HttpResponse:
 def start_trial(request: Request, pk: int) -> HttpResponse:
     ranker = own_ranker(request.user, pk)
     form = TrialForm(request.POST)
-    with _telling(request):
+    with _refusal_as_message(request):
         if not form.is_valid():
             raise BadInput(first_error(form))
-        trial = lifecycle.start_trial(ranker, form.cleaned_data["percent"] / 100, request.user)
-        _now_serving(request, ranker, f"{trial.share:.0%} of users")
+        trial = lifecycle.start_trial(ranker, form.share, request.user)
+        warm_up_for(ranker)
+        messages.success(request, f"{ranker} serves {trial.share:.0%} of users.")
     return redirect("rankers", ranker.universe_id)
 
 
 @require_POST
 def end_trial(request: Request, pk: int) -> HttpResponse:
-    if trial := lifecycle.end_trial(access.universe(request.user, pk, "load"), request.user):
+    universe = access.universe(request.user, pk, "load")
+    trial = lifecycle.end_trial(universe, request.user)
+    if trial:
         messages.success(request, f"The test has ended: {trial.result['verdict']}. {trial.champion} serves everyone.")
     else:
         messages.error(request, "No test is running.")
@@ -126,7 +130,7 @@ def delete_ranker(request: Request, pk: int) -> HttpResponse:
     ranker = own_ranker(request.user, pk)
     if request.method != "POST":
         return confirm_delete(request, ranker)
-    with _telling(request):
+    with _refusal_as_message(request):
         name = str(ranker)
         lifecycle.delete(ranker, request.user)
         messages.success(request, f"Deleted {name}.")

@@ -1,14 +1,12 @@
 """Read the live events: one person's for a request, or a universe's for a stage."""
 
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
-from django.db import connection
-from django.db.models import Q
-from django.utils import timezone
+from django.db.models import Q, QuerySet
 
 from audiences.serving.models import LiveEvent
 from audiences.universes.models import Universe
@@ -19,54 +17,62 @@ from workers.universe.meanings import BLOCKS, IMPRESSIONS, UNBLOCKS
 LATEST_EVENTS = 400
 OLDER_EVENTS = 1000
 
-
-# A block, or the event that lifts one.
+# A block, or the event that lifts one: `is_block` or `is_unblock` of `meanings.py`, as a filter.
 IS_BLOCK = Q(event__in=BLOCKS + UNBLOCKS) | Q(event__startswith="block_") | Q(event__startswith="unblock_")
 
 
-IS_BLOCK_SQL = f"(event IN {BLOCKS + UNBLOCKS} OR substr(event, 1, 6) = 'block_' OR substr(event, 1, 8) = 'unblock_')"
+class EventRow(NamedTuple):
+    """The columns that a request needs. Rows sort by time, and then in the order in which they were stored."""
+
+    at: datetime
+    id: int
+    item_id: str
+    event: str
+    request_id: str
+    dwell_seconds: float | None
+    context: dict[str, Any]
 
 
 def events_of(universe: Universe, person: str, user: int, before: datetime | None, older_too: bool) -> list[Live]:
-    """Their latest, oldest first. `older_too` adds those that still say what not to recommend."""
-    rows = _own_events(universe, person, (before or timezone.now() + timedelta(days=1), 0), "true", LATEST_EVENTS)
+    """A person's latest events, oldest first. `older_too` adds the earlier ones that say what not to recommend."""
+    events = LiveEvent.objects.filter(universe=universe, person=person)
+    if before:
+        events = events.filter(at__lt=before)
+    rows = _latest(events, LATEST_EVENTS)
     if older_too and len(rows) == LATEST_EVENTS:
-        oldest = rows[-1][:2]
-        for kind in (f"event NOT IN {IMPRESSIONS} AND NOT {IS_BLOCK_SQL}", IS_BLOCK_SQL):
-            rows += _own_events(universe, person, oldest, kind, OLDER_EVENTS)
-        rows.sort(key=lambda row: row[:2], reverse=True)
+        oldest = rows[-1]
+        older = events.filter(at__lte=oldest.at).exclude(at=oldest.at, pk__gte=oldest.id)
+        # Blocks have a limit of their own, so that other events cannot crowd them out.
+        rows += _latest(older.filter(IS_BLOCK), OLDER_EVENTS)
+        rows += _latest(older.exclude(IS_BLOCK).exclude(event__in=IMPRESSIONS), OLDER_EVENTS)
     return [
         Live(
             user=user,
-            time=milliseconds(at),
-            item_id=item_id,
-            event=event,
-            request_id=request,
-            dwell_seconds=dwell,
-            context=json.loads(context),
+            time=milliseconds(row.at),
+            item_id=row.item_id,
+            event=row.event,
+            request_id=row.request_id,
+            dwell_seconds=row.dwell_seconds,
+            context=row.context,
         )
-        for at, _, item_id, event, request, dwell, context in reversed(rows)
+        for row in sorted(rows)
     ]
 
 
-def _own_events(universe: Universe, person: str, before: tuple[datetime, int], kind: str, most: int) -> list[Any]:
-    """In SQL for speed, as in state.py. `before` is a time and an id, and `kind` is never a caller's text."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT at, id, item_id, event, request_id, dwell_seconds, context FROM audiences_liveevent "
-            f"WHERE universe_id = %s AND person = %s AND (at, id) < (%s, %s) AND {kind} "
-            "ORDER BY at DESC, id DESC LIMIT %s",
-            [universe.pk, person, connection.ops.adapt_datetimefield_value(before[0]), before[1], most],
-        )
-        return [(at.replace(tzinfo=UTC), *rest) for at, *rest in cursor.fetchall()]
+def _latest(events: QuerySet[LiveEvent], limit: int) -> list[EventRow]:
+    """The newest first."""
+    rows = events.order_by("-at", "-pk").values_list(*EventRow._fields)
+    return [EventRow(*row) for row in rows[:limit]]
 
 
 def milliseconds(moment: datetime) -> int:
-    return round(moment.timestamp() * 10**6) // 1000
+    """Since 1970, rounded down."""
+    microseconds = round(moment.timestamp() * 10**6)
+    return microseconds // 1000
 
 
 def write_events(universe: Universe, folder: Path) -> Path:
-    """Into a new folder, as `workers/features/live.py` describes it."""
+    """Write a universe's events to a new folder, laid out as `workers/features/live.py` describes, and return it."""
     events = LiveEvent.objects.filter(universe=universe).order_by("at", "pk")
     rows = (
         (person, item_id, at.replace(tzinfo=None), *rest, json.dumps(context))

@@ -4,10 +4,13 @@ from types import SimpleNamespace
 from urllib.error import HTTPError
 
 import pytest
+from django.core.cache import cache
 from django.core.cache.backends.redis import RedisCache
 
+from audiences.api import serving
 from audiences.api.throttling import AccountThrottle
 from lookalike.counters import CounterFileCache
+from tests.api.test_api import with_token
 from tests.running import Product
 from tests.servers import Redis, free_port
 
@@ -21,9 +24,9 @@ def new_cache(request, tmp_path):
             yield lambda: RedisCache(redis.url, {})
 
 
-def throttle_on(cache, rate, scope="api"):
+def throttle_on(counters, rate, scope="api"):
     throttle = AccountThrottle(scope, rate)
-    throttle.cache = cache
+    throttle.cache = counters
     return throttle
 
 
@@ -69,3 +72,22 @@ def test_two_site_processes_share_one_limit(tmp_path):
     finally:
         first.stop()
         second.stop()
+
+
+def test_the_serving_calls_share_a_limit_apart_from_the_rest_of_the_api(people, universe, monkeypatch):
+    cache.clear()
+    monkeypatch.setattr(serving.router.throttle, "num_requests", 2)
+    owner = with_token(people.owner)[0]
+    teammate = with_token(people.teammate)[0]
+
+    def post(api, call):
+        events = [{"user_id": "u0007", "item_id": "i1", "event": "view"}]
+        return api.post(f"/api/universes/{universe.pk}/{call}", {"events": events}, "application/json")
+
+    assert [post(owner, "live-events").status_code for _ in range(2)] == [200, 200]
+    for call in ("live-events", "score", "recommend"):
+        refused = post(owner, call)
+        assert refused.status_code == 429
+        assert 1 <= int(refused["Retry-After"]) <= 60
+    assert owner.get(f"/api/universes/{universe.pk}").status_code == 200
+    assert post(teammate, "live-events").status_code == 200

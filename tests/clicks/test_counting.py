@@ -9,6 +9,7 @@ from audiences.clicks.state import Choice
 from audiences.clicks.training_log import write_logs
 from audiences.clicks.trials import outcome_of
 from audiences.serving.models import LiveEvent
+from audiences.serving.visitors import Visitor
 from workers.clicks import LOGGED
 from workers.features.catalogue import Catalogue
 from workers.features.live import served_impressions
@@ -63,8 +64,8 @@ def test_events_count_by_their_meaning_for_whoever_made_the_request(trial, shop,
 
 
 def test_a_request_that_is_yet_to_be_logged_is_not_called_unknown(shop, universe, monkeypatch):
-    visitor = serving.Visitor.of(universe, "u0007")
-    waiting = serving.log_request(universe, visitor, Choice(shop.ranker), universe.created_at, {}, ["i1"], "")
+    visitor = Visitor.of(universe, "u0007")
+    waiting = serving.log_request(universe, visitor, Choice(shop.ranker), universe.created_at, {}, ["i1"], features=b"")
     assert reasons(shop("live-events", events=events(waiting, ("shown", "i2")))) == {0: "item_not_in_request"}
 
     from_another_process = events(request_log.new_request_id(), ("shown", "i1"))

@@ -5,11 +5,13 @@ import threading
 
 import pytest
 from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from audiences.clicks import lifecycle, serving
 from audiences.clicks.models import Promotion, Ranker, Served, Trial
-from audiences.serving import processes
+from audiences.serving.child import Child
+from audiences.serving.processes import ModelProcess
 from audiences.universes.models import Version
 from audiences.upkeep.deleting.dependents import warning_about
 from tests.api.test_api import with_token
@@ -29,7 +31,7 @@ def another(universe, trained, stored, tmp_path):
 
 @pytest.fixture
 def no_processes(monkeypatch):
-    monkeypatch.setattr(processes.Resident, "start", lambda resident: None)
+    monkeypatch.setattr(ModelProcess, "start", lambda process: None)
 
 
 def answering(shop):
@@ -41,22 +43,22 @@ def answering(shop):
 def test_the_old_ranker_answers_until_the_new_one_can_and_a_killed_one_comes_back(shop, universe, another, monkeypatch):
     assert answering(shop) == shop.ranker.pk
     may_start = threading.Event()
-    launch = processes.Resident._launch
-    monkeypatch.setattr(processes.Resident, "_launch", lambda resident: may_start.wait(60) and launch(resident))
+    launch = ModelProcess._launch
+    monkeypatch.setattr(ModelProcess, "_launch", lambda process: may_start.wait(60) and launch(process))
     new = another()
     Promotion.objects.create(universe=universe, ranker=new)  # As a command or another site process would.
     assert answering(shop) == shop.ranker.pk == Served.objects.latest("pk").ranker_id
     may_start.set()
     wait_for(lambda: answering(shop) == new.pk)
 
-    exchange = processes.Resident._exchange
+    exchange = Child.exchange
 
-    def killed_in_the_middle(resident, *arguments):
-        monkeypatch.setattr(processes.Resident, "_exchange", exchange)
-        resident.process.kill()
-        return exchange(resident, *arguments)
+    def killed_in_the_middle(child, *arguments):
+        monkeypatch.setattr(Child, "exchange", exchange)
+        child.popen.kill()
+        return exchange(child, *arguments)
 
-    monkeypatch.setattr(processes.Resident, "_exchange", killed_in_the_middle)
+    monkeypatch.setattr(Child, "exchange", killed_in_the_middle)
     assert answering(shop) == new.pk
 
 
@@ -134,11 +136,12 @@ def test_deleting_a_ranker_says_what_depends_on_it_and_keeps_its_results(
 
 def test_a_killed_process_leaves_no_pipe_open(shop, universe):
     answering(shop)
-    killed = serving.scorer(shop.ranker, universe).process
-    killed.kill()
-    killed.wait()
+    killed = serving.scorer(shop.ranker, universe).child
+    killed.popen.kill()
+    killed.popen.wait()
     answering(shop)
-    assert (killed.stdin.closed, killed.stdout.closed) == (True, True)
+    assert killed.popen.stdin.closed
+    assert killed.connection.closed
 
 
 @pytest.mark.parametrize("change", ["promote", "roll back"])
@@ -157,3 +160,14 @@ def test_a_tests_logs_are_counted_outside_the_transaction_that_live_events_would
         lifecycle.roll_back(universe, account)
     assert depths == [len(connection.atomic_blocks)]
     assert Trial.objects.get().ended_at
+
+
+def test_a_rankers_page_warns_of_the_running_test_without_counting_its_logs(shop, people, another, no_processes):
+    challenger = another()
+    trial = lifecycle.start_trial(challenger, 0.5, people.owner.account)
+    with CaptureQueriesContext(connection) as queries:
+        page = people.owner.get(challenger.get_absolute_url())
+        statements = [query["sql"] for query in queries]
+    assert f"An A/B test is running: {trial}." in page.text
+    assert statements
+    assert not any(Served._meta.db_table in statement for statement in statements)

@@ -9,17 +9,19 @@ from django.urls import reverse
 from django.utils import timezone
 
 from audiences.api.serving import RecommendIn
-from audiences.clicks import lifecycle, serving
+from audiences.clicks import lifecycle
 from audiences.clicks.models import Ranker, Served, Trial
 from audiences.clicks.training_log import write_logs
 from audiences.serving import processes
-from audiences.serving.live_events import LATEST_EVENTS
+from audiences.serving.live_events import IS_BLOCK, LATEST_EVENTS
 from audiences.serving.models import LiveEvent
+from audiences.serving.visitors import Visitor
 from audiences.upkeep.retention import expire_logs
 from tests import made_up_clicks, pipeline
 from workers.core.manifest import read_manifest
 from workers.features.stages import MAKE_TRAINING_SET, LogInput
 from workers.features.training_set import TrainingSet
+from workers.universe.meanings import BLOCKS, UNBLOCKS, is_block, is_unblock
 
 NOW = (made_up_clicks.START + timedelta(days=45)).replace(tzinfo=UTC)
 
@@ -155,7 +157,7 @@ def test_a_block_and_its_lifting_are_found_behind_a_long_batch_of_the_same_momen
     names = ["block", "view", "unblock", *["shown"] * (LATEST_EVENTS + 5)]
     shop("live-events", events=[{"user_id": "u0007", "item_id": "i1", "event": name} for name in names])
     universe.refresh_from_db()
-    events = serving.Visitor.of(universe, "u0007", older_too=True).events
+    events = Visitor.of(universe, "u0007", older_too=True).events
     assert [event["event"] for event in events[:4]] == names[:4]
 
 
@@ -177,3 +179,19 @@ def test_the_values_that_the_api_reference_fills_in_are_accepted(shop, people, u
         body = reference["paths"][f"/api/universes/{{pk}}/{call}"]["post"]["requestBody"]
         fields = body["content"]["multipart/form-data"]["schema"]["properties"]
         assert shop(call, **{name: field["example"] for name, field in fields.items()})["status"] == "queued"
+
+
+def test_the_database_takes_the_same_events_for_blocks_as_the_models_do(universe):
+    names = [*BLOCKS, *UNBLOCKS, "block_artist", "unblock_artist", "blockbuster", "unblocked", "ad_block_on", "view"]
+    LiveEvent.objects.bulk_create(LiveEvent(universe=universe, at=NOW, event=name) for name in names)
+    found = {event.event for event in LiveEvent.objects.filter(IS_BLOCK)}
+    assert found == {name for name in names if is_block(name) or is_unblock(name)}
+
+
+def test_a_revoked_right_or_token_is_refused_on_the_next_request(shop, people):
+    view = {"user_id": "u0007", "item_id": "i1", "event": "view"}
+    assert shop("live-events", events=[view])["received"] == 1
+    people.grant.update(serve=False)
+    assert "lacks the “serve” right" in shop("live-events", events=[view])["detail"]
+    people.owner.account.tokens.all().delete()
+    assert shop("live-events", events=[view])["detail"] == "Unauthorized"

@@ -1,47 +1,44 @@
-"""A model that stays in memory in a process of its own, so that the pages' process loads no model library.
+"""The process that keeps one served model in memory, so that the site's own process loads no model library.
 
-As `python -m workers.resident`, it makes an object from its first line of input, then answers each later line by
-calling one of its methods. It ends when its input does.
+Its argument is the file descriptor of a `multiprocessing` connection to the site. The first message holds the model
+and its setup, and is answered once the model has warmed up. Each later message is a request.
 """
 
 import gc
-import json
-import os
-import pkgutil
+import signal
 import sys
 import traceback
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
 
 from workers.core.errors import BadInput
+from workers.core.served_models import Answer, FailedRequest, Query
+from workers.core.stage_process import when_parent_dies
 
-
-def encode_request(function: str, arguments: dict[str, Any]) -> str:
-    request = {"function": function, "arguments": arguments}
-    return json.dumps(request, default=lambda path: {"$path": os.fspath(path)}) + "\n"
-
-
-def decode_request(line: str) -> dict[str, Any]:
-    return json.loads(line, object_hook=lambda o: Path(o["$path"]) if "$path" in o else o)
+COMMAND = [sys.executable, "-P", "-m", "workers.core.model_process"]
 
 
 def main() -> None:
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)
-    request = decode_request(sys.stdin.readline())
-    resident = pkgutil.resolve_name(request["function"])(**request["arguments"])
-    resident.warm_up()
+    when_parent_dies(signal.SIGKILL)
+    site = Connection(int(sys.argv[1]))
+    model, setup = site.recv()
+    answer = model.load(setup)
     gc.freeze()  # Or each full collection would walk every model library, in the middle of someone's request.
-    print("{}", file=answers)
-    for line in sys.stdin:
-        method, arguments = json.loads(line)
-        try:
-            answer = {"result": getattr(resident, method)(**arguments)}
-        except BadInput as error:
-            answer = {"bad_input": str(error)}
-        except Exception:
-            answer = {"crash": traceback.format_exc()}
-        print(json.dumps(answer), file=answers)
+    site.send("ready")
+    with suppress(EOFError, ConnectionError):  # The site has gone.
+        while True:
+            request = site.recv()
+            site.send(_answer_or_failure(answer, request))
+
+
+def _answer_or_failure(answer: Callable[[Query], Answer], request: Query) -> Answer | FailedRequest:
+    try:
+        return answer(request)
+    except BadInput as error:
+        return FailedRequest(str(error), is_bad_input=True)
+    except Exception:
+        return FailedRequest(traceback.format_exc(), is_bad_input=False)
 
 
 if __name__ == "__main__":
