@@ -8,10 +8,11 @@ OPTIONS = {"endpoint": "endpoint_url", "region": "region_name", "access_key": "a
 
 
 def bucket_options(url: str) -> dict[str, Any]:
-    """What the address leaves out comes from the AWS variables, which `s3://` sources use too."""
+    """Parse `s3://bucket/prefix?name=value`. What it leaves out comes from the AWS environment variables."""
     address, _, query = url.partition("?")
-    given = dict(parse_qsl(query.replace("+", "%2B")))  # In a key, a plus is no space.
-    if not address.startswith("s3://") or given.keys() - OPTIONS.keys():
+    given = dict(parse_qsl(query.replace("+", "%2B")))  # A secret key may hold a plus, which is not a space.
+    unknown = given.keys() - OPTIONS.keys()
+    if unknown or not address.startswith("s3://"):
         sys.exit(f"LOOKALIKE_STORAGE_URL must be like s3://bucket/prefix. After a ? it may set {', '.join(OPTIONS)}.")
     bucket, _, prefix = address.removeprefix("s3://").partition("/")
     options: dict[str, Any] = {OPTIONS[name]: value for name, value in given.items()}

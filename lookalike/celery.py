@@ -27,7 +27,7 @@ app.set_default()
 
 
 def declare_queues() -> None:
-    """Processes that create the embedded broker's tables at the same moment collide."""
+    """Create the embedded broker's tables and queues, under a lock: two processes doing so at once collide."""
     if IS_EMBEDDED:
         with FileLock(settings.HOME / "broker.lock"), app.connection_for_write() as connection:
             for name in QUEUES:
@@ -35,7 +35,7 @@ def declare_queues() -> None:
 
 
 def forget_delivered() -> None:
-    """The embedded broker only hides a message that it has delivered."""
+    """Delete the embedded broker's delivered messages, which it only hides."""
     if IS_EMBEDDED:
         with closing(sqlite3.connect(settings.HOME / "broker.sqlite3", timeout=30)) as broker, broker:
             broker.execute("DELETE FROM kombu_message WHERE NOT visible")

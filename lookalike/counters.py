@@ -30,7 +30,8 @@ class CounterFileCache(FileBasedCache):
             with open(self._key_to_file(key, version), "r+b") as file:  # type: ignore[attr-defined]
                 expiry = pickle.load(file)
                 file.seek(0)
-                self._write_content(file, expiry and expiry - time.time(), count + delta)  # type: ignore[attr-defined]
+                seconds_left = None if expiry is None else expiry - time.time()
+                self._write_content(file, seconds_left, count + delta)  # type: ignore[attr-defined]
                 file.truncate()
         return count + delta
 

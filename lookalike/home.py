@@ -22,7 +22,7 @@ def prepare_home() -> Path:
 
 
 def own_scratch(home: Path) -> Path:
-    """For as long as this process lives."""
+    """A new scratch folder, which is deleted when this process exits."""
     lifetime = ExitStack()
     atexit.register(lifetime.close)
     try:
@@ -32,6 +32,7 @@ def own_scratch(home: Path) -> Path:
 
 
 def secret_key(home: Path) -> str:
+    """Django's SECRET_KEY, from a file in the home that is made on first use."""
     path = home / "secret_key"
     if not path.exists():
         # Linked into place whole, so that two first commands agree on one key.

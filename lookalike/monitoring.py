@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.db.models import Count, Min
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, CollectorRegistry, Histogram, generate_latest
@@ -15,7 +15,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from audiences.core import storage
-from audiences.core.jobs.kinds import KINDS, QUEUES
+from audiences.core.jobs.kinds import QUEUES, kinds_in
 from audiences.core.jobs.models import Job, Worker
 from audiences.universes.models import Universe
 from lookalike.celery import check_broker
@@ -36,49 +36,72 @@ def timed(get_response: View) -> View:
 
 
 def _works(check: Callable[[], object]) -> bool:
+    """A check fails by raising an error or by returning False."""
     try:
         return check() is not False
-    except Exception:  # Each client library has its own, and the answer is the same.
+    except Exception:  # Each client library has errors of its own, and all mean the same here.
         return False
+
+
+def _query_database() -> None:
+    Job.objects.exists()
 
 
 def _has_files() -> bool:
     key = Universe.objects.values_list("identity__key", flat=True).first()
-    return storage.has(key or "none") or not key
+    if key:
+        return storage.has(key)
+    storage.has("none")  # With nothing stored yet, it is enough that the storage answers.
+    return True
+
+
+def _every_queue_has_a_worker() -> bool:
+    staffed = set(Worker.alive().values_list("queue", flat=True))
+    return staffed >= QUEUES.keys()
 
 
 @login_not_required
 def health(request: HttpRequest) -> HttpResponse:
     """Pages need only the database and the storage. Without the rest, jobs wait."""
     parts = {
-        "database": _works(lambda: Job.objects.exists() or None),
+        "database": _works(_query_database),
         "storage": _works(_has_files),
         "broker": _works(check_broker),
-        "workers": _works(lambda: set(Worker.alive().values_list("queue", flat=True)) >= QUEUES.keys()),
+        "workers": _works(_every_queue_has_a_worker),
     }
-    serving = parts["database"] and parts["storage"]
-    status = "ok" if all(parts.values()) else "degraded" if serving else "down"
-    return JsonResponse({"status": status, **parts}, status=200 if serving else 503)
+    if not (parts["database"] and parts["storage"]):
+        return JsonResponse({"status": "down", **parts}, status=503)
+    status = "ok" if all(parts.values()) else "degraded"
+    return JsonResponse({"status": status, **parts})
 
 
-class Work(Collector):
+class InstallationCollector(Collector):
+    """The gauges that are read afresh for each scrape: jobs, workers, queues and the disk."""
+
     def collect(self) -> Iterator[GaugeMetricFamily]:
         jobs = GaugeMetricFamily("lookalike_jobs", "Jobs on record", labels=["kind", "status"])
         for kind, status, count in Job.objects.order_by().values_list("kind", "status").annotate(Count("pk")):
             jobs.add_metric([kind, status], count)
+        yield jobs
+
         workers = GaugeMetricFamily("lookalike_workers", "Live workers", labels=["queue"])
         waits = GaugeMetricFamily(
             "lookalike_queue_wait_seconds", "Age of the oldest job not yet begun", labels=["queue"]
         )
         for queue in QUEUES:
             workers.add_metric([queue], Worker.alive().filter(queue=queue).count())
-            kinds = [name for name, kind in KINDS.items() if kind.queue == queue]
-            since = Job.objects.filter(kind__in=kinds, status=Job.Status.QUEUED, attempt=0).aggregate(
-                at=Min("created_at")
-            )["at"]
-            waits.add_metric([queue], (timezone.now() - since).total_seconds() if since else 0)
-        free = shutil.disk_usage(settings.HOME).free
-        yield from (jobs, workers, waits, GaugeMetricFamily("lookalike_disk_free_bytes", "Under the home", free))
+            waits.add_metric([queue], _longest_wait_seconds(queue))
+        yield workers
+        yield waits
+
+        free_bytes = shutil.disk_usage(settings.HOME).free
+        yield GaugeMetricFamily("lookalike_disk_free_bytes", "Under the home", free_bytes)
+
+
+def _longest_wait_seconds(queue: str) -> float:
+    not_begun = Job.objects.filter(kind__in=kinds_in(queue), status=Job.Status.QUEUED, attempt=0)
+    oldest = not_begun.order_by("created_at").values_list("created_at", flat=True).first()
+    return (timezone.now() - oldest).total_seconds() if oldest else 0
 
 
 @login_not_required
@@ -87,5 +110,6 @@ def metrics(request: HttpRequest) -> HttpResponse:
     wanted = f"Bearer {settings.METRICS_TOKEN}"
     if not settings.METRICS_TOKEN or not hmac.compare_digest(sent.encode(), wanted.encode()):
         return HttpResponse("Send LOOKALIKE_METRICS_TOKEN as a bearer token.\n", "text/plain", status=401)
-    (work := CollectorRegistry()).register(Work())
-    return HttpResponse(generate_latest(REGISTRY) + generate_latest(work), CONTENT_TYPE_LATEST)
+    gauges = CollectorRegistry()
+    gauges.register(InstallationCollector())
+    return HttpResponse(generate_latest(REGISTRY) + generate_latest(gauges), CONTENT_TYPE_LATEST)

@@ -13,7 +13,10 @@ logger = logging.getLogger(__name__)
 
 
 def behind_proxy(application: WSGIApplication) -> WSGIApplication:
-    """Waitress reads X-Forwarded-For. Its own setting names one address, and a load balancer has several."""
+    """Wrap the application so that X-Forwarded-For is believed only from the networks in LOOKALIKE_PROXY.
+
+    Waitress has a setting for this, but it takes one address, and a load balancer has several.
+    """
     try:
         networks = [ip_network(proxy, strict=False) for proxy in settings.PROXIES]
     except ValueError as error:

@@ -10,7 +10,7 @@ from django.db import DatabaseError, connection
 
 
 def ensure_schema() -> None:
-    if _written() <= _applied():
+    if _migrations_on_disk() <= _migrations_applied():
         return
     from filelock import FileLock
 
@@ -21,7 +21,7 @@ def ensure_schema() -> None:
         connection.close()
 
 
-def _written() -> set[tuple[str, str]]:
+def _migrations_on_disk() -> set[tuple[str, str]]:
     return {
         (app.label, module.name)
         for app in apps.get_app_configs()
@@ -29,7 +29,7 @@ def _written() -> set[tuple[str, str]]:
     }
 
 
-def _applied() -> set[tuple[str, str]]:
+def _migrations_applied() -> set[tuple[str, str]]:
     try:
         with connection.cursor() as cursor:
             cursor.execute("SELECT app, name FROM django_migrations")

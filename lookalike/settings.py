@@ -21,7 +21,9 @@ SECRET_KEY = os.environ.get("LOOKALIKE_SECRET_KEY") or secret_key(HOME)
 DEBUG = False
 
 SITE_URL = os.environ.get("LOOKALIKE_URL", "").rstrip("/")
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *([urlsplit(SITE_URL).hostname] if SITE_URL else [])]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if SITE_URL:
+    ALLOWED_HOSTS.append(urlsplit(SITE_URL).hostname or "")
 CSRF_TRUSTED_ORIGINS = [SITE_URL] if SITE_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SITE_URL.startswith("https:")
 # Whose X-Forwarded-For is believed. A site with a public address has a proxy, by default on this machine.
@@ -93,8 +95,8 @@ DATABASES: dict[str, Any] = {"default": dj_database_url.parse(DATABASE_URL) if D
 DATABASES["default"].update(CONN_MAX_AGE=60, CONN_HEALTH_CHECKS=True)
 if "postgresql" in DATABASES["default"]["ENGINE"]:
     # A server that vanishes without a word must become an error, not a wait.
-    PATIENT = {"connect_timeout": 5, "keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
-    DATABASES["default"]["OPTIONS"] = {**PATIENT, **DATABASES["default"].get("OPTIONS", {})}
+    TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 15, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+    DATABASES["default"]["OPTIONS"] = {**TIMEOUTS, **DATABASES["default"].get("OPTIONS", {})}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = HOME / "files"
 STORAGE_URL = os.environ.get("LOOKALIKE_STORAGE_URL", "")
@@ -106,7 +108,7 @@ if STORAGE_URL:
     STORAGES = {**global_settings.STORAGES, "default": {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": S3}}
 FILE_UPLOAD_TEMP_DIR = SCRATCH
 FILE_UPLOAD_PERMISSIONS = 0o600
-# A pasted list, and a form with a field for each of a file's columns.
+# Large enough for a pasted list, and for a form with a field for each of a file's columns.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 10**6
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
 MAX_UPLOAD_BYTES = 10 * 10**9
@@ -127,8 +129,9 @@ AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 
 API_RATE = "600/m"
-# For scores, recommendations and live events, and the days for which their logs are kept.
+# For scores, recommendations and live events.
 SERVING_RATE = "60000/m"
+# How long the logs of those calls are kept.
 LOG_DAYS = int(os.environ.get("LOOKALIKE_LOG_DAYS", "30"))
 NINJA_PAGINATION_PER_PAGE = 50
 NINJA_PAGINATION_MAX_LIMIT = 200
@@ -160,11 +163,12 @@ CACHES: dict[str, Any] = {
     }
 }
 if BROKER_URL.startswith(("redis://", "rediss://")):
+    DATABASE_NAME = str(DATABASES["default"]["NAME"])
     CACHES["default"] = {
         "BACKEND": "django.core.cache.backends.redis.RedisCache",
         "LOCATION": BROKER_URL,
-        # Installations that share a Redis number their accounts alike.
-        "KEY_PREFIX": hashlib.sha256(str(DATABASES["default"]["NAME"]).encode()).hexdigest()[:8],
+        # Installations that share a Redis have the same account ids, so each needs a prefix of its own.
+        "KEY_PREFIX": hashlib.sha256(DATABASE_NAME.encode()).hexdigest()[:8],
         "OPTIONS": {"socket_connect_timeout": 0.25, "socket_timeout": 0.25},
     }
 METRICS_TOKEN = os.environ.get("LOOKALIKE_METRICS_TOKEN", "")

@@ -5,12 +5,15 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# How many threads each kind of request may hold at once.
 DOWNLOADS = 24
 WAITS = 12
 SCORING = 16
 PAGES = 12
 THREADS = DOWNLOADS + WAITS + SCORING + PAGES
-_downloads, _waits, _scoring = map(threading.Semaphore, (DOWNLOADS, WAITS, SCORING))
+_downloads = threading.Semaphore(DOWNLOADS)
+_waits = threading.Semaphore(WAITS)
+_scoring = threading.Semaphore(SCORING)
 # Downloads take turns, a chunk each: all together they cost pages no more than one would.
 _turn = threading.Lock()
 
@@ -21,7 +24,7 @@ class Crowded(Exception):
 
 
 class Download:
-    """A file's chunks, holding a place from now until they are closed."""
+    """A file's chunks. It counts toward the limit on downloads until it is closed or garbage-collected."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         if not _downloads.acquire(blocking=False):
@@ -39,6 +42,7 @@ class Download:
 
 @contextmanager
 def may_wait() -> Iterator[bool]:
+    """Yields whether this request may hold its thread while it waits for a job."""
     allowed = _waits.acquire(blocking=False)
     try:
         yield allowed
@@ -49,6 +53,7 @@ def may_wait() -> Iterator[bool]:
 
 @contextmanager
 def scoring() -> Iterator[None]:
+    """Count a request to a model process, or raise Crowded if too many are under way."""
     if not _scoring.acquire(blocking=False):
         raise Crowded(f"{SCORING} requests to models")
     try:

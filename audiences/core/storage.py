@@ -13,8 +13,12 @@ from django.core.files.storage import default_storage
 
 from workers.core.manifest import MANIFEST
 
+COPY_CHUNK_BYTES = 2**20
+
 
 class Unreachable(Exception):
+    """S3 did not answer, or refused. The argument is a short cause."""
+
     def __str__(self) -> str:
         return f"The file storage cannot be reached ({self.args[0]})."
 
@@ -35,7 +39,7 @@ def publish(key: str, folder: Path) -> None:
     _save(key, folder, MovableFile)
     if settings.STORAGE_URL:
         with _draft(key) as draft:
-            for path in filter(Path.is_file, list(folder.iterdir())):
+            for path in _files_in(folder):
                 shutil.move(path, draft)
 
 
@@ -44,20 +48,27 @@ def copy_in(key: str, folder: Path) -> None:
     _save(key, folder, File)
 
 
+def _files_in(folder: Path) -> list[Path]:
+    """The manifest comes last, since a stored folder that has one is taken to be complete."""
+    files = [path for path in folder.iterdir() if path.is_file()]
+    return sorted(files, key=lambda path: path.name == MANIFEST)
+
+
 def _save(key: str, folder: Path, wrapper: type[File]) -> None:
-    for path in sorted(filter(Path.is_file, folder.iterdir()), key=lambda path: path.name == MANIFEST):
-        with path.open("rb") as file, _reaching():
-            if default_storage.exists(name := f"{key}/{path.name}"):
+    for path in _files_in(folder):
+        name = f"{key}/{path.name}"
+        with path.open("rb") as file, _translating_errors():
+            if default_storage.exists(name):
                 if default_storage.size(name) == path.stat().st_size:
                     continue
-                default_storage.delete(name)
+                default_storage.delete(name)  # An earlier try was cut short.
             default_storage.save(name, wrapper(file))
     if not settings.STORAGE_URL:
-        _flush(fetch(key))
+        _fsync(fetch(key))
 
 
-def _flush(folder: Path) -> None:
-    """A record of it is about to be committed, which a power cut must not leave pointing at torn files."""
+def _fsync(folder: Path) -> None:
+    """Force a folder to the disk before its row is committed, so that a power cut cannot leave it incomplete."""
     for path in [*folder.iterdir(), folder, folder.parent]:
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -67,7 +78,7 @@ def _flush(folder: Path) -> None:
 
 
 def store_uploads(key: str, files: Iterable[File]) -> None:
-    with _reaching():
+    with _translating_errors():
         for file in files:
             default_storage.save(f"{key}/{file.name}", file)
 
@@ -78,6 +89,7 @@ def local_path(key: str) -> Path:
 
 
 def is_stored(path: Path) -> bool:
+    """Whether this is the `local_path` of some key. The folder need not exist."""
     return path == local_path(path.name)
 
 
@@ -88,14 +100,15 @@ def key_of(path: Path) -> str:
 
 
 def fetch(key: str) -> Path:
-    """The folder on this machine's disk."""
+    """The folder's path on this machine, after downloading it if the cache lacks it."""
     if not settings.STORAGE_URL:
         return local_path(key)
     from filelock import FileLock
 
-    if not (cached := settings.CACHE / key).is_dir():
+    cached = settings.CACHE / key
+    if not cached.is_dir():
         with FileLock(settings.CACHE / f"{key}.lock"):
-            if not cached.is_dir():
+            if not cached.is_dir():  # Another process may have fetched it while this one waited.
                 with _draft(key) as draft:
                     copy_out(key, draft)
     os.utime(cached)  # The cache keeps what was used lately.
@@ -103,30 +116,32 @@ def fetch(key: str) -> Path:
 
 
 def copy_out(key: str, folder: Path) -> None:
-    with _reaching():
-        if not (names := default_storage.listdir(key)[1]):
+    with _translating_errors():
+        _, names = default_storage.listdir(key)
+        if not names:
             raise FileNotFoundError(f"The storage has no folder {key}.")
         for name in names:
             with default_storage.open(f"{key}/{name}") as stored, (folder / name).open("wb") as copy:
-                shutil.copyfileobj(stored, copy, 2**20)
+                shutil.copyfileobj(stored, copy, COPY_CHUNK_BYTES)
 
 
 def delete(key: str) -> None:
     shutil.rmtree(settings.CACHE / key, ignore_errors=True)
-    with suppress(FileNotFoundError), _reaching():
-        for name in default_storage.listdir(key)[1]:
+    with suppress(FileNotFoundError), _translating_errors():
+        _, names = default_storage.listdir(key)
+        for name in names:
             default_storage.delete(f"{key}/{name}")
         default_storage.delete(key)
 
 
 def has(key: str) -> bool:
-    with _reaching():
+    with _translating_errors():
         return default_storage.exists(f"{key}/{MANIFEST}")
 
 
 @contextmanager
 def _draft(key: str) -> Iterator[Path]:
-    """A folder appears in the cache whole or not at all."""
+    """A folder to fill, which is then renamed into the cache, so that it appears there whole or not at all."""
     draft = settings.CACHE / f"{key}.draft"
     draft.mkdir(parents=True, exist_ok=True)
     try:
@@ -137,7 +152,8 @@ def _draft(key: str) -> Iterator[Path]:
 
 
 @contextmanager
-def _reaching() -> Iterator[None]:
+def _translating_errors() -> Iterator[None]:
+    """Raise S3's errors as Unreachable."""
     if not settings.STORAGE_URL:
         yield
         return

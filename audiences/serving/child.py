@@ -7,10 +7,10 @@ from typing import Any
 
 from audiences.core.jobs.process import child_environment
 from workers.core.model_process import COMMAND
+from workers.core.stage_process import STDERR
 
 # A request's arrays are too small to share among threads, and waking threads makes the slowest requests slower.
 ONE_CPU_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
-STDERR_DESCRIPTOR = 2
 
 
 class NotReady(Exception):
@@ -31,7 +31,7 @@ class Child:
                 [*COMMAND, str(child_end.fileno())],
                 pass_fds=[child_end.fileno()],
                 stdin=subprocess.PIPE,  # Nothing is written to it. The child ends when it closes.
-                stdout=STDERR_DESCRIPTOR,  # Whatever libraries print joins the site's log.
+                stdout=STDERR,  # Whatever libraries print joins the site's log.
                 process_group=0,
                 env=child_environment() | ONE_CPU_THREAD,
             )

@@ -18,7 +18,8 @@ def shared(stored, monkeypatch):
     Worker.objects.bulk_create(Worker(name=name, queue="builds", seen_at=timezone.now()) for name in "ab")
 
     def shared(*names):
-        run_job((job := Job.objects.create(kind="trial", arguments={"stages": names})).pk, "test")
+        job = Job.objects.create(kind="trial", arguments={"stages": names})
+        run_job(job.pk, "test")
         return Job.objects.get(pk=job.pk)
 
     return shared

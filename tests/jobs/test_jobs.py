@@ -72,7 +72,12 @@ def test_only_admins_see_a_traceback(job_for, people):
 def test_cancelling_kills_the_stage_and_a_retry_runs_again(job_for, settings):
     job = job_for("hang")
     marker = settings.HOME / "hanging"
-    worker = threading.Thread(target=lambda: (run_job(job.pk, "test"), connection.close()))
+
+    def work():
+        run_job(job.pk, "test")
+        connection.close()
+
+    worker = threading.Thread(target=work)
     worker.start()
     child = int(wait_for(lambda: marker.exists() and marker.read_text()))
     job.cancel()
@@ -134,6 +139,7 @@ def test_a_job_waits_for_a_broker_that_is_away_and_says_so(job_for, people, monk
         raise OperationalError("connection refused")
 
     monkeypatch.setattr("lookalike.celery.app.send_task", refuse)
-    (job := job_for("quick")).nudge()
+    job = job_for("quick")
+    job.nudge()
     assert "Waiting for the broker" in people.admin.get(job.get_absolute_url()).text
     assert ran(job).status == "done"

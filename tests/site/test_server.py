@@ -20,7 +20,12 @@ def test_requests_that_wait_each_get_a_thread_up_to_the_limit():
     dispatcher = ThreadsOnDemand()
     go = threading.Event()
     started = []
-    task = SimpleNamespace(service=lambda: (started.append(1), go.wait()))
+
+    def service():
+        started.append(1)
+        go.wait()
+
+    task = SimpleNamespace(service=service)
     for count in range(1, THREADS + 1):
         dispatcher.add_task(task)
         wait_for(lambda count=count: len(started) == count)

@@ -77,7 +77,8 @@ def test_the_recommendations_page_shows_the_recommender_when_its_training_ends(p
     site("load", "shop", made_up.write(site.folder / "shop", **made_up_clicks.tables()))
     site.start()
     sign_in(page, site)
-    page.goto(address := f"{site.url}/universes/1/recommender/")
+    address = f"{site.url}/universes/1/recommender/"
+    page.goto(address)
     press(page, "Prepare")
     page.wait_for_url("**/jobs/**")
     page.goto(address)

@@ -19,7 +19,8 @@ def is_stored(key):
 
 @pytest.fixture
 def files(stored, tmp_path):
-    (folder := tmp_path / "result").mkdir()
+    folder = tmp_path / "result"
+    folder.mkdir()
     (folder / "a b.bin").write_bytes(b"\0\1")
     write_manifest(folder, {"answer": 42})
     return folder
@@ -37,7 +38,8 @@ def test_another_machine_reads_what_this_one_stored(files, settings, tmp_path):
 
 
 def test_files_whose_writer_died_go_when_they_are_due_and_not_before(files):
-    storage.publish(key := PendingFolder.note(), files)
+    key = PendingFolder.note()
+    storage.publish(key, files)
     retention.tidy()
     assert is_stored(key)
     PendingFolder.objects.update(due_at=timezone.now() - timedelta(seconds=1))
@@ -46,13 +48,15 @@ def test_files_whose_writer_died_go_when_they_are_due_and_not_before(files):
 
 
 def test_files_that_this_database_never_knew_are_left_alone(files, no_grace):
-    storage.publish(key := storage.new_key(), files)
+    key = storage.new_key()
+    storage.publish(key, files)
     retention.tidy()
     assert is_stored(key)
 
 
 def test_a_machine_drops_its_copy_of_what_another_deleted(stored, settings):
-    (copy := settings.CACHE / storage.new_key()).mkdir(parents=True)
+    copy = settings.CACHE / storage.new_key()
+    copy.mkdir(parents=True)
     tidy_this_machine()
     assert not copy.exists()
 

@@ -4,6 +4,7 @@ import gc
 import importlib
 import json
 import os
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -14,19 +15,22 @@ from workers.core.errors import BadInput
 from workers.core.stages import STAGES, Input, Stage
 
 COMMAND = [sys.executable, "-P", "-m", "workers.core.stage_process"]
+# File descriptors.
+STDIN, STDOUT, STDERR = 0, 1, 2
 
 
 def request_line(stage: Stage[Input, Any], out: Path, given: Input) -> str:
-    return json.dumps({"module": stage.module, "id": stage.id, "out": str(out), "input": stage.encode(given)}) + "\n"
+    request = {"module": stage.module, "id": stage.id, "out": str(out), "input": stage.encode(given)}
+    return json.dumps(request) + "\n"
 
 
-def when_parent_dies(signal: int) -> None:
+def when_parent_dies(signal_number: int) -> None:
     """Signal this process once its standard input closes, which even SIGKILL of the parent causes."""
 
     def watch() -> None:
-        while os.read(0, 4096):
+        while os.read(STDIN, 4096):
             pass
-        os.kill(os.getpid(), signal)
+        os.kill(os.getpid(), signal_number)
 
     threading.Thread(target=watch, daemon=True).start()
 
@@ -34,14 +38,14 @@ def when_parent_dies(signal: int) -> None:
 def main() -> None:
     gc.set_threshold(50_000)  # Imports are much of a short stage, and make no garbage.
     # Whatever libraries print joins the log, so that it cannot garble the answers.
-    answers = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)
+    answers = os.fdopen(os.dup(STDOUT), "w", buffering=1)
+    os.dup2(STDERR, STDOUT)
 
     def answer(**message: object) -> None:
         print(json.dumps(message), file=answers)
 
     request = json.loads(sys.stdin.readline())
-    when_parent_dies(signal=9)
+    when_parent_dies(signal.SIGKILL)
     progress.listener.set(lambda news: answer(progress=news))
     importlib.import_module(request["module"])
     stage = STAGES[request["id"]]

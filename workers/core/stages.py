@@ -20,7 +20,7 @@ Result = TypeVar("Result", bound=Mapping[str, object])
 # The metadata of an input's field that was made from its other fields, and so is no part of its cache key.
 DERIVED = {"derived": True}
 
-# Both by id. A stage is listed once its declaration is imported, and its function once that is.
+# Both by id. Each entry is added when the module that defines it is imported.
 STAGES: dict[str, "Stage[Any, Any]"] = {}
 _functions: dict[str, Callable[[Path, Any], Any]] = {}
 
@@ -54,20 +54,22 @@ class Stage(Generic[Input, Result]):
         return _functions[self.id]
 
     def run(self, out: Path, given: Input) -> Result:
-        """In this process. The manifest is written last, and marks `out` as whole."""
+        """Run it in this process. The manifest is written last, and marks `out` as complete."""
         result = self.function()(out, given)
         write_manifest(out, result)
         return result
 
     def encode(self, given: Input, name_path: Callable[[Path], str] = str) -> str:
+        """An input as JSON, with each path written as `name_path` gives it."""
         return msgspec.json.encode(given, enc_hook=name_path).decode()
 
     def decode(self, text: str, find_path: Callable[[str], Path] = Path) -> Input:
+        """The inverse of `encode`."""
         return msgspec.json.decode(text, type=self.takes, dec_hook=lambda _, name: find_path(name))
 
 
 class NoResult(TypedDict):
-    """Of a stage that only writes files."""
+    """The result of a stage that only writes files."""
 
 
 @runtime_checkable
@@ -101,6 +103,7 @@ def cache_key(value: object, name_path: Callable[[Path], str]) -> object:
 
 
 def paths_in(given: object) -> list[Path]:
+    """Every path in an input, however deeply nested."""
     paths: list[Path] = []
-    msgspec.to_builtins(given, enc_hook=paths.append)
+    msgspec.to_builtins(given, enc_hook=paths.append)  # The hook gets what msgspec cannot convert: the paths.
     return paths

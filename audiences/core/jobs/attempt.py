@@ -1,4 +1,8 @@
-"""One try at a job. Every write is fenced by its number, so a try that was given up on changes nothing."""
+"""One attempt at a job.
+
+Every write is fenced: it happens only while the job's row still holds this attempt's number. So an attempt that was
+given up for lost, but is still running, changes nothing.
+"""
 
 import hashlib
 import json
@@ -27,6 +31,7 @@ from workers.core.redaction import frames_only, without_contacts
 from workers.core.scratch import scratch_folder
 from workers.core.stages import Input, Result, Stage, cache_key, paths_in
 
+# Called with the title of the stage in hand, and the job's progress from 0 to 1.
 Watcher = Callable[[str, float], None]
 Returned = TypeVar("Returned")
 DATABASE_AWAY = (OperationalError, InterfaceError)
@@ -48,34 +53,40 @@ class Output(Generic[Result]):
 
 
 class Attempt:
+    """What a job's handler runs its stages with. While it is entered, it has a scratch folder and a heartbeat."""
+
     def __init__(self, job: Job, watcher: Watcher | None = None) -> None:
         self.job = job
         self.scratch: Path = settings.SCRATCH.with_name(f"job-{job.pk}-{job.attempt}")
-        self._held = ExitStack()
+        self._cleanup = ExitStack()
+        # Matches nothing once the job has ended or gone to a later attempt.
         self._row = Job.objects.filter(pk=job.pk, attempt=job.attempt, status=Job.Status.RUNNING)
-        self._owner = job.parent_id or job.pk
+        self._root_job_id = job.parent_id or job.pk
         self._watcher = watcher
         self._stop = threading.Event()
-        self._heart = threading.Thread(target=self._beat, daemon=True)
+        self._heartbeat = threading.Thread(target=self._beat, daemon=True)
         self._stage = ""
         self.progress = 0.0
         self._curve: list[Point] = []
 
     def __enter__(self) -> Self:
-        self._held.enter_context(scratch_folder(self.scratch))
-        self._heart.start()
+        self._cleanup.enter_context(scratch_folder(self.scratch))
+        self._heartbeat.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._stop.set()
-        self._heart.join()
-        self._held.close()
+        self._heartbeat.join()
+        self._cleanup.close()
 
     def _beat(self) -> None:
         while not self._stop.wait(HEARTBEAT_SECONDS):
             try:
-                wanted = self._row.filter(cancel_requested=False)
-                if not wanted.update(touched_at=Now(), stage=self._stage, progress=self.progress, curve=self._curve):
+                not_cancelled = self._row.filter(cancel_requested=False)
+                still_wanted = not_cancelled.update(
+                    touched_at=Now(), stage=self._stage, progress=self.progress, curve=self._curve
+                )
+                if not still_wanted:
                     self._stop.set()
             except DATABASE_AWAY as error:
                 logger.info("Job %s missed a heartbeat: %s", self.job.pk, error)
@@ -91,7 +102,9 @@ class Attempt:
             yield
 
     def patiently(self, action: Callable[[], Returned]) -> Returned:
-        deadline = time.monotonic() + (0 if self.job.foreground else PATIENCE_SECONDS)
+        """Call `action`, and again each second while the database or the storage is away. A command does not wait."""
+        patience = 0 if self.job.foreground else PATIENCE_SECONDS
+        deadline = time.monotonic() + patience
         while True:
             try:
                 return action()
@@ -101,9 +114,10 @@ class Attempt:
                 if isinstance(error, storage.Unreachable):
                     self._stage = "Waiting for the file storage to come back"
                 connection.close()
-                self.pause(1)
+                self.pause(seconds=1)
 
     def pause(self, seconds: float) -> None:
+        """Sleep, but raise Stopped as soon as the job is cancelled or lost."""
         if self._stop.wait(seconds):
             raise Stopped
 
@@ -112,10 +126,11 @@ class Attempt:
         self.patiently(lambda: self._row.update(log=Concat("log", stamped, output_field=TextField())))
 
     def file(self, role: str) -> Path | None:
-        """A path that a command named, or an upload: its one file, or the folder of several."""
+        """The job's input in this role: a path that a command named, an uploaded file, or a folder of several."""
         if key := self.job.arguments.get("uploads", {}).get(role):
-            files = list(storage.fetch(key).iterdir())
-            return files[0] if len(files) == 1 else storage.fetch(key)
+            folder = storage.fetch(key)
+            files = list(folder.iterdir())
+            return files[0] if len(files) == 1 else folder
         path = self.job.arguments.get("paths", {}).get(role)
         return Path(path) if path else None
 
@@ -146,7 +161,7 @@ class Attempt:
         self._curve = []
 
         def show(news: News) -> None:
-            if isinstance(news, dict):
+            if isinstance(news, dict):  # A point of a learning curve.
                 self._curve = [*self._curve, news]
             else:
                 self.show(title, since + (until - since) * news)
@@ -161,16 +176,19 @@ class Attempt:
         return Output(out, cast(Result, read_manifest(out)))
 
     def store(self, out: Path, digest: str = "", seconds: float = 0) -> Folder:
-        fields = {"digest": digest, "summary": read_manifest(out), "seconds": seconds, "used_by_id": self._owner}
+        """Move a stage's files to the storage. With a `digest`, later stages can reuse them."""
+        fields = {"digest": digest, "summary": read_manifest(out), "seconds": seconds, "used_by_id": self._root_job_id}
         key = self.patiently(PendingFolder.note)
-        (self.scratch / f"{key}.stray").touch()  # Should this process be killed, its files can go at once.
+        # If this process is killed, the marker lets `tidy.py` delete the stored files without waiting a day.
+        (self.scratch / f"{key}.stray").touch()
         self.patiently(lambda: storage.publish(key, out))
 
         def record() -> Folder:
             with self.fenced():
-                if digest:  # The limit on lost workers is for a job that gets nowhere.
-                    Job.objects.filter(pk__in={self.job.pk, self._owner}).update(workers_lost=0)
-                return Folder.objects.get_or_create(fields, key=key)[0]
+                if digest:  # The job has made lasting progress, so its count of lost workers starts again.
+                    Job.objects.filter(pk__in={self.job.pk, self._root_job_id}).update(workers_lost=0)
+                folder, _ = Folder.objects.get_or_create(key=key, defaults=fields)
+                return folder
 
         try:
             return self.patiently(record)
@@ -180,23 +198,26 @@ class Attempt:
 
     @contextmanager
     def finishing(self) -> Iterator[Job]:
-        """What is saved inside, and the job's end, happen together and once. Set `result_url` on the job."""
+        """A transaction in which to save the job's results, and which marks it done. Set `result_url` on the job."""
         with self.fenced():
             if self._row.filter(cancel_requested=True).exists():
                 raise Stopped
             yield self.job
             self.job.uploads.clear()
             self._stage = ""
-            made = {name: getattr(self.job, name) for name in ("result_url", "outcome", "universe")}
-            self.end(Job.Status.DONE, progress=1, **made)
+            job = self.job
+            self.end(Job.Status.DONE, progress=1, result_url=job.result_url, outcome=job.outcome, universe=job.universe)
 
     def end(self, status: Job.Status, **fields: Any) -> None:
+        """Give the job its last status and these fields, with personal data taken out of any error."""
+        last_line = str(status.label)
         if "error" in fields:
             fields["error"] = without_contacts(fields["error"])
+            last_line += f": {fields['error']}"
         if "traceback" in fields:
             fields["traceback"] = frames_only(fields["traceback"])
         with self.fenced():
-            self.log(f"{status.label}: {fields['error']}" if "error" in fields else str(status.label))
+            self.log(last_line)
             self._row.update(status=status, ended_at=Now(), stage=self._stage, **fields)
             self.job.cancel_parts()
 
@@ -217,19 +238,22 @@ class Attempt:
         return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
 
     def earlier(self, stage: Stage[Input, Any], given: Input) -> Folder | None:
+        """The stored result of this stage for the same input, if there is one."""
         if not stage.reusable:
             return None
-        return next(iter(self.hold(Folder.objects.filter(digest=self._digest(stage, given)))), None)
+        matches = self.hold(Folder.objects.filter(digest=self._digest(stage, given)))
+        return matches[0] if matches else None
 
     def hold(self, folders: QuerySet[Folder]) -> list[Folder]:
-        """Keep them from being tidied away while the job runs."""
+        """Keep these folders from being deleted while the job runs, and return them."""
         with self.fenced():
-            held = Folder.objects.filter(pk__in=list(folders.values_list("pk", flat=True))).order_by("pk")
-            held.update(used_by=self._owner, unused_since=None)
+            ids = list(folders.values_list("pk", flat=True))
+            held = Folder.objects.filter(pk__in=ids).order_by("pk")
+            held.update(used_by=self._root_job_id, unused_since=None)
             return list(held)
 
 
 def fetch_folders(given: object) -> None:
-    """Bring the stored folders of a stage's input to this machine."""
+    """Bring the stored folders that a stage's input or a model's setup names to this machine."""
     for path in filter(storage.is_stored, paths_in(given)):
         storage.fetch(storage.key_of(path))

@@ -7,7 +7,7 @@ logger = logging.getLogger(__name__)
 
 
 def send_nudge(job_id: int, queue: str) -> bool:
-    """False if the broker cannot be reached. The sweep then sends it again."""
+    """Send a job's id to its queue. Returns False if the broker cannot be reached; the sweep then sends it again."""
     # Commands run their own jobs, and need not wait for these imports.
     from celery import current_app
     from kombu.exceptions import OperationalError

@@ -33,16 +33,19 @@ class Call(Generic[Input]):
         return attempt.earlier(self.stage, self.given)
 
     def as_arguments(self) -> dict[str, str]:
-        """The input is text, since PostgreSQL would put the keys of a JSON field in another order."""
+        """The arguments of a job that runs it. The input is text, since PostgreSQL would reorder a JSON object."""
         return {"stage": self.stage.id, "input": self.stage.encode(self.given, storage.key_of)}
 
 
 def builders(attempt: Attempt) -> int:
     """How many workers could share this job."""
-    return 1 if attempt.job.foreground else max(1, Worker.alive().filter(queue="builds").count())
+    if attempt.job.foreground:
+        return 1
+    return max(1, Worker.alive().filter(queue="builds").count())
 
 
 def side_by_side(attempt: Attempt, calls: Sequence[Call[Any]], until: float) -> list[Folder]:
+    """Run the calls, on several workers if there are several, and return their folders in the same order."""
     since = attempt.progress
 
     def progress_after(done: int) -> float:
@@ -52,41 +55,49 @@ def side_by_side(attempt: Attempt, calls: Sequence[Call[Any]], until: float) -> 
         return [call.run(attempt, progress_after(number)) for number, call in enumerate(calls, 1)]
     waiting = {_hand_out(attempt, call).pk for call in calls if not call.earlier(attempt)}
     while parts := list(Job.objects.filter(pk__in=waiting).order_by("pk")):
-        for part in [part for part in parts if not part.is_active]:
-            waiting.remove(part.pk)
-            _take_in(attempt, part)
-        mine = next((part for part in parts if part.status == Job.Status.QUEUED), None)
-        attempt.show((mine or parts[0]).title, progress_after(len(calls) - len(waiting)))
-        if mine:
-            run_job(mine.pk, attempt.job.worker)
-        attempt.pause(0 if mine or not waiting else POLL_SECONDS)
+        for part in parts:
+            if not part.is_active:
+                waiting.remove(part.pk)
+                _check_ended(attempt, part)
+        progress = progress_after(len(calls) - len(waiting))
+        unclaimed = [part for part in parts if part.status == Job.Status.QUEUED]
+        if unclaimed:
+            attempt.show(unclaimed[0].title, progress)
+            run_job(unclaimed[0].pk, attempt.job.worker)
+        else:
+            attempt.show(parts[0].title, progress)
+        is_idle = bool(waiting) and not unclaimed
+        attempt.pause(POLL_SECONDS if is_idle else 0)  # Even a pause of 0 notices that the job was cancelled.
     return [call.earlier(attempt) or call.run(attempt, until) for call in calls]
 
 
 def _hand_out(attempt: Attempt, call: Call[Any]) -> Job:
-    """An earlier attempt's part may still be running, on a worker that lived."""
+    """Queue a part for this call, unless an earlier attempt's is still active on a worker that survived."""
     job = attempt.job
     arguments = call.as_arguments()
     with attempt.fenced():
-        active = job.parts.filter(status__in=Job.ACTIVE, cancel_requested=False)
-        if part := next((part for part in active if part.arguments == arguments), None):
-            return part
+        for part in job.parts.filter(status__in=Job.ACTIVE, cancel_requested=False):
+            if part.arguments == arguments:
+                return part
         part = job.parts.create(kind="stage", title=call.title, universe=job.universe, arguments=arguments)
         part.nudge()
     return part
 
 
-def _take_in(attempt: Attempt, part: Job) -> None:
+def _check_ended(attempt: Attempt, part: Job) -> None:
+    """Log a part that is done. If it ended in any other way, end the job in that way too."""
     if part.status == Job.Status.FAILED:
         raise BadInput(part.error)
     if part.status == Job.Status.ERRORED:
         raise Crashed(part.error, part.traceback)
     if part.status == Job.Status.CANCELLED:
         raise Stopped
-    attempt.log(f"{part.title}: {part.seconds:.1f} s{' on another worker' * (part.worker != attempt.job.worker)}")
+    where = "" if part.worker == attempt.job.worker else " on another worker"
+    attempt.log(f"{part.title}: {part.seconds:.1f} s{where}")
 
 
 def run_part(attempt: Attempt) -> None:
+    """The handler of a job that runs one stage for its parent."""
     job = attempt.job
     stage = STAGES[job.arguments["stage"]]
     given = stage.decode(job.arguments["input"], storage.local_path)

@@ -33,8 +33,12 @@ class Kind:
     subject: Subject | None = None
 
 
-# Apart, and at a lower priority, an hour's build never delays a marketer.
+# Builds have a queue of their own, at a lower priority, so that an hour's build never delays a marketer.
 QUEUES = {"builds": Queue(concurrency=1, niceness=10), "expansions": Queue(concurrency=2, niceness=0)}
 
 # By the name that jobs store. `audiences/kinds.py` lists them, and the app puts them here as it starts.
 KINDS: dict[str, Kind] = {}
+
+
+def kinds_in(queue: str) -> list[str]:
+    return [name for name, kind in KINDS.items() if kind.queue == queue]

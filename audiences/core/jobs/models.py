@@ -18,7 +18,7 @@ from workers.core.manifest import read_manifest, write_manifest
 
 
 def lease_start() -> Any:
-    """A sign of life from before this has lapsed. By the database's clock, which all machines share."""
+    """The time before which a heartbeat is too old. It is on the database's clock, which all machines share."""
     return Now() - settings.JOB_LEASE
 
 
@@ -45,6 +45,7 @@ class Job(models.Model):
     account = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True)
     # The job that this one does a stage for.
     parent = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="parts")
+    # Whether a command runs it in its own process, in place of a worker.
     foreground = models.BooleanField(default=False)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
@@ -91,17 +92,23 @@ class Job(models.Model):
 
     @property
     def seconds(self) -> float | None:
-        return ((self.ended_at or timezone.now()) - self.started_at).total_seconds() if self.started_at else None
+        """How long it ran, or has run so far."""
+        if not self.started_at:
+            return None
+        end = self.ended_at or timezone.now()
+        return (end - self.started_at).total_seconds()
 
     @property
     def can_retry(self) -> bool:
         if self.is_active or self.status in (self.Status.DONE, self.Status.WAITING) or self.foreground:
             return False
+        if "uploads" not in self.arguments:
+            return True
         # A file that was refused would be refused again, and old uploads are deleted.
-        return "uploads" not in self.arguments or (self.status != self.Status.FAILED and self.uploads.exists())
+        return self.status != self.Status.FAILED and self.uploads.exists()
 
     def learning(self) -> "list[Job]":
-        """Itself and those of its parts that have a curve to show."""
+        """Of this job and its running parts, those that have a learning curve to show."""
         return [job for job in (self, *self.parts.filter(status=self.Status.RUNNING)) if len(job.curve) > 1]
 
     def subject(self) -> models.Model | None:
@@ -112,6 +119,7 @@ class Job(models.Model):
         return subject.model._default_manager.filter(pk=self.arguments.get(subject.argument)).first()
 
     def nudge(self) -> None:
+        """Tell the workers about it, once the current transaction has committed."""
         transaction.on_commit(self._send_nudge, robust=True)
 
     def _send_nudge(self) -> None:
@@ -119,7 +127,7 @@ class Job(models.Model):
             Job.objects.filter(pk=self.pk, status=self.Status.QUEUED).update(stage=self.WAITING_FOR_BROKER)
 
     def cancel(self) -> None:
-        """A live attempt sees the flag and stops. Where none is, the job ends here."""
+        """Ask the running attempt to stop. If no live worker has the job, it is cancelled at once."""
         Job.objects.filter(pk=self.pk, status=self.Status.WAITING).update(status=self.Status.CANCELLED, question={})
         active = Job.objects.filter(pk=self.pk, status__in=self.ACTIVE)
         active.update(cancel_requested=True)
@@ -136,10 +144,22 @@ class Job(models.Model):
             self.resume(self.arguments)
 
     def resume(self, arguments: dict[str, Any]) -> None:
-        fresh = {"cancel_requested": False, "workers_lost": 0, "error": "", "traceback": "", "progress": 0, "stage": ""}
-        times = {"started_at": None, "ended_at": None, "touched_at": Now()}
-        unchanged = Job.objects.filter(pk=self.pk, status=self.status)
-        if unchanged.update(status=self.Status.QUEUED, arguments=arguments, question={}, **fresh, **times):
+        """Queue it afresh with these arguments, unless its status has changed since it was read."""
+        queued = Job.objects.filter(pk=self.pk, status=self.status).update(
+            status=self.Status.QUEUED,
+            arguments=arguments,
+            question={},
+            cancel_requested=False,
+            workers_lost=0,
+            error="",
+            traceback="",
+            progress=0,
+            stage="",
+            started_at=None,
+            ended_at=None,
+            touched_at=Now(),
+        )
+        if queued:
             self.nudge()
 
 
@@ -147,7 +167,7 @@ class Folder(models.Model):
     """Stored files that never change: an upload, or the result of a stage."""
 
     key = models.CharField(max_length=32, unique=True)
-    # Of all that went into a stage. A later stage with the same digest takes this result instead of running.
+    # A hash of the stage and its input. A later stage with the same digest takes this result instead of running.
     digest = models.CharField(max_length=64, blank=True, db_index=True)
     summary = models.JSONField(default=dict)
     seconds = models.FloatField(default=0)
@@ -169,12 +189,13 @@ class Folder(models.Model):
     @classmethod
     def store(cls, files: Path) -> "Folder":
         summary = read_manifest(files)
-        storage.publish(key := PendingFolder.note(), files)
+        key = PendingFolder.note()
+        storage.publish(key, files)
         return cls.objects.create(key=key, summary=summary)
 
     @classmethod
     def of_tables(cls, tables: dict[str, pl.DataFrame], **summary: object) -> "Folder":
-        """Each under its file's name."""
+        """Store tables as Parquet files. The keys of `tables` are the files' names."""
         with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as scratch:
             for name, rows in tables.items():
                 rows.write_parquet(Path(scratch, name))
@@ -187,9 +208,10 @@ def location_of(folder: Folder | None) -> Path | None:
 
 
 class PendingFolder(models.Model):
-    """A key that may have files and no Folder, since they are being written or deleted and whoever does may die.
+    """A key whose files are being written or deleted. If it has no Folder when it is due, its files are deleted.
 
-    Only such files are ever swept up. Listing the storage instead would empty it for a database that was new.
+    Only such files are ever cleaned up. Deleting all that have no Folder would empty the storage if the site were
+    started on a new database by mistake.
     """
 
     key = models.CharField(max_length=32, unique=True)
@@ -203,8 +225,10 @@ class PendingFolder(models.Model):
 
     @classmethod
     def note(cls, key: str | None = None) -> str:
-        due = {"due_at": timezone.now() + timedelta(days=1)}
-        return cls.objects.update_or_create(due, key=key or storage.new_key())[0].key
+        """Record that files are about to be written under this key, or under a new one. Returns the key."""
+        key = key or storage.new_key()
+        cls.objects.update_or_create(key=key, defaults={"due_at": timezone.now() + timedelta(days=1)})
+        return key
 
 
 class Worker(models.Model):

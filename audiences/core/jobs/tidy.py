@@ -21,22 +21,42 @@ KEEP_CACHED = timedelta(days=3)
 def tidy_this_machine() -> None:
     for path in abandoned(settings.SCRATCH.parent):
         _clear_away(path)
+    _tidy_cache()
+
+
+def _tidy_cache() -> None:
+    """Delete this machine's copies of the folders that have been deleted, or not used lately."""
     cached = list(settings.CACHE.glob("*"))
-    # In this order: a folder is a stray until its row exists.
-    known = {*PendingFolder.objects.filter(due_at__gt=Now()).values_list("key", flat=True)} if cached else set()
-    known.update(Folder.objects.values_list("key", flat=True) if cached else ())
-    for path in filter(lambda path: path.exists(), cached):
-        if path.stem not in known or path.stat().st_mtime < time.time() - KEEP_CACHED.total_seconds():
-            # Renamed first, so that nobody finds half a folder.
-            shutil.rmtree(path.rename(path.with_name(storage.new_key()))) if path.is_dir() else path.unlink()
+    if not cached:
+        return
+    # In this order, since a folder is pending before its row exists.
+    known_keys = set(PendingFolder.objects.filter(due_at__gt=Now()).values_list("key", flat=True))
+    known_keys.update(Folder.objects.values_list("key", flat=True))
+    stale_before = time.time() - KEEP_CACHED.total_seconds()
+    for path in cached:
+        if not path.exists():
+            continue
+        if path.stem not in known_keys or path.stat().st_mtime < stale_before:
+            _delete_cached(path)
+
+
+def _delete_cached(path: Path) -> None:
+    if not path.is_dir():
+        path.unlink()
+        return
+    # Renamed first, so that nobody finds half a folder.
+    renamed = path.rename(path.with_name(storage.new_key()))
+    shutil.rmtree(renamed)
 
 
 def _clear_away(scratch: Path) -> None:
-    """What a killed process has left. A worker's job is sent again by the sweep, but a command's is over."""
-    if name := re.fullmatch(r"job-(\d+)-(\d+)", scratch.name):
-        command = Job.objects.filter(pk=name[1], attempt=name[2], foreground=True, status=Job.Status.RUNNING)
+    """Delete what a killed process has left. If it was a command, end its job, which no worker will take over."""
+    if match := re.fullmatch(r"job-(\d+)-(\d+)", scratch.name):
+        job_id, attempt = match.groups()
+        command = Job.objects.filter(pk=job_id, attempt=attempt, foreground=True, status=Job.Status.RUNNING)
         command.update(status=Job.Status.ERRORED, ended_at=Now(), error=Job.COMMAND_STOPPED)
-        PendingFolder.objects.filter(key__in=[path.stem for path in scratch.glob("*.stray")]).update(due_at=Now())
+        half_stored = [marker.stem for marker in scratch.glob("*.stray")]
+        PendingFolder.objects.filter(key__in=half_stored).update(due_at=Now())
     if scratch.is_dir():
         shutil.rmtree(scratch, ignore_errors=True)
     else:
@@ -44,16 +64,18 @@ def _clear_away(scratch: Path) -> None:
 
 
 def delete_folders(unwanted: QuerySet[Folder]) -> None:
+    """Delete these folders' rows, and then the files of every pending folder that is due."""
     for folder in list(unwanted):
         with transaction.atomic():
-            # Locked and asked again, since a job may have taken it up in the meantime.
+            # Lock the row with an empty update and filter again, since a job may have taken it up in the meantime.
             Folder.objects.filter(pk=folder.pk).update(key=F("key"))
-            if unwanted.filter(pk=folder.pk).delete()[0]:
-                PendingFolder.objects.update_or_create({"due_at": Now()}, key=folder.key)
-    for stray in list(PendingFolder.objects.filter(due_at__lte=Now())):
-        if not Folder.objects.filter(key=stray.key).exists():
-            storage.delete(stray.key)
-        stray.delete()
+            deleted, _ = unwanted.filter(pk=folder.pk).delete()
+            if deleted:
+                PendingFolder.objects.update_or_create(key=folder.key, defaults={"due_at": Now()})
+    for pending in list(PendingFolder.objects.filter(due_at__lte=Now())):
+        if not Folder.objects.filter(key=pending.key).exists():
+            storage.delete(pending.key)
+        pending.delete()
 
 
 def unused_folders() -> QuerySet[Folder]:

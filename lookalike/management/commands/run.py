@@ -35,7 +35,6 @@ class Command(BaseCommand):
         parser.add_argument("--no-workers", action="store_true", help="only the site; workers run elsewhere")
 
     def handle(self, *, host: str, port: int, no_workers: bool, **options: Any) -> None:
-        # The server spools large uploads to temporary files, which belong in the private home.
         try:
             server = create_server(host, port)
         except (OSError, ValueError, OverflowError) as error:
@@ -43,30 +42,43 @@ class Command(BaseCommand):
         record_address(host, port)
         declare_queues()
         reverse("audiences")  # Loads every view now, and not while the first visitor waits.
-        gc.freeze()
-        gc.set_threshold(700)  # Little and often: a command's setting would now and then stall a request for 0.1 s.
-        sys.setswitchinterval(0.001)  # A short request must not wait 5 ms at each step for a thread that is busy.
+        tune_for_short_requests()
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, signal.default_int_handler)
         threading.Thread(target=server.run, daemon=True).start()
-        print(f"Lookalike is running at {settings.SITE_URL or f'http://{host}:{port}'}  (Ctrl-C stops it)")
-        if os.geteuid() == 0:
-            print("It is running as root. An account with fewer rights would be safer.")
-        if password := create_first_admin():
-            print(f"Sign in as admin with the password {password}\nIt is shown only this once.")
-        sys.stdout.flush()
+        announce(settings.SITE_URL or f"http://{host}:{port}")
         with suppress(KeyboardInterrupt):
-            keep_house() if no_workers else supervise_workers()
+            if no_workers:
+                keep_doing_local_chores()
+            else:
+                supervise_workers()
 
 
-def keep_house() -> None:
-    """The chores that only this machine can do, and that a worker on it would."""
+def tune_for_short_requests() -> None:
+    gc.freeze()
+    gc.set_threshold(700)  # Python's default. The commands' higher one would now and then stall a request for 0.1 s.
+    sys.setswitchinterval(0.001)  # A short request must not wait 5 ms at each step for a thread that is busy.
+
+
+def announce(address: str) -> None:
+    """Say where the site is. On the first start, also make the admin's account and show its password."""
+    print(f"Lookalike is running at {address}  (Ctrl-C stops it)")
+    if os.geteuid() == 0:
+        print("It is running as root. An account with fewer rights would be safer.")
+    if password := create_first_admin():
+        print(f"Sign in as admin with the password {password}\nIt is shown only this once.")
+    sys.stdout.flush()
+
+
+def keep_doing_local_chores() -> None:
+    """Do the chores that concern this machine's own disk, since it has no worker to do them."""
     while True:
         time.sleep(CHORE_SECONDS)
         do_chores([tidy_this_machine, tell_backups])
 
 
 def supervise_workers() -> None:
+    """Keep one worker running for each queue, until interrupted."""
     workers = {queue: start_worker(queue) for queue in QUEUES}
     try:
         while True:
@@ -87,7 +99,7 @@ def start_worker(queue: str) -> subprocess.Popen[bytes]:
 
 
 def stop_worker(queue: str, worker: subprocess.Popen[bytes]) -> None:
-    """Without waiting for an hour's build: its finished stages are kept, and it resumes from them."""
+    """Kill a worker without waiting for its job, which another resumes from its finished stages."""
     worker.kill()
     worker.communicate()
     with suppress(*DATABASE_AWAY):  # Its lease will lapse.

@@ -9,7 +9,7 @@ from celery.exceptions import SecurityWarning
 from django.core.management import BaseCommand
 
 from audiences.core.jobs.kinds import QUEUES
-from audiences.core.jobs.sweep import keep_sweeping, worker_name
+from audiences.core.jobs.sweep import Sweeper, worker_name
 from audiences.upkeep.chores import CHORES
 from lookalike.celery import app, declare_queues, forget_delivered
 from workers.core.stage_process import when_parent_dies
@@ -27,15 +27,12 @@ class Command(BaseCommand):
     def handle(self, *, queue: str, concurrency: int | None, attached: bool, **options: Any) -> None:
         if attached:
             when_parent_dies(signal.SIGKILL)
-            warnings.simplefilter("ignore", SecurityWarning)  # `run` has said it, once and in a line.
+            warnings.simplefilter("ignore", SecurityWarning)  # `run` has already warned against running as root.
         os.nice(QUEUES[queue].niceness)
         declare_queues()
         name = worker_name(queue, os.getpid())
-        threading.Thread(
-            target=keep_sweeping,
-            args=(name, queue, [*CHORES, forget_delivered]),
-            daemon=True,
-        ).start()
+        sweeper = Sweeper(name, queue, chores=[*CHORES, forget_delivered])
+        threading.Thread(target=sweeper.run_for_ever, daemon=True).start()
         # Threads suffice: each only waits for the subprocess that runs its stage.
         worker = app.Worker(
             hostname=name,
