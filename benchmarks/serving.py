@@ -18,6 +18,8 @@ import numpy as np
 
 CANDIDATES = 120
 REQUESTS = 1000
+WARM_UP = 20
+MODEL_CALLS = 200
 LOOK_UP = """
 import json
 universe = Universe.objects.get(pk=1)
@@ -28,15 +30,17 @@ print(json.dumps([folders, str(universe.latest_version.folder.path), str(univers
 
 
 def percentiles(action, count):
+    """The median and the 99th percentile of its time, in milliseconds."""
     times = []
-    for _ in range(count + 20):
+    for _ in range(count + WARM_UP):
         started = time.perf_counter()
         action()
         times.append(1000 * (time.perf_counter() - started))
-    return np.percentile(times[20:], [50, 99]).round(1).tolist()
+    return np.percentile(times[WARM_UP:], [50, 99]).round(1).tolist()
 
 
 def peer(name, sizes, dense, length, dim, hidden):
+    """Time deepctr-torch's model. This runs under PEERS_PYTHON."""
     import torch
     from deepctr_torch.inputs import DenseFeat, SparseFeat, VarLenSparseFeat
     from deepctr_torch.models import DIEN, DIN
@@ -54,10 +58,11 @@ def peer(name, sizes, dense, length, dim, hidden):
     rows = torch.ones(CANDIDATES, max(stop for _, stop in model.feature_index.values()))
     rows[:, model.feature_index["length"][0]] = length
     with torch.inference_mode():
-        return percentiles(lambda: model(rows), 200)
+        return percentiles(lambda: model(rows), MODEL_CALLS)
 
 
 def alone(name, folder, peers_python):
+    """Time our model without the site, and then the peer's of the same size."""
     import torch
 
     from workers.clicks.layers import DIM, HIDDEN
@@ -68,26 +73,27 @@ def alone(name, folder, peers_python):
     torch.set_num_threads(1)
     schema = Schema.load(folder)
     model = open_model(name, schema, folder)
-    each = (CANDIDATES,)
-    history = (1, LENGTH)
-    full = Features(
-        *(np.zeros((*each, len(schema.sizes)), "i4"), np.ones((*each, len(schema.dense)), "f4")),
-        *(np.zeros((1, 3, LENGTH, 3), "i4"), np.ones(history, "f4"), np.zeros(history, "i4")),
-    )
+    categorical = np.zeros((CANDIDATES, len(schema.sizes)), np.int32)
+    dense = np.ones((CANDIDATES, len(schema.dense)), np.float32)
+    # One user's history, of full length.
+    history = (np.zeros((1, 3, LENGTH, 3), np.int32), np.ones((1, LENGTH), np.float32), np.zeros((1, LENGTH), np.int32))
+    full = Features(categorical, dense, *history)
     size = json.dumps([name, schema.sizes, len(schema.dense), LENGTH, DIM, HIDDEN])
     theirs = subprocess.check_output([peers_python, __file__, "--peer", size], text=True)
-    return percentiles(lambda: model.logits(full), 200), json.loads(theirs.splitlines()[-1])
+    return percentiles(lambda: model.logits(full), MODEL_CALLS), json.loads(theirs.splitlines()[-1])
 
 
 def over_http(site, path, body, count=REQUESTS):
     connection = http.client.HTTPConnection(site.url.removeprefix("http://"))
     headers = {"Authorization": f"Bearer {site.token}"}
-    bodies = iter([json.dumps(body()).encode() for _ in range(count + 20)])
+    bodies = iter([json.dumps(body()).encode() for _ in range(count + WARM_UP)])
 
     def ask():
         connection.request("POST", path, next(bodies), headers)
         response = connection.getresponse()
-        assert (response.status, bool(text := response.read())) == (200, True), text
+        text = response.read()
+        assert response.status == 200, text
+        assert text
 
     return percentiles(ask, count)
 
@@ -116,7 +122,8 @@ def main(folder, peers_python):
                 }
 
             figures = [over_http(site, "/api/universes/1/score", body), *alone(name, Path(path), peers_python)]
-            print(f"| {name} | " + " | ".join("{} / {}".format(*pair) for pair in figures) + " |", flush=True)
+            cells = " | ".join(f"{median} / {slowest}" for median, slowest in figures)
+            print(f"| {name} | {cells} |", flush=True)
     finally:
         site.stop()
 

@@ -19,7 +19,7 @@ from workers.core.errors import BadInput
 
 
 def _start(ranker: Ranker) -> None:
-    """A ranker gets no requests until it has answered one. Call it outside a transaction, since it takes seconds."""
+    """Start a ranker's process, to check it before it serves. That takes seconds, so call it in no transaction."""
     try:
         scorer(ranker, ranker.universe).start()
     except NotReady as error:
@@ -31,7 +31,10 @@ def _start(ranker: Ranker) -> None:
 
 @contextmanager
 def _ending_trial(universe: Universe, account: Account | None) -> Iterator[None]:
-    """A transaction that also ends the running test. Its logs are counted first, or live events would wait for that."""
+    """A transaction that also ends the running A/B test.
+
+    The test's logs are counted before the transaction opens, since live events cannot be stored while it lasts.
+    """
     counted = _running_trial_with_result(universe)
     with transaction.atomic():
         if counted:
@@ -42,7 +45,8 @@ def _ending_trial(universe: Universe, account: Account | None) -> Iterator[None]
 
 def promote(ranker: Ranker, account: Account | None) -> None:
     universe = ranker.universe
-    if Ranker.promoted(universe) not in (None, ranker):
+    serving = Ranker.promoted(universe)
+    if serving and serving != ranker:
         _start(ranker)
     with _ending_trial(universe, account):
         if Ranker.promoted(universe) != ranker:
@@ -51,21 +55,24 @@ def promote(ranker: Ranker, account: Account | None) -> None:
 
 
 def roll_back(universe: Universe, account: Account) -> Ranker:
-    if not (previous := Ranker.previous(universe)):
+    """Serve the previous ranker again, and return it."""
+    previous = Ranker.previous(universe)
+    if not previous:
         raise BadInput("No other ranker served before this one.")
     _start(previous)
     with _ending_trial(universe, account):
         if Ranker.previous(universe) != previous:
             raise BadInput("Someone has just changed the rankers. Look at which one serves, and try again.")
         audit(account, "rolled back", f"from the ranker {Ranker.promoted(universe)} to {previous}", universe)
-        # There may be several, where a ranker that served between them has been deleted.
-        universe.promotions.filter(pk__gt=previous.promotions.latest("pk").pk).delete()
+        # There may be several later promotions, where a ranker that served between them has been deleted.
+        restored = previous.promotions.latest("pk")
+        universe.promotions.filter(pk__gt=restored.pk).delete()
     return previous
 
 
 def start_trial(challenger: Ranker, share: float, account: Account) -> Trial:
     universe = challenger.universe
-    _champion_for(challenger)
+    _champion_for(challenger)  # Refuses a test with no champion, before the wait for the start.
     _start(challenger)
     try:
         with transaction.atomic():
@@ -91,7 +98,7 @@ def _champion_for(challenger: Ranker) -> Ranker:
 
 
 def end_trial(universe: Universe, account: Account | None) -> Trial | None:
-    """Returns the test that was running, if one was."""
+    """End the running A/B test and return it, or None if there is none."""
     if trial := _running_trial_with_result(universe):
         _save_end(trial, account)
     return trial
@@ -105,7 +112,8 @@ def _running_trial_with_result(universe: Universe) -> Trial | None:
 
 def _save_end(trial: Trial, account: Account | None) -> None:
     trial.ended_at = timezone.now()
-    if Trial.objects.filter(pk=trial.pk, ended_at=None).update(ended_at=trial.ended_at, result=trial.result):
+    still_running = Trial.objects.filter(pk=trial.pk, ended_at=None)
+    if still_running.update(ended_at=trial.ended_at, result=trial.result):
         audit(account, "ended", f"the A/B test of {trial}", trial.universe)
 
 
@@ -118,6 +126,7 @@ def delete(ranker: Ranker, account: Account) -> None:
 
 
 def own_ranker(account: Account, pk: int, right: str = "load") -> Ranker:
+    """The ranker with this id, if the account holds `right` in its universe. Raises 404 or 403 otherwise."""
     ranker = get_object_or_404(access.shared(account, Ranker), pk=pk)
     access.require(account, right, ranker.universe)
     return ranker

@@ -13,9 +13,11 @@ from audiences.universes.models import Universe
 from workers.clicks import LOGGED, TITLES
 from workers.core.errors import BadInput
 
+CHECKSUM_BYTES = 4
+
 
 class Ranker(models.Model):
-    """It is the universe's, not a team's, since the universe serves one at a time."""
+    """A trained click model. It belongs to its universe and not to a team, since a universe serves one at a time."""
 
     universe = models.ForeignKey(Universe, models.CASCADE, related_name="rankers")
     model = models.CharField(max_length=20)
@@ -49,11 +51,14 @@ class Ranker(models.Model):
         return Ranker.promoted(self.universe) == self or self.challenged.filter(ended_at=None).exists()
 
     def reason_to_keep(self) -> str:
-        return f"{self} is serving. Promote another, or end its test, first." if self.is_serving() else ""
+        """Why it may not be deleted, or blank if it may."""
+        if self.is_serving():
+            return f"{self} is serving. Promote another, or end its test, first."
+        return ""
 
     @classmethod
     def named(cls, universe: Universe, model: str | None) -> "Ranker":
-        """The latest of that model, or else the one that serves."""
+        """The latest ranker of that model or, if no model is named, the one that serves."""
         ranker = universe.rankers.filter(model=model).first() if model else cls.promoted(universe)
         if not ranker:
             wanted = f"{model} ranker" if model else "ranker"
@@ -62,7 +67,7 @@ class Ranker(models.Model):
 
 
 class Promotion(models.Model):
-    """The latest one serves. Rolling back deletes it."""
+    """A ranker was chosen to serve. A universe's latest promotion stands, and rolling back deletes it."""
 
     universe = models.ForeignKey(Universe, models.CASCADE, related_name="promotions")
     ranker = models.ForeignKey(Ranker, models.CASCADE, related_name="promotions")
@@ -120,14 +125,16 @@ class Served(Logged):
         return self.request_id
 
     def held(self, item_id: str) -> bool:
+        """Whether the request included this item."""
         if item_id in self.items:
             return True
-        if self.other_items is None:
+        if self.other_items is None:  # Unknown, so any item passes if the list may have been cut short.
             return len(self.items) >= LOGGED
-        others = bytes(self.other_items)
-        return checksums([item_id]) in (others[start : start + 4] for start in range(0, len(others), 4))
+        packed = bytes(self.other_items)
+        others = (packed[start : start + CHECKSUM_BYTES] for start in range(0, len(packed), CHECKSUM_BYTES))
+        return checksums([item_id]) in others
 
 
 def checksums(item_ids: Iterable[str]) -> bytes:
-    """Four bytes each, since a request may hold a thousand ids."""
-    return b"".join(zlib.crc32(item_id.encode()).to_bytes(4) for item_id in item_ids)
+    """Each id's CRC-32, end to end. A request may hold a thousand ids, too many to log in full."""
+    return b"".join(zlib.crc32(item_id.encode()).to_bytes(CHECKSUM_BYTES) for item_id in item_ids)

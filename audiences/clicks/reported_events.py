@@ -27,38 +27,58 @@ REASONS = {
 
 
 def receive(account: Account, universe: Universe, user_ids: Sequence[str], events: Sequence[LiveEvent]) -> Summary:
-    """`events` lack their person, whom `user_ids` name in the same order."""
+    """Store the events, and return the API's answer. `user_ids` name each event's user, in the same order."""
     people = directory(universe.identity.path)
-    named = dict.fromkeys(user_ids)
-    may_look_up = "contacts" in access.rights(account, universe)
-    unchecked = set() if may_look_up else {name for name in named if may_be_a_contact(universe, name)}
-    own_ids = {name: [as_plain_id(universe, name)] if name in unchecked else ids_of(universe, name) for name in named}
+    senders = list(dict.fromkeys(user_ids))
+    unchecked = _contacts_without_right(account, universe, senders)
+    # Each sent id's own ids, the main one first.
+    own_ids = {
+        user_id: [as_plain_id(universe, user_id)] if user_id in unchecked else ids_of(universe, user_id)
+        for user_id in senders
+    }
+    _store(universe, events, [own_ids[user_id] for user_id in user_ids])
 
-    kept = []
-    for name, event in zip(user_ids, events, strict=True):
-        main_id, *other_ids = own_ids[name]
-        event.person = people.person(main_id)
-        if event.person in people.forgotten:
-            continue
-        kept.append(event)
-        # A block is the person's wish, under whichever of their ids they come back.
-        if is_block(event.event) or is_unblock(event.event):
-            kept += [_for_person(event, people.person(user_id)) for user_id in other_ids]
-    if kept:
-        logs.write(kept)
-
-    names = {event.event for event in events} - universe.settings.get("event_weights", {}).keys()
+    weighted_names = universe.settings.get("event_weights", {}).keys()
+    other_names = {event.event for event in events} - weighted_names
+    checked = [user_id for user_id in senders if user_id not in unchecked]
     return {
         "received": len(events),
-        "unknown_events": sorted(name for name in names if not is_known(name)),
-        "unknown_users": [name for name in named if name not in unchecked and people.key(own_ids[name][0]) == NOBODY],
+        "unknown_events": sorted(name for name in other_names if not is_known(name)),
+        "unknown_users": [user_id for user_id in checked if people.key(own_ids[user_id][0]) == NOBODY],
         "unchecked_users": sorted(unchecked),
         # Of all that were sent: a gap in this list would tell that someone was a customer, and has been forgotten.
         "not_counted": _not_counted(universe, events),
     }
 
 
-def _for_person(event: LiveEvent, person: str) -> LiveEvent:
+def _contacts_without_right(account: Account, universe: Universe, user_ids: Sequence[str]) -> set[str]:
+    """The ids that may be an e-mail or phone, unless the account may look those up."""
+    if "contacts" in access.rights(account, universe):
+        return set()
+    return {user_id for user_id in user_ids if may_be_a_contact(universe, user_id)}
+
+
+def _store(universe: Universe, events: Sequence[LiveEvent], own_ids: Sequence[list[str]]) -> None:
+    """Store each event under its user's main id, unless they have been forgotten."""
+    people = directory(universe.identity.path)
+    kept = []
+    for event, (main_id, *other_ids) in zip(events, own_ids, strict=True):
+        event.person = people.person(main_id)
+        if event.person in people.forgotten:
+            continue
+        kept.append(event)
+        # A block is the person's wish, under whichever of their ids they come back.
+        if _is_about_a_block(event):
+            kept += [_copy_for(event, people.person(user_id)) for user_id in other_ids]
+    if kept:
+        logs.write(kept)
+
+
+def _is_about_a_block(event: LiveEvent) -> bool:
+    return is_block(event.event) or is_unblock(event.event)
+
+
+def _copy_for(event: LiveEvent, person: str) -> LiveEvent:
     twin = copy.copy(event)
     twin.person = person
     twin.request_id = ""
@@ -66,20 +86,27 @@ def _for_person(event: LiveEvent, person: str) -> LiveEvent:
 
 
 def _not_counted(universe: Universe, events: Sequence[LiveEvent]) -> list[Summary]:
-    requests = _requests(universe, {event.request_id for event in events} - {""})
+    requests = _requests(universe, {event.request_id for event in events if event.request_id})
+    with_impressions = _ids_with_impressions(universe, requests, events)
+    not_counted = []
+    for index, event in enumerate(events):
+        request = requests.get(event.request_id)
+        reason = _reason(event, request, has_impressions=event.request_id in with_impressions)
+        if reason:
+            not_counted.append({"index": index, "reason": reason, "detail": REASONS[reason]})
+    return not_counted
+
+
+def _ids_with_impressions(universe: Universe, requests: dict[str, Served], events: Sequence[LiveEvent]) -> set[str]:
+    """The requests of which one of their own items has been reported as shown, now or earlier."""
     stored = LiveEvent.objects.filter(universe=universe, request_id__in=list(requests), event__in=IMPRESSIONS)
     impressions = set(stored.values_list("request_id", "item_id"))
     impressions |= {(event.request_id, event.item_id) for event in events if event.event in IMPRESSIONS}
-    reported = {
+    return {
         request_id
         for request_id, item_id in impressions
         if request_id in requests and requests[request_id].held(item_id)
     }
-    found = []
-    for index, event in enumerate(events):
-        if reason := _reason(event, requests.get(event.request_id), event.request_id in reported):
-            found.append({"index": index, "reason": reason, "detail": REASONS[reason]})
-    return found
 
 
 def _requests(universe: Universe, ids: Collection[str]) -> dict[str, Served]:
@@ -90,10 +117,11 @@ def _requests(universe: Universe, ids: Collection[str]) -> dict[str, Served]:
 
 
 def _reason(event: LiveEvent, request: Served | None, has_impressions: bool) -> str | None:
+    """The key in REASONS of why the event does not count, or None if there is nothing to warn of."""
     if not event.request_id:
         return "no_request_id" if event.event in IMPRESSIONS + CLICKS else None
     if event.event not in MEANINGS:
-        return None if is_block(event.event) or is_unblock(event.event) else "not_an_outcome"
+        return None if _is_about_a_block(event) else "not_an_outcome"
     if not request:
         return None if request_log.may_be_on_its_way(event.request_id) else "unknown_request"
     if not request.held(event.item_id):

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -19,37 +20,43 @@ from workers.universe.version import digest_of
 
 
 def write_logs(universe: Universe, folder: Path) -> Hashed:
+    """Write the events and the requests to a new folder, and return it with a digest of its content."""
     write_events(universe, folder)
     events = LiveEvent.objects.filter(universe=universe)
-    served = Served.objects.filter(universe=universe, request_id__in=events.values("request_id")).order_by("pk")
-    pl.DataFrame(_items(served, events), live.SERVED, orient="row").write_parquet(folder / "served.parquet")
-    return Hashed(folder, "".join(map(digest_of, sorted(folder.iterdir()))))
+    requests = Served.objects.filter(universe=universe, request_id__in=events.values("request_id")).order_by("pk")
+    rows = _reported_rows(requests, events)
+    pl.DataFrame(rows, live.SERVED, orient="row").write_parquet(folder / "served.parquet")
+    digests = [digest_of(file) for file in sorted(folder.iterdir())]
+    return Hashed(folder, "".join(digests))
 
 
-def _items(requests: QuerySet[Served], events: QuerySet[LiveEvent]) -> list[tuple[Any, ...]]:
-    """A row for each item of a request that was reported, with its features if they were logged."""
-    names = {
-        one.pk: json.dumps(Schema.load(one.folder.path).dense)
-        for one in Ranker.objects.filter(pk__in=requests.values("ranker"))
-    }
-    shown: dict[str, set[str]] = {}
-    for request_id, item_id in events.filter(request_id__in=requests.values("request_id")).values_list(
-        "request_id", "item_id"
-    ):
-        shown.setdefault(request_id, set()).add(item_id)
+def _reported_rows(requests: QuerySet[Served], events: QuerySet[LiveEvent]) -> list[tuple[Any, ...]]:
+    """A row of `live.SERVED` for each item of a request that has an event, with its features if they were logged."""
+    rankers = Ranker.objects.filter(pk__in=requests.values("ranker"))
+    names_by_ranker = {ranker.pk: json.dumps(Schema.load(ranker.folder.path).dense) for ranker in rankers}
+    reported_items = _items_by_request(events.filter(request_id__in=requests.values("request_id")))
     rows = []
-    for served in requests.iterator():
-        packed = zlib.decompress(served.features)
-        known = names.get(served.ranker_id or 0)
-        size = len(packed) // len(served.items)
-        logged = {item_id: packed[n * size : (n + 1) * size] for n, item_id in enumerate(served.items) if known}
-        for item_id in sorted(filter(served.held, shown.get(served.request_id, ()))):
-            about = (
-                served.person,
-                item_id,
-                served.at.replace(tzinfo=None),
-                served.request_id,
-                json.dumps(served.context),
-            )
-            rows.append((*about, known, logged.get(item_id)))
+    for request in requests.iterator():
+        # Once its ranker is deleted, nothing says what a request's features were.
+        feature_names = names_by_ranker.get(request.ranker_id) if request.ranker_id else None
+        features = _features_by_item(request) if feature_names else {}
+        at = request.at.replace(tzinfo=None)
+        context = json.dumps(request.context)
+        for item_id in sorted(reported_items[request.request_id]):
+            if request.held(item_id):
+                row = (request.person, item_id, at, request.request_id, context, feature_names, features.get(item_id))
+                rows.append(row)
     return rows
+
+
+def _items_by_request(events: QuerySet[LiveEvent]) -> defaultdict[str, set[str]]:
+    items: defaultdict[str, set[str]] = defaultdict(set)
+    for request_id, item_id in events.values_list("request_id", "item_id"):
+        items[request_id].add(item_id)
+    return items
+
+
+def _features_by_item(request: Served) -> dict[str, bytes]:
+    matrix = zlib.decompress(request.features)
+    row_bytes = len(matrix) // len(request.items)
+    return {item_id: matrix[row * row_bytes : (row + 1) * row_bytes] for row, item_id in enumerate(request.items)}

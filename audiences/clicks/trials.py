@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 
 import polars as pl
-from django.db.models import QuerySet
 
 from audiences.clicks.models import Served, Trial
 from audiences.serving.models import LiveEvent
@@ -15,27 +14,34 @@ REQUESTS = pl.Schema({"person": pl.String(), "shown": pl.Int64(), "clicks": pl.I
 
 
 def outcome_of(trial: Trial) -> Summary:
+    """The saved result of a test that has ended. For a running one it is counted from the logs, which is slow."""
     if trial.ended_at:
         return trial.result
-    not_counted: Counter[str] = Counter()
-    champion, challenger = (
-        _count(trial, Served.objects.filter(trial=trial, ranker=ranker), not_counted)
-        for ranker in (trial.champion_id, trial.challenger_id)
-    )
-    return {**compare(champion, challenger), "not_counted": dict(+not_counted)}
+    champion, champion_skipped = _count(trial, trial.champion_id)
+    challenger, challenger_skipped = _count(trial, trial.challenger_id)
+    not_counted = champion_skipped + challenger_skipped  # Adding counters drops their zeros.
+    return {**compare(champion, challenger), "not_counted": dict(not_counted)}
 
 
-def _count(trial: Trial, requests: QuerySet[Served], not_counted: Counter[str]) -> pl.DataFrame:
-    """A row for each request. Its events count for whom it was made, whatever they have been called since."""
+def _count(trial: Trial, ranker_id: int | None) -> tuple[pl.DataFrame, Counter[str]]:
+    """A row for each of one side's requests that has impressions, and the events that do not count, by reason.
+
+    An event counts for the person whom its request was for, even if it was reported under another id.
+    """
+    requests = Served.objects.filter(trial=trial, ranker=ranker_id)
     events = LiveEvent.objects.filter(
         universe=trial.universe_id, request_id__in=requests.values("request_id"), event__in=IMPRESSIONS + CLICKS
     )
     shown: dict[str, set[str]] = defaultdict(set)
     clicked: dict[str, set[str]] = defaultdict(set)
     for request_id, item_id, name in events.values_list("request_id", "item_id", "event").iterator():
-        (clicked if name in CLICKS else shown)[request_id].add(item_id)
+        if name in CLICKS:
+            clicked[request_id].add(item_id)
+        else:
+            shown[request_id].add(item_id)
     reported = requests.filter(request_id__in=events.values("request_id"))
     rows = []
+    not_counted: Counter[str] = Counter()
     for request in reported.only("request_id", "person", "items", "other_items").iterator():
         impressions = shown[request.request_id]
         clicks = clicked[request.request_id]
@@ -46,4 +52,4 @@ def _count(trial: Trial, requests: QuerySet[Served], not_counted: Counter[str]) 
             rows.append((request.person, len(held), len(clicks & held)))
         else:
             not_counted["no_impression"] += len(clicks & held)
-    return pl.DataFrame(rows, REQUESTS, orient="row")
+    return pl.DataFrame(rows, REQUESTS, orient="row"), not_counted

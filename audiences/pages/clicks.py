@@ -39,6 +39,7 @@ def list_rankers(request: Request, pk: int) -> HttpResponse:
         "previous": Ranker.previous(universe),
         "running": next((trial for trial in trials if not trial.ended_at), None),
         "logs_from": timezone.now() - timedelta(days=settings.LOG_DAYS),
+        # Rankers that were judged on different periods cannot be compared.
         "periods": len({ranker.folder.summary["data"]["test_from"] for ranker in rankers}),
         "trials": [(trial, outcome_of(trial)) for trial in trials],
         "under_way": access.jobs(request.user).filter(universe=universe, kind="train", status__in=Job.ACTIVE),

@@ -22,6 +22,7 @@ from workers.exports.naming import named
 from workers.recommendations.example import some_user
 
 TOP = 12
+MAX_ID_LENGTH = 200
 
 
 def show_recommendations(request: Request, pk: int, item: ItemAudienceForm | None = None) -> HttpResponse:
@@ -50,14 +51,17 @@ def _standing_failure(latest: Job | None, recommender: Recommender | None) -> Jo
     """The latest training, if it failed and no recommender has been trained since."""
     if not latest or latest.status not in (Job.Status.FAILED, Job.Status.ERRORED):
         return None
-    return None if recommender and recommender.trained_at > latest.created_at else latest
+    if recommender and recommender.trained_at > latest.created_at:
+        return None
+    return latest
 
 
 def _one_user(request: Request, universe: Universe) -> dict[str, Any]:
+    """The page's context for the user who was asked about. `user_id` is blank if there is none."""
     if "anyone" in request.POST:
         return _random_user(request, universe)
     # By POST, so that no id is left in a browser's history or a proxy's log.
-    typed = request.POST.get("user_id", "").replace("\0", "").strip()[:200]
+    typed = request.POST.get("user_id", "").replace("\0", "").strip()[:MAX_ID_LENGTH]
     if not typed:
         return {"user_id": ""}
     try:
@@ -76,12 +80,13 @@ def _random_user(request: Request, universe: Universe) -> dict[str, Any]:
         return {"user_id": ""}
     user_id = named(user, identity, "ids")["user_id"].item()
     shown_as = named(user, identity, access.shown(request.user, universe))["user_id"].item()
+    # The search box is filled only with an id that this account may see.
     typed = user_id if user_id == shown_as else ""
     return {"user_id": shown_as, "typed": typed, **_explained(universe, user_id)}
 
 
 def _explained(universe: Universe, user_id: str, hidden: bool = False) -> dict[str, Any]:
-    answer = serving.recommend(universe, user_id, TOP, {}, explain=True, hidden=hidden)
+    answer = serving.recommend(universe, user_id, TOP, context={}, explain=True, hidden=hidden)
     return {
         "stages": answer["stages"],
         "is_user": answer["known_user"],
@@ -92,7 +97,9 @@ def _explained(universe: Universe, user_id: str, hidden: bool = False) -> dict[s
 
 @require_POST
 def prepare_recommender(request: Request, pk: int) -> HttpResponse:
-    if (form := PrepareForm(access.universe(request.user, pk, "load"), data=request.POST)).is_valid():
+    universe = access.universe(request.user, pk, "load")
+    form = PrepareForm(universe, data=request.POST)
+    if form.is_valid():
         return follow(form.start(request.user))
     messages.error(request, first_error(form))
     return redirect("recommendations", pk)
@@ -100,5 +107,8 @@ def prepare_recommender(request: Request, pk: int) -> HttpResponse:
 
 @require_POST
 def item_audience(request: Request, pk: int) -> HttpResponse:
-    form = ItemAudienceForm(access.universe(request.user, pk, "view"), data=request.POST)
-    return follow(form.start(request.user)) if form.is_valid() else show_recommendations(request, pk, form)
+    universe = access.universe(request.user, pk, "view")
+    form = ItemAudienceForm(universe, data=request.POST)
+    if form.is_valid():
+        return follow(form.start(request.user))
+    return show_recommendations(request, pk, form)

@@ -13,6 +13,8 @@ from workers.expansion.methods import DEFAULT_METHOD
 from workers.recommendations import SOURCES, TEACHERS
 from workers.seeds.rules import check_item, choices
 
+MAX_AUDIENCE_NAME = 100
+
 
 class PrepareForm(forms.Form):
     repeats = forms.BooleanField(label="Also recommend what a user has had before", initial=False, required=False)
@@ -42,6 +44,7 @@ class PrepareForm(forms.Form):
 
 
 def current_options(universe: Universe) -> dict[str, Any]:
+    """The options of the universe's recommender, or the form's defaults if it has none."""
     saved = Recommender.objects.filter(universe=universe).values_list("options", flat=True).first()
     return saved or {name: field.initial for name, field in PrepareForm.base_fields.items()}
 
@@ -73,17 +76,20 @@ class ItemAudienceForm(forms.Form):
 
     def clean_item(self) -> str:
         with as_form_error():
-            check_item(self.universe.records(self.universe.serving_build().version), self.cleaned_data["item"])
+            records = self.universe.records(self.universe.serving_build().version)
+            check_item(records, self.cleaned_data["item"])
         return self.cleaned_data["item"]
 
     def start(self, account: Account) -> Job:
         item = self.cleaned_data["item"]
-        size = str(self.cleaned_data["size"])
-        arguments: dict[str, Any] = {
-            "name": f"For {item}"[:100],
-            "method": DEFAULT_METHOD,
-            "size": size,
-            "options": {"item": item},
-        }
-        rule = {"rule": "fans", "answers": {"item": item}}
-        return submit("expand", f"Find the audience for {item}", account, self.universe, None, rule=rule, **arguments)
+        return submit(
+            "expand",
+            f"Find the audience for {item}",
+            account,
+            self.universe,
+            rule={"rule": "fans", "answers": {"item": item}},
+            name=f"For {item}"[:MAX_AUDIENCE_NAME],
+            method=DEFAULT_METHOD,
+            size=str(self.cleaned_data["size"]),
+            options={"item": item},
+        )

@@ -7,7 +7,7 @@ from audiences.universes.models import Universe
 
 
 class Recommender(models.Model):
-    """A universe's one. It is replaced only when the next is whole."""
+    """A universe's trained recommender. There is at most one, replaced only once the next has finished training."""
 
     universe = models.OneToOneField(Universe, models.CASCADE)
     folder = models.ForeignKey(Folder, models.PROTECT, related_name="recommenders")

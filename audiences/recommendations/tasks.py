@@ -23,6 +23,7 @@ from workers.recommendations.stages import (
 )
 from workers.universe.settings import Settings
 
+# As the name of a model: rank with what the recommender learnt from events, and with no click ranker.
 EVENTS_RANKER = "events"
 
 
@@ -40,10 +41,12 @@ def _save(universe: Universe, folder: Folder, options: dict[str, Any], version_n
     fields = {"folder": folder, "options": options, "version_number": version_number}
     if not Recommender.objects.filter(universe=universe, folder=folder).exists():
         fields["trained_at"] = timezone.now()
-    return Recommender.objects.update_or_create(fields, universe=universe)[0]
+    recommender, _ = Recommender.objects.update_or_create(universe=universe, defaults=fields)
+    return recommender
 
 
 def _trained(attempt: Attempt, universe: Universe, chosen: dict[str, Any], until: float) -> Folder:
+    """Train a recommender, or reuse one that was trained on the same input."""
     version = universe.latest_version
     teacher = Ranker.promoted(universe) if chosen["click_ranker"] and chosen["teacher"] == "ranker" else None
     given = RecommenderInput(
@@ -57,8 +60,8 @@ def _trained(attempt: Attempt, universe: Universe, chosen: dict[str, Any], until
     if trained := attempt.earlier(TRAIN_RECOMMENDER, given):
         return trained
     split = attempt.run(FIND_SPLIT, SplitInput(given.version, given.options), until=0.02).result["split"]
-    earlier_build = vectors_before(attempt, version, split, 0.2 * until)
-    build = vectors_before(attempt, version, None, 0.4 * until)
+    earlier_build = vectors_before(attempt, version, split, until=0.2 * until)
+    build = vectors_before(attempt, version, None, until=0.4 * until)
     given = replace(given, earlier_build=location_of(earlier_build), build=location_of(build))
     return attempt.run_and_store(TRAIN_RECOMMENDER, given, until)
 

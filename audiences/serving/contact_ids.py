@@ -1,4 +1,4 @@
-"""Users named by e-mail or phone. That needs a right, since an answer would tell that its owner is a customer."""
+"""Look users up by e-mail or phone (a contact). That needs a right, since an answer reveals who is a customer."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -20,7 +20,10 @@ MIN_PHONE_DIGITS = 7
 
 
 def is_hidden(account: Account, universe: Universe, user_id: str) -> bool:
-    """Whether this user must pass for a stranger. What is plainly a contact is refused, whoever's it is."""
+    """Whether to treat this user as a stranger, because the id may be a contact that the account may not look up.
+
+    An id that is plainly a contact raises PermissionDenied instead, whether or not it is a customer's.
+    """
     if not may_be_a_contact(universe, user_id) or "contacts" in access.rights(account, universe):
         return False
     if _is_plainly_a_contact(user_id):
@@ -39,7 +42,7 @@ def may_be_a_contact(universe: Universe, user_id: str) -> bool:
 
 
 def ids_of(universe: Universe, user_id: str) -> list[str]:
-    """The ids of the person who has this e-mail or phone, their main one first; or else the one for a stranger."""
+    """The ids of the person with this e-mail or phone, their main one first. Any other id stands for itself."""
     if not _is_plainly_a_contact(user_id):
         return [user_id]
     people = directory(universe.identity.path)
@@ -48,11 +51,16 @@ def ids_of(universe: Universe, user_id: str) -> list[str]:
         return [plain_id]
     contacts, ids = _ids_by_contact(universe.identity.path)
     wanted = standard_spelling(user_id)
-    return ids[bisect_left(contacts, wanted) : bisect_right(contacts, wanted)].to_list() or [plain_id]
+    start = bisect_left(contacts, wanted)
+    stop = bisect_right(contacts, wanted)
+    return ids[start:stop].to_list() or [plain_id]
 
 
 def as_plain_id(universe: Universe, user_id: str) -> str:
-    """Their id in the logs where no contact is looked up. Forgetting finds a phone only in its standard spelling."""
+    """The id to log them under when no contact is looked up.
+
+    A stranger's is put in its standard spelling, since forgetting finds a phone only in that one.
+    """
     people = directory(universe.identity.path)
     if people.key(user_id) != NOBODY or people.person(user_id) in people.forgotten:
         return user_id
@@ -61,20 +69,23 @@ def as_plain_id(universe: Universe, user_id: str) -> str:
 
 def standard_spelling(user_id: str) -> str:
     """An e-mail or phone as the identity table would hold it."""
-    if user_id.startswith("+") and (digits := _phone_digits(user_id)):
+    digits = _phone_digits(user_id)
+    if digits and user_id.startswith("+"):
         return f"+{digits}"
     return as_stored(user_id)
 
 
 @lru_cache(maxsize=4)
 def _ids_by_contact(identity: Path) -> tuple[pl.Series, pl.Series]:
-    """Sorted by contact. A placeholder names nobody, nor does a phone that several people share."""
+    """Sorted contacts, and the user id beside each. Placeholder e-mails and shared phones are left out."""
     users = read_identity(identity)
     emails = users.filter(~pl.col("email_is_placeholder")).with_columns(contact="email")
     phones = users.filter(pl.n_unique("person").over("phone") == 1).with_columns(contact="phone")
     is_merged_guest = pl.col("merged_into").is_not_null()
     has_another_id = pl.col("user_id") != pl.col("contact")
-    rows = pl.concat([emails, phones]).drop_nulls("contact").sort("contact", is_merged_guest, has_another_id, "key")
+    rows = pl.concat([emails, phones]).drop_nulls("contact")
+    # Within a contact, the person's main id comes first.
+    rows = rows.sort("contact", is_merged_guest, has_another_id, "key")
     return rows["contact"], rows["user_id"]
 
 
@@ -83,17 +94,23 @@ def _is_plainly_a_contact(user_id: str) -> bool:
 
 
 def _phone_digits(user_id: str) -> str:
+    """Its digits without leading zeros, or blank if it does not look like a phone number."""
     digits = PHONE_PUNCTUATION.sub("", user_id).lstrip("0")
     return digits if digits.isdigit() and len(digits) >= MIN_PHONE_DIGITS else ""
 
 
 def _may_be_a_phone(identity: Path, user_id: str, digits: str) -> bool:
-    """Where users go by phones, strangers are hidden too, or a customer would be whoever live events do not move."""
+    """Whether an id of bare digits is its user's phone number.
+
+    An unknown id counts as one if any user's id does. Otherwise a caller could tell customers from strangers, since
+    only strangers' scores would respond to live events.
+    """
     key = directory(identity).key(user_id)
     if key == NOBODY:
         return _has_bare_phone_ids(identity)
     users = read_identity(identity)
-    phone = users["phone"][bisect_left(users["key"], key)] or ""
+    row = bisect_left(users["key"], key)
+    phone = users["phone"][row] or ""
     return phone.endswith(digits)
 
 

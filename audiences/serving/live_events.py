@@ -2,6 +2,8 @@
 
 import json
 from datetime import datetime
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +19,11 @@ from workers.universe.meanings import BLOCKS, IMPRESSIONS, UNBLOCKS
 LATEST_EVENTS = 400
 OLDER_EVENTS = 1000
 
+# As in `block_artist`, which blocks every item by the same artist.
+BLOCK_PREFIXES = ("block_", "unblock_")
+_HAS_BLOCK_PREFIX = reduce(or_, (Q(event__startswith=prefix) for prefix in BLOCK_PREFIXES))
 # A block, or the event that lifts one: `is_block` or `is_unblock` of `meanings.py`, as a filter.
-IS_BLOCK = Q(event__in=BLOCKS + UNBLOCKS) | Q(event__startswith="block_") | Q(event__startswith="unblock_")
+IS_BLOCK = Q(event__in=BLOCKS + UNBLOCKS) | _HAS_BLOCK_PREFIX
 
 
 class EventRow(NamedTuple):
@@ -74,9 +79,10 @@ def milliseconds(moment: datetime) -> int:
 def write_events(universe: Universe, folder: Path) -> Path:
     """Write a universe's events to a new folder, laid out as `workers/features/live.py` describes, and return it."""
     events = LiveEvent.objects.filter(universe=universe).order_by("at", "pk")
+    stored = events.values_list(*live.EVENTS).iterator()
     rows = (
-        (person, item_id, at.replace(tzinfo=None), *rest, json.dumps(context))
-        for person, item_id, at, *rest, context in events.values_list(*live.EVENTS).iterator()
+        (person, item_id, at.replace(tzinfo=None), event, request_id, dwell_seconds, json.dumps(context))
+        for person, item_id, at, event, request_id, dwell_seconds, context in stored
     )
     folder.mkdir(exist_ok=True)
     pl.DataFrame(rows, live.EVENTS, orient="row").write_parquet(folder / "events.parquet")

@@ -7,20 +7,24 @@ from audiences.universes.models import Universe
 from workers.universe.directory import directory
 
 # Databases limit how many values one query may hold.
-BATCH = 500
+ERASE_BATCH = 500
+WRITE_BATCH = 200
 
 
 def write(rows: Sequence[Logged]) -> None:
-    """All of one model."""
+    """Store rows, which must all be of one model. Those of forgotten people are erased at once."""
     model = type(rows[0])
-    model._default_manager.bulk_create(rows, batch_size=200)
+    model._default_manager.bulk_create(rows, batch_size=WRITE_BATCH)
     # Someone may have been forgotten between their request and now.
     people = {row.person for row in rows}
-    for universe in Universe.objects.filter(pk__in={row.universe_id for row in rows}).select_related("identity"):
-        erase(model, universe, directory(universe.identity.path).forgotten & people)
+    universe_ids = {row.universe_id for row in rows}
+    for universe in Universe.objects.filter(pk__in=universe_ids).select_related("identity"):
+        forgotten = directory(universe.identity.path).forgotten
+        erase(model, universe, forgotten & people)
 
 
 def erase(model: type[Logged], universe: Universe, people: Collection[str]) -> None:
     listed = list(people)
-    for start in range(0, len(listed), BATCH):
-        model._default_manager.filter(universe=universe, person__in=listed[start : start + BATCH]).delete()
+    for start in range(0, len(listed), ERASE_BATCH):
+        batch = listed[start : start + ERASE_BATCH]
+        model._default_manager.filter(universe=universe, person__in=batch).delete()

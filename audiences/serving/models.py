@@ -5,6 +5,8 @@ from audiences.universes.models import Universe
 
 
 class Logged(models.Model):
+    """A row of a live log. It belongs to one person, so that forgetting them can erase it."""
+
     universe = models.ForeignKey(Universe, models.CASCADE, db_index=False)
     # A keyed hash of the user's id, which a newcomer has too.
     person = models.CharField(max_length=64)

@@ -14,7 +14,9 @@ from workers.universe.directory import NOBODY, directory
 class Visitor:
     """Whom a request is about. Someone forgotten, or hidden from the caller, is a stranger of whom nothing is kept."""
 
+    # The keyed hash under which the logs know them.
     person: str
+    # Their key in the identity table, or NOBODY.
     key: int
     events: list[Live]
     may_log: bool
@@ -28,11 +30,12 @@ class Visitor:
         older_too: bool = False,
         hidden: bool = False,
     ) -> "Visitor":
+        """Look a user up, with their live events from `before` that time. For `older_too`, see `events_of`."""
         people = directory(universe.identity.path)
         own_id = user_id if hidden else ids_of(universe, user_id)[0]
         person = people.person(own_id)
         if hidden or person in people.forgotten:
-            return cls(person, NOBODY, [], may_log=False)
+            return cls(person, NOBODY, events=[], may_log=False)
         key = people.key(own_id)
         events = events_of(universe, person, key, before, older_too)
         # What was logged under their e-mail or phone before it was known to be theirs.

@@ -26,10 +26,8 @@ def test_rank_keeps_the_candidates_order_and_scores_strangers_too(product):
     other, own, unknown = csv.DictReader((product.folder / "scores.csv").read_text().splitlines())
     assert (other["item_id"], other["note"], unknown["User ID"]) == ("i2", "'=1+1", "nobody")
     assert float(own["score"]) > 2 * float(other["score"]) > 0 < float(unknown["score"])
-    assert (
-        "no din ranker"
-        in product("rank", "shop", "candidates.csv", "--out", "no.csv", "--model", "din", check=False).stderr
-    )
+    refused = product("rank", "shop", "candidates.csv", "--out", "no.csv", "--model", "din", check=False)
+    assert "no din ranker" in refused.stderr
 
 
 def test_by_default_a_ranker_gets_vectors_from_earlier_events_and_todays_profiles(product):

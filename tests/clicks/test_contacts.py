@@ -29,8 +29,10 @@ def forget(shop, universe, stored, tmp_path):
     universe.save()
 
     def forget(line):
-        (out := tmp_path / "erased").mkdir()
-        (file := tmp_path / "people.txt").write_text(line)
+        out = tmp_path / "erased"
+        out.mkdir()
+        file = tmp_path / "people.txt"
+        file.write_text(line)
         erase(out, EraseInput(Holdings(universe.identity.path, []), file, logged_among(universe, [line])))
         universe.identity = stored(out / "identity")
         universe.save()

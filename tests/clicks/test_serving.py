@@ -134,9 +134,8 @@ def test_a_trial_keeps_each_user_on_one_side_and_ends_with_a_promotion(shop, peo
         assert sides.setdefault(user, answer["ranker_id"]) == answer["ranker_id"]
         about = {"user_id": f"u{user:04}", "request_id": answer["request_id"]}
         events += [{"item_id": f"i{n}", "event": "impression", **about} for n in (1, 2, 3)]
-        events += [
-            {"item_id": f"i{n}", "event": "click", **about} for n in range(1, 2 + (answer["ranker_id"] == new.pk))
-        ]
+        clicked = ["i1", "i2"] if answer["ranker_id"] == new.pk else ["i1"]
+        events += [{"item_id": item_id, "event": "click", **about} for item_id in clicked]
     shop("live-events", events=events)
     assert "the challenger is better" in people.owner.get(reverse("rankers", args=[universe.pk])).text
     people.owner.post(reverse("delete-ranker", args=[new.pk]))
