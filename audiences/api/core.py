@@ -24,12 +24,13 @@ FALSE_WORDS = ("false", "0", "no", "off", "")
 # FloatField comes before IntegerField, of which it is a subclass.
 JSON_TYPES = {forms.BooleanField: "boolean", forms.FloatField: "number", forms.IntegerField: "integer"}
 LIST_FIELDS = (forms.MultipleChoiceField, forms.ModelMultipleChoiceField)
+_ACTIVE_ACCOUNTS = Account.objects.filter(is_active=True).order_by("pk")
 
 
 class TokenAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Account | None:
         """Looked up on every request, so that a revoked token stops working at once."""
-        account = Account.objects.filter(tokens__digest=digest_of(token), is_active=True).first()
+        account = _ACTIVE_ACCOUNTS.filter(tokens__digest=digest_of(token)).first()
         if account:
             request.user = account
         return account

@@ -11,12 +11,12 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, 
 from audiences.api.serving_answers import EventsOut, RecommendOut, ScoreOut
 from audiences.api.throttling import AccountThrottle
 from audiences.clicks import reported_events, serving
+from audiences.clicks.state import served_universe
 from audiences.core.accounts.requests import Request
 from audiences.recommendations.serving import recommend
 from audiences.serving.contact_ids import is_hidden
 from audiences.serving.models import LiveEvent
 from audiences.serving.visitors import Visitor
-from audiences.universes import access
 from workers.reading.events import event_name
 from workers.reading.layout import plain_name
 from workers.recommendations import MAX_TOP
@@ -118,7 +118,7 @@ class EventsIn(RequestBody):
 @router.post("/universes/{int:pk}/score", response=ScoreOut)
 def score_items(request: Request, pk: int, asked: ScoreIn) -> Any:
     """`scores` are in the order of `items`."""
-    universe = access.universe(request.user, pk, "serve")
+    universe = served_universe(request.user, pk)
     hidden = is_hidden(request.user, universe, asked.user_id)
     visitor = Visitor.of(universe, asked.user_id, before=asked.timestamp, hidden=hidden)
     return serving.score(universe, visitor, asked.items, asked.context, asked.timestamp, asked.mix, asked.ranker_id)
@@ -127,7 +127,7 @@ def score_items(request: Request, pk: int, asked: ScoreIn) -> Any:
 @router.post("/universes/{int:pk}/recommend", response=RecommendOut, exclude_unset=True)
 def recommend_items(request: Request, pk: int, asked: RecommendIn) -> Any:
     """`items` come best first. There is a `request_id` when a click ranker ranked them."""
-    universe = access.universe(request.user, pk, "serve")
+    universe = served_universe(request.user, pk)
     hidden = is_hidden(request.user, universe, asked.user_id)
     return recommend(universe, asked.user_id, asked.top, asked.context, explain=asked.explain, hidden=hidden)
 
@@ -135,7 +135,7 @@ def recommend_items(request: Request, pk: int, asked: RecommendIn) -> Any:
 @router.post("/universes/{int:pk}/live-events", response=EventsOut)
 def add_events(request: Request, pk: int, sent: EventsIn) -> Any:
     """All are stored, or none. The answer says which will not count, and why."""
-    universe = access.universe(request.user, pk, "serve")
+    universe = served_universe(request.user, pk)
     now = timezone.now()
     events = [
         LiveEvent(universe=universe, at=event.timestamp or now, **event.model_dump(exclude={"user_id", "timestamp"}))

@@ -1,18 +1,25 @@
 """Which ranker and which tables serve a universe just now.
 
 Nothing here is cached, so that a promotion or a load takes effect with the next request in every site process.
-Folders come with only their keys, since parsing their summaries would slow each request.
+Every request runs these queries, so they read a few columns and not whole rows: a ranker comes with only its id and
+its folder, and a folder with only its id and its key.
 """
 
 import hashlib
 from dataclasses import dataclass
 
-from audiences.clicks.models import Ranker, Trial
+from audiences.clicks.models import Promotion, Ranker, Trial
+from audiences.core.accounts.models import Account
 from audiences.core.jobs.models import Folder
+from audiences.universes import access
 from audiences.universes.models import Universe, Version
 
-_RANKERS = Ranker.objects.select_related("folder").only("folder__key")
-_VERSIONS = Version.objects.select_related("folder").only("folder__key")
+# The part of each query that is the same for all requests, built once.
+_UNIVERSES = Universe.objects.select_related("identity").order_by("pk")
+_VERSIONS = Version.objects.order_by("-number").values_list("folder", "folder__key")
+_RANKERS = Ranker.objects.values_list("pk", "folder", "folder__key")
+_PROMOTIONS = Promotion.objects.values_list("ranker", "ranker__folder", "ranker__folder__key")
+_RUNNING_TRIALS = Trial.objects.filter(ended_at=None).values_list("pk", "challenger", "share", "salt")
 
 
 @dataclass(frozen=True)
@@ -24,28 +31,49 @@ class Choice:
     is_challenger: bool = False
 
 
+def served_universe(account: Account, pk: int) -> Universe:
+    """As `access.universe` with the “serve” right, but with a simpler query when the account holds that right."""
+    universe = _UNIVERSES.filter(pk=pk).first()
+    if universe and {"view", "serve"} <= access.rights(account, universe):
+        return universe
+    return access.universe(account, pk, "serve")  # Raises the fitting refusal.
+
+
 def latest_tables(universe: Universe) -> Folder:
-    return _VERSIONS.filter(universe=universe).latest("number").folder
+    folder_id, key = _VERSIONS.filter(universe=universe.pk)[0]
+    return Folder(pk=folder_id, key=key)
 
 
 def ranker_for(universe: Universe, person: str, ranker_id: int | None = None) -> Choice:
     """The ranker asked for by id; or else the challenger, if an A/B test gives it to them; or else the promoted one."""
     if ranker_id:
-        return Choice(_RANKERS.filter(universe=universe, pk=ranker_id).first())
-    trial = Trial.objects.filter(universe=universe, ended_at=None).only("challenger", "share", "salt").first()
+        return Choice(_ranker(universe, ranker_id))
+    trial = _RUNNING_TRIALS.filter(universe=universe.pk).first()
     if not trial:
         return Choice(_promoted(universe))
-    if trial.challenger_id and _gets_challenger(person, trial):
-        return Choice(_RANKERS.filter(pk=trial.challenger_id).first(), trial.pk, is_challenger=True)
-    return Choice(_promoted(universe), trial.pk)
+    trial_id, challenger_id, share, salt = trial
+    if challenger_id and _gets_challenger(person, share, salt):
+        return Choice(_ranker(universe, challenger_id), trial_id, is_challenger=True)
+    return Choice(_promoted(universe), trial_id)
+
+
+def _ranker(universe: Universe, ranker_id: int) -> Ranker | None:
+    return _as_ranker(_RANKERS.filter(universe=universe.pk, pk=ranker_id).first())
 
 
 def _promoted(universe: Universe) -> Ranker | None:
-    return _RANKERS.filter(promotions__universe=universe).order_by("-promotions__pk").first()
+    return _as_ranker(_PROMOTIONS.filter(universe=universe.pk).first())
 
 
-def _gets_challenger(person: str, trial: Trial) -> bool:
+def _as_ranker(row: tuple[int, int, str] | None) -> Ranker | None:
+    if not row:
+        return None
+    ranker_id, folder_id, key = row
+    return Ranker(pk=ranker_id, folder=Folder(pk=folder_id, key=key))
+
+
+def _gets_challenger(person: str, share: float, salt: int) -> bool:
     """Decided by a hash, so that a user keeps their side for the whole test."""
-    digest = hashlib.sha256(f"{trial.salt} {person}".encode()).digest()
+    digest = hashlib.sha256(f"{salt} {person}".encode()).digest()
     draw = int.from_bytes(digest[:8])  # Uniform over 64 bits.
-    return draw < trial.share * 2**64
+    return draw < share * 2**64
