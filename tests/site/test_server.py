@@ -9,7 +9,6 @@ from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
 import pytest
-from waitress import wasyncore
 
 from audiences.core.crowding import THREADS, Download
 from lookalike.server import ThreadsOnDemand, create_server
@@ -21,7 +20,12 @@ def test_requests_that_wait_each_get_a_thread_up_to_the_limit():
     dispatcher = ThreadsOnDemand()
     go = threading.Event()
     started = []
-    task = SimpleNamespace(service=lambda: (started.append(1), go.wait()))
+
+    def service():
+        started.append(1)
+        go.wait()
+
+    task = SimpleNamespace(service=service)
     for count in range(1, THREADS + 1):
         dispatcher.add_task(task)
         wait_for(lambda count=count: len(started) == count)
@@ -53,7 +57,7 @@ def downloading(monkeypatch, chunks):
             yield client, downloads[0]
     finally:
         server.task_dispatcher.shutdown()
-        server.trigger.pull_trigger(lambda: wasyncore.close_all(server._map))
+        server.trigger.pull_trigger(server.close)
         thread.join(5)
 
 
