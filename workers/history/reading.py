@@ -26,14 +26,15 @@ COLUMNS = pl.Schema(
 
 
 def read_history(tables: Tables, keys: Array, period: Period, event_weights: Mapping[str, float]) -> History:
-    timed = _one_log(tables, event_weights).filter(period.holds())
+    """Sum up the period's purchases, events and liked items by user and day. `keys` are the users, in order."""
+    timed = _combined_log(tables, event_weights).filter(period.holds())
     log = timed.with_columns(day=period.days_back().cast(pl.Int32)).collect()
     counts = log["event"].value_counts().sort("count", "event", descending=[True, False])
     catalogue = _catalogue(tables, log["item_id"])
     log = log.with_columns(
-        user=_numbered(log["user_id"], pl.Series(keys)),
-        item=_numbered(log["item_id"], catalogue["item_id"]),
-        kind=_numbered(log["event"], counts["event"]),
+        user=_row_numbers(log["user_id"], pl.Series(keys)),
+        item=_row_numbers(log["item_id"], catalogue["item_id"]),
+        kind=_row_numbers(log["event"], counts["event"]),
     ).drop("user_id", "item_id", "event")
     return History(
         keys=keys,
@@ -48,8 +49,8 @@ def read_history(tables: Tables, keys: Array, period: Period, event_weights: Map
     )
 
 
-def _one_log(tables: Tables, event_weights: Mapping[str, float]) -> pl.LazyFrame:
-    """Events and the outcomes of impressions. Events with no name are purchases, as they are to a rule."""
+def _combined_log(tables: Tables, event_weights: Mapping[str, float]) -> pl.LazyFrame:
+    """Events and the outcomes of impressions, in one table. An event with no name is a purchase, as in seed rules."""
     logs = [pl.LazyFrame(schema=COLUMNS)]
     if "events" in tables:
         logs.append(tables["events"])
@@ -69,6 +70,7 @@ def _one_log(tables: Tables, event_weights: Mapping[str, float]) -> pl.LazyFrame
 
 
 def _catalogue(tables: Tables, item_ids: pl.Series) -> pl.DataFrame:
+    """The distinct items of the log, with their `title` and `category` where those are known."""
     catalogue = item_ids.drop_nulls().unique().sort().to_frame()
     if "items" in tables:
         described = tables["items"].select("^(item_id|title|category)$").collect()
@@ -77,7 +79,8 @@ def _catalogue(tables: Tables, item_ids: pl.Series) -> pl.DataFrame:
     return pl.concat([columns, catalogue], how="diagonal")
 
 
-def _numbered(values: pl.Series, distinct: pl.Series) -> pl.Series:
+def _row_numbers(values: pl.Series, distinct: pl.Series) -> pl.Series:
+    """Each value's position in `distinct`."""
     return looked_up(values, distinct, pl.int_range(len(distinct), dtype=pl.Int32, eager=True))
 
 

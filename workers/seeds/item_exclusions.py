@@ -4,47 +4,55 @@ from pathlib import Path
 
 import polars as pl
 
-from workers.reading.events import PURCHASES
 from workers.seeds.records import Records
 from workers.seeds.rules import items_called
 from workers.seeds.stages import FIND_BUYERS_AND_BLOCKERS, BuyersInput, BuyersResult, LoggedEvent
 from workers.universe.identity import Identity
-from workers.universe.meanings import BLOCKS, UNBLOCKS
+from workers.universe.meanings import BLOCKS, CONVERSIONS, UNBLOCKS, blocked_attribute, has_role
 
-HAS = (*PURCHASES, "convert", "conversion")
-HAS_OR_BLOCKS = (*HAS, *BLOCKS, *UNBLOCKS)
+# The events that matter when they name the item itself.
+HAS_OR_BLOCKS = (*CONVERSIONS, *BLOCKS, *UNBLOCKS)
 
 
 @FIND_BUYERS_AND_BLOCKERS.implement
 def find_buyers_and_blockers(out: Path, given: BuyersInput) -> BuyersResult:
-    records = given.records
-    logs = [_live_log(given.identity, given.live_events)]
-    if columns := records.columns("events"):
-        name = pl.col("event").fill_null("purchase") if "event" in columns else pl.lit("purchase")
-        at = pl.col("timestamp") if "timestamp" in columns else pl.lit(None, pl.Datetime)
-        logs.insert(0, records["events"].select("item_id", key="user_id", event=name, at=at))
-    if "convert" in records.columns("impressions"):
-        logs.append(records["impressions"].filter("convert").select("item_id", key="user_id", event=pl.lit("convert")))
-    log = pl.concat(logs, how="diagonal_relaxed")
-
-    items = items_called(records, given.item)
-    alike = _sharing_an_attribute(records, items)
-    event = pl.col("event")
-    is_the_item = pl.col("item_id").is_in(items.implode())
-    lifts = event.is_in(UNBLOCKS) | event.str.starts_with("unblock_")
-    blocks_or_lifts = lifts | event.is_in(BLOCKS) | event.str.starts_with("block_")
-    attribute = event.str.extract(r"^(?:un)?block_(.+)$")
-    concerns_it = is_the_item
-    for column, sharing in alike.items():
-        concerns_it |= (attribute == column) & pl.col("item_id").is_in(sharing.implode())
-    # Of each kind of block, a user's latest word stands.
-    kind = pl.when(attribute.is_in(list(alike))).then(attribute).alias("kind")
-    wishes = log.filter(blocks_or_lifts & concerns_it).sort("at", maintain_order=True)
-    blockers = wishes.group_by("key", kind).agg(is_lifted=lifts.last()).filter(~pl.col("is_lifted"))
-    buyers = log.filter(is_the_item & event.is_in(HAS))
+    log = _whole_log(given)
+    items = items_called(given.records, given.item)
+    buyers = log.filter(pl.col("item_id").is_in(items.implode()), pl.col("event").is_in(CONVERSIONS))
+    blockers = _blockers(log, items, _sharing_an_attribute(given.records, items))
     people = pl.concat([buyers.select("key"), blockers.select("key")]).unique().sort("key").collect()
     people.write_parquet(out / "people.parquet")
     return {"matched": people.height}
+
+
+def _whole_log(given: BuyersInput) -> pl.LazyFrame:
+    """Loaded events, live events and converted impressions, as `key`, `item_id`, `event` and `at`."""
+    records = given.records
+    logs = []
+    if columns := records.columns("events"):
+        name = pl.col("event").fill_null("purchase") if "event" in columns else pl.lit("purchase")
+        at = pl.col("timestamp") if "timestamp" in columns else pl.lit(None, pl.Datetime)
+        logs.append(records["events"].select("item_id", key="user_id", event=name, at=at))
+    logs.append(_live_log(given.identity, given.live_events))
+    if "convert" in records.columns("impressions"):
+        converted = records["impressions"].filter("convert")
+        logs.append(converted.select("item_id", key="user_id", event=pl.lit("convert")))
+    return pl.concat(logs, how="diagonal_relaxed")
+
+
+def _blockers(log: pl.LazyFrame, items: pl.Series, sharing: dict[str, pl.Series]) -> pl.LazyFrame:
+    """The users who have blocked one of the items, or an attribute of theirs, and have not lifted that block."""
+    event = pl.col("event")
+    is_unblock = has_role(event, "unblock")
+    attribute = blocked_attribute(event)
+    concerns_items = pl.col("item_id").is_in(items.implode())
+    for name, item_ids in sharing.items():
+        concerns_items |= (attribute == name) & pl.col("item_id").is_in(item_ids.implode())
+    changes = log.filter(has_role(event, "block") | is_unblock, concerns_items).sort("at", maintain_order=True)
+    # For each kind of block, a user's latest event stands.
+    kind = pl.when(attribute.is_in(list(sharing))).then(attribute).alias("kind")
+    latest = changes.group_by("key", kind).agg(is_lifted=is_unblock.last())
+    return latest.filter(~pl.col("is_lifted"))
 
 
 def _live_log(identity: Path, live: list[LoggedEvent]) -> pl.LazyFrame:

@@ -11,20 +11,22 @@ Tables = dict[str, pl.LazyFrame]
 
 
 def open_tables(version: Path, policy: Policy) -> Tables:
-    """Without what looks sensitive, and without events whose time is unknown: they may lie in anyone's future."""
+    """The tables by name, less sensitive data. Events with no time are left out too: they could leak the future."""
     tables = usable_tables(version, ("users", "items", "events", "impressions"), policy)
-    if "events" in tables and "timestamp" not in tables["events"].collect_schema():
-        del tables["events"]
-    return {name: rows.drop_nulls("timestamp") if name == "events" else rows for name, rows in tables.items()}
+    if "events" not in tables:
+        return tables
+    if "timestamp" in tables["events"].collect_schema():
+        return {**tables, "events": tables["events"].drop_nulls("timestamp")}
+    return {name: rows for name, rows in tables.items() if name != "events"}
 
 
 def as_category(value: object) -> str:
-    """One spelling, whether it came from a table, a file of candidates or JSON."""
+    """A category's value in one spelling, whether it came from a table, a file of candidates or JSON."""
     return "" if value is None else str(value).strip().lower().removesuffix(".0")
 
 
 def as_numbers(column: pl.Series) -> pl.Series:
-    """Dates as days, and every magnitude on a log scale."""
+    """A column as a numeric feature: dates as days, and numbers on a signed log scale."""
     if column.dtype.is_temporal():
         return column.dt.epoch("d").cast(pl.Float32)
     numbers = column.cast(pl.Float64, strict=False)
