@@ -22,9 +22,8 @@ def flatten(benchmark, out):
     def emails(ids):
         return [f"customer.{user_id}@example.com" for user_id in ids]
 
-    lines = (
-        table("events").join(table("users"), on="user_id", how="left").join(table("items"), on="item_id", how="left")
-    )
+    lines = table("events").join(table("users"), on="user_id", how="left")
+    lines = lines.join(table("items"), on="item_id", how="left")
     orders = {
         "Email": emails(lines["user_id"]),
         "Created at": lines["timestamp"].dt.strftime("%d/%m/%Y %H:%M"),

@@ -45,7 +45,9 @@ def draw(kind: str, rng: np.random.Generator) -> dict[str, pl.DataFrame]:
     visitor = REGULARS + ((day + rng.uniform(0, 1, REQUESTS)) / (DAYS + 1) * VISITORS).astype(int)
     by_visitor = (rng.random(REQUESTS) < VISITOR_SHARE) & ((kind == "steady") | (day >= LOGGED_DAYS))
     asker = np.where(by_visitor, visitor, rng.integers(REGULARS, size=REQUESTS))
-    user, day, phone = (np.repeat(column, PER_REQUEST) for column in (asker, day, rng.random(REQUESTS) < 0.5))
+    user = np.repeat(asker, PER_REQUEST)
+    day = np.repeat(day, PER_REQUEST)
+    phone = np.repeat(rng.random(REQUESTS) < 0.5, PER_REQUEST)
     item = rng.integers(ITEMS, size=len(user))
 
     age = rng.integers(AGES, size=users)
@@ -130,7 +132,8 @@ def default_ranker(tables: dict[str, pl.DataFrame], candidates: pl.DataFrame, fo
 
 def main(kind: str, random_state: str = "0") -> None:
     tables = draw(kind, np.random.default_rng(int(random_state)))
-    logged, later = (tables["impressions"].filter(is_logged=side).drop("is_logged") for side in (True, False))
+    logged = tables["impressions"].filter(is_logged=True).drop("is_logged")
+    later = tables["impressions"].filter(is_logged=False).drop("is_logged")
     with tempfile.TemporaryDirectory() as scratch:
         ours = default_ranker({**tables, "impressions": logged}, later.drop("click"), Path(scratch))
     peers = plain_xgboost(tables)

@@ -17,19 +17,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from workers.predictions import TITLES as PREDICTION_MODELS
-
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from tests.running import Product
 from workers.clicks import TITLES as CLICK_MODELS
 from workers.core import metrics
 from workers.core.reach import average_precision
+from workers.predictions import TITLES as PREDICTION_MODELS
 
 TOP = 20
 
 
-def written(product, *command):
+def output_of(product, *command):
     product(*command, "--out", "out.csv")
     return pl.read_csv(product.folder / "out.csv", infer_schema=False)
 
@@ -40,23 +39,23 @@ def clicks(product, benchmark):
     clicked = shown["click"].cast(pl.Float32).to_numpy()
     for model in CLICK_MODELS:
         product("train", benchmark.name, "--model", model)
-        scored = written(product, "rank", benchmark.name, "candidates.parquet", "--model", model)
+        scored = output_of(product, "rank", benchmark.name, "candidates.parquet", "--model", model)
         chances = scored["score"].cast(float).to_numpy()
         yield model, metrics.auc(clicked, chances), f"{chances.sum() / clicked.sum():.2f}"
 
 
-def foretold(product, benchmark):
+def predicted(product, benchmark):
     truth = json.loads((benchmark / "intent.json").read_text())
     asked = ("predict", benchmark.name, "--event", truth["event"], "--days", truth["days"], "--size", "100%")
     for model in PREDICTION_MODELS:
-        hits = written(product, *asked, "--model", model)["user_id"].is_in(truth["users"]).to_numpy()
+        hits = output_of(product, *asked, "--model", model)["user_id"].is_in(truth["users"]).to_numpy()
         yield model, average_precision(hits), f"{hits[: len(hits) // 10].mean():.0%}"
 
 
 def recommended(product, benchmark):
     liked = json.loads((benchmark / "recommend.json").read_text())
     pl.DataFrame({"user_id": list(liked)}).write_csv(product.folder / "users.csv")
-    lists = written(product, "recommend", benchmark.name, "users.csv", "--top", TOP)
+    lists = output_of(product, "recommend", benchmark.name, "users.csv", "--top", TOP)
     discounts = 1 / np.log2(np.arange(TOP) + 2)
     figures = [
         discounts[np.isin(items, liked[user])].sum() / discounts[: len(liked[user])].sum()
@@ -67,14 +66,14 @@ def recommended(product, benchmark):
 
 TASKS = {
     "clicks": (clicks, "AUC", "Predicted / real clicks"),
-    "intent": (foretold, "Average precision", "Precision in the top 10%"),
+    "intent": (predicted, "Average precision", "Precision in the top 10%"),
     "recommend": (recommended, f"NDCG@{TOP}", "Different items"),
 }
 
 
 def main(task, benchmark, folder):
     product = Product(folder, installation={})
-    (measure, title, extra) = TASKS[task]
+    measure, title, extra = TASKS[task]
     peers = json.loads((benchmark / "peers.json").read_text())[task]
     if product.python(f"print(Universe.objects.filter(name={benchmark.name!r}).count())") == "0":
         product("load", benchmark.name, benchmark / "universe")

@@ -32,10 +32,9 @@ def write_shop(folder):
     when = np.datetime64("2026-01-01", "ms") + rng.integers(180 * 86_400_000, size=EVENTS)
     folder.mkdir(parents=True, exist_ok=True)
     pl.DataFrame({"user_id": user, "item_id": item, "timestamp": when}).write_parquet(folder / "events.parquet")
-    every = pl.select(item_id=pl.int_range(ITEMS))
-    every.with_columns(
-        category=pl.format("kind {}", pl.col("item_id") % 50), price=rng.lognormal(3, 1, ITEMS)
-    ).write_parquet(folder / "items.parquet")
+    items = pl.select(item_id=pl.int_range(ITEMS))
+    items = items.with_columns(category=pl.format("kind {}", pl.col("item_id") % 50), price=rng.lognormal(3, 1, ITEMS))
+    items.write_parquet(folder / "items.parquet")
     pl.DataFrame({"user_id": [0]}).write_csv(folder.parent / "users.csv")
     return folder
 

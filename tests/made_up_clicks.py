@@ -55,7 +55,8 @@ def tables():
 
 
 def no_live(under):
-    (folder := under / "live").mkdir(exist_ok=True)
+    folder = under / "live"
+    folder.mkdir(exist_ok=True)
     for name, schema in {"events": live.EVENTS, "served": live.SERVED}.items():
         pl.DataFrame(schema=schema).write_parquet(folder / f"{name}.parquet")
     return folder
@@ -78,5 +79,6 @@ def ranker(source, *names, **training):
 
 
 def train(folder):
-    source = training_set(version := pipeline.load(folder, **tables()))
+    version = pipeline.load(folder, **tables())
+    source = training_set(version)
     return SimpleNamespace(version=version, source=source, ranker=ranker(source, "lr"))

@@ -12,9 +12,10 @@ from tests import made_up, made_up_clicks, pipeline
 from workers.clicks import MODELS, NEWCOMERS, Training, fitting
 from workers.clicks.blending import newcomers_weight
 from workers.clicks.layers import Batch
-from workers.clicks.ranker import Ranker, open_model
+from workers.clicks.ranker import TrainedRanker, open_model
 from workers.clicks.scoring import Scorer
 from workers.clicks.stages import MAKE_RANKER
+from workers.clicks.wide import Ftrl
 from workers.core.manifest import read_manifest
 from workers.core.metrics import auc, log_loss, sigmoid
 from workers.features.schema import ITEM_FIELDS, Features, Schema
@@ -96,7 +97,7 @@ def test_probabilities_are_corrected_for_sampled_negatives(trained, negatives):
 def test_a_blend_leans_on_the_better_model_and_mixes_outcomes_by_weights(trained):
     folder = made_up_clicks.ranker(trained.source, "gbdt", "dnn")
     data = TrainingSet.load(trained.source)
-    ranker = Ranker(folder)
+    ranker = TrainedRanker(folder)
     later = data.features[data.test :]
     judged = read_manifest(folder)
     assert sum(judged["weights"].values()) == pytest.approx(1)
@@ -141,7 +142,7 @@ def test_newcomers_are_judged_apart_and_get_what_their_profile_says(tmp_path):
 
     data = TrainingSet.load(source)
     is_new = data.frozen.is_newcomer
-    without, served = (Ranker(folder).scores(data.frozen) for folder in (alone, helped))
+    without, served = (TrainedRanker(folder).scores(data.frozen) for folder in (alone, helped))
     assert served[~is_new] == pytest.approx(without[~is_new])
     assert log_loss(data.labels[data.test :, 0][is_new], logit(served[is_new])) < before["newcomers"]["log_loss"] - 0.1
 
@@ -159,13 +160,11 @@ def test_the_triangle_loss_pulls_clicked_items_toward_the_liked(trained, tmp_pat
 
 
 def test_l1_leaves_weights_at_exactly_zero_in_ftrl():
-    from workers.clicks.wide import Ftrl
-
     weights = torch.zeros(2, requires_grad=True)
-    stepper = Ftrl([weights], rows=1, alpha=1, l2=0)
+    optimizer = Ftrl([weights], rows=1, alpha=1, l2=0)
     for step in range(50):
         weights.grad = torch.tensor([-0.5, 0.3 * (-1) ** step])
-        stepper.step()
+        optimizer.step()
     assert weights[0] > 1
     assert weights[1] == 0
 

@@ -10,7 +10,7 @@ from workers.core.manifest import read_manifest
 from workers.features import HOUR, MINUTE, Options
 from workers.features.catalogue import Catalogue
 from workers.features.featurise import Featuriser
-from workers.features.history import History
+from workers.features.history import FeatureHistory
 from workers.features.item_vectors import conversions_after, item_vectors, sessions
 from workers.features.schema import Schema
 from workers.features.training_set import TrainingSet
@@ -45,9 +45,8 @@ def test_nothing_after_an_impressions_cut_off_moves_its_features(trained, tmp_pa
         item_id=pl.when(later).then(other).otherwise("item_id"),
     )
     tables["events"] = pl.concat([tables["events"], shown.select("user_id", "item_id", timestamp=pl.lit(cut))])
-    (before, items), (after, items_after) = (
-        features_of(v, shown) for v in (trained.version, pipeline.load(tmp_path, **tables))
-    )
+    before, items = features_of(trained.version, shown)
+    after, items_after = features_of(pipeline.load(tmp_path, **tables), shown)
     assert np.isfinite(before.dense[:, -4:]).all()
     same = [
         np.array_equal(getattr(before, name), getattr(after, name), equal_nan=True)
@@ -96,7 +95,7 @@ def test_sessions_drop_brief_clicks_and_end_at_a_gap_and_conversions_reach_back(
         pl.exclude("minute"), user_id=pl.lit("u"), timestamp=made_up_clicks.START + pl.duration(minutes="minute")
     )
     items = pl.DataFrame({"item_id": list("abcde"), "region": ["north", "north", "north", "south", "north"]})
-    history = History(pipeline.load(tmp_path, events=events, items=items), Options(), [])
+    history = FeatureHistory(pipeline.load(tmp_path, events=events, items=items), Options(), [])
     liked, starts = sessions(history.log, 3 * HOUR)
     names = np.array([*history.catalogue.ids.to_list(), "-"])
     assert ("".join(names[liked.item]), starts.tolist()) == ("acdea", [0, 4, 5])
@@ -104,7 +103,7 @@ def test_sessions_drop_brief_clicks_and_end_at_a_gap_and_conversions_reach_back(
 
 
 def test_items_that_meet_in_sessions_get_like_vectors(trained):
-    history = History(trained.version, Options(), [])
+    history = FeatureHistory(trained.version, Options(), [])
     vectors = item_vectors(history.log, history.catalogue, 30 * MINUTE)[1:]
     assert pipeline.purity(vectors, made_up.group_of(history.catalogue.ids[1:])) > 0.8
 
@@ -129,14 +128,13 @@ def test_a_log_with_no_times_is_asked_about(tmp_path):
 
 def test_impressions_alone_are_enough(tmp_path):
     shown = made_up_clicks.tables()["impressions"].select("user_id", "item_id", "timestamp", "click")
-    assert read_manifest(
-        made_up_clicks.ranker(made_up_clicks.training_set(pipeline.load(tmp_path, impressions=shown)), "gbdt")
-    )["auc"]
+    source = made_up_clicks.training_set(pipeline.load(tmp_path, impressions=shown))
+    assert read_manifest(made_up_clicks.ranker(source, "gbdt"))["auc"]
 
 
 def test_live_events_count_once_and_never_in_a_sensitive_category(tmp_path):
     items = "item_id,category\ni,toys\nj,pregnancy\n"
-    history = History(
+    history = FeatureHistory(
         pipeline.load(tmp_path, events="user_id,item_id,timestamp,event\nu,i,2026-01-01 10:00:00,view\n", items=items),
         Options(),
         [],

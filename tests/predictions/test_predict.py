@@ -15,7 +15,7 @@ from workers.core.errors import BadInput
 from workers.core.metrics import auc
 from workers.history.history import History
 from workers.predictions import MODELS, gru_wide_deep, wide_deep
-from workers.predictions.examples import Examples
+from workers.predictions.examples import PredictionExamples
 from workers.predictions.features import activity
 from workers.predictions.stages import MAKE_EXAMPLES, PREDICT, TRAIN_PREDICTION_MODEL
 
@@ -62,7 +62,7 @@ def shop(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_each_model_foretells_buyers_that_recency_and_frequency_miss(shop, monkeypatch, name):
+def test_each_model_finds_buyers_that_recency_and_frequency_miss(shop, monkeypatch, name):
     monkeypatch.setattr(wide_deep, "MAX_CHECKS", 3)
     version, source = shop
     inputs = {"version": version, "history": pipeline.history(version), "examples": source}
@@ -80,8 +80,8 @@ def test_features_see_nothing_after_their_cut_off(shop, tmp_path):
     late = pl.col("timestamp") > END - timedelta(days=5)
     changed = table.with_columns(user_id=pl.when(late).then(pl.col("user_id").shuffle(0)).otherwise("user_id"))
     kept = pl.DataFrame({"user_id": [*table["user_id"].unique(), "silent"]})
-    before = Examples.load(shop[1])
-    after = Examples.load(examples(pipeline.load(tmp_path, events=changed, users=kept)))
+    before = PredictionExamples.load(shop[1])
+    after = PredictionExamples.load(examples(pipeline.load(tmp_path, events=changed, users=kept)))
     assert np.array_equal(before.dense[before.back >= 5], after.dense[after.back >= 5], equal_nan=True)
     assert (before.acted[before.back == 5] != after.acted[after.back == 5]).any()
 
@@ -105,7 +105,7 @@ def test_the_gru_learns_a_rhythm_that_window_totals_hide(monkeypatch, tmp_path):
     history = History.load(pipeline.history(version))
     keen = keen[[made_up.number(user_id) for user_id in pipeline.user_ids(version, history.keys)]]
     dense, daily = activity(history, ["view"])
-    data = Examples(dense, np.zeros((len(users), 1), "i4"), daily, users, 0 * users, keen, 1, [1])
+    data = PredictionExamples(dense, np.zeros((len(users), 1), "i4"), daily, users, 0 * users, keen, 1, [1])
     parts = np.split(users, [2200, 2500])
     with_gru, without = (auc(keen[2500:], model.fit_and_predict(data, *parts)) for model in (gru_wide_deep, wide_deep))
     assert with_gru > 0.9 > 0.65 > without
@@ -144,5 +144,6 @@ def test_a_prediction_is_an_audience_like_any_other(shop, people, universe, stor
 def test_a_refused_prediction_leads_back_to_what_was_typed(people, universe, work):
     asked = {"event": "purchase", "days": 777, "size": "25%", "model": "gbdt"}
     people.owner.post(reverse("new-prediction", args=[universe.pk]), asked)
-    assert (job := work()).status == "failed"
+    job = work()
+    assert job.status == "failed"
     assert people.owner.get(start_again_url(job)).context["form"]["days"].value() == 777

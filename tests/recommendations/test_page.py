@@ -33,7 +33,8 @@ def test_a_user_is_found_by_id_or_e_mail_and_a_stranger_is_called_one(recommende
     def page(typed):
         return people.owner.post(reverse("recommendations", args=[universe.pk]), {"user_id": typed})
 
-    assert page(" U0001@Example.com").context["stages"] == (own := page("u0001")).context["stages"]
+    own = page("u0001")
+    assert page(" U0001@Example.com").context["stages"] == own.context["stages"]
     assert "Often liked with" in own.text
     assert "No user has this id or e-mail" in page("nobody@example.com").text
 

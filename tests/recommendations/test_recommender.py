@@ -8,7 +8,7 @@ from tests import made_up, made_up_clicks, pipeline
 from workers.core.errors import BadInput
 from workers.core.manifest import read_manifest
 from workers.recommendations.recommender import Recommender
-from workers.recommendations.rerank import spread_out
+from workers.recommendations.rerank import diversify
 from workers.recommendations.stages import TRAIN_RECOMMENDER
 from workers.seeds.stages import APPLY_RULE
 
@@ -109,7 +109,8 @@ def test_the_latest_word_on_a_block_stands(ask, made, trained, tmp_path):
         events = pl.concat(
             [made_up_clicks.tables()["events"].with_columns(event=pl.lit("view")), wishes], how="diagonal"
         )
-        (folder := tmp_path / names[-1]).mkdir()
+        folder = tmp_path / names[-1]
+        folder.mkdir()
         return asker(made, pipeline.load(folder, after=trained.version, mode="keep", events=events))
 
     assert first in loaded("block", "unblock")("u0001", top=60)
@@ -131,7 +132,7 @@ def test_an_item_that_leaves_the_catalogue_is_no_longer_recommended(ask, made, t
 
 
 def test_a_list_spreads_over_categories():
-    places, scores = spread_out(np.array([0.9, 0.89, 0.88, 0.8, 0.5, 0.5]), np.array([1, 1, 1, 2, 0, 0]), 6)
+    places, scores = diversify(np.array([0.9, 0.89, 0.88, 0.8, 0.5, 0.5]), np.array([1, 1, 1, 2, 0, 0]), 6)
     assert places.tolist() == [0, 3, 1, 2, 4, 5]
     assert scores[-2:].tolist() == [0.5, 0.5]
 

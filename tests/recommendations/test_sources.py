@@ -10,8 +10,9 @@ import pytest
 from tests import made_up, pipeline
 from workers.features import Options
 from workers.recommendations import answers
-from workers.recommendations.ground import Ground
+from workers.recommendations.interactions import Interactions
 from workers.recommendations.recall import Recall, fit_sources
+from workers.universe.directory import NOBODY
 
 START = datetime(2026, 1, 1)
 KINDS = 8
@@ -41,29 +42,29 @@ def tables():
 
 
 @pytest.fixture(scope="module")
-def brought(tmp_path_factory):
-    version = pipeline.load(folder := tmp_path_factory.mktemp("sources"), **tables())
-    ground = replace(Ground.read(version, Options()), build=pipeline.build(version))
-    fit_sources(folder, ground)
-    recall = Recall(folder, ground, repeats=False)
-    keys = dict(pipeline.identity(version).select("user_id", "key").rows())
+def version(tmp_path_factory):
+    return pipeline.load(tmp_path_factory.mktemp("sources"), **tables())
 
-    def brought(source, user_id, count=5, live=(), without=()):
-        key = keys.get(user_id, -1)
-        events = [
-            {
-                "user": key,
-                "item_id": i,
-                "time": 2 * 10**12,
-                "event": "view",
-                "request_id": "",
-                "dwell_seconds": None,
-                "context": {},
-            }
-            for i in live
-        ]
-        found = recall(ground.visitor(key, events), without, count).by_source[source]
-        return np.array([made_up.number(item_id) for item_id in ground.catalogue.ids.gather(found)])
+
+@pytest.fixture(scope="module")
+def recall(version, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fitted")
+    interactions = replace(Interactions.read(version, Options()), build=pipeline.build(version))
+    fit_sources(folder, interactions)
+    return Recall(folder, interactions, repeats=False)
+
+
+@pytest.fixture(scope="module")
+def brought(version, recall):
+    """A function that returns the numbers of the items that a source retrieves for a user."""
+    keys = dict(pipeline.identity(version).select("user_id", "key").rows())
+    view = {"time": 2 * 10**12, "event": "view", "request_id": "", "dwell_seconds": None, "context": {}}
+
+    def brought(source, user_id, count=5, live=()):
+        key = keys.get(user_id, NOBODY)
+        events = [{**view, "user": key, "item_id": item_id} for item_id in live]
+        found = recall(recall.interactions.history_of(key, events), count=count).by_source[source]
+        return np.array([made_up.number(item_id) for item_id in recall.interactions.catalogue.ids.gather(found)])
 
     return brought
 
@@ -75,9 +76,9 @@ def test_a_source_finds_the_rest_of_a_users_own_kind(brought, source):
 
 
 def test_short_term_follows_the_last_visit_and_long_term_does_not(brought):
-    assert (brought("short_term", "u0000") % KINDS == 5).mean() > (
-        brought("long_term", "u0000") % KINDS == 5
-    ).mean() + 0.3
+    short_term = (brought("short_term", "u0000") % KINDS == 5).mean()
+    long_term = (brought("long_term", "u0000") % KINDS == 5).mean()
+    assert short_term > long_term + 0.3
 
 
 def test_live_events_bring_their_own_kind(brought):
@@ -94,10 +95,11 @@ def test_lookalikes_speak_for_a_user_with_no_events(brought):
     assert not len(brought("items", "new"))
 
 
-def test_a_stranger_gets_what_is_popular_lately_unless_that_is_switched_off(brought):
+def test_a_stranger_gets_what_is_popular_lately_unless_that_is_switched_off(brought, recall):
     assert brought("popular", "stranger")[0] == 900
-    with pytest.raises(KeyError):
-        brought("popular", "stranger", without=["popular"])
+    stranger = recall.interactions.history_of(NOBODY)
+    assert len(recall(stranger).items) > 0
+    assert len(recall(stranger, without=["popular"]).items) == 0
 
 
 def test_the_approximate_index_finds_most_of_the_exact_answer_and_no_empty_row(monkeypatch):
@@ -107,4 +109,7 @@ def test_the_approximate_index_finds_most_of_the_exact_answer_and_no_empty_row(m
     vectors[::2] = 0
     index = answers.Index(vectors)
     assert index.recall() > 0.9
-    assert set(index.search(vectors[1:2], 4000)[0] % 2) == {1}
+    found = index.search(vectors[1:2], 4000)[0]
+    rows = found[found != -1]  # -1 pads the answer.
+    assert len(rows) > 100
+    assert vectors[rows].any(axis=1).all()

@@ -5,7 +5,7 @@ The paper puts the target in the sequence. Here it attends to the output, so tha
 
 from torch import Tensor, nn
 
-from workers.clicks.layers import TOKEN, Recency, SelfAttention, dots, pool, softmax_over
+from workers.clicks.layers import TOKEN, Recency, SelfAttention, attend
 from workers.clicks.network import Embedded, SequenceNetwork
 from workers.features.schema import Schema
 
@@ -17,8 +17,7 @@ class Model(SequenceNetwork):
         self.transformer = SelfAttention()
         self.query = nn.Linear(TOKEN, TOKEN)
 
-    def interests(self, inputs: Embedded, liked: Tensor, filled: Tensor) -> list[Tensor]:
-        tokens = self.transformer(
-            liked + self.recency(inputs.batch.ages), filled[:, None]
-        )  # (rows or 1, length, token)
-        return [pool(softmax_over(dots(self.query(inputs.target), tokens), filled), tokens)]
+    def interests(self, inputs: Embedded, liked: Tensor, mask: Tensor) -> list[Tensor]:
+        positioned = liked + self.recency(inputs.batch.ages)
+        tokens = self.transformer(positioned, mask[:, None])  # (rows or 1, length, token)
+        return [attend(self.query(inputs.target), tokens, mask)]

@@ -19,40 +19,52 @@ from workers.reading.table import Table, check_readable, user_ids
 from workers.reading.values import as_text, parse_ids, refuse_rounded, unguarded
 
 SPEC = TABLES["impressions"]
+# A context column is numeric if more than this share of its cells are numbers.
+NUMERIC_SHARE = 0.9
 
 
 def read_candidates(file: Path, recipe: dict[str, Any], numeric: Collection[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows as they are to be written again, and typed. None is dropped: each must get its score.
+    """The file's rows twice: as text, to be written out again, and parsed. None is dropped, since each needs a score.
 
     `numeric` are the context columns that the ranker reads as numbers.
     """
-    sheets = read_sheets(file, limits.CANDIDATES)
-    sources = [Source.of(sheet, "candidates", "events") for sheet in sheets]
-    holding = [source for source in sources if {"user_id", "item_id"} <= set(map(SPEC.column_for, source.headers))]
-    if len(holding) != 1:
+    table = _read_table(file, Recipe.parse(recipe))
+    given = table.rows.drop(name for name in table.rows.columns if plain_name(name) == "score")
+    # In reverse, so that of two columns with one meaning the first wins.
+    columns = {SPEC.column_for(cells.name) or plain_name(cells.name): cells for cells in reversed(given.get_columns())}
+    parsed = {"user_id": user_ids(columns["user_id"]), "item_id": parse_ids(columns["item_id"])}
+    refuse_rounded(parsed["item_id"])
+    if "timestamp" in columns:
+        parsed["timestamp"] = parse_timestamps(columns["timestamp"], table.recipe.dates)
+        check_readable(table, columns["timestamp"], parsed["timestamp"])
+    else:
+        parsed["timestamp"] = pl.Series([None] * given.height, dtype=MOMENT)
+    for name, cells in columns.items():
+        if name in numeric:
+            parsed[name] = parse_numbers(cells, table.recipe.decimal)
+            check_readable(table, cells, parsed[name])
+        elif name.startswith("context_"):
+            parsed[name] = unguarded(_categories(cells, table.recipe))
+    return pl.DataFrame([as_text(cells) for cells in given]), pl.DataFrame(parsed)
+
+
+def _read_table(file: Path, recipe: Recipe) -> Table:
+    """The file's one table with a user and an item on each row."""
+    sources = [Source.of(sheet, "candidates", "events") for sheet in read_sheets(file, limits.CANDIDATES)]
+    usable = [source for source in sources if {"user_id", "item_id"} <= set(map(SPEC.column_for, source.headers))]
+    if len(usable) != 1:
         raise BadInput(f"{file.name} must hold one table, whose header names user_id and item_id.")
-    table = Table.of("impressions", holding[0], Recipe.parse(recipe))
-    if holding[0].slid:
+    table = Table.of("impressions", usable[0], recipe)
+    if usable[0].slid:
         raise BadInput(f"{file.name}: {table.notes[-1]}. Put quote marks around values that hold the separator.")
     if table.rows.is_empty():
         raise BadInput(f"{file.name} is empty: it has a header but no rows.")
-    given = table.rows.drop(name for name in table.rows.columns if plain_name(name) == "score")
-    named = {SPEC.column_for(column.name) or plain_name(column.name): column for column in given.get_columns()[::-1]}
-    typed = {"user_id": user_ids(named["user_id"]), "item_id": parse_ids(named["item_id"])}
-    refuse_rounded(typed["item_id"])
-    typed["timestamp"] = pl.Series([None] * given.height, dtype=MOMENT)
-    if (times := named.get("timestamp")) is not None:
-        typed["timestamp"] = parse_timestamps(times, table.recipe.dates)
-        check_readable(table, times, typed["timestamp"])
-    for name, cells in named.items():
-        if name in numeric:
-            typed[name] = parse_numbers(cells, table.recipe.decimal)
-            check_readable(table, cells, typed[name])
-        elif name.startswith("context_"):
-            numbers = (
-                parse_numbers(cells, table.recipe.decimal)
-                if cells.dtype == pl.String and table.recipe.decimal != "."
-                else cells
-            )
-            typed[name] = unguarded(numbers if numbers.count() > 0.9 * cells.count() else cells)
-    return pl.DataFrame([as_text(column) for column in given]), pl.DataFrame(typed)
+    return table
+
+
+def _categories(cells: pl.Series, recipe: Recipe) -> pl.Series:
+    """A categorical context column. Numbers with a decimal comma are parsed, to be spelt as they were in training."""
+    if cells.dtype != pl.String or recipe.decimal == ".":
+        return cells
+    numbers = parse_numbers(cells, recipe.decimal)
+    return numbers if numbers.count() > NUMERIC_SHARE * cells.count() else cells

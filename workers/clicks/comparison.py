@@ -18,6 +18,7 @@ def _binomial_error(clicks: int, shown: int) -> float:
 
 
 def _rate(requests: pl.DataFrame) -> Summary:
+    """One ranker's counts and, if they are large enough, its click rate with a confidence interval."""
     users = requests.group_by("person").agg(pl.sum("shown"), pl.min_horizontal("clicks", "shown").sum())
     shown = users["shown"].to_numpy()
     clicks = users["clicks"].to_numpy()
@@ -33,7 +34,7 @@ def _rate(requests: pl.DataFrame) -> Summary:
 
 
 def compare(champion: pl.DataFrame, challenger: pl.DataFrame) -> Summary:
-    """Each has a row per request: `person`, `shown` and `clicks`."""
+    """Compare two rankers' click rates. Each table has a row per request: `person`, `shown` and `clicks`."""
     old = _rate(champion)
     new = _rate(challenger)
     sides = {"champion": old, "challenger": new}
@@ -43,7 +44,13 @@ def compare(champion: pl.DataFrame, challenger: pl.DataFrame) -> Summary:
     margin = Z * math.hypot(old["error"] / old["rate"], new["error"] / new["rate"])
     low = ratio * math.exp(-margin) - 1
     high = ratio * math.exp(margin) - 1
-    verdict = (
-        "the challenger is better" if low > 0 else "the challenger is worse" if high < 0 else "no clear difference"
-    )
-    return {**sides, "verdict": verdict, "lift": ratio - 1, "low": low, "high": high}
+    return {**sides, "verdict": _verdict(low, high), "lift": ratio - 1, "low": low, "high": high}
+
+
+def _verdict(low: float, high: float) -> str:
+    """In words, from the interval of the challenger's lift."""
+    if low > 0:
+        return "the challenger is better"
+    if high < 0:
+        return "the challenger is worse"
+    return "no clear difference"

@@ -5,7 +5,7 @@ Unlike the paper's, its attention also sees how recent each item is, and its wei
 
 from torch import Tensor
 
-from workers.clicks.layers import ActivationUnit, Recency, pool, softmax_over
+from workers.clicks.layers import ActivationUnit, Recency, masked_softmax, pool
 from workers.clicks.network import Embedded, SequenceNetwork
 from workers.features.schema import Schema
 
@@ -16,6 +16,6 @@ class Model(SequenceNetwork):
         self.recency = Recency()
         self.attention = ActivationUnit()
 
-    def interests(self, inputs: Embedded, liked: Tensor, filled: Tensor) -> list[Tensor]:
+    def interests(self, inputs: Embedded, liked: Tensor, mask: Tensor) -> list[Tensor]:
         scores = self.attention(inputs.target, liked + self.recency(inputs.batch.ages))  # (rows, length)
-        return [pool(softmax_over(scores, filled), liked)]
+        return [pool(masked_softmax(scores, mask), liked)]

@@ -20,68 +20,67 @@ from workers.core.matrices import Array
 from workers.core.parallel import THREADS
 from workers.core.stage_process import COMMAND, request_line
 
-PATIENCE = timedelta(minutes=10)
+TIMEOUT = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
+    """The processes that train one network, and this one's rank among them."""
+
     rank: int = 0
     size: int = 1
 
-    def own_part(self, batch: Array) -> Array:
+    def shard(self, batch: Array) -> Array:
+        """This process's rows of a batch."""
         return batch[self.rank :: self.size]
 
-    def share(self, network: nn.Module) -> nn.Module:
-        return nn.parallel.DistributedDataParallel(network, find_unused_parameters=True) if self.size > 1 else network
+    def wrap(self, network: nn.Module) -> nn.Module:
+        """The network, with its gradients averaged over the group."""
+        if self.size == 1:
+            return network
+        return nn.parallel.DistributedDataParallel(network, find_unused_parameters=True)
 
-    def agreed(self, figure: float) -> float:
-        """The first process's, so that all stop at the same step."""
-        figures = [figure]
+    def broadcast(self, value: float) -> float:
+        """The value that the first process has, so that all of them stop at the same step."""
+        values = [value]
         if self.size > 1:
-            distributed.broadcast_object_list(figures)
-        return figures[0]
+            distributed.broadcast_object_list(values)
+        return values[0]
 
 
 @contextmanager
-def helped(model: str, source: Path, training: Training, machine: int = 0) -> Iterator[Team]:
-    """Start this machine's other processes, and be its first."""
+def start_group(model: str, source: Path, training: Training, machine: int = 0) -> Iterator[ProcessGroup]:
+    """Start this machine's other processes, and join the group as its first."""
     if training.processes * training.machines == 1:
-        yield Team()
+        yield ProcessGroup()
         return
-    first = machine * training.processes
-    with tempfile.TemporaryDirectory() as scratch, ExitStack() as helpers:
+    first_rank = machine * training.processes
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as followers:
         address = f"tcp://{training.rendezvous}" if training.rendezvous else f"file://{scratch}/rendezvous"
-        for rank in range(first + 1, first + training.processes):
-            helper = helpers.enter_context(
-                subprocess.Popen(
-                    COMMAND,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    text=True,
-                )
-            )
-            helpers.callback(helper.kill)
+        for rank in range(first_rank + 1, first_rank + training.processes):
+            follower = subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True)
+            followers.enter_context(follower)
+            followers.callback(follower.kill)
             given = FollowInput(ClickModelInput(source, model, training), rank, address)
-            print(request_line(FOLLOW, Path(scratch), given), end="", file=helper.stdin, flush=True)
-        with joined(training, first, address) as team:
-            yield team
+            print(request_line(FOLLOW, Path(scratch), given), end="", file=follower.stdin, flush=True)
+        with join_group(training, first_rank, address) as group:
+            yield group
 
 
 @contextmanager
-def joined(training: Training, rank: int, address: str) -> Iterator[Team]:
-    team = Team(rank, training.processes * training.machines)
+def join_group(training: Training, rank: int, address: str) -> Iterator[ProcessGroup]:
+    group = ProcessGroup(rank, training.processes * training.machines)
     torch.set_num_threads(max(1, THREADS // training.processes))
     if not training.rendezvous and sys.platform == "linux":  # One machine needs no port that others could reach.
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     try:
         # Gloo serves processors and GPUs alike, and these networks are too small for NCCL to matter.
-        distributed.init_process_group("gloo", address, PATIENCE, team.size, rank)
+        distributed.init_process_group("gloo", init_method=address, timeout=TIMEOUT, world_size=group.size, rank=rank)
     except (distributed.DistError, ValueError) as error:
-        raise BadInput(
-            f"The {team.size} processes did not all meet at {address}: {str(error).splitlines()[0]}"
-        ) from None
+        reason = str(error).splitlines()[0]
+        raise BadInput(f"The {group.size} processes did not all meet at {address}: {reason}") from None
     try:
-        yield team
+        yield group
         distributed.barrier()
     finally:
         distributed.destroy_process_group()

@@ -13,15 +13,21 @@ from workers.features.schema import Features, Schema
 from workers.features.training_set import TrainingSet
 
 PARAMETERS = {
-    **{"objective": "binary:logistic", "max_depth": 5, "eta": 0.1, "min_child_weight": 20, "lambda": 20},
-    **{"subsample": 0.8, "colsample_bytree": 0.3, "max_bin": 32},
+    "objective": "binary:logistic",
+    "max_depth": 5,
+    "eta": 0.1,
+    "min_child_weight": 20,
+    "lambda": 20,
+    "subsample": 0.8,
+    "colsample_bytree": 0.3,
+    "max_bin": 32,
 }
 MAX_ROUNDS = 600
 PATIENCE = 20
 MAX_CATEGORIES = 20
 
 
-class Watch(xgboost.callback.TrainingCallback):
+class ProgressCallback(xgboost.callback.TrainingCallback):
     def after_iteration(self, model: xgboost.Booster, epoch: int, evals_log: dict) -> bool:
         if epoch % 10 == 0:
             progress.report({name: losses["logloss"][-1] for name, losses in evals_log.items()})
@@ -34,6 +40,7 @@ class Model:
 
     def __init__(self, schema: Schema, folder: Path | None = None) -> None:
         self.fields = [place for place, size in enumerate(schema.sizes) if 1 < size <= MAX_CATEGORIES]
+        # XGBoost's feature types: "q" is numeric, and "c" categorical.
         self.types = ["q"] * len(schema.dense) + ["c"] * len(self.fields)
         self.booster = xgboost.Booster(model_file=folder / self.file) if folder else None
 
@@ -54,16 +61,21 @@ class Model:
             return xgboost.QuantileDMatrix(columns[rows], clicks[rows], ref=like, **settings)
 
         parameters = {**PARAMETERS, "device": tree_device()}
-        early = matrix(rows[rows < data.tune])
-        watched = [(early, "training"), (matrix(rows[(rows >= data.tune) & (rows < data.test)], early), "held_out")]
-        stopping = [Watch(), xgboost.callback.EarlyStopping(rounds=PATIENCE, save_best=True)]
+        train = matrix(rows[rows < data.tune])
+        validation = matrix(rows[(rows >= data.tune) & (rows < data.test)], like=train)
         self.booster = xgboost.train(
-            parameters, early, MAX_ROUNDS, evals=watched, callbacks=stopping, verbose_eval=False
+            parameters,
+            train,
+            MAX_ROUNDS,
+            evals=[(train, "training"), (validation, "held_out")],
+            callbacks=[ProgressCallback(), xgboost.callback.EarlyStopping(rounds=PATIENCE, save_best=True)],
+            verbose_eval=False,
         )
         held_out = self.logits(data.held_out())
+
+        # Add a fifth as many trees again on all rows, so that the saved model knows the latest ones too.
         self.booster.set_attr(best_iteration=None, best_score=None)
-        self.booster = xgboost.train(
-            parameters, matrix(rows), 1 + self.booster.num_boosted_rounds() // 5, xgb_model=self.booster
-        )
+        extra_rounds = 1 + self.booster.num_boosted_rounds() // 5
+        self.booster = xgboost.train(parameters, matrix(rows), extra_rounds, xgb_model=self.booster)
         self.booster.save_model(out / self.file)
         return held_out

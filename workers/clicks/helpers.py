@@ -4,8 +4,8 @@ from pathlib import Path
 
 import torch
 
-from workers.clicks.distributed import Team, helped, joined
-from workers.clicks.fitting import Fitted
+from workers.clicks.distributed import ProcessGroup, join_group, start_group
+from workers.clicks.fitting import NetworkModel
 from workers.clicks.stages import ASSIST, FOLLOW, AssistInput, ClickModelInput, FollowInput
 from workers.clicks.train import kept_rows
 from workers.core.stages import NoResult
@@ -17,19 +17,19 @@ def follow(out: Path, given: FollowInput) -> NoResult:
     training = given.trained.training
     if torch.cuda.is_available():
         torch.cuda.set_device(given.rank % training.processes % torch.cuda.device_count())
-    with joined(training, given.rank, given.address) as team:
-        _train(team, given.trained)
+    with join_group(training, given.rank, given.address) as group:
+        _train(group, given.trained)
     return {}
 
 
 @ASSIST.implement
 def assist(out: Path, given: AssistInput) -> NoResult:
     trained = given.trained
-    with helped(trained.model, trained.training_set, trained.training, given.machine) as team:
-        _train(team, trained)
+    with start_group(trained.model, trained.training_set, trained.training, given.machine) as group:
+        _train(group, trained)
     return {}
 
 
-def _train(team: Team, given: ClickModelInput) -> None:
+def _train(group: ProcessGroup, given: ClickModelInput) -> None:
     data = TrainingSet.load(given.training_set)
-    Fitted(given.model, data.schema).fit_among(team, data, kept_rows(data, given.training), given.training)
+    NetworkModel(given.model, data.schema).fit_in_group(group, data, kept_rows(data, given.training), given.training)

@@ -33,26 +33,38 @@ class Batch:
 
 
 def mlp(*widths: int, activation: type[nn.Module] = nn.SiLU) -> nn.Sequential:
-    return nn.Sequential(*(layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), activation())))
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), activation()]
+    return nn.Sequential(*layers)
 
 
-def softmax_over(scores: Tensor, filled: Tensor) -> Tensor:
-    """Over the last axis, with no weight on padding, even where all is padding."""
-    return scores.masked_fill(~filled, -1e9).softmax(dim=-1) * filled
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    """Softmax over the last axis. Where `mask` is false the weight is zero, even if it is false throughout."""
+    return scores.masked_fill(~mask, -1e9).softmax(dim=-1) * mask
 
 
 def pool(weights: Tensor, tokens: Tensor) -> Tensor:
-    """(rows, length) weights on (rows or 1, length, width) tokens."""
-    return weights @ tokens[0] if len(tokens) == 1 else (weights[:, None] @ tokens)[:, 0]
+    """The weighted sum of each row's tokens: (rows, length) and (rows or 1, length, width) to (rows, width)."""
+    if len(tokens) == 1:
+        return weights @ tokens[0]
+    return (weights[:, None] @ tokens)[:, 0]
 
 
 def dots(target: Tensor, tokens: Tensor) -> Tensor:
-    """(rows, width) with (rows or 1, length, width)."""
-    return target @ tokens[0].T if len(tokens) == 1 else (tokens @ target[:, :, None])[:, :, 0]
+    """Each row's dot product with its tokens: (rows, width) and (rows or 1, length, width) to (rows, length)."""
+    if len(tokens) == 1:
+        return target @ tokens[0].T
+    return (tokens @ target[:, :, None])[:, :, 0]
+
+
+def attend(query: Tensor, tokens: Tensor, mask: Tensor) -> Tensor:
+    """Dot-product attention of one query a row over its tokens. Returns (rows, width)."""
+    return pool(masked_softmax(dots(query, tokens), mask), tokens)
 
 
 class Standardised(nn.Module):
-    """Dense features with unit spread, outliers clipped, and the unknown at the mean."""
+    """Scales dense features to zero mean and unit variance, clips outliers, and puts unknown values at the mean."""
 
     mean: Tensor
     scale: Tensor
@@ -62,7 +74,7 @@ class Standardised(nn.Module):
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
 
-    def look_at(self, sample: Array) -> None:
+    def adapt(self, sample: Array) -> None:
         known = np.ma.masked_invalid(sample)
         self.mean.copy_(torch.tensor(known.mean(axis=0).filled(0)))
         self.scale.copy_(torch.tensor(1 / np.maximum(known.std(axis=0).filled(1), 1e-2)))
@@ -71,8 +83,8 @@ class Standardised(nn.Module):
         return ((dense - self.mean) * self.scale).nan_to_num(0).clamp(-5, 5)
 
 
-class Fields(nn.Module):
-    """One table for all fields."""
+class FieldEmbedding(nn.Module):
+    """Embeds categorical fields. They share one table, in which each has its own range of rows."""
 
     starts: Tensor
 
@@ -83,12 +95,12 @@ class Fields(nn.Module):
         self.register_buffer("starts", torch.tensor([0, *sizes[:-1]]).cumsum(0))
 
     def forward(self, codes: Tensor) -> Tensor:
-        """The first so many fields, or all."""
+        """`codes` may hold only the first few fields, as those of a sequence's items do."""
         return self.table(codes.clamp(min=0) + self.starts[: codes.shape[-1]])
 
 
 class Recency(nn.Module):
-    """How many steps back each liked item is, and how long ago."""
+    """A position embedding of how many steps back each liked item is, and how long ago it was liked."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -99,7 +111,9 @@ class Recency(nn.Module):
 
     def forward(self, ages: Tensor) -> Tensor:
         places = torch.arange(ages.shape[1], device=ages.device).clamp(max=MAX_PLACES - 1)
-        return self.places(places) + self.ages((ages * 6).log1p().mul(1.5).long().clamp(max=AGE_BANDS - 1))
+        # Ages are in hours. The bands are logarithmic, and the first is about ten minutes wide.
+        bands = (1.5 * (ages * 6).log1p()).long().clamp(max=AGE_BANDS - 1)
+        return self.places(places) + self.ages(bands)
 
 
 class ActivationUnit(nn.Module):
@@ -108,7 +122,9 @@ class ActivationUnit(nn.Module):
     def __init__(self, hidden: int = 24) -> None:
         super().__init__()
         # The first layer in three parts, so that a history that all candidates share goes through it once.
-        self.target, self.token, self.product = (nn.Linear(TOKEN, hidden) for _ in range(3))
+        self.target = nn.Linear(TOKEN, hidden)
+        self.token = nn.Linear(TOKEN, hidden)
+        self.product = nn.Linear(TOKEN, hidden)
         self.score = nn.Sequential(nn.SiLU(), nn.Linear(hidden, 1))
 
     def forward(self, target: Tensor, tokens: Tensor) -> Tensor:
@@ -129,7 +145,8 @@ class SelfAttention(nn.Module):
 
     def forward(self, tokens: Tensor, allowed: Tensor) -> Tensor:
         """`allowed` is (rows, length or 1, length): what each token may look at."""
-        query, key, value = self.project(self.norms[0](tokens)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        weights = softmax_over(query @ key.mT / key.shape[-1] ** 0.5, allowed[:, None])
+        projected = self.project(self.norms[0](tokens)).unflatten(2, (3, self.heads, -1))
+        query, key, value = projected.permute(2, 0, 3, 1, 4)  # each (rows, heads, length, token / heads)
+        weights = masked_softmax(query @ key.mT / key.shape[-1] ** 0.5, allowed[:, None])
         tokens = tokens + self.merge((weights @ value).transpose(1, 2).flatten(2))
         return tokens + self.feed(self.norms[1](tokens))

@@ -6,13 +6,28 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from workers.clicks.layers import DIM, HIDDEN, TOKEN, Batch, Fields, Standardised, dots, mlp, pool, softmax_over
-from workers.core.matrices import Array
+from workers.clicks.layers import (
+    DIM,
+    HIDDEN,
+    TOKEN,
+    Batch,
+    FieldEmbedding,
+    Standardised,
+    attend,
+    mlp,
+    pool,
+)
 from workers.features.schema import ITEM_FIELDS, Schema
 
-# Ids are hidden this often, which trains row 0 and keeps a network from learning users by heart.
+# How often a field's code is replaced by 0 in training. That trains row 0, and keeps ids from being memorised.
 ID_DROPOUT = 0.3
-MARGIN = 0.2
+FIELD_DROPOUT = 0.02
+# A field with extra_inputs values than this is treated as an id.
+MAX_FIELD_VALUES = 500
+TRIANGLE_MARGIN = 0.2
+# The weight in the loss of each task other than the click.
+OTHER_TASK_WEIGHT = 0.5
+LIKED, COMPLETED, SKIPPED = range(3)
 
 
 @dataclass
@@ -21,85 +36,99 @@ class Embedded:
     flat: Tensor  # (rows, fields × dim + dense)
     target: Tensor  # (rows, token)
     tokens: Tensor  # (rows or 1, sequences, length, token)
-    filled: Tensor  # (rows or 1, sequences, length)
+    mask: Tensor  # (rows or 1, sequences, length)
     batch: Batch
-    # What a network adds to the loss of its own accord.
-    loss: Tensor | float = 0.0
+    # A term that a network may add to the loss.
+    auxiliary_loss: Tensor | float = 0.0
 
 
 class Network(nn.Module):
     reads_sequences = False
+    # Each field's dropout rate.
     hidden: Tensor
 
     def __init__(self, schema: Schema) -> None:
         super().__init__()
-        self.fields = Fields(schema.sizes, DIM)
+        self.fields = FieldEmbedding(schema.sizes, DIM)
         self.dense = Standardised(len(schema.dense))
         self.field_count = len(schema.sizes)
         self.tasks = len(schema.tasks)
         self.width = self.field_count * DIM + len(schema.dense)
-        self.register_buffer("hidden", torch.tensor([ID_DROPOUT if size > 500 else 0.02 for size in schema.sizes]))
+        dropout = [ID_DROPOUT if size > MAX_FIELD_VALUES else FIELD_DROPOUT for size in schema.sizes]
+        self.register_buffer("hidden", torch.tensor(dropout))
 
-    def head(self, more: int = 0) -> nn.Module:
+    def head(self, extra_inputs: int = 0) -> nn.Module:
         """The usual MLP, on the fields and this many more inputs."""
-        return nn.Sequential(mlp(self.width + more, *HIDDEN), nn.Linear(HIDDEN[-1], self.tasks))
-
-    def look_at(self, dense: Array) -> None:
-        for part in self.modules():
-            if part is not self and hasattr(part, "look_at"):
-                part.look_at(dense)  # type: ignore[operator]
+        return nn.Sequential(mlp(self.width + extra_inputs, *HIDDEN), nn.Linear(HIDDEN[-1], self.tasks))
 
     def logits(self, inputs: Embedded) -> Tensor:
         raise NotImplementedError
 
     def forward(self, batch: Batch, labels: Tensor | None = None, triangle: float = 0) -> Tensor:
         """(rows, tasks) logits or, given labels, the loss."""
-        if self.training:
-            batch.codes = batch.codes * (torch.rand(batch.codes.shape, device=batch.codes.device) > self.hidden)
-        sequences = batch.sequences if self.reads_sequences or triangle else batch.sequences[:, :, :0]
-        fields = self.fields(batch.codes)
-        filled = sequences[..., 0] >= 0
-        flat = torch.cat([fields.flatten(1), self.dense(batch.dense)], dim=1)
-        target = fields[:, : len(ITEM_FIELDS)].flatten(1)
-        inputs = Embedded(fields, flat, target, self.fields(sequences).flatten(3), filled, batch)
+        inputs = self._embed(batch, with_sequences=self.reads_sequences or bool(triangle))
         logits = self.logits(inputs)
         if labels is None:
             return logits
-        losses = functional.binary_cross_entropy_with_logits(logits, labels, reduction="none").mean(dim=0)
-        loss = losses[0] + losses[1:].sum() / 2 + inputs.loss
-        return loss + triangle * triangle_loss(inputs, labels[:, 0]) if triangle else loss
+        by_task = functional.binary_cross_entropy_with_logits(logits, labels, reduction="none").mean(dim=0)
+        loss = by_task[0] + OTHER_TASK_WEIGHT * by_task[1:].sum() + inputs.auxiliary_loss
+        if triangle:
+            loss = loss + triangle * triangle_loss(inputs, labels[:, 0])
+        return loss
+
+    def _embed(self, batch: Batch, with_sequences: bool) -> Embedded:
+        if self.training:
+            is_kept = torch.rand(batch.codes.shape, device=batch.codes.device) > self.hidden
+            batch.codes = batch.codes * is_kept
+        sequences = batch.sequences if with_sequences else batch.sequences[:, :, :0]
+        fields = self.fields(batch.codes)
+        return Embedded(
+            fields=fields,
+            flat=torch.cat([fields.flatten(1), self.dense(batch.dense)], dim=1),
+            target=fields[:, : len(ITEM_FIELDS)].flatten(1),
+            tokens=self.fields(sequences).flatten(3),
+            mask=sequences[..., 0] >= 0,
+            batch=batch,
+        )
 
 
 class SequenceNetwork(Network):
-    """Its own way with the liked sequence. The completed and the skipped are each pooled by likeness to the target."""
+    """A network that reads sequences. A subclass pools the liked one; the other two are pooled by attention here."""
 
     reads_sequences = True
 
     def __init__(self, schema: Schema, interests: int = 1) -> None:
         super().__init__(schema)
         self.queries = nn.Linear(TOKEN, 2 * TOKEN)
-        self.out = self.head((interests + 2) * TOKEN + interests + 2)
+        pooled = interests + 2
+        # Each pooled vector comes with its dot product with the target.
+        self.out = self.head(pooled * (TOKEN + 1))
 
-    def interests(self, inputs: Embedded, liked: Tensor, filled: Tensor) -> list[Tensor]:
-        """Each (rows, token)."""
+    def interests(self, inputs: Embedded, liked: Tensor, mask: Tensor) -> list[Tensor]:
+        """The user's interests, pooled from the liked sequence. Each is (rows, token)."""
         raise NotImplementedError
 
     def logits(self, inputs: Embedded) -> Tensor:
-        pooled = self.interests(inputs, inputs.tokens[:, 0], inputs.filled[:, 0])
-        for kind, query in enumerate(self.queries(inputs.target).chunk(2, dim=1), 1):
-            tokens = inputs.tokens[:, kind]
-            pooled.append(pool(softmax_over(dots(query, tokens), inputs.filled[:, kind]), tokens))
+        pooled = self.interests(inputs, inputs.tokens[:, LIKED], inputs.mask[:, LIKED])
+        queries = self.queries(inputs.target).chunk(2, dim=1)
+        for sequence, query in zip((COMPLETED, SKIPPED), queries, strict=True):
+            pooled.append(attend(query, inputs.tokens[:, sequence], inputs.mask[:, sequence]))
         # An MLP is slow to learn a dot product, so it is given them.
-        likeness = [(interest * inputs.target).sum(dim=1, keepdim=True) for interest in pooled]
-        return self.out(torch.cat([inputs.flat, *pooled, *likeness], dim=1))
+        similarities = [(interest * inputs.target).sum(dim=1, keepdim=True) for interest in pooled]
+        return self.out(torch.cat([inputs.flat, *pooled, *similarities], dim=1))
 
 
 def triangle_loss(inputs: Embedded, clicked: Tensor) -> Tensor:
-    """A clicked target lies nearer to what was liked than either lies to what was skipped."""
-    liked, skipped = (
-        functional.normalize(pool(inputs.filled[:, kind].float(), inputs.tokens[:, kind])) for kind in (0, 2)
-    )
+    """A hinge loss that wants a clicked target nearer to what was liked than either is to what was skipped."""
+
+    def direction_of(sequence: int) -> Tensor:
+        return functional.normalize(pool(inputs.mask[:, sequence].float(), inputs.tokens[:, sequence]))
+
+    liked = direction_of(LIKED)
+    skipped = direction_of(SKIPPED)
     target = functional.normalize(inputs.target)
-    near, *far = ((a * b).sum(dim=1) for a, b in ((target, liked), (target, skipped), (liked, skipped)))
-    counted = clicked * inputs.filled[:, 0].any(dim=1) * inputs.filled[:, 2].any(dim=1)
-    return (counted * sum((side - near + MARGIN).relu() for side in far)).sum() / counted.sum().clamp(min=1)
+    target_to_liked = (target * liked).sum(dim=1)
+    target_hinge = ((target * skipped).sum(dim=1) - target_to_liked + TRIANGLE_MARGIN).relu()
+    liked_hinge = ((liked * skipped).sum(dim=1) - target_to_liked + TRIANGLE_MARGIN).relu()
+    counted = clicked * inputs.mask[:, LIKED].any(dim=1) * inputs.mask[:, SKIPPED].any(dim=1)
+    return (counted * (target_hinge + liked_hinge)).sum() / counted.sum().clamp(min=1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from workers.clicks import NEWCOMERS, gbdt
 from workers.core.matrices import Array
-from workers.features.featurise import reads_own_past
+from workers.features.featurise import uses_own_history
 from workers.features.schema import Features, Schema
 
 
@@ -19,7 +19,7 @@ class Model(gbdt.Model):
 
     def __init__(self, schema: Schema, folder: Path | None = None) -> None:
         super().__init__(schema, folder)
-        hidden = [reads_own_past(name) for name in schema.dense]
+        hidden = [uses_own_history(name) for name in schema.dense]
         fields = list(schema.vocabularies)
         self.hidden = np.array(hidden + [fields[place] == "user" for place in self.fields])
 

@@ -17,14 +17,14 @@ from workers.features.training_set import TrainingSet
 
 class Model(Protocol):
     def fit(self, out: Path, data: TrainingSet, kept: Array, training: Training, source: Path) -> Array:
-        """Learn the `kept` rows and save. Returns the logits of `data.held_out()`, from before it learnt those."""
+        """Train on the `kept` rows and save. Returns the logits of `data.held_out()` from before training on those."""
 
     def logits(self, features: Features) -> Array:
         """(rows, tasks), or (rows, 1) where it knows only clicks."""
 
 
 def open_model(name: str, schema: Schema, folder: Path | None = None) -> Model:
-    """Untrained, or as saved in the folder."""
+    """The model of this name: untrained, or as saved in the folder. Only its own library is imported."""
     if name == "gbdt":
         from workers.clicks.gbdt import Model
 
@@ -33,24 +33,25 @@ def open_model(name: str, schema: Schema, folder: Path | None = None) -> Model:
         from workers.clicks import newcomers
 
         return newcomers.Model(schema, folder)
-    from workers.clicks.fitting import Fitted
+    from workers.clicks.fitting import NetworkModel
 
-    return Fitted(name, schema, folder)
+    return NetworkModel(name, schema, folder)
 
 
 def blended(logits: Mapping[str, Array], weights: Mapping[str, float], offsets: list[float]) -> Array:
-    """(rows, tasks). The other tasks come from the model that knows them."""
-    combined = logits[max(logits, key=lambda name: (logits[name].shape[1], weights[name]))].copy()
-    combined[:, 0] = sum(weights[name] * found[:, 0] for name, found in logits.items())
+    """Blended logits, (rows, tasks). Only clicks are blended; other tasks come from the model that knows most."""
+    widest = max(logits, key=lambda name: (logits[name].shape[1], weights[name]))
+    combined = logits[widest].copy()
+    combined[:, 0] = sum(weights[name] * of_model[:, 0] for name, of_model in logits.items())
     return combined + np.array(offsets, np.float32)
 
 
-def for_newcomers(clicks: Array, theirs: Array, is_newcomer: Array, weight: float) -> Array:
+def for_newcomers(clicks: Array, newcomer_logits: Array, is_newcomer: Array, weight: float) -> Array:
     """The logits of a click, with that weight on the newcomers' model for the rows of newcomers."""
-    return np.where(is_newcomer, (1 - weight) * clicks + weight * theirs, clicks)
+    return np.where(is_newcomer, (1 - weight) * clicks + weight * newcomer_logits, clicks)
 
 
-class Ranker:
+class TrainedRanker:
     def __init__(self, folder: Path) -> None:
         self.schema = Schema.load(folder)
         self.summary = read_manifest(folder)
@@ -67,6 +68,6 @@ class Ranker:
         combined = blended(logits, self.summary["weights"], self.summary["offsets"])
         if self.newcomers and features.is_newcomer.any():
             fitted = self.summary["for_newcomers"]
-            theirs = self.newcomers.logits(features)[:, 0] + fitted["offset"]
-            combined[:, 0] = for_newcomers(combined[:, 0], theirs, features.is_newcomer, fitted["weight"])
+            newcomer_logits = self.newcomers.logits(features)[:, 0] + fitted["offset"]
+            combined[:, 0] = for_newcomers(combined[:, 0], newcomer_logits, features.is_newcomer, fitted["weight"])
         return sigmoid(combined) @ np.array([mix.get(task, 0.0) for task in tasks])

@@ -11,7 +11,7 @@ import polars as pl
 
 from workers.clicks import LOGGED
 from workers.clicks.candidates import read_candidates
-from workers.clicks.ranker import Ranker
+from workers.clicks.ranker import TrainedRanker
 from workers.clicks.stages import RANK_FILE, RankFileInput, RankFileResult
 from workers.core import progress
 from workers.core.manifest import Summary
@@ -30,7 +30,7 @@ from workers.universe.identity import read_identity
 class Scorer:
     def __init__(self, ranker: Path, version: Path, policy: dict[str, Any] | None = None) -> None:
         """`policy` is today's, in place of the one that it was trained under."""
-        self.ranker = Ranker(ranker)
+        self.ranker = TrainedRanker(ranker)
         schema = replace(self.ranker.schema, options=self.ranker.schema.options | (policy or {}))
         self.featuriser = Featuriser(version, schema).use_vectors(ranker)
         self.history = self.featuriser.history
@@ -43,12 +43,13 @@ class Scorer:
     ) -> Features:
         users = np.full(len(items), user)
         times = np.full(len(items), time)
-        queries = self.featuriser.queries(
-            users, items, times, {name: [value] * len(items) for name, value in context.items()}
-        )
-        own = self.history.with_live(live, self.history.log[self.history.log.of(user)])
-        stop = int(np.searchsorted(own.time, time - self.featuriser.lag))
-        return self.featuriser(queries, self.history.past(own[max(0, stop - LOOK_BACK) : stop]), one_moment=True)
+        context_columns = {name: [value] * len(items) for name, value in context.items()}
+        queries = self.featuriser.queries(users, items, times, context_columns)
+        loaded = self.history.log[self.history.log.of(user)]
+        user_log = self.history.with_live(live, loaded)
+        stop = int(np.searchsorted(user_log.time, time - self.featuriser.lag))
+        visible = user_log[max(0, stop - LOOK_BACK) : stop]
+        return self.featuriser(queries, self.history.past(visible), one_moment=True)
 
     def score(
         self,

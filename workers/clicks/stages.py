@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 from workers.clicks import Training
 from workers.core.manifest import Summary
+from workers.core.metrics import ClickMetrics
 from workers.core.stages import NoResult, Stage
 from workers.reading.recipe import Recipe
 from workers.universe.sensitive.policy import Policy
@@ -53,15 +54,18 @@ class RankerInput:
     sampled: bool
 
 
-class RankerResult(TypedDict):
-    auc: float
+class NewcomersBlend(TypedDict):
+    """How the newcomers' model is blended in, for users with no history."""
+
+    weight: float
+    offset: float
+
+
+class RankerResult(ClickMetrics):
     user_auc: float | None
-    log_loss: float
-    calibration: float
-    tenths: list[list[float]]
     groups: dict[str, Summary]
     weights: dict[str, float]
-    for_newcomers: NotRequired[Any]
+    for_newcomers: NotRequired[NewcomersBlend]
     offsets: list[float]
     tasks: list[str]
     task_auc: dict[str, float | None]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from workers.clicks.layers import Fields
+from workers.clicks.layers import FieldEmbedding, Standardised
 from workers.core.matrices import Array
 
 BANDS = 8
@@ -20,18 +20,27 @@ class Wide(nn.Module):
 
     def __init__(self, sizes: list[int], numbers: int, outputs: int) -> None:
         super().__init__()
-        self.weights = Fields([*sizes, *[BANDS + 1] * numbers], outputs)
+        self.weights = FieldEmbedding([*sizes, *[BANDS + 1] * numbers], outputs)
         nn.init.zeros_(self.weights.table.weight)
         self.register_buffer("edges", torch.zeros(numbers, BANDS - 1))
 
-    def look_at(self, sample: Array) -> None:
-        self.edges.copy_(
-            torch.tensor(sample).nanquantile(torch.tensor(np.arange(1, BANDS) / BANDS).float(), dim=0).T.nan_to_num(0)
-        )
+    def adapt(self, sample: Array) -> None:
+        """Put the edges of each number's bands at its quantiles in this sample."""
+        quantiles = torch.tensor(np.arange(1, BANDS) / BANDS).float()
+        edges = torch.tensor(sample).nanquantile(quantiles, dim=0)
+        self.edges.copy_(edges.T.nan_to_num(0))
 
     def forward(self, codes: Tensor, dense: Tensor) -> Tensor:
-        bands = torch.searchsorted(self.edges, dense.T.contiguous()).T.masked_fill(dense.isnan(), BANDS)
+        bands = torch.searchsorted(self.edges, dense.T.contiguous()).T
+        bands = bands.masked_fill(dense.isnan(), BANDS)  # Unknown numbers have a band of their own.
         return self.weights(torch.cat([codes, bands], dim=1)).sum(dim=1)
+
+
+def adapt_layers(network: nn.Module, sample: Array) -> None:
+    """Fit a network's scaling and bands to a sample of the dense features. Call it before training."""
+    for layer in network.modules():
+        if isinstance(layer, Standardised | Wide):
+            layer.adapt(sample)
 
 
 class Ftrl(torch.optim.Optimizer):
@@ -48,17 +57,27 @@ class Ftrl(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for weights in self.param_groups[0]["params"]:
-            state = self.state[weights] = self.state[weights] or {name: torch.zeros_like(weights) for name in "zn"}
+            # As in the paper, n sums the squared gradients, and z the adjusted ones.
+            state = self.state[weights]
+            if not state:
+                state.update(z=torch.zeros_like(weights), n=torch.zeros_like(weights))
             gradient = weights.grad * self.rows
-            before = state["n"].sqrt()
-            root = state["n"].addcmul_(gradient, gradient).sqrt()
-            state["z"] += gradient - (root - before) / self.alpha * weights
-            weights.copy_(-nn.functional.softshrink(state["z"], self.l1) / ((1 + root) / self.alpha + self.l2))
+            old_root = state["n"].sqrt()
+            new_root = state["n"].addcmul_(gradient, gradient).sqrt()
+            sigma = (new_root - old_root) / self.alpha
+            state["z"] += gradient - sigma * weights
+            shrunk = nn.functional.softshrink(state["z"], self.l1)
+            weights.copy_(-shrunk / ((1 + new_root) / self.alpha + self.l2))
 
 
-def optimisers(network: nn.Module, rows: int, rate: float, decay: float) -> list[torch.optim.Optimizer]:
+def make_optimizers(
+    network: nn.Module, batch_size: int, learning_rate: float, weight_decay: float
+) -> list[torch.optim.Optimizer]:
     """FTRL for a network's wide parts, and AdamW for the rest."""
-    wide = [weights for part in network.modules() if isinstance(part, Wide) for weights in part.parameters()]
-    deep = [weights for weights in network.parameters() if not any(weights is other for other in wide)]
-    adam = torch.optim.AdamW(deep, rate, weight_decay=decay, fused=True)
-    return [adam, Ftrl(wide, rows)] if wide else [adam]
+    wide = [weights for layer in network.modules() if isinstance(layer, Wide) for weights in layer.parameters()]
+    wide_ids = {id(weights) for weights in wide}
+    deep = [weights for weights in network.parameters() if id(weights) not in wide_ids]
+    adam = torch.optim.AdamW(deep, learning_rate, weight_decay=weight_decay, fused=True)
+    if not wide:
+        return [adam]
+    return [adam, Ftrl(wide, rows=batch_size)]

@@ -1,6 +1,8 @@
+"""What the boosted-tree models share."""
+
 import xgboost
 
 
 def tree_device() -> str:
-    """With a build of XGBoost that has CUDA. It falls back to the processor by itself where there is no GPU."""
+    """The device to train on: "cuda" if XGBoost was built with it. Without a GPU, XGBoost falls back to the CPU."""
     return "cuda" if xgboost.build_info()["USE_CUDA"] else "cpu"

@@ -4,16 +4,20 @@ from dataclasses import asdict, dataclass, field
 
 from workers.universe.sensitive.policy import Mark, Policy
 
+# Times are in milliseconds.
 MINUTE = 60_000
 HOUR = 3_600_000
 DAY = 86_400_000
+# By default, a pause longer than this ends a user's session.
+SESSION_GAP_HOURS = 3
+SESSION_GAP = SESSION_GAP_HOURS * HOUR
 
 
 @dataclass(frozen=True)
 class Options:
     # A feature sees only what happened this long before its impression.
     lag_minutes: float = 2
-    session_gap_hours: float = 3
+    session_gap_hours: float = SESSION_GAP_HOURS
     allow_sensitive: str = ""
     event_weights: dict[str, float] | None = None
     sensitive_marks: list[Mark] = field(default_factory=list)

@@ -17,6 +17,7 @@ MAX_ATTRIBUTES = 20
 MAX_NUMBERS = 4
 # Every catalogue has these, first, even if they are empty.
 CATEGORY, REGION, PRICE_BAND = range(3)
+STANDARD_COLUMNS = {"title": pl.String, "category": pl.String, "region": pl.String, "price": pl.Float64}
 NO_IDS = pl.Series(dtype=pl.String)
 
 
@@ -31,24 +32,17 @@ class Catalogue:
 
     @classmethod
     def read(cls, tables: Tables, withheld_ids: pl.Series = NO_IDS) -> "Catalogue":
-        named = [rows.select("item_id").unique() for name, rows in tables.items() if name != "users"]
-        ids = pl.concat([pl.LazyFrame({"item_id": [None]}, {"item_id": pl.String}), *named]).unique().sort("item_id")
-        items = (
-            ids.join(tables["items"], on="item_id", how="left", maintain_order="left") if "items" in tables else ids
-        ).collect()
-        empty = {"title": pl.String, "category": pl.String, "region": pl.String, "price": pl.Float64}
-        items = items.with_columns(
-            pl.lit(None, dtype).alias(name) for name, dtype in empty.items() if name not in items
-        )
-        extras = items.drop("item_id", *empty)
-        numeric = [name for name, dtype in extras.schema.items() if dtype != pl.String][: MAX_NUMBERS - 1]
+        items = _all_items(tables)
+        extras = items.drop("item_id", *STANDARD_COLUMNS)
+        texts = [name for name, dtype in extras.schema.items() if dtype == pl.String]
+        numeric = [name for name in extras.columns if name not in texts][: MAX_NUMBERS - 1]
         attributes = items.select(
             "category",
             "region",
-            # Fifty is dear for socks and cheap for a tent.
+            # Fifty is expensive for socks and cheap for a tent.
             _band("price", PRICE_BANDS).over("category").alias("price band"),
             *(_band(name, BANDS).alias(f"{name} band") for name in numeric),
-            *(name for name, dtype in extras.schema.items() if dtype == pl.String),
+            *texts,
         )
         numbers = pl.DataFrame([as_numbers(items[name]) for name in ("price", *numeric)])
         return cls(items["item_id"], items["title"], attributes[:, :MAX_ATTRIBUTES], numbers, withheld_ids)
@@ -72,7 +66,8 @@ class Catalogue:
 
     def rows(self, ids: Iterable[str]) -> Array:
         if isinstance(ids, pl.Series):
-            return looked_up(ids, self.ids, pl.int_range(len(self), dtype=pl.Int32, eager=True)).fill_null(0).to_numpy()
+            numbers = pl.int_range(len(self), dtype=pl.Int32, eager=True)
+            return looked_up(ids, self.ids, numbers).fill_null(0).to_numpy()
         return np.array([self._row_of.get(item_id, 0) for item_id in ids], np.int32)
 
     def spread(self, ids: pl.Series, values: Array) -> Array:
@@ -83,5 +78,20 @@ class Catalogue:
         return found
 
 
+def _all_items(tables: Tables) -> pl.DataFrame:
+    """A row for no item, then one for each item that any table names, with every standard column."""
+    no_item = pl.LazyFrame({"item_id": [None]}, {"item_id": pl.String})
+    named = [rows.select("item_id").unique() for name, rows in tables.items() if name != "users"]
+    items = pl.concat([no_item, *named]).unique().sort("item_id")
+    if "items" in tables:
+        items = items.join(tables["items"], on="item_id", how="left", maintain_order="left")
+    present = items.collect_schema()
+    missing = [pl.lit(None, dtype).alias(name) for name, dtype in STANDARD_COLUMNS.items() if name not in present]
+    return items.with_columns(missing).collect()
+
+
 def _band(name: str, count: int) -> pl.Expr:
-    return ((pl.col(name).rank() - 0.5) * count // pl.col(name).count()).cast(pl.Int32).cast(pl.String)
+    """Which of `count` equally full bands each value of a numeric column is in, as text."""
+    column = pl.col(name)
+    band = (column.rank() - 0.5) * count // column.count()
+    return band.cast(pl.Int32).cast(pl.String)

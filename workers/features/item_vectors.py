@@ -15,10 +15,11 @@ TRAINING_WORDS = 2_000_000
 
 
 def sessions(log: Log, gap: float) -> tuple[Log, Array]:
-    """What was liked for more than a moment, and the row at which each session starts."""
+    """The rows that show more than brief interest, and where each session starts among them (and last, their end)."""
     liked = log[log.having(LIKED) & ~log.having(BRIEF) & (log.item > 0)]
-    breaks = (np.diff(liked.user, prepend=-1) != 0) | (np.diff(liked.time, prepend=0) > gap)
-    return liked, np.append(np.flatnonzero(breaks), len(liked))
+    is_new_user = np.diff(liked.user, prepend=-1) != 0
+    follows_pause = np.diff(liked.time, prepend=0) > gap
+    return liked, np.append(np.flatnonzero(is_new_user | follows_pause), len(liked))
 
 
 def conversions_after(liked: Log, catalogue: Catalogue) -> Array:
@@ -29,8 +30,11 @@ def conversions_after(liked: Log, catalogue: Catalogue) -> Array:
     rows = np.arange(len(liked))
     later = converting[np.searchsorted(converting, rows, "right").clip(max=len(converting) - 1)]
     soon = (later > rows) & (liked.user[later] == liked.user) & (liked.time[later] - liked.time <= CONVERSION_WITHIN)
-    own, other = (catalogue.groups[items][:, [REGION, PRICE_BAND]] for items in (liked.item, liked.item[later]))
-    return np.where(soon & ((own == other) & (own > 0)).any(axis=1), liked.item[later], -1)
+    region_and_price = catalogue.groups[:, [REGION, PRICE_BAND]]
+    own = region_and_price[liked.item]
+    converted = region_and_price[liked.item[later]]
+    agrees = ((own == converted) & (own > 0)).any(axis=1)
+    return np.where(soon & agrees, liked.item[later], -1)
 
 
 def epochs_for(words: int) -> int:
@@ -40,11 +44,12 @@ def epochs_for(words: int) -> int:
 def item_vectors(log: Log, catalogue: Catalogue, gap: float) -> Array:
     """(items, width), with zeros for an item that was never in a session with another."""
     liked, starts = sessions(log, gap)
-    in_company = np.repeat(np.diff(starts) > 1, np.diff(starts))
-    if not in_company.any():
+    in_longer_session = np.repeat(np.diff(starts) > 1, np.diff(starts))
+    if not in_longer_session.any():
         return np.zeros((len(catalogue), WIDTH), np.float32)
     # Negatives from the same region, or the vectors would learn little but regions.
     regions = catalogue.groups[:, REGION]
     extras = conversions_after(liked, catalogue)
     vectors = skip_gram(liked.item, starts, len(catalogue), WIDTH, WINDOW, epochs_for(len(liked)), regions, extras)
-    return vectors * (np.bincount(liked.item[in_company], minlength=len(catalogue)) > 0)[:, None]
+    was_trained = np.bincount(liked.item[in_longer_session], minlength=len(catalogue)) > 0
+    return vectors * was_trained[:, None]

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from workers.core.matrices import Array
-from workers.features.log import OUTCOMES, Live
+from workers.features.log import Live
 from workers.universe.identity import Identity
-from workers.universe.meanings import MEANINGS
+from workers.universe.meanings import MEANINGS, OUTCOMES
 
 TEXT = pl.String()
 MOMENT = pl.Datetime("us")
@@ -42,7 +42,7 @@ SERVED = pl.Schema(
 
 
 def _with_keys(live: Path, name: str, identity: Path) -> pl.DataFrame:
-    """Strangers get keys past the last, which hold for this job only."""
+    """A live log, with each person's key as `user_id`. Those who are not users get spare keys, for this job only."""
     rows = pl.read_parquet(live / f"{name}.parquet")
     logs = (pl.read_parquet(log, columns=["person"], glob=False) for log in live.glob("*.parquet"))
     people = pl.concat(logs)["person"].unique().sort()
@@ -60,7 +60,7 @@ def read_live(live: Path, identity: Path) -> list[Live]:
 
 
 def served_impressions(live: Path, identity: Path, loaded: pl.DataFrame | None = None) -> pl.DataFrame:
-    """What was served, joined to its outcomes, as an impressions table; less what has been `loaded` as one since."""
+    """What was served, with its outcomes, as an impressions table. Rows that are in `loaded` too are left out."""
     events = pl.read_parquet(live / "events.parquet")
     # Not by person, since a visitor may sign in between a request and its click.
     pair = ["request_id", "item_id"]
@@ -69,20 +69,32 @@ def served_impressions(live: Path, identity: Path, loaded: pl.DataFrame | None =
     reported = events.filter((meaning == "impression").any().over("request_id"))
     outcomes = reported.group_by(pair).agg((meaning == name).any().alias(name) for name in OUTCOMES)
     shown = _with_keys(live, "served", identity).join(outcomes, on=pair).rename({"at": "timestamp"})
-    contexts = [json.loads(text) for text in shown["context"]]
-    for name in sorted({name for context in contexts for name in context}):
-        dtype = loaded[name].dtype if loaded is not None and name in loaded.columns else TEXT
-        values = pl.Series(
-            name, [None if (value := context.get(name)) is None else str(value) for context in contexts], TEXT
-        )
-        shown = shown.with_columns(values.cast(dtype, strict=False) if dtype.is_numeric() else values)
+    shown = shown.with_columns(_context_columns(shown["context"], loaded))
     if loaded is not None and shown.height:
-        twins = loaded.select("user_id", "item_id", "timestamp", twin=True).sort("timestamp")
-        shown = shown.sort("timestamp").join_asof(
-            twins, on="timestamp", by=["user_id", "item_id"], strategy="nearest", tolerance="1m", check_sortedness=False
-        )
-        shown = shown.filter(pl.col("twin").is_null()).drop("twin")
+        shown = _without_loaded(shown, loaded)
     return shown.drop("person", "context")
+
+
+def _context_columns(texts: pl.Series, loaded: pl.DataFrame | None) -> list[pl.Series]:
+    """A column for each name in these JSON contexts. It is text, unless the loaded table has it as a number."""
+    contexts = [json.loads(text) for text in texts]
+    columns = []
+    for name in sorted({name for context in contexts for name in context}):
+        values = [context.get(name) for context in contexts]
+        column = pl.Series(name, [None if value is None else str(value) for value in values], TEXT)
+        if loaded is not None and name in loaded.columns and loaded[name].dtype.is_numeric():
+            column = column.cast(loaded[name].dtype, strict=False)
+        columns.append(column)
+    return columns
+
+
+def _without_loaded(shown: pl.DataFrame, loaded: pl.DataFrame) -> pl.DataFrame:
+    """Drop each row for which a loaded one has the same user and item, within a minute."""
+    others = loaded.select("user_id", "item_id", "timestamp", is_loaded=True).sort("timestamp")
+    matched = shown.sort("timestamp").join_asof(
+        others, on="timestamp", by=["user_id", "item_id"], strategy="nearest", tolerance="1m", check_sortedness=False
+    )
+    return matched.filter(pl.col("is_loaded").is_null()).drop("is_loaded")
 
 
 def unpack_features(rows: pl.Series) -> Array:

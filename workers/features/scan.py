@@ -13,13 +13,13 @@ SPANS = tuple(WINDOWS.values())
 SEQUENCES = ("liked", "completed", "skipped")
 LENGTH = 20
 # A pause this long, or another context, starts a new session of the liked sequence.
-SESSION_GAP = 30 * MINUTE
+SEQUENCE_SESSION_GAP = 30 * MINUTE
 HALF_LIFE = 14 * DAY
 
 
 @numba.njit(nogil=True, cache=True)
 def visible(users: Array, times: Array, user: Array, cut: Array) -> tuple[Array, Array]:
-    """For each query, the rows of its user that came before its cut-off. Nothing else here reads a time's future."""
+    """For each query, the range of its user's latest rows before its cut-off. The other scans read only that range."""
     first = np.searchsorted(users, user)
     stop = np.searchsorted(users, user, "right")
     for query in range(len(user)):
@@ -28,7 +28,9 @@ def visible(users: Array, times: Array, user: Array, cut: Array) -> tuple[Array,
 
 
 @numba.njit(nogil=True, cache=True, fastmath=True)
-def count_matches(first: Array, stop: Array, cut: Array, wanted: Array, times: Array, has: Array, sums: Array) -> Array:
+def count_matches(
+    first: Array, stop: Array, cut: Array, wanted: Array, times: Array, row_codes: Array, sums: Array
+) -> Array:
     """(queries, matches, sums): `sums` added up over the rows that share each code, then by window.
 
     The windows are counted for the first two codes only.
@@ -38,7 +40,7 @@ def count_matches(first: Array, stop: Array, cut: Array, wanted: Array, times: A
     for query in range(len(first)):
         for row in range(first[query], stop[query]):
             for code in range(codes):
-                if wanted[query, code] == 0 or wanted[query, code] != has[row, code]:
+                if wanted[query, code] == 0 or wanted[query, code] != row_codes[row, code]:
                     continue
                 for column in range(sums.shape[1]):
                     totals[query, code, column] += sums[row, column]
@@ -56,18 +58,22 @@ def sequences(first: Array, stop: Array, flags: Array, items: Array) -> Array:
     clicked = np.empty(LOOK_BACK, np.int32)
     for query in range(len(first)):
         lengths = np.zeros(len(SEQUENCES), np.int64)
-        later = 0
+        clicks = 0
         for row in range(stop[query] - 1, first[query] - 1, -1):
             flag = flags[row]
-            passed = flags[row] & (SHOWN | LIKED) == SHOWN
+            passed_over = flags[row] & (SHOWN | LIKED) == SHOWN
             if flag & (SHOWN | CLICKED) == CLICKED:  # A live click, whose impression is an earlier row.
-                clicked[later] = items[row]
-                later += 1
-            elif passed and later:
-                passed = items[row] not in clicked[:later]
-            for kind, belongs in enumerate((flag & LIKED != 0, flag & COMPLETED != 0, passed or flag & SKIPPED != 0)):
+                clicked[clicks] = items[row]
+                clicks += 1
+            elif passed_over and clicks:
+                passed_over = items[row] not in clicked[:clicks]
+            in_sequence = (flag & LIKED != 0, flag & COMPLETED != 0, passed_over or flag & SKIPPED != 0)
+            for kind, belongs in enumerate(in_sequence):
                 length = lengths[kind]
-                if belongs and length < LENGTH and not (length and items[found[query, kind, length - 1]] == items[row]):
+                if not belongs or length == LENGTH:
+                    continue
+                repeats_last = length > 0 and items[found[query, kind, length - 1]] == items[row]
+                if not repeats_last:
                     found[query, kind, length] = row
                     lengths[kind] += 1
     return found
@@ -80,9 +86,12 @@ def tastes(first: Array, stop: Array, times: Array, flags: Array, items: Array, 
     for query in range(len(first)):
         total = np.zeros(2, np.float32)
         for row in range(first[query], stop[query]):
+            if flags[row] == 0:
+                continue
             side = int(flags[row] & LIKED == 0)
             weight = np.float32(0.5 ** ((times[stop[query] - 1] - times[row]) / HALF_LIFE))
-            weight *= (flags[row] != 0) * (1 + (flags[row] & COMPLETED != 0))
+            if flags[row] & COMPLETED:
+                weight *= np.float32(2)
             total[side] += weight
             for axis in range(vectors.shape[1]):
                 means[query, side, axis] += weight * vectors[items[row], axis]

@@ -41,7 +41,7 @@ class Schema:
 
 @dataclass(frozen=True)
 class Features:
-    """The last three have a row for each of the first two's, or just one where all share a user and a moment."""
+    """A batch of features. Where all rows share a user and a moment, the last three arrays have just one row."""
 
     codes: Array  # (rows, fields)
     dense: Array  # (rows, dense), NaN where unknown

@@ -20,21 +20,21 @@ from workers.history.daily import Daily
 from workers.history.history import History
 from workers.predictions.features import Tastes, activity
 from workers.predictions.stages import MAKE_EXAMPLES, ExamplesInput, ExamplesResult
+from workers.reading.limits import MIN_GROUP
 from workers.replay.prepared import timed_history
 from workers.universe.usable import open_tables
 
-MAX_CUT_OFFS = 24
+MAX_CUTOFFS = 24
 MAX_EXAMPLES = 240_000
 MAX_JUDGED = 100_000
-MIN_ACTORS = 10
 MIN_HOLDERS = 20
 MAX_KINDS = 6
 ARRAYS = ("dense", "codes", "daily", "user", "back", "acted")
 
 
 @dataclass
-class Examples:
-    """A row for each user and cut-off. `back` is how many days before the end that is; 0 is what must be foretold."""
+class PredictionExamples:
+    """A row for each user and cut-off. `back` is the cut-off in days before the end; rows with 0 are predicted."""
 
     dense: Array
     codes: Array
@@ -46,14 +46,14 @@ class Examples:
     sizes: list[int]
 
     @classmethod
-    def load(cls, folder: Path) -> "Examples":
+    def load(cls, folder: Path) -> "PredictionExamples":
         arrays = {name: load_array(folder, name) for name in ARRAYS}
         summary = read_manifest(folder)
         return cls(**arrays, days=summary["days"], sizes=summary["sizes"])
 
 
-def _cut_offs(history: int, days: int) -> list[int]:
-    """The last period is held out. For that, the periods that are learnt from must end before it starts."""
+def _cutoffs(history: int, days: int) -> list[int]:
+    """The cut-offs, in days before the end. The last period is held out, so some must end before it starts."""
     if history <= 2 * days + days // 4:
         raise BadInput(
             f"The events cover {history:,} days, too few to look {days:,} ahead: it takes one such period to learn "
@@ -62,7 +62,14 @@ def _cut_offs(history: int, days: int) -> list[int]:
         )
     step = max(1, days // 4)
     earliest = history - min(30, (history - 2 * days) // 2)
-    return sorted({*range(days, 2 * days, step), *range(2 * days, earliest + 1, step)[:MAX_CUT_OFFS]})
+    recent = range(days, 2 * days, step)
+    before_held_out = range(2 * days, earliest + 1, step)[:MAX_CUTOFFS]
+    return sorted({*recent, *before_held_out})
+
+
+def frequency_window(days: int) -> int:
+    """Over how many days a user's frequency is counted, for a prediction that looks `days` ahead."""
+    return max(120, 4 * days)
 
 
 @MAKE_EXAMPLES.implement
@@ -72,55 +79,66 @@ def make_examples(out: Path, given: ExamplesInput) -> ExamplesResult:
     past = timed_history(given.history).history
     if event not in past.kinds:
         raise BadInput(f"The event “{event}” never occurs. This universe has: {', '.join(past.kinds[:12])}.")
-    kinds = [event, *(kind for kind in past.kinds if kind != event)][:MAX_KINDS]
     done = past.of_kind(event)
-    keys = past.keys.astype(np.int64)
-    cut_offs = _cut_offs(past.period.days, days)
-    tastes = _tastes(given.version, given.options, past, days)
-    most = {0: len(keys), days: MAX_JUDGED}
-    parts: dict[str, list[Array]] = {name: [] for name in ARRAYS}
-    for number, back in enumerate([*cut_offs, 0]):
-        known = spaced(np.flatnonzero(past.known(back)), most.get(back, MAX_EXAMPLES // len(cut_offs)))
-        acted = done.total(1, days, back - days) > 0 if back else np.zeros(past.users, bool)
-        for users in (known[span] for span in spans(len(known), 100_000)):
-            counts, daily = activity(past.of(users).as_of(back), kinds)
-            vectors, codes = tastes.of(keys[users], back)
-            found = (
-                np.hstack([counts, vectors]),
-                codes,
-                daily,
-                users,
-                np.full(len(users), back),
-                acted[users],
-            )
-            for part, array in zip(parts.values(), found, strict=True):
-                part.append(array)
-        progress.report(number / len(cut_offs))
-    arrays = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
-    for period, rows in {"last": arrays["back"] == days, "earlier": arrays["back"] >= 2 * days}.items():
-        if min(len(np.unique(arrays["user"][rows & (arrays["acted"] == did)])) for did in (True, False)) < MIN_ACTORS:
-            raise BadInput(
-                f"In the {period} periods of {days:,} days, fewer than {MIN_ACTORS} known users did “{event}”, or "
-                "too few did not. That is too little to learn from: choose another event or number of days."
-            )
+    cutoffs = _cutoffs(past.period.days, days)
+    arrays = _example_arrays(given, past, done, cutoffs)
+    _check_enough_actors(arrays, event, days)
     arrays["codes"] = np.column_stack([_without_rare(column, arrays["user"]) for column in arrays["codes"].T])
     for name, array in arrays.items():
         np.save(out / f"{name}.npy", array)
     _write_habits(out, done, days)
-    sizes = (arrays["codes"].max(axis=0) + 1).tolist()
     return {
         "event": event,
         "days": days,
-        "sizes": sizes,
-        "cut_offs": len(cut_offs),
+        "sizes": (arrays["codes"].max(axis=0) + 1).tolist(),
+        "cut_offs": len(cutoffs),
         "strangers_rate": _strangers_rate(past, done, days),
         "end": past.period.last.isoformat(),
         "held_out_from": past.period.date_at(days).isoformat(),
     }
 
 
+def _example_arrays(given: ExamplesInput, past: History, done: Daily, cutoffs: list[int]) -> dict[str, Array]:
+    """The arrays of `PredictionExamples`: a sample of users at each cut-off, and every known user at the end."""
+    days = given.days
+    other_kinds = [kind for kind in past.kinds if kind != given.event]
+    kinds = [given.event, *other_kinds][:MAX_KINDS]
+    keys = past.keys.astype(np.int64)
+    tastes = _tastes(given.version, given.options, past, days)
+    max_users = dict.fromkeys(cutoffs, MAX_EXAMPLES // len(cutoffs)) | {days: MAX_JUDGED, 0: len(keys)}
+    parts: dict[str, list[Array]] = {name: [] for name in ARRAYS}
+    for number, back in enumerate([*cutoffs, 0]):
+        known = spaced(np.flatnonzero(past.known(back)), max_users[back])
+        acted = done.total(1, days, back - days) > 0 if back else np.zeros(past.users, bool)
+        for span in spans(len(known), 100_000):
+            users = known[span]
+            counts, daily = activity(past.of(users).as_of(back), kinds)
+            vectors, codes = tastes.of(keys[users], back)
+            parts["dense"].append(np.hstack([counts, vectors]))
+            parts["codes"].append(codes)
+            parts["daily"].append(daily)
+            parts["user"].append(users)
+            parts["back"].append(np.full(len(users), back))
+            parts["acted"].append(acted[users])
+        progress.report(number / len(cutoffs))
+    # Each list is popped so that its memory is freed before the next one is joined.
+    return {name: np.concatenate(parts.pop(name)) for name in ARRAYS}
+
+
+def _check_enough_actors(arrays: dict[str, Array], event: str, days: int) -> None:
+    periods = {"last": arrays["back"] == days, "earlier": arrays["back"] >= 2 * days}
+    for period, rows in periods.items():
+        actors = np.unique(arrays["user"][rows & arrays["acted"]])
+        others = np.unique(arrays["user"][rows & ~arrays["acted"]])
+        if min(len(actors), len(others)) < MIN_GROUP:
+            raise BadInput(
+                f"In the {period} periods of {days:,} days, fewer than {MIN_GROUP} known users did “{event}”, or "
+                "too few did not. That is too little to learn from: choose another event or number of days."
+            )
+
+
 def _strangers_rate(past: History, done: Daily, days: int) -> float:
-    """How many of those with no history acted in the last period."""
+    """The share of users with no history who acted in the last period."""
     strangers = ~past.known(days)
     return float((done.total(1, days)[strangers] > 0).mean()) if strangers.any() else 0.0
 
@@ -133,7 +151,7 @@ def _tastes(version: Path, options: Options, past: History, days: int) -> Tastes
 
 
 def _without_rare(codes: Array, users: Array) -> Array:
-    """Numbered from 1. Those that few users have share 0."""
+    """The codes, renumbered from 1. Those that few users have all become 0."""
     pairs = pl.DataFrame({"code": codes, "user": users})
     common = pl.when(pl.col("user").n_unique().over("code") >= MIN_HOLDERS).then("code")
     return pairs.select(common.rank("dense").fill_null(0).cast(pl.Int32)).to_series().to_numpy()
@@ -142,12 +160,9 @@ def _without_rare(codes: Array, users: Array) -> Array:
 def _write_habits(out: Path, rows: Daily, days: int) -> None:
     """Recency and frequency of the event: the baselines at the held-out cut-off, and people's reasons at the end."""
     done = pl.DataFrame({"user": rows.user, "day": rows.day})
-    habits = [
-        done.filter(pl.col("day") >= back)
-        .group_by("user")
-        .agg(
-            back=pl.lit(back), recency=pl.min("day") - back, frequency=(pl.col("day") < back + max(120, 4 * days)).sum()
-        )
-        for back in (days, 0)
-    ]
+    habits = []
+    for back in (days, 0):
+        by_user = done.filter(pl.col("day") >= back).group_by("user")
+        in_window = pl.col("day") < back + frequency_window(days)
+        habits.append(by_user.agg(back=pl.lit(back), recency=pl.min("day") - back, frequency=in_window.sum()))
     pl.concat(habits).write_parquet(out / "habits.parquet")

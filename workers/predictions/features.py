@@ -5,22 +5,22 @@ from itertools import combinations
 
 import numpy as np
 
-from workers.core.matrices import Array, factors, row_means, tally
+from workers.core.matrices import Array, Sparse, factors, row_means, tally
 from workers.core.skipgram import skip_gram
-from workers.features import DAY, HOUR
+from workers.features import DAY, SESSION_GAP
 from workers.features.catalogue import CATEGORY, PRICE_BAND, REGION, Catalogue
 from workers.features.item_vectors import WINDOW, epochs_for, item_vectors, sessions
 from workers.features.log import LIKED, Log
 from workers.history.history import History
 
 WINDOWS = (1, 2, 5, 7, 14, 21, 30, 60)
-# Beside them, so that every window has one twice as long to change against.
+# The windows, each one's double (to measure a trend against), and all time.
 EDGES = np.array(sorted({*WINDOWS, *(2 * days for days in WINDOWS), 10**6}))
 HALF_LIVES = (15, 60, 180)
 SEQUENCE_DAYS = 60
 PREFERENCES = [CATEGORY, REGION, PRICE_BAND]
 VECTOR_WIDTH = 6
-SESSION_GAP = 3 * HOUR
+TASTE_HALF_LIFE = 90 * DAY
 
 
 def activity(then: History, kinds: list[str]) -> tuple[Array, Array]:
@@ -39,38 +39,39 @@ def activity(then: History, kinds: list[str]) -> tuple[Array, Array]:
         return np.bincount(bands, weights, np.prod(shape) * len(EDGES)).reshape(*shape, -1).cumsum(axis=2)
 
     counts = summed(events["count"])
-    days = summed(None)
+    active_days = summed(None)
     values = summed(events["value"])
-    before = counts[..., np.searchsorted(EDGES, 2 * np.array(WINDOWS))] - counts[..., windows]
-    last, first = np.full((2, np.prod(shape)), np.nan)
-    np.fmin.at(last, cell, age)
-    np.fmax.at(first, cell, age)
-    last = last.reshape(shape)
-    first = first.reshape(shape)
-    ever = days[..., -1]
-    # How long they usually take between two, and how much of that has passed.
-    gap = (first - last + 1) / np.where(ever > 1, ever - 1, np.nan)
-    fading = [np.bincount(cell, 0.5 ** (age / half), np.prod(shape)).reshape(shape) for half in HALF_LIVES]
-    sizes = [
-        counts[..., windows],
-        days[..., [*windows[3:], -2, -1]],
+    in_window = counts[..., windows]
+    in_window_before = counts[..., np.searchsorted(EDGES, 2 * np.array(WINDOWS))] - in_window
+    trend = np.log1p(in_window) - np.log1p(in_window_before)
+
+    days_since_last, days_since_first = np.full((2, *shape), np.nan)
+    np.fmin.at(days_since_last.reshape(-1), cell, age)
+    np.fmax.at(days_since_first.reshape(-1), cell, age)
+    all_active_days = active_days[..., -1]
+    gaps = np.where(all_active_days > 1, all_active_days - 1, np.nan)
+    mean_gap = (days_since_first - days_since_last + 1) / gaps
+    decayed = [np.bincount(cell, 0.5 ** (age / half_life), np.prod(shape)).reshape(shape) for half_life in HALF_LIVES]
+    magnitudes = [
+        in_window,
+        active_days[..., [*windows[3:], -2, -1]],  # In a week or more, the longest doubled window, and all time.
         values[:, 0, [windows[-2], -2, -1]],
-        last,
-        first,
-        gap,
-        *fading,
+        days_since_last,
+        days_since_first,
+        mean_gap,
+        *decayed,
+        (days_since_last + 1) / mean_gap,  # How much of the usual gap has passed.
+        30 * all_active_days / (days_since_first + 30),  # Active days a month, since the first.
+        30 * all_active_days / then.period.days,
+        (counts + values)[:, 0, -1] / (all_active_days[:, 0] + 1),
     ]
-    ratios = [
-        (last + 1) / gap,
-        30 * ever / (first + 30),
-        30 * ever / then.period.days,
-        (counts + values)[:, 0, -1] / (ever[:, 0] + 1),
-    ]
-    blocks = [*map(np.log1p, sizes + ratios), np.log1p(counts[..., windows]) - np.log1p(before)]
+    blocks = [block.reshape(then.users, -1) for block in (*map(np.log1p, magnitudes), trend)]
+    dense = np.hstack(blocks, dtype=np.float32, casting="same_kind")
+
     daily = np.zeros((then.users, SEQUENCE_DAYS, len(kinds)), np.float16)
     recent = age < SEQUENCE_DAYS
     daily[events.user[recent], SEQUENCE_DAYS - 1 - age[recent], kind[recent]] = np.log1p(events["count"][recent])
-    return np.hstack([block.reshape(then.users, -1) for block in blocks], dtype=np.float32, casting="same_kind"), daily
+    return dense, daily
 
 
 @dataclass
@@ -92,11 +93,9 @@ class Tastes:
         kinds, kind_of = np.unique(groups, axis=0, return_inverse=True)
         liked, starts = sessions(early, SESSION_GAP)
         if len(kinds) > 2 and len(liked):
-            vectors.append(
-                skip_gram(kind_of[liked.item], starts, len(kinds), VECTOR_WIDTH, WINDOW, epochs_for(4 * len(liked)))[
-                    kind_of
-                ]
-            )
+            epochs = epochs_for(4 * len(liked))
+            of_kinds = skip_gram(kind_of[liked.item], starts, len(kinds), VECTOR_WIDTH, WINDOW, epochs)
+            vectors.append(of_kinds[kind_of])
         return cls(log[log.having(LIKED)], groups, np.hstack(vectors), end)
 
     def of(self, keys: Array, back: int) -> tuple[Array, Array]:
@@ -105,13 +104,16 @@ class Tastes:
         liked = self.liked[slice(*np.searchsorted(self.liked.user, [keys[0], keys[-1] + 1]))]
         places = np.searchsorted(keys, liked.user)
         own = (keys[places] == liked.user) & (liked.time <= cut)
-        weights = 0.5 ** np.minimum((cut - liked.time[own]) / (90 * DAY), 20)
+        weights = 0.5 ** np.minimum((cut - liked.time[own]) / TASTE_HALF_LIFE, 20)
         shares = row_means(tally(places[own], liked.item[own], weights, (len(keys), len(self.groups))))
-        favourites = []
-        for values in self.groups.T:
-            by_value = shares @ tally(np.arange(len(values)), values, values > 0, (len(values), values.max() + 1))
-            favourites.append(
-                by_value.argmax(axis=1).astype(np.int64).ravel() if values.any() else np.zeros(len(keys), np.int64)
-            )
+        favourites = [_favourite(shares, values) for values in self.groups.T]
         crosses = [(one << 31) + other for one, other in combinations(favourites, 2)]
         return shares @ self.vectors, np.column_stack([*favourites, *crosses])
+
+
+def _favourite(shares: Sparse, values: Array) -> Array:
+    """Each user's most liked value of one attribute. `shares` is (users, items), and `values` has each item's."""
+    if not values.any():
+        return np.zeros(shares.shape[0], np.int64)
+    one_hot = tally(np.arange(len(values)), values, values > 0, (len(values), values.max() + 1))
+    return (shares @ one_hot).argmax(axis=1).astype(np.int64).ravel()

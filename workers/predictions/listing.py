@@ -21,8 +21,8 @@ from workers.universe.version import MEMBERS
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """A version's users. Exclusions and filters say who is `eligible`."""
+class EligibleUsers:
+    """A version's users, and which of them are `eligible` for the audience after its exclusions and filters."""
 
     keys: Array
     tiebreak: Array
@@ -33,7 +33,7 @@ class Candidates:
     excluded: pl.DataFrame
 
     @classmethod
-    def read(cls, version: Path, listed: WhoIsListed) -> "Candidates":
+    def read(cls, version: Path, listed: WhoIsListed) -> "EligibleUsers":
         members = pl.read_parquet(version / MEMBERS)
         keys = members["key"].to_numpy()
         excluded, filtered = left_out(listed)
@@ -46,11 +46,11 @@ class Candidates:
         return cls(keys, members["tiebreak"].to_numpy(), eligible, Size.parse(listed.size), match, excluded)
 
     def order(self, scores: Array, users: Array | slice = slice(None)) -> Array:
-        """Places among these users, the best first."""
+        """The indices that sort these users' scores, the best first."""
         return np.lexsort((self.tiebreak[users], -scores))
 
     def explained(self, listed: Array) -> Array:
-        """The first rows of the audience."""
+        """The first members of the audience, for whom the report gives reasons."""
         return listed[self.size.start_of(len(listed)) :][:EXPLAINED]
 
     def finish(self, out: Path, report: Summary, worth: Summary | None) -> PredictResult:

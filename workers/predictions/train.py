@@ -7,21 +7,26 @@ import numpy as np
 
 from workers.core import progress
 from workers.core.stages import NoResult
-from workers.predictions.examples import Examples
+from workers.predictions.examples import PredictionExamples
 from workers.predictions.stages import TRAIN_PREDICTION_MODEL, PredictionModelInput
 
-# These users' rows only say when to stop. Whole users, since one user's cut-offs overlap.
-EVERY_NTH = 6
+# One user in so many is kept for validation. Whole users, since one user's cut-offs overlap.
+VALIDATION_EVERY = 6
 
 
 @TRAIN_PREDICTION_MODEL.implement
 def train_model(out: Path, given: PredictionModelInput) -> NoResult:
-    examples = Examples.load(given.examples)
+    examples = PredictionExamples.load(given.examples)
     module = importlib.import_module(f"workers.predictions.{given.model}")
-    watched = examples.user % EVERY_NTH == 0
+    is_validation = examples.user % VALIDATION_EVERY == 0
     for name, back in {"held_out": examples.days, "final": 0}.items():
-        past = examples.back >= back + examples.days
-        rows = (np.flatnonzero(chosen) for chosen in (past & ~watched, past & watched, examples.back == back))
-        np.save(out / f"{name}.npy", module.fit_and_predict(examples, *rows))
+        has_known_outcome = examples.back >= back + examples.days
+        logits = module.fit_and_predict(
+            examples,
+            train_rows=np.flatnonzero(has_known_outcome & ~is_validation),
+            validation_rows=np.flatnonzero(has_known_outcome & is_validation),
+            predicted_rows=np.flatnonzero(examples.back == back),
+        )
+        np.save(out / f"{name}.npy", logits)
         progress.report(0.5 if back else 1)
     return {}

@@ -15,7 +15,7 @@ from workers.exports.members import write_ranking
 from workers.exports.worth import WORTH, write_worth
 from workers.history.btyd import Habits
 from workers.history.history import History
-from workers.predictions.listing import Candidates
+from workers.predictions.listing import EligibleUsers
 from workers.predictions.stages import PREDICT_VALUE, PredictResult, ValueInput
 from workers.reading.layout import counted, spelt_date
 from workers.reading.limits import MIN_GROUP
@@ -24,6 +24,9 @@ from workers.replay.value import longest_horizon
 
 MAX_JUDGED = 100_000
 LAPSED_FROM = 0.5
+# The report mentions an error in the total spend from this share on.
+NOTABLE_ERROR = 0.1
+MAX_DAYS_TO_NEXT_ORDER = 36_500
 
 
 @PREDICT_VALUE.implement
@@ -32,38 +35,39 @@ def predict_value(out: Path, given: ValueInput) -> PredictResult:
     past = prepared.history
     if not given.history or not past.priced:
         raise BadInput("No purchase in this universe has an amount, so spend cannot be foretold. Load a value column.")
-    candidates = Candidates.read(given.version, given.listed)
+    everyone = EligibleUsers.read(given.version, given.listed)
     with threadpool_limits(1, "blas"):
-        checked = _check(past, min(given.days, longest_horizon(past)), candidates)
+        checked = _backtest(past, min(given.days, longest_horizon(past)), everyone)
         progress.report(0.5)
         outlook = prepared.outlook(given.days)
-    order = candidates.order(np.where(past.known(), outlook.spend, -1))
-    listed = order[candidates.eligible[order]]
+    order = everyone.order(np.where(past.known(), outlook.spend, -1))
+    listed = order[everyone.eligible[order]]
     timing = _timing(prepared)
     write_ranking(out, past.keys[listed], outlook.spend[listed].astype(np.float32), timing[listed])
     write_worth(out, with_outlook(pl.read_parquet(given.history / WORTH), outlook), past.keys[listed])
 
-    report = _report(checked, past, candidates.eligible[order], given.days)
+    report = _report(checked, past, everyone.eligible[order], given.days)
     report["prediction"]["customers"] = _customers(timing[listed], past, given.days)
-    explained = candidates.explained(listed)
+    explained = everyone.explained(listed)
     report["reasons"] = dict(zip(past.keys[explained].tolist(), _reasons(past.of(explained)), strict=True))
-    return candidates.finish(out, report, {"days": given.days, "priced": True})
+    return everyone.finish(out, report, {"days": given.days, "priced": True})
 
 
 def _timing(prepared: Prepared) -> pl.DataFrame:
-    """For each user, the chance that they have lapsed, and one usual gap after their last order. Null with none."""
+    """Each user's chance of having lapsed, and the date when their next order is due. Null if they never ordered."""
     history = prepared.history
     habits = Habits.of(history)
     purchases = history.purchase_days
     days_to_go = pl.Series(prepared.model.usual_gap(habits) - purchases.latest(purchases.day), nan_to_null=True)
+    lapse_chance = pl.Series(1 - prepared.model.chance_active(habits), nan_to_null=True)
+    whole_days = pl.lit(days_to_go).round().clip(upper_bound=MAX_DAYS_TO_NEXT_ORDER).cast(int)
     return pl.select(
-        lapse_chance=pl.Series(1 - prepared.model.chance_active(habits), nan_to_null=True).cast(pl.Float32),
-        next_order_due=pl.lit(history.period.last)
-        + pl.duration(days=pl.lit(days_to_go).round().clip(None, 36_500).cast(int)),
+        lapse_chance=lapse_chance.cast(pl.Float32),
+        next_order_due=pl.lit(history.period.last) + pl.duration(days=whole_days),
     )
 
 
-def _check(history: History, days: int, candidates: Candidates) -> pl.DataFrame:
+def _backtest(history: History, days: int, everyone: EligibleUsers) -> pl.DataFrame:
     """The same forecast, made one period earlier: a row per known user, with what they went on to spend."""
     users = spaced(np.flatnonzero(history.known(days)), MAX_JUDGED)
     sample = history.of(users)
@@ -80,7 +84,7 @@ def _check(history: History, days: int, candidates: Candidates) -> pl.DataFrame:
         "Past spend alone": purchases.total(purchases["spend"]),
         "Buy till you die alone": then.features["expected spend"],
     }
-    return pl.DataFrame({"real": real, "tiebreak": candidates.tiebreak[users], "days": days, **scores})
+    return pl.DataFrame({"real": real, "tiebreak": everyone.tiebreak[users], "days": days, **scores})
 
 
 def _report(checked: pl.DataFrame, history: History, is_eligible: Array, days: int) -> Summary:
@@ -90,7 +94,8 @@ def _report(checked: pl.DataFrame, history: History, is_eligible: Array, days: i
         {"title": title, "spend_at": Reach.in_list(real).recall_at(), "gini": _gini(real)}
         for title, real in spent.items()
     ]
-    ours, by_spend = (result["spend_at"]["10%"] for result in results[:2])
+    ours = results[0]["spend_at"]["10%"]
+    by_spend = results[1]["spend_at"]["10%"]
     plain = Reach.in_list(spent[titles[0]])
     checked_days = checked["days"][0]
     strangers_spend = history.purchases.total(history.purchases["spend"], checked_days)[~history.known(checked_days)]
@@ -98,12 +103,12 @@ def _report(checked: pl.DataFrame, history: History, is_eligible: Array, days: i
     reach = plain.with_strangers(1 - history.known().mean(), spent[titles[0]].clip(0).mean(), strangers_rate)
     reach = reach.among(is_eligible)
     # No top can hold more of the money than a perfect one would.
-    most = Reach.in_list(np.sort(spent[titles[0]])[::-1]).recall(HEADLINES["10%"])
+    best_possible = Reach.in_list(np.sort(spent[titles[0]])[::-1]).recall(HEADLINES["10%"])
     made = history.period.date_at(checked_days)
     expected = checked[titles[0]].sum()
     real = checked["real"].sum()
     return {
-        "verdict": verdict_of(plain, reach, 0.1 / most),
+        "verdict": verdict_of(plain, reach, 0.1 / best_possible),
         "explanation": f"We made the same prediction as of {spelt_date(made)}. In the {counted(checked_days, 'day')} "
         f"that followed, its top 10% of users with any history brought {ours:.0%} of what they all spent. "
         f"Sorting by past spend would have given {by_spend:.0%}.",
@@ -129,7 +134,8 @@ def _report(checked: pl.DataFrame, history: History, is_eligible: Array, days: i
 
 def _advice(expected: float, real: float, days: int, checked_days: int) -> list[str]:
     advice = []
-    if real > 0 and abs(error := expected / real - 1) >= 0.1:
+    error = expected / real - 1 if real > 0 else 0
+    if abs(error) >= NOTABLE_ERROR:
         way = "more" if error > 0 else "less"
         advice.append(
             f"In all, it expected {abs(error):.0%} {way} than was spent. Seasons move totals more than ranks."
@@ -143,7 +149,7 @@ def _advice(expected: float, real: float, days: int, checked_days: int) -> list[
 
 
 def _gini(real: Array) -> float:
-    """Normalised: one for the order of what people really spent, and nothing for chance."""
+    """The normalised Gini coefficient of spend in ranked order: 1 for a perfect ranking, and 0 for a random one."""
 
     def area(ordered: Array) -> float:
         return float((ordered.cumsum() / ordered.sum()).mean() - 0.5)

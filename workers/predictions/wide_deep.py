@@ -1,87 +1,86 @@
 """Wide & Deep (Cheng et al. 2016): FTRL with L1 on the wide side, and two SELU layers on the deep one."""
 
-import copy
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from workers.clicks.layers import Fields, Standardised, mlp
-from workers.clicks.wide import Wide, optimisers
+from workers.clicks.layers import FieldEmbedding, Standardised, mlp
+from workers.clicks.wide import Wide, adapt_layers, make_optimizers
 from workers.core.devices import best_device
 from workers.core.matrices import Array, spaced
 from workers.core.metrics import log_loss
 from workers.core.parallel import spans
-from workers.predictions.examples import Examples
+from workers.core.training import Trainer
+from workers.predictions.examples import PredictionExamples
 
 BATCH = 256
-RATE = 2e-3
-DECAY = 0.1
+INFERENCE_BATCH = 2048
+LEARNING_RATE = 2e-3
+WEIGHT_DECAY = 0.1
+EMA_DECAY = 0.96
+DROPOUT = 0.2
 DIM = 4
-BETWEEN_CHECKS = 50
+HIDDEN = (128, 64)
+STEPS_PER_CHECK = 50
 MAX_CHECKS = 40
 PATIENCE = 3
+MAX_VALIDATION_ROWS = 6000
 
 
 class WideDeep(nn.Module):
-    def __init__(self, examples: Examples, more: int = 0) -> None:
+    def __init__(self, examples: PredictionExamples, sequence_width: int = 0) -> None:
         super().__init__()
         numbers = examples.dense.shape[1]
-        self.wide = Wide(examples.sizes, numbers, 1)
+        self.wide = Wide(examples.sizes, numbers, outputs=1)
         self.dense = Standardised(numbers)
-        self.fields = Fields(examples.sizes, DIM)
-        self.deep = nn.Sequential(
-            mlp(numbers + DIM * len(examples.sizes) + more, 128, 64, activation=nn.SELU), nn.Linear(64, 1)
-        )
+        self.fields = FieldEmbedding(examples.sizes, DIM)
+        width = numbers + DIM * len(examples.sizes) + sequence_width
+        self.deep = nn.Sequential(mlp(width, *HIDDEN, activation=nn.SELU), nn.Linear(HIDDEN[-1], 1))
 
-    def more(self, daily: Tensor) -> list[Tensor]:
+    def encode_sequence(self, daily: Tensor) -> list[Tensor]:
+        """Further inputs to the deep side, which a subclass makes from the daily counts."""
         return []
 
     def forward(self, dense: Tensor, codes: Tensor, daily: Tensor) -> Tensor:
-        known = functional.dropout(
-            torch.cat([self.dense(dense), self.fields(codes).flatten(1)], dim=1), 0.2, self.training
-        )
-        return (self.wide(codes, dense) + self.deep(torch.cat([known, *self.more(daily)], dim=1)))[:, 0]
+        features = torch.cat([self.dense(dense), self.fields(codes).flatten(1)], dim=1)
+        features = functional.dropout(features, DROPOUT, self.training)
+        deep_inputs = torch.cat([features, *self.encode_sequence(daily)], dim=1)
+        return (self.wide(codes, dense) + self.deep(deep_inputs))[:, 0]
 
 
 def fit_and_predict(
-    examples: Examples, learnt: Array, watched: Array, asked: Array, kind: type[WideDeep] = WideDeep
+    examples: PredictionExamples,
+    train_rows: Array,
+    validation_rows: Array,
+    predicted_rows: Array,
+    architecture: type[WideDeep] = WideDeep,
 ) -> Array:
+    """Train with early stopping, and return the logits of `predicted_rows`."""
     torch.manual_seed(0)
     device = best_device()
     rng = np.random.default_rng(0)
-    watched = spaced(watched, 6000)
-    network = kind(examples).to(device)
-    for part in (network.wide, network.dense):
-        part.look_at(examples.dense[spaced(learnt)])
-    steppers = optimisers(network, BATCH, RATE, DECAY)
-    average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.96))
+    validation_rows = spaced(validation_rows, MAX_VALIDATION_ROWS)
+    network = architecture(examples).to(device)
+    adapt_layers(network, examples.dense[spaced(train_rows)])
+    trainer = Trainer(network, make_optimizers(network, BATCH, LEARNING_RATE, WEIGHT_DECAY), EMA_DECAY)
 
     def inputs(rows: Array) -> list[Tensor]:
         arrays = (examples.dense[rows], examples.codes[rows], examples.daily[rows].astype(np.float32))
         return [torch.from_numpy(array).to(device) for array in arrays]
 
-    @torch.inference_mode()
-    def logits(model: nn.Module, rows: Array) -> Array:
-        return torch.cat([model.eval()(*inputs(rows[span])) for span in spans(len(rows), 2048)]).cpu().numpy()
+    def next_loss() -> Tensor:
+        rows = rng.choice(train_rows, BATCH)
+        acted = torch.tensor(examples.acted[rows], dtype=torch.float32, device=device)
+        return functional.binary_cross_entropy_with_logits(network(*inputs(rows)), acted)
 
-    best = average
-    lowest = np.inf
-    stale = 0
-    for _ in range(MAX_CHECKS):
-        for rows in rng.choice(learnt, (BETWEEN_CHECKS, BATCH)):
-            network.zero_grad()
-            acted = torch.tensor(examples.acted[rows], dtype=torch.float32, device=device)
-            functional.binary_cross_entropy_with_logits(network(*inputs(rows)), acted).backward()
-            for stepper in steppers:
-                stepper.step()
-            average.update_parameters(network)
-        if (loss := log_loss(examples.acted[watched], logits(average, watched))) < lowest - 1e-4:
-            best = copy.deepcopy(average)
-            lowest = loss
-            stale = 0
-        elif (stale := stale + 1) == PATIENCE:
-            break
-    return logits(best, asked)
+    @torch.inference_mode()
+    def logits(rows: Array) -> Array:
+        batches = [trainer.averaged(*inputs(rows[span])) for span in spans(len(rows), INFERENCE_BATCH)]
+        return torch.cat(batches).cpu().numpy()
+
+    def validate(steps: int) -> float:
+        return log_loss(examples.acted[validation_rows], logits(validation_rows))
+
+    trainer.fit(next_loss, validate, steps_per_check=STEPS_PER_CHECK, max_checks=MAX_CHECKS, patience=PATIENCE)
+    return logits(predicted_rows)

@@ -4,22 +4,22 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceSpec:
     title: str
-    # In workers/recommend/sources/. It has `fit(out, ground)`, and `Sources(folder, ground).ask(visitor)`.
+    # A module in sources/. It has `fit(out, interactions)`, and `Model(folder, interactions).ask(user)`.
     module: str
 
 
 SOURCES = {
-    "items": Source("Item to item", "items"),
-    "regression": Source("Item to item, by regression", "items"),
-    "live": Source("Last visit and live events", "items"),
-    "walks": Source("Walks on the item graph", "walks"),
-    "attributes": Source("Shared attributes", "attributes"),
-    "long_term": Source("Lasting taste (SDM)", "sdm"),
-    "short_term": Source("Passing interest (SDM)", "sdm"),
-    "lookalikes": Source("Liked by lookalikes", "lookalikes"),
-    "popular": Source("Popular", "popular"),
+    "items": SourceSpec("Item to item", "items"),
+    "regression": SourceSpec("Item to item, by regression", "items"),
+    "live": SourceSpec("Last visit and live events", "items"),
+    "walks": SourceSpec("Walks on the item graph", "walks"),
+    "attributes": SourceSpec("Shared attributes", "attributes"),
+    "long_term": SourceSpec("Lasting taste (SDM)", "sdm"),
+    "short_term": SourceSpec("Passing interest (SDM)", "sdm"),
+    "lookalikes": SourceSpec("Liked by lookalikes", "lookalikes"),
+    "popular": SourceSpec("Popular", "popular"),
 }
 TEACHERS = {"outcomes": "What users went on to like", "ranker": "The ranker's order"}
 MAX_TOP = 200

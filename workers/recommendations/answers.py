@@ -1,4 +1,4 @@
-"""What a source says about one visitor: its best items, and its score for any item."""
+"""What a source says about one user: its best items, and its score for any item."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -18,37 +18,39 @@ class Answer(Protocol):
     def scores(self, items: Array) -> Array: ...
 
 
-def highest(scores: Array, count: int) -> Array:
-    """Their places, the best first."""
+def top_indices(scores: Array, count: int) -> Array:
+    """The indices of the `count` highest scores, the best first."""
     places = np.argpartition(-scores, count)[:count] if len(scores) > count else np.arange(len(scores))
     return places[np.lexsort((places, -scores[places]))]
 
 
 @dataclass
-class Scored:
-    """A score for every item. It has no opinion of those with none above zero."""
+class ItemScores:
+    """A score for every item. Only those above zero are retrieved."""
 
     values: Array
 
     def best(self, count: int, allowed: Array) -> Array:
         items = np.flatnonzero((self.values > 0) & allowed)
-        return items[highest(self.values[items], count)]
+        return items[top_indices(self.values[items], count)]
 
     def scores(self, items: Array) -> Array:
         return self.values[items]
 
 
-def spread(matrix: Sparse, rows: Array, weights: Array | float = 1.0) -> Scored:
+def sum_rows(matrix: Sparse, rows: Array, weights: Array | float = 1.0) -> ItemScores:
     """The weighted sum of these rows. For a few rows, scipy's own indexing takes longer than the work."""
     starts = matrix.indptr[rows]
     lengths = matrix.indptr[rows + 1] - starts
-    cells = np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+    # The ranges from each start, end to end.
+    offsets = np.cumsum(lengths) - lengths
+    cells = np.repeat(starts - offsets, lengths) + np.arange(lengths.sum())
     amounts = matrix.data[cells] * np.repeat(np.broadcast_to(weights, len(rows)), lengths)
-    return Scored(np.bincount(matrix.indices[cells], amounts, matrix.shape[1]))
+    return ItemScores(np.bincount(matrix.indices[cells], amounts, matrix.shape[1]))
 
 
-def strongest(matrix: Sparse, count: int) -> Sparse:
-    """Each row's largest cells, by size."""
+def top_per_row(matrix: Sparse, count: int) -> Sparse:
+    """The matrix with only each row's `count` cells of largest magnitude."""
     kept = np.ones(matrix.nnz, bool)
     for row in np.flatnonzero(np.diff(matrix.indptr) > count):
         start, stop = matrix.indptr[row : row + 2]
@@ -58,7 +60,7 @@ def strongest(matrix: Sparse, count: int) -> Sparse:
 
 
 class Index:
-    """Vectors by inner product: exactly while they are few, and then among the nearest clusters."""
+    """Searches vectors by inner product: exactly while they are few, and else in the nearest `share` of clusters."""
 
     def __init__(self, vectors: Array, share: float = 0.1) -> None:
         self.vectors = np.ascontiguousarray(vectors, np.float32)
@@ -80,14 +82,16 @@ class Index:
     def recall(self, count: int = 50) -> float:
         """The share of the true nearest that it finds, for some of its own vectors."""
         queries = self.vectors[spaced(self.rows, 100)]
-        exact = [self.rows[highest(scores, count)] for scores in queries @ self.vectors[self.rows].T]
-        return float(
-            np.mean([np.isin(*pair).mean() for pair in zip(exact, self.search(queries, count), strict=True)] or [1])
-        )
+        exact = [self.rows[top_indices(scores, count)] for scores in queries @ self.vectors[self.rows].T]
+        found = self.search(queries, count)
+        shares = [np.isin(wanted, got).mean() for wanted, got in zip(exact, found, strict=True)]
+        return float(np.mean(shares)) if shares else 1.0
 
 
 @dataclass
-class Near:
+class NearestItems:
+    """Items scored by their inner product with one vector. A vector of zeros retrieves none."""
+
     index: Index
     vector: Array
 

@@ -1,4 +1,4 @@
-"""Whom the page shows."""
+"""An example user for the recommender's page."""
 
 from pathlib import Path
 
@@ -7,12 +7,13 @@ import polars as pl
 from workers.exports.members import contactable
 from workers.universe.version import earlier_rows
 
+MAX_ROWS = 100_000
+
 
 def some_user(version: Path, identity: Path) -> pl.DataFrame:
-    """The `key` of a random one who has done something, for a page to show."""
-    log = next(rows for name in ("events", "impressions") if (rows := earlier_rows(version, name)).collect_schema())
-    return (
-        contactable(log.select(key="user_id").head(100_000).unique().collect(), identity)
-        .sample(fraction=1, shuffle=True)
-        .head(1)
-    )
+    """The `key` of a random user who has an event or an impression, and has not opted out."""
+    log = earlier_rows(version, "events")
+    if not log.collect_schema():
+        log = earlier_rows(version, "impressions")
+    active = log.select(key="user_id").head(MAX_ROWS).unique().collect()
+    return contactable(active, identity).sample(fraction=1, shuffle=True).head(1)

@@ -17,7 +17,7 @@ from workers.universe.identity import read_identity
 
 @RECOMMEND.implement
 def recommend_to_file(out: Path, given: RecommendInput) -> RecommendResult:
-    """`people` are matched as a seed's are. Those who opted out are in no file that leaves."""
+    """Write a list of items for each matched user, except those who opted out."""
     model = Recommender(given.recommender, given.version, given.ranker, given.policy.as_settings())
     matched = pl.read_parquet(given.people / "people.parquet")
     listed = read_identity(given.identity).join(matched, on="key", how="semi").sort("user_id")
@@ -25,7 +25,8 @@ def recommend_to_file(out: Path, given: RecommendInput) -> RecommendResult:
     for event in read_live(given.live, given.identity):
         events[event["user"]].append(event)
     # As things stand a day after the last event that is known.
-    time = max([model.stages.recall.ground.end, *(own[-1]["time"] for own in events.values())]) + DAY
+    last_live_times = [of_user[-1]["time"] for of_user in events.values()]
+    time = max([model.stages.recall.interactions.end, *last_live_times]) + DAY
     users = listed.filter(~pl.col("opt_out")).select("key", "user_id").rows()
     rows = []
     empty: Counter[str] = Counter()
@@ -33,10 +34,9 @@ def recommend_to_file(out: Path, given: RecommendInput) -> RecommendResult:
         answer = model.recommend(key, given.top, events[key], given.without, time, {})
         if answer["why_empty"]:
             empty[answer["why_empty"]] += 1
-        rows += [
-            (user_id, item, rank, score)
-            for rank, (item, score) in enumerate(zip(answer["items"], answer["scores"], strict=True), 1)
-        ]
+        scored = zip(answer["items"], answer["scores"], strict=True)
+        for rank, (item, score) in enumerate(scored, start=1):
+            rows.append((user_id, item, rank, score))
         if number % 100 == 0:
             progress.report(number / len(users))
     schema = {"user_id": pl.String, "item_id": pl.String, "rank": pl.Int32, "score": pl.Float64}

@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from types import ModuleType
 
@@ -13,10 +14,15 @@ from workers.core.matrices import Array, holders
 from workers.features import DAY
 from workers.features.log import LIKED
 from workers.recommendations import SOURCES
-from workers.recommendations.ground import Ground, Visitor
-from workers.recommendations.sources.popular import faded_likes
+from workers.recommendations.interactions import Interactions, UserHistory
+from workers.recommendations.sources.popular import decayed_likes
 
 PER_SOURCE = 100
+# The first item features are those that a user may have a taste for: popularity, age and price.
+TASTE_FEATURES = 3
+RECENT_HALF_LIVES = (3 * DAY, 14 * DAY, 60 * DAY)
+ALL_TIME = 10_000 * DAY
+MAX_DAYS = 120
 
 
 def _modules() -> list[ModuleType]:
@@ -24,9 +30,12 @@ def _modules() -> list[ModuleType]:
     return [importlib.import_module(f"workers.recommendations.sources.{name}") for name in names]
 
 
-def fit_sources(out: Path, ground: Ground) -> Summary:
-    """Returns how much of the exact answer each approximate search finds."""
-    return {name: recall for module in _modules() for name, recall in module.fit(out, ground).items()}
+def fit_sources(out: Path, interactions: Interactions) -> Summary:
+    """Fit and save every source. Returns how much of the exact answer each approximate search finds."""
+    search_recall: Summary = {}
+    for module in _modules():
+        search_recall |= module.fit(out, interactions)
+    return search_recall
 
 
 @dataclass(frozen=True)
@@ -37,61 +46,72 @@ class Candidates:
     by_source: dict[str, Array]
 
     def sources_of(self, item: int) -> list[str]:
-        """Those that brought it, from the one that put it highest."""
+        """The sources that retrieved an item, starting with the one that ranked it highest."""
         places = {name: found.tolist().index(item) for name, found in self.by_source.items() if item in found}
         return sorted(places, key=places.__getitem__)
 
 
 class Recall:
-    def __init__(self, folder: Path, ground: Ground, repeats: bool) -> None:
-        self.ground = ground
+    def __init__(self, folder: Path, interactions: Interactions, repeats: bool) -> None:
+        self.interactions = interactions
         self.repeats = repeats
-        self.sources = [module.Sources(folder, ground) for module in _modules()]
-        self.about_items = _about_items(ground)
+        self.sources = [module.Model(folder, interactions) for module in _modules()]
+        self.item_features = _item_features(interactions)
 
-    def allowed(self, visitor: Visitor) -> Array:
-        allowed = self.ground.available.copy()
-        allowed[visitor.had] &= self.repeats
+    def allowed(self, user: UserHistory) -> Array:
+        allowed = self.interactions.available.copy()
+        allowed[user.had] &= self.repeats
         return allowed
 
     def __call__(
-        self, visitor: Visitor, without: Collection[str] = (), count: int = PER_SOURCE, barred: Array | None = None
+        self, user: UserHistory, without: Collection[str] = (), count: int = PER_SOURCE, barred: Array | None = None
     ) -> Candidates:
         """A source that is switched off brings no items, and still scores those of the others."""
-        answers = {name: answer for one in self.sources for name, answer in one.ask(visitor).items()}
-        allowed = self.allowed(visitor)
-        allowed = allowed if barred is None else allowed & ~barred
+        answers = {name: answer for one in self.sources for name, answer in one.ask(user).items()}
+        allowed = self.allowed(user)
+        if barred is not None:
+            allowed &= ~barred
         by_source = {name: answers[name].best(count, allowed) for name in SOURCES if name not in without}
         items = np.unique(np.concatenate([np.zeros(0, int), *by_source.values()]))
         scores = np.column_stack([answers[name].scores(items) for name in SOURCES])
         shares = scores / np.maximum(np.abs(scores).max(axis=0, initial=0), 1e-9)
-        columns = [shares, scores, self.about_items[items], self._about_visitor(visitor, items)]
+        columns = [shares, scores, self.item_features[items], self._user_features(user, items)]
         return Candidates(items, np.hstack(columns, dtype=np.float32, casting="same_kind"), by_source)
 
-    def _about_visitor(self, visitor: Visitor, items: Array) -> Array:
-        liked = visitor.log[visitor.log.having(LIKED)]
-        about = self.about_items
-        idle = max(0, self.ground.end - liked.time[-1]) / DAY if len(liked) else np.nan
-        usual = visitor.weights @ about[visitor.items, :3] / max(visitor.weights.sum(), 1e-9)
-        order = np.sort(liked.item)
-        times_liked = np.searchsorted(order, items, "right") - np.searchsorted(order, items)
-        own = np.broadcast_to(np.log1p([len(visitor.had), len(visitor.lately), idle]), (len(items), 3))
-        return np.column_stack([own, about[items, :3] - usual, times_liked])
+    def _user_features(self, user: UserHistory, items: Array) -> Array:
+        """How active the user is, how each item differs from their usual ones, and how often they liked it."""
+        liked = user.log[user.log.having(LIKED)]
+        idle_days = max(0, self.interactions.end - liked.time[-1]) / DAY if len(liked) else np.nan
+        activity = np.log1p([len(user.had), len(user.last_session), idle_days])
+        tastes = self.item_features[:, :TASTE_FEATURES]
+        usual = user.weights @ tastes[user.items] / max(user.weights.sum(), 1e-9)
+        liked_items = np.sort(liked.item)
+        times_liked = np.searchsorted(liked_items, items, "right") - np.searchsorted(liked_items, items)
+        for_each_item = np.broadcast_to(activity, (len(items), len(activity)))
+        return np.column_stack([for_each_item, tastes[items] - usual, times_liked])
 
 
-def _about_items(ground: Ground) -> Array:
-    """The first three are what a user may have a taste for: fame, newness and price."""
-    liked = ground.liked
-    fans = holders(ground.likes)
-    first, last = np.full((2, ground.size), float(ground.end))
-    np.minimum.at(first, liked.item, liked.time)
-    last[fans > 0] = 0
-    np.maximum.at(last, liked.item, liked.time)
-    # As times the mean item's, so that they mean the same when the log is longer.
-    lately = [np.log(0.01 + ground.size * faded_likes(ground, days * DAY)) for days in (3, 14, 60, 10_000)]
-    age, idle = (np.log1p((ground.end - moments).clip(0) / DAY).clip(max=np.log(120)) for moments in (first, last))
-    price = ground.catalogue.numbers[:, 0].fill_null(0).to_numpy()
-    again = (np.bincount(liked.item, minlength=ground.size) + 1) / (fans + 1)
-    return np.column_stack([lately[-1], age, price, *lately[:-1], *-np.diff(lately, axis=0), idle, again]).astype(
-        np.float32
-    )
+def _item_features(interactions: Interactions) -> Array:
+    """(items, features): popularity and its trends, age, price, time since the last like, and repeat rate."""
+    liked = interactions.liked
+    fans = holders(interactions.likes)
+    first_liked, last_liked = np.full((2, interactions.size), float(interactions.end))
+    np.minimum.at(first_liked, liked.item, liked.time)
+    last_liked[fans > 0] = 0
+    np.maximum.at(last_liked, liked.item, liked.time)
+
+    def log_popularity(half_life: int) -> Array:
+        # As a multiple of the mean item's, so that it means the same when the log is longer.
+        return np.log(0.01 + interactions.size * decayed_likes(interactions, half_life))
+
+    def log_days_since(times: Array) -> Array:
+        days = (interactions.end - times).clip(0) / DAY
+        return np.log1p(days).clip(max=np.log(MAX_DAYS))
+
+    recent = [log_popularity(half_life) for half_life in RECENT_HALF_LIVES]
+    overall = log_popularity(ALL_TIME)
+    trends = [shorter - longer for shorter, longer in pairwise([*recent, overall])]
+    price = interactions.catalogue.numbers[:, 0].fill_null(0).to_numpy()
+    likes_per_fan = (np.bincount(liked.item, minlength=interactions.size) + 1) / (fans + 1)
+    columns = [overall, log_days_since(first_liked), price, *recent, *trends, log_days_since(last_liked), likes_per_fan]
+    return np.column_stack(columns).astype(np.float32)

@@ -17,10 +17,9 @@ from workers.features import Options
 from workers.features.catalogue import CATEGORY
 from workers.features.log import Live
 from workers.recommendations import SOURCES
-from workers.recommendations.answers import highest
-from workers.recommendations.ground import Ground, Visitor, load_catalogue
+from workers.recommendations.interactions import Interactions, UserHistory, load_catalogue
 from workers.recommendations.recall import PER_SOURCE, Candidates, Recall
-from workers.recommendations.rerank import REFUSALS, refusals, spread_out
+from workers.recommendations.rerank import REFUSALS, diversify, refusals
 from workers.recommendations.towers import PreRanker
 from workers.universe.directory import NOBODY
 
@@ -32,7 +31,7 @@ EXPLAINED = 8
 class Trace:
     """What each stage passed on. `passed` and `chosen` are places among the candidates and among `passed`."""
 
-    visitor: Visitor
+    user: UserHistory
     candidates: Candidates
     refused: Array
     pre_scores: Array
@@ -49,7 +48,9 @@ class Trace:
 
 
 @dataclass
-class Stages:
+class Funnel:
+    """Recall, pre-rank, rank and re-rank. The click ranker ranks if there is one, and else the trees do."""
+
     recall: Recall
     pre_rank: PreRanker
     trees: xgboost.Booster
@@ -64,16 +65,18 @@ class Stages:
         time: int = 0,
         context: dict[str, Any] | None = None,
     ) -> Trace:
-        catalogue = self.recall.ground.catalogue
-        visitor = self.recall.ground.visitor(key, live)
-        refused = refusals(visitor, catalogue)
-        candidates = self.recall(visitor, without, max(PER_SOURCE, top))
-        if np.count_nonzero(refused[candidates.items] == 0) < top:  # They refuse most of what came to mind.
-            candidates = self.recall(visitor, without, max(PER_SOURCE, top), barred=refused > 0)
-        pre_scores = self.pre_rank(visitor, candidates)
+        catalogue = self.recall.interactions.catalogue
+        history = self.recall.interactions.history_of(key, live)
+        refused = refusals(history, catalogue)
+        per_source = max(PER_SOURCE, top)
+        candidates = self.recall(history, without, per_source)
+        if np.count_nonzero(refused[candidates.items] == 0) < top:  # The user refuses most of what was retrieved.
+            candidates = self.recall(history, without, per_source, barred=refused > 0)
+        pre_scores = self.pre_rank(history, candidates)
         order = np.argsort(-pre_scores, kind="stable")
-        # Items that will be dropped take up no room.
-        passed = order[np.cumsum(refused[candidates.items[order]] == 0) <= max(RANKED, 2 * top)]
+        # Refused items will be dropped, so they do not count toward the limit.
+        showable_so_far = np.cumsum(refused[candidates.items[order]] == 0)
+        passed = order[showable_so_far <= max(RANKED, 2 * top)]
         items = candidates.items[passed]
         dense = None
         if not len(items):
@@ -85,8 +88,8 @@ class Stages:
         else:
             scores = self.trees.inplace_predict(candidates.features[passed])
         kept = np.flatnonzero(refused[items] == 0)
-        places, final_scores = spread_out(scores[kept], catalogue.groups[items[kept], CATEGORY], top)
-        return Trace(visitor, candidates, refused, pre_scores, passed, scores, kept[places], final_scores, dense)
+        places, final_scores = diversify(scores[kept], catalogue.groups[items[kept], CATEGORY], top)
+        return Trace(history, candidates, refused, pre_scores, passed, scores, kept[places], final_scores, dense)
 
 
 class Recommender:
@@ -96,16 +99,16 @@ class Recommender:
         """`policy` is today's, in place of the one that it was trained under."""
         made = read_manifest(recommender)
         options = Options(**made["options"] | (policy or {}))
-        ground = Ground.read(version, options, load_catalogue(recommender))
-        self.catalogue = ground.catalogue
-        recall = Recall(recommender, ground, made["repeats"])
+        interactions = Interactions.read(version, options, load_catalogue(recommender))
+        self.catalogue = interactions.catalogue
+        recall = Recall(recommender, interactions, made["repeats"])
         trees = xgboost.Booster(model_file=recommender / "trees.ubj")
         scorer = Scorer(ranker, version, policy) if ranker else None
-        self.stages = Stages(recall, PreRanker(recommender, recall), trees, scorer)
+        self.stages = Funnel(recall, PreRanker(recommender, recall), trees, scorer)
         self.neighbours = load_sparse(recommender, "neighbours")
 
     def warm_up(self) -> None:
-        self.recommend(int(self.stages.recall.ground.liked.user[0]), 10, [], [], 0, {})
+        self.recommend(int(self.stages.recall.interactions.liked.user[0]), 10, [], [], 0, {})
         self.recommend(NOBODY, 10, [], [], 0, {})
 
     def recommend(
@@ -129,11 +132,11 @@ class Recommender:
         return {**answer, "stages": self._explain(trace)} if explain else answer
 
     def _why_empty(self, trace: Trace, without: Collection[str]) -> str:
-        if not (self.stages.recall.allowed(trace.visitor) & (trace.refused == 0)).any():
+        if not (self.stages.recall.allowed(trace.user) & (trace.refused == 0)).any():
             return "They have had, blocked or kept skipping every item that is on offer."
         if "popular" not in without:
             return "No source found an item that they have not had, blocked or kept skipping."
-        cause = "The sources that are on found nothing" if len(trace.visitor.had) else "Nothing is known of their taste"
+        cause = "The sources that are on found nothing" if len(trace.user.had) else "Nothing is known of their taste"
         return f"{cause}, and the source “{SOURCES['popular'].title}” is switched off. Switch it on in the settings."
 
     def _explain(self, trace: Trace) -> Summary:
@@ -144,7 +147,7 @@ class Recommender:
             return [
                 {
                     "item_id": self.catalogue.ids[item],
-                    "title": self.catalogue.titles[item] or self.catalogue.ids[item],
+                    "title": self._title(item),
                     "category": self.catalogue.attributes[item, CATEGORY],
                     "score": None if scores is None else float(scores[place]),
                     "sources": [SOURCES[name].title for name in candidates.sources_of(item)],
@@ -155,10 +158,11 @@ class Recommender:
 
         by_score = np.argsort(-trace.scores, kind="stable")
         refused = ranked[trace.refused[ranked] > 0]
+        # Where the ranker had put each item of the final list.
         places = np.argsort(by_score)[trace.chosen] + 1
         final = shown(trace.items, trace.final_scores, len(trace.items))
         return {
-            "history": {"count": len(trace.visitor.had), "items": shown(trace.visitor.items)},
+            "history": {"count": len(trace.user.had), "items": shown(trace.user.items)},
             "recall": [
                 {
                     "title": SOURCES[name].title,
@@ -173,13 +177,16 @@ class Recommender:
             "rank": {"items": shown(ranked[by_score], trace.scores[by_score])},
             "dropped": {"count": len(refused), "items": shown(refused)},
             "final": [
-                {**item, "ranked": int(place), "because": shown(because)[0]["title"] if len(because) else None}
-                for item, place, because in zip(final, places, self._most_like(trace), strict=True)
+                {**item, "ranked": int(place), "because": because}
+                for item, place, because in zip(final, places, self._reasons(trace), strict=True)
             ],
         }
 
-    def _most_like(self, trace: Trace) -> list[Array]:
-        """For each item of the list, the one in the user's past that is most often liked with it, if any is."""
-        past = trace.visitor.items
-        together = self.neighbours[past][:, trace.items].toarray().T * trace.visitor.weights
-        return [past[highest(row, 1)] if row.any() else past[:0] for row in together]
+    def _title(self, item: int) -> str:
+        return self.catalogue.titles[item] or self.catalogue.ids[item]
+
+    def _reasons(self, trace: Trace) -> list[str | None]:
+        """For each item of the list, the title of the user's past item that is most often liked with it, if any is."""
+        past = trace.user.items
+        similarities = self.neighbours[past][:, trace.items].toarray().T * trace.user.weights
+        return [self._title(int(past[row.argmax()])) if row.any() else None for row in similarities]

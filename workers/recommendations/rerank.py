@@ -4,52 +4,63 @@ import numpy as np
 
 from workers.core.matrices import Array
 from workers.features.catalogue import Catalogue
-from workers.features.log import LIFTS, LIKED, SKIPPED, Log
-from workers.recommendations.ground import Visitor
+from workers.features.log import FIRST_ATTRIBUTE_BLOCK, ITEM_BLOCK, LIKED, SKIPPED, UNBLOCK, Log
+from workers.recommendations.interactions import UserHistory
 
 MAX_SKIPS = 3
 # Each item of a category that is in the list already leaves the next one this much of its score.
-SPREAD = 0.85
+REPEAT_DISCOUNT = 0.85
 REFUSALS = ("", "blocked", "has a blocked attribute", "skipped again and again")
+BLOCKED, BLOCKED_ATTRIBUTE, OFTEN_SKIPPED = 1, 2, 3
 
 
-def refusals(visitor: Visitor, catalogue: Catalogue) -> Array:
-    """For each item, a place in `REFUSALS`."""
-    log = visitor.log
+def refusals(user: UserHistory, catalogue: Catalogue) -> Array:
+    """For each item, why the user must not be shown it, as an index into `REFUSALS`. 0 if they may."""
     refused = np.zeros(len(catalogue), np.int8)
-    skips = np.flatnonzero(log.having(SKIPPED) & (log.blocks == 0))
-    for item in np.flatnonzero(np.bincount(log.item[skips]) >= MAX_SKIPS):
-        since = np.flatnonzero(log.having(LIKED) & (log.item == item)).max(initial=-1)
-        refused[item] = 3 * (np.count_nonzero(log.item[skips[skips > since]] == item) >= MAX_SKIPS)
-    blocks = _standing_blocks(log, catalogue)
+    refused[_often_skipped(user.log)] = OFTEN_SKIPPED
+    blocks = _standing_blocks(user.log, catalogue)
     for kind, value in blocks:
-        if kind > 1:
-            refused[catalogue.groups[:, kind - 2] == value] = 2
-    refused[[item for items in blocks.values() for item in items]] = 1
+        if kind != ITEM_BLOCK:
+            refused[catalogue.groups[:, kind - FIRST_ATTRIBUTE_BLOCK] == value] = BLOCKED_ATTRIBUTE
+    for items in blocks.values():
+        refused[items] = BLOCKED
     return refused
 
 
+def _often_skipped(log: Log) -> list[int]:
+    """The items that a user has skipped `MAX_SKIPS` times since they last liked them."""
+    skips = np.flatnonzero(log.having(SKIPPED) & (log.blocks == 0))
+    items = []
+    for item in np.flatnonzero(np.bincount(log.item[skips]) >= MAX_SKIPS):
+        last_like = np.flatnonzero(log.having(LIKED) & (log.item == item)).max(initial=-1)
+        skipped_since = log.item[skips[skips > last_like]]
+        if np.count_nonzero(skipped_since == item) >= MAX_SKIPS:
+            items.append(int(item))
+    return items
+
+
 def _standing_blocks(log: Log, catalogue: Catalogue) -> dict[tuple[int, int], list[int]]:
-    """Those that have not been lifted: by kind of block and the value that is blocked, the items that were named."""
+    """The blocks that have not been lifted: by kind of block and blocked value, the items that were named."""
     standing: dict[tuple[int, int], list[int]] = {}
     rows = np.flatnonzero(log.blocks)
     for item, code in zip(log.item[rows].tolist(), log.blocks[rows].tolist(), strict=True):
-        kind = code % LIFTS
-        value = int(catalogue.groups[item, kind - 2]) if kind > 1 else 0
+        kind = code % UNBLOCK
+        value = 0 if kind == ITEM_BLOCK else int(catalogue.groups[item, kind - FIRST_ATTRIBUTE_BLOCK])
         # An item that lacks the attribute is blocked alone.
-        blocked = (kind, value) if value else (1, item)
-        if code > LIFTS:
+        blocked = (kind, value) if value else (ITEM_BLOCK, item)
+        if code > UNBLOCK:
             standing.pop(blocked, None)
         else:
             standing.setdefault(blocked, []).append(item)
     return standing
 
 
-def spread_out(scores: Array, categories: Array, count: int) -> tuple[Array, Array]:
-    """The places of the list, and their scores after the discount."""
+def diversify(scores: Array, categories: Array, count: int) -> tuple[Array, Array]:
+    """The indices of the best `count` items once repeats of a category are discounted, and their new scores."""
     order = np.lexsort((-scores, categories))
     grouped = categories[order]
-    before = (np.arange(len(order)) - np.searchsorted(grouped, grouped)) * (grouped > 0)
-    discounted = scores[order] * SPREAD**before
+    rank_in_category = np.arange(len(order)) - np.searchsorted(grouped, grouped)
+    rank_in_category[grouped == 0] = 0  # Items with no category are not alike.
+    discounted = scores[order] * REPEAT_DISCOUNT**rank_in_category
     best = np.argsort(-discounted, kind="stable")[:count]
     return order[best], discounted[best]

@@ -6,15 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from workers.core.errors import BadInput
-from workers.recommendations.ground import Ground
+from workers.recommendations.interactions import Interactions
 from workers.recommendations.stages import FIND_SPLIT, SplitInput, SplitResult
 
 PAST_SHARE = 0.85
 
 
-def split_time(ground: Ground) -> int:
-    split = int(np.quantile(ground.liked.time, PAST_SHARE, method="lower")) // 1000 * 1000
-    if not (ground.liked.time < split).any():
+def split_time(interactions: Interactions) -> int:
+    """The time, rounded down to a whole second, before which `PAST_SHARE` of the likes lie."""
+    quantile = int(np.quantile(interactions.liked.time, PAST_SHARE, method="lower"))
+    split = quantile - quantile % 1000
+    if not (interactions.liked.time < split).any():
         raise BadInput("Nearly all events have one timestamp, so there is no earlier and later to learn from.")
     return split
 
@@ -22,5 +24,6 @@ def split_time(ground: Ground) -> int:
 @FIND_SPLIT.implement
 def find_split(out: Path, given: SplitInput) -> SplitResult:
     """A light stage, which also refuses a universe early."""
-    moment = datetime.fromtimestamp(split_time(Ground.read(given.version, given.options)) // 1000, UTC)
+    split = split_time(Interactions.read(given.version, given.options))
+    moment = datetime.fromtimestamp(split // 1000, UTC)
     return {"split": moment.replace(tzinfo=None).isoformat()}

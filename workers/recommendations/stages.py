@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from workers.core.manifest import Summary
 from workers.core.stages import DERIVED, Stage
@@ -38,15 +38,20 @@ class RecommenderInput:
     build: Path | None = field(default=None, metadata=DERIVED)
 
 
-class RecommenderResult(TypedDict):
-    options: Summary
-    repeats: bool
-    catalogue: int
-    search_recall: Any
-    held_out_from: str
+class Evaluation(TypedDict):
+    # The number of held-out users.
     judged: int
     sources: list[Summary]
     stages: list[Summary]
+
+
+class RecommenderResult(Evaluation):
+    options: Summary
+    repeats: bool
+    catalogue: int
+    # By approximate search, the share of the exact answer that it finds.
+    search_recall: dict[str, float]
+    held_out_from: str
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import tempfile
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import xgboost
@@ -19,70 +18,79 @@ from workers.core.errors import BadInput
 from workers.core.matrices import Array, spaced
 from workers.core.trees import tree_device
 from workers.recommendations import towers
-from workers.recommendations.ground import Ground, Visitor, save_catalogue
-from workers.recommendations.judge import Case, judge
+from workers.recommendations.evaluation import HeldOutUser, evaluate
+from workers.recommendations.interactions import Interactions, save_catalogue
 from workers.recommendations.recall import Recall, fit_sources
-from workers.recommendations.recommender import Stages
+from workers.recommendations.recommender import Funnel
 from workers.recommendations.split import split_time
 from workers.recommendations.stages import TRAIN_RECOMMENDER, RecommenderInput, RecommenderResult
 
 MAX_USERS = 3000
 NEGATIVES = 150
 TREES = {
-    **{"objective": "binary:logistic", "max_depth": 5, "eta": 0.06, "min_child_weight": 20},
-    **{"subsample": 0.8, "colsample_bytree": 0.4, "max_bin": 64},
+    "objective": "binary:logistic",
+    "max_depth": 5,
+    "eta": 0.06,
+    "min_child_weight": 20,
+    "subsample": 0.8,
+    "colsample_bytree": 0.4,
+    "max_bin": 64,
 }
 ROUNDS = 200
-# Every fourth user is kept from the first rankers, to judge them.
-JUDGED = 4
+# One user in so many is held out from the first rankers, which are evaluated on those.
+TEST_EVERY = 4
+LISTS_PER_USER = 4
+# A user who likes more items than this is given less weight for each.
+FULL_WEIGHT_LIKES = 10
 
 
 @TRAIN_RECOMMENDER.implement
 def train_recommender(out: Path, given: RecommenderInput) -> RecommenderResult:
-    ground = replace(Ground.read(given.version, given.options), build=given.build)
-    split = split_time(ground)
+    interactions = replace(Interactions.read(given.version, given.options), build=given.build)
+    split = split_time(interactions)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        past = ground.before(split, given.earlier_build)
+        past = interactions.before(split, given.earlier_build)
         fit_sources(scratch, past)
         progress.report(0.3)
         recall = Recall(scratch, past, given.repeats)
-        scorer = Scorer(given.ranker, given.version, ground.options.policy.as_settings()) if given.ranker else None
-        cases = _cases(ground, recall, split)
+        scorer = (
+            Scorer(given.ranker, given.version, interactions.options.policy.as_settings()) if given.ranker else None
+        )
+        cases = _cases(interactions, recall, split)
         progress.report(0.45)
 
-        def fit_rankers(folder: Path, cases: list[Case]) -> xgboost.Booster:
+        def fit_rankers(folder: Path, cases: list[HeldOutUser]) -> xgboost.Booster:
             trees = _fit_trees(cases)
-            towers.fit_towers(
-                folder, recall, _lessons(cases, recall, trees if given.teacher == "ranker" else None, scorer, split)
-            )
+            teacher = trees if given.teacher == "ranker" else None
+            towers.fit_towers(folder, recall, _training_lists(cases, recall, teacher, scorer, split))
             return trees
 
-        trees = fit_rankers(scratch, [case for number, case in enumerate(cases) if number % JUDGED])
-        judged = judge(Stages(recall, towers.PreRanker(scratch, recall), trees), cases[::JUDGED])
+        trees = fit_rankers(scratch, [case for number, case in enumerate(cases) if number % TEST_EVERY])
+        evaluation = evaluate(Funnel(recall, towers.PreRanker(scratch, recall), trees), cases[::TEST_EVERY])
         fit_rankers(out, cases).save_model(out / "trees.ubj")
     progress.report(0.7)
-    save_catalogue(out, ground.catalogue)
-    result = {
+    save_catalogue(out, interactions.catalogue)
+    return {
         "options": asdict(given.options),
         "repeats": given.repeats,
-        "catalogue": int(ground.available.sum()),
-        "search_recall": fit_sources(out, ground),
+        "catalogue": int(interactions.available.sum()),
+        "search_recall": fit_sources(out, interactions),
         "held_out_from": f"{datetime.fromtimestamp(split / 1000, UTC):%Y-%m-%d}",
-        **judged,
+        **evaluation,
     }
-    return cast(RecommenderResult, result)
 
 
-def _cases(ground: Ground, recall: Recall, split: int) -> list[Case]:
-    later = ground.liked[ground.liked.time >= split]
+def _cases(interactions: Interactions, recall: Recall, split: int) -> list[HeldOutUser]:
+    later = interactions.liked[interactions.liked.time >= split]
     cases = []
     for key in spaced(np.unique(later.user), MAX_USERS).tolist():
-        visitor: Visitor = recall.ground.visitor(key)
+        user = recall.interactions.history_of(key)
         wanted = np.unique(later.item[later.of(key)])
-        if len(wanted := wanted[recall.allowed(visitor)[wanted]]):
-            cases.append(Case(visitor, recall(visitor), wanted))
-    if sum(case.hits.any() for case in cases) < 2 * JUDGED:
+        wanted = wanted[recall.allowed(user)[wanted]]
+        if len(wanted):
+            cases.append(HeldOutUser(user, recall(user), wanted))
+    if sum(case.hits.any() for case in cases) < 2 * TEST_EVERY:
         raise BadInput(
             "Too few users went on to like something that could be recommended to them, so no ranker can be learnt. "
             "Load more events, or allow repeats."
@@ -90,7 +98,7 @@ def _cases(ground: Ground, recall: Recall, split: int) -> list[Case]:
     return cases
 
 
-def _fit_trees(cases: list[Case]) -> xgboost.Booster:
+def _fit_trees(cases: list[HeldOutUser]) -> xgboost.Booster:
     rng = np.random.default_rng(0)
     rows = []
     labels = []
@@ -101,24 +109,37 @@ def _fit_trees(cases: list[Case]) -> xgboost.Booster:
         rows.append(case.candidates.features[kept])
         labels.append(case.hits[kept])
         # Someone who buys a hundred things must not count as a hundred users.
-        weights.append(np.where(case.hits[kept], 1, 1 / share) * min(1, (10 / len(case.wanted)) ** 0.5))
+        user_weight = min(1, (FULL_WEIGHT_LIKES / len(case.wanted)) ** 0.5)
+        weights.append(user_weight * np.where(case.hits[kept], 1, 1 / share))
     data = xgboost.DMatrix(np.vstack(rows), np.concatenate(labels), weight=np.concatenate(weights))
     return xgboost.train({**TREES, "device": tree_device()}, data, ROUNDS)
 
 
-def _lessons(
-    cases: list[Case], recall: Recall, trees: xgboost.Booster | None, scorer: Scorer | None, time: int
-) -> list[towers.Lesson]:
+def _training_lists(
+    cases: list[HeldOutUser], recall: Recall, trees: xgboost.Booster | None, scorer: Scorer | None, time: int
+) -> list[towers.TrainingList]:
+    """What the pre-ranker learns from: a ranker's order if `trees` are given, and else what users went on to like."""
     rng = np.random.default_rng(0)
-    lessons = []
-    for case in [case for case in cases if len(case.hits) > towers.TOP]:
-        if trees is None:
-            draws = [towers.from_outcomes(case.hits, rng) for _ in range(4 * (0 < case.hits.mean() < 1))]
+    examples = []
+    for case in cases:
+        if len(case.hits) <= towers.TOP:
+            continue
+        if trees is not None:
+            scores = _teacher_scores(case, recall, trees, scorer, time)
+            draws = [towers.from_ranker(scores, rng) for _ in range(LISTS_PER_USER)]
+        elif case.hits.any() and not case.hits.all():
+            draws = [towers.from_outcomes(case.hits, rng) for _ in range(LISTS_PER_USER)]
         else:
-            scores: Array = trees.inplace_predict(case.candidates.features)
-            if scorer:
-                ids = recall.ground.catalogue.ids.gather(case.candidates.items).to_list()
-                scores = scorer.ranker.scores(scorer.features(case.visitor.key, ids, time, {}, []))
-            draws = [towers.from_ranker(scores, rng) for _ in range(4)]
-        lessons += [towers.Lesson(case.visitor, case.candidates, places) for places in draws]
-    return lessons
+            continue
+        examples += [towers.TrainingList(case.user, case.candidates, places) for places in draws]
+    return examples
+
+
+def _teacher_scores(
+    case: HeldOutUser, recall: Recall, trees: xgboost.Booster, scorer: Scorer | None, time: int
+) -> Array:
+    """The candidates' scores by the click ranker if there is one, and else by the trees."""
+    if scorer is None:
+        return trees.inplace_predict(case.candidates.features)
+    ids = recall.interactions.catalogue.ids.gather(case.candidates.items).to_list()
+    return scorer.ranker.scores(scorer.features(case.user.key, ids, time, context={}, live=[]))

@@ -2,28 +2,20 @@
 
 import polars as pl
 
-from workers.core.words import split_words
+from workers.core.item_tokens import item_tokens
 
 MOST = 200
 
 
 def most_alike(catalogue: pl.DataFrame, items: pl.Series) -> pl.Series:
-    """Others, by the title words and attributes that they share with these, the rarer counting more."""
-    described = catalogue.select(pl.col(pl.String))
-    if described.width < 2:
+    """The ids of the other items that share most title words and attributes with these. Rare ones count more."""
+    descriptions = catalogue.select(pl.col(pl.String)).drop("item_id")
+    if not descriptions.width:
         return items.clear()
-    tokens = pl.concat(
-        described.select("item_id", token=split_words(column)).explode("token")
-        if column.name == "title"
-        else described.select("item_id", token=column.name + "=" + column)
-        for column in described.drop("item_id")
-    )
-    own = pl.col("item_id").is_in(items.implode())
-    shared = tokens.drop_nulls().unique().filter(own.any().over("token"))
-    scored = shared.with_columns(rarity=(1 + catalogue.height / pl.len().over("token")).log()).filter(~own)
-    return (
-        scored.group_by("item_id")
-        .agg(pl.sum("rarity").round(6))
-        .sort("rarity", "item_id", descending=True)["item_id"]
-        .head(MOST)
-    )
+    tokens = item_tokens(catalogue["item_id"], descriptions)
+    is_given = pl.col("item").is_in(items.implode())
+    shared = tokens.filter(is_given.any().over("token"))
+    idf = (1 + catalogue.height / pl.len().over("token")).log()
+    others = shared.with_columns(idf=idf).filter(~is_given)
+    scores = others.group_by(item_id="item").agg(score=pl.sum("idf").round(6))
+    return scores.sort("score", "item_id", descending=True)["item_id"].head(MOST)

@@ -1,1 +1,1 @@
-"""Ways to call a few hundred candidates to mind. None is good enough alone."""
+"""The sources of candidates. Each retrieves some items for a user in its own way, and none is good enough alone."""

@@ -7,24 +7,24 @@ import numpy as np
 from workers.core.manifest import Summary
 from workers.core.matrices import Array
 from workers.features import DAY
-from workers.recommendations.answers import Answer, Scored
-from workers.recommendations.ground import Ground, Visitor
+from workers.recommendations.answers import Answer, ItemScores
+from workers.recommendations.interactions import Interactions, UserHistory
 
 HALF_LIFE = 14 * DAY
 
 
-def fit(out: Path, ground: Ground) -> Summary:
-    """Nothing is kept: it follows each load."""
+def fit(out: Path, interactions: Interactions) -> Summary:
+    """Nothing is saved: popularity is counted afresh from the latest events."""
     return {}
 
 
-def faded_likes(ground: Ground, half_life: float) -> Array:
+def decayed_likes(interactions: Interactions, half_life: float) -> Array:
     """For each item, its share of all likes, the older counting less."""
-    weights = 0.5 ** ((ground.end - ground.liked.time).clip(0) / half_life)
-    return np.bincount(ground.liked.item, weights / weights.sum(), ground.size)
+    weights = 0.5 ** ((interactions.end - interactions.liked.time).clip(0) / half_life)
+    return np.bincount(interactions.liked.item, weights / weights.sum(), interactions.size)
 
 
-class Popular(Scored):
+class Popular(ItemScores):
     def __init__(self, values: Array) -> None:
         self.values = values
         self.order = np.argsort(-values, kind="stable")
@@ -33,9 +33,9 @@ class Popular(Scored):
         return self.order[allowed[self.order]][:count]
 
 
-class Sources:
-    def __init__(self, folder: Path, ground: Ground) -> None:
-        self.popular = Popular(faded_likes(ground, HALF_LIFE))
+class Model:
+    def __init__(self, folder: Path, interactions: Interactions) -> None:
+        self.popular = Popular(decayed_likes(interactions, HALF_LIFE))
 
-    def ask(self, visitor: Visitor) -> dict[str, Answer]:
+    def ask(self, user: UserHistory) -> dict[str, Answer]:
         return {"popular": self.popular}

@@ -10,10 +10,11 @@ from workers.core.manifest import Summary
 from workers.core.matrices import Sparse, tally, unit_rows
 from workers.core.skipgram import skip_gram
 from workers.encoders.walks import walk
-from workers.recommendations.answers import Answer, Index, Near
-from workers.recommendations.ground import Ground, Visitor
+from workers.recommendations.answers import Answer, Index, NearestItems
+from workers.recommendations.interactions import Interactions, UserHistory
 
-REACH = 8
+# Two items are linked if users liked them at most MAX_APART likes apart, at least MIN_TOGETHER times.
+MAX_APART = 8
 MIN_TOGETHER = 2
 WIDTH = 48
 LENGTH = 10
@@ -21,11 +22,11 @@ WALKS = 30
 MAX_STEPS = 4_000_000
 
 
-def _graph(ground: Ground) -> Sparse:
-    user = ground.liked.user
-    item = ground.liked.item
-    graph = sp.csr_array((ground.size, ground.size), dtype=np.float32)
-    for apart in range(1, REACH + 1):
+def _graph(interactions: Interactions) -> Sparse:
+    user = interactions.liked.user
+    item = interactions.liked.item
+    graph = sp.csr_array((interactions.size, interactions.size), dtype=np.float32)
+    for apart in range(1, MAX_APART + 1):
         pairs = np.flatnonzero((user[apart:] == user[:-apart]) & (item[apart:] != item[:-apart]))
         graph += tally(item[pairs], item[pairs + apart], 1, graph.shape)
     graph = (graph + graph.T).tocsr()
@@ -36,21 +37,23 @@ def _graph(ground: Ground) -> Sparse:
     return graph
 
 
-def fit(out: Path, ground: Ground) -> Summary:
-    graph = _graph(ground)
-    vectors = np.zeros((ground.size, WIDTH), np.float32)
-    if len(linked := np.flatnonzero(np.diff(graph.indptr))):
-        walks = walk(graph, np.tile(linked, np.clip(MAX_STEPS // (LENGTH * len(linked)), 2, WALKS)), LENGTH, 1, 1)
-        vectors[linked] = skip_gram(walks.ravel(), np.arange(0, walks.size + 1, LENGTH), ground.size, WIDTH, window=3)[
-            linked
-        ]
+def fit(out: Path, interactions: Interactions) -> Summary:
+    graph = _graph(interactions)
+    vectors = np.zeros((interactions.size, WIDTH), np.float32)
+    linked = np.flatnonzero(np.diff(graph.indptr))
+    if len(linked):
+        walks_per_item = np.clip(MAX_STEPS // (LENGTH * len(linked)), 2, WALKS)
+        walks = walk(graph, np.tile(linked, walks_per_item), LENGTH, 1, 1)
+        starts = np.arange(0, walks.size + 1, LENGTH)
+        vectors[linked] = skip_gram(walks.ravel(), starts, interactions.size, WIDTH, window=3)[linked]
     np.save(out / "walked.npy", vectors)
     return {"walks": Index(vectors).recall()}
 
 
-class Sources:
-    def __init__(self, folder: Path, ground: Ground) -> None:
+class Model:
+    def __init__(self, folder: Path, interactions: Interactions) -> None:
         self.index = Index(load_array(folder, "walked"))
 
-    def ask(self, visitor: Visitor) -> dict[str, Answer]:
-        return {"walks": Near(self.index, unit_rows(visitor.weights[None] @ self.index.vectors[visitor.items])[0])}
+    def ask(self, user: UserHistory) -> dict[str, Answer]:
+        taste = unit_rows(user.weights[None] @ self.index.vectors[user.items])[0]
+        return {"walks": NearestItems(self.index, taste)}
