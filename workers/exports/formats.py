@@ -1,4 +1,4 @@
-"""Members as files, in chunks, so that a download starts at once. Each ad platform has its own spelling."""
+"""Writes an export's members as files, in chunks, so that a download starts at once."""
 
 import io
 import math
@@ -10,13 +10,13 @@ import polars as pl
 
 from workers.reading.contacts import gmail_canonical, sha256
 
-CHUNK = 4000
-Change = Callable[[pl.DataFrame], pl.DataFrame]
+CHUNK_ROWS = 4000
+Transform = Callable[[pl.DataFrame], pl.DataFrame]
 LINKEDIN_UNUSED = ("firstname", "lastname", "jobtitle", "employeecompany", "country", "googleaid")
 
 
 def _phones(members: pl.DataFrame) -> pl.Series:
-    """A number whose country is unknown would match nobody, or a stranger."""
+    """The phones that have a country code. Any other would match nobody, or a stranger."""
     return members.select(pl.when(pl.col("phone").str.starts_with("+")).then("phone")).to_series()
 
 
@@ -34,23 +34,32 @@ def _tiktok(members: pl.DataFrame) -> pl.DataFrame:
 
 
 def _linkedin(members: pl.DataFrame) -> pl.DataFrame:
-    return sha256(members["email"]).to_frame().with_columns(pl.lit(None, pl.String).alias(n) for n in LINKEDIN_UNUSED)
+    blanks = [pl.lit(None, pl.String).alias(column) for column in LINKEDIN_UNUSED]
+    return sha256(members["email"]).to_frame().with_columns(blanks)
 
 
 @dataclass(frozen=True)
 class Format:
+    """A kind of export file: a plain table, or what one ad platform accepts."""
+
     title: str
-    # For an ad platform: its columns, who it can be told about, and its limits on one file.
-    spell: Change | None = None
+    # Turns contact details into an ad platform's hashed columns. None for a plain table.
+    spell: Transform | None = None
+    # Whether the platform can match people by phone, as well as by e-mail.
     by_phone: bool = True
+    # The platform's limits on the rows of one file.
     minimum: int = 0
     maximum: int = 10**12
     suffix: str = "csv"
 
     def reachable(self) -> pl.Expr:
+        """Whether a user has a contact detail that this format can use."""
         if not self.spell:
             return pl.lit(True)
-        return pl.col("email").is_not_null() | (pl.col("phone").str.starts_with("+").fill_null(False) & self.by_phone)
+        has_email = pl.col("email").is_not_null()
+        if not self.by_phone:
+            return has_email
+        return has_email | pl.col("phone").str.starts_with("+").fill_null(False)
 
 
 FORMATS = {
@@ -64,7 +73,7 @@ FORMATS = {
 }
 
 
-def render_files(members: pl.DataFrame, form: Format, name: Change = pl.DataFrame.clone) -> list[Iterator[bytes]]:
+def render_files(members: pl.DataFrame, form: Format, name: Transform = pl.DataFrame.clone) -> list[Iterator[bytes]]:
     """One file, or several of even size, so that the last is not under the platform's minimum.
 
     `name` gives each chunk its ids and contact details, when its turn comes.
@@ -72,31 +81,40 @@ def render_files(members: pl.DataFrame, form: Format, name: Change = pl.DataFram
     count = max(1, math.ceil(members.height / form.maximum))
     rows = math.ceil(members.height / count)
     parts = [members.slice(number * rows, rows) for number in range(count)]
-    return [_render_parquet(p, name) if form.suffix == "parquet" else render_csv(p, form.spell, name) for p in parts]
+    if form.suffix == "parquet":
+        return [_render_parquet(part, name) for part in parts]
+    return [render_csv(part, form.spell, name) for part in parts]
 
 
 def render_csv(
-    members: pl.DataFrame, spell: Change | None = None, name: Change = pl.DataFrame.clone
+    members: pl.DataFrame, spell: Transform | None = None, name: Transform = pl.DataFrame.clone
 ) -> Iterator[bytes]:
-    for start in range(0, max(1, members.height), CHUNK):
-        # A header may come from someone's file too.
-        chunk = name(members.slice(start, CHUNK)).rename(lambda h: f"'{h}" if h.startswith(tuple("=+-@")) else h)
-        chunk = spell(chunk) if spell else chunk.with_columns(_never_a_formula(pl.col(pl.String)))
-        yield chunk.write_csv(include_header=not start, float_precision=2 if spell else 6).encode()
+    for start in range(0, max(1, members.height), CHUNK_ROWS):
+        chunk = name(members.slice(start, CHUNK_ROWS)).rename(_escape_header)
+        chunk = spell(chunk) if spell else chunk.with_columns(_escape_formulas(pl.col(pl.String)))
+        yield chunk.write_csv(include_header=start == 0, float_precision=2 if spell else 6).encode()
 
 
-def _never_a_formula(text: pl.Expr) -> pl.Expr:
+def _escape_header(header: str) -> str:
+    """A header may come from an uploaded file, so it could be a formula too."""
+    return f"'{header}" if header.startswith(tuple("=+-@")) else header
+
+
+def _escape_formulas(text: pl.Expr) -> pl.Expr:
     """An apostrophe makes a spreadsheet show the cell as text. A signed number can do no harm."""
     risky = text.str.contains(r"^[=+\-@\t\r]") & ~text.str.contains(r"^[+-]\d+$")
     return pl.when(risky).then("'" + text).otherwise(text).name.keep()
 
 
-def _render_parquet(members: pl.DataFrame, name: Change) -> Iterator[bytes]:
-    name(members).write_parquet(file := io.BytesIO())
+def _render_parquet(members: pl.DataFrame, name: Transform) -> Iterator[bytes]:
+    file = io.BytesIO()
+    name(members).write_parquet(file)
     yield file.getvalue()
 
 
 class _Pipe(io.RawIOBase):
+    """Collects what `zipfile` writes, so that it can be streamed as it comes."""
+
     def __init__(self) -> None:
         self.written: list[bytes] = []
 
@@ -111,7 +129,8 @@ class _Pipe(io.RawIOBase):
 
 
 def render_zip(files: dict[str, Iterator[bytes]]) -> Iterator[bytes]:
-    with zipfile.ZipFile(pipe := _Pipe(), "w") as archive:
+    pipe = _Pipe()
+    with zipfile.ZipFile(pipe, "w") as archive:
         for name, chunks in files.items():
             with archive.open(name, "w") as member:
                 for chunk in chunks:

@@ -27,15 +27,17 @@ EXCLUDED = "excluded.parquet"
 
 
 @dataclass(frozen=True)
-class Reach:
-    """What a file tells of each person: their id alone, or their `contacts`, as its `form` can use them."""
+class Disclosure:
+    """What a file reveals of each person: their id alone, or also the `contacts` that its `form` can use."""
 
     contacts: bool = False
     form: Format | None = None
 
     @classmethod
-    def of(cls, form: Format, contacts: bool) -> "Reach":
-        return cls(True, form) if form.spell else cls(contacts)
+    def of(cls, form: Format, contacts: bool) -> "Disclosure":
+        if form.spell:  # An ad platform knows people only by their contact details.
+            return cls(contacts=True, form=form)
+        return cls(contacts=contacts)
 
     def shows_contacts_of(self, users: pl.Expr) -> pl.Expr:
         """Which of these users the file would name by a contact detail. Reading ids is slow, so only theirs are."""
@@ -44,70 +46,82 @@ class Reach:
         return id_is_a_contact(pl.when(users).then("user_id")).fill_null(False)
 
 
-BY_ID = Reach()
+BY_ID = Disclosure()
 
 
-def _by_key(identity: Path, values: pl.Series, missing: int = 0) -> NDArray:
-    """The users' values by their keys, with one more for any key past the last."""
+def _indexed_by_key(identity: Path, values: pl.Series, missing: int = 0) -> NDArray:
+    """An array in which `array[key]` is that user's value. `values` has one for each row of the identity table.
+
+    Unknown keys get `missing`, and so does a spare last cell, which `_look_up` uses for any key past the end.
+    """
     keys = read_identity(identity)["key"].to_numpy()
     known = values.to_numpy()
-    spread = np.full(keys[-1] + 2 if len(keys) else 1, missing, known.dtype)
-    spread[keys] = known
-    return spread
+    by_key = np.full(keys[-1] + 2 if len(keys) else 1, missing, known.dtype)
+    by_key[keys] = known
+    return by_key
 
 
-def _of(people: pl.DataFrame, by_key: NDArray) -> NDArray:
+def _look_up(people: pl.DataFrame, by_key: NDArray) -> NDArray:
     return by_key.take(people["key"].to_numpy(), mode="clip")
 
 
 @lru_cache(maxsize=32)
-def _is_contactable(identity: Path, reach: Reach) -> NDArray[np.bool_]:
+def _is_contactable(identity: Path, disclosure: Disclosure) -> NDArray[np.bool_]:
     known = read_identity(identity)
-    is_a_crowd = pl.col("email_is_placeholder") & (pl.col("user_id") == pl.col("email"))
-    is_barred = pl.col("opt_out") | is_a_crowd | reach.shows_contacts_of(pl.col("withheld"))
-    wanted = ~known.select(is_barred).to_series()
-    if reach.form:
-        wanted &= without_placeholders(known).select(reach.form.reachable()).to_series()
-    return _by_key(identity, wanted)
+    id_is_a_placeholder = pl.col("email_is_placeholder") & (pl.col("user_id") == pl.col("email"))
+    is_barred = pl.col("opt_out") | id_is_a_placeholder | disclosure.shows_contacts_of(pl.col("withheld"))
+    is_allowed = ~known.select(is_barred).to_series()
+    if disclosure.form:
+        is_allowed &= without_placeholders(known).select(disclosure.form.reachable()).to_series()
+    return _indexed_by_key(identity, is_allowed)
 
 
 @lru_cache(maxsize=8)
 def _persons(identity: Path) -> NDArray[np.int64]:
-    return _by_key(identity, read_identity(identity)["person"].cast(pl.Int64), missing=-1)
+    return _indexed_by_key(identity, read_identity(identity)["person"].cast(pl.Int64), missing=-1)
 
 
 @lru_cache(maxsize=8)
 def _has_several_ids(identity: Path) -> NDArray[np.bool_]:
     known = read_identity(identity)
-    later = known.filter(pl.col("person") != pl.col("key"))["person"]
-    return _by_key(identity, known["person"].is_in(later.implode()))
+    persons_with_extra_ids = known.filter(pl.col("person") != pl.col("key"))["person"]
+    return _indexed_by_key(identity, known["person"].is_in(persons_with_extra_ids.implode()))
 
 
 def persons_of(people: pl.DataFrame, identity: Path) -> pl.Series:
-    """Null for those who were forgotten."""
-    return pl.Series("person", _of(people, _persons(identity))).cast(pl.UInt32, strict=False)
+    """The person to whom each row's key belongs, or null if they were forgotten."""
+    return pl.Series("person", _look_up(people, _persons(identity))).cast(pl.UInt32, strict=False)
 
 
-def contactable(people: pl.DataFrame, identity: Path, reach: Reach = BY_ID) -> pl.DataFrame:
-    """Each person's first row, of those who may be in such a file."""
-    people = people.filter(_of(people, _is_contactable(identity, reach)))
-    places = np.flatnonzero(_of(people, _has_several_ids(identity)))
+def contactable(people: pl.DataFrame, identity: Path, disclosure: Disclosure = BY_ID) -> pl.DataFrame:
+    """The rows of people who may be in such a file, with only the first row of anyone who has several ids."""
+    people = people.filter(_look_up(people, _is_contactable(identity, disclosure)))
+    places = np.flatnonzero(_look_up(people, _has_several_ids(identity)))
     is_first = np.ones(people.height, bool)
     is_first[places] = persons_of(people[places], identity).is_first_distinct().to_numpy()
     return people.filter(is_first)
 
 
-def apart_from(people: pl.DataFrame, others: pl.DataFrame, identity: Path, reach: Reach = BY_ID) -> pl.DataFrame:
-    """Less the persons among `others`, and less anyone by whose details the file would name one of those."""
+def apart_from(
+    people: pl.DataFrame, others: pl.DataFrame, identity: Path, disclosure: Disclosure = BY_ID
+) -> pl.DataFrame:
+    """`people` without `others`, under any of their ids.
+
+    Anyone who shares a contact detail with one of `others` goes too, if the file would show that detail.
+    """
     if others.is_empty():
         return people
     standing = read_standing(identity)
     persons = persons_of(others, identity).drop_nulls().implode()
-    theirs = standing.shared.filter(pl.col("person").is_in(persons))
-    sharing = standing.shared.filter("is_current").join(theirs, on="detail", how="semi")
-    is_named = pl.col("person").is_in(persons) | pl.col("person").is_in(sharing.filter(kind=EMAIL)["person"].implode())
-    is_named |= reach.shows_contacts_of(pl.col("person").is_in(sharing["person"].implode()))
-    return people.filter(~_of(people, _by_key(identity, standing.people.select(is_named).to_series())))
+    their_details = standing.shared.filter(pl.col("person").is_in(persons))
+    sharers = standing.shared.filter("is_current").join(their_details, on="detail", how="semi")
+
+    person = pl.col("person")
+    shares_an_email = person.is_in(sharers.filter(kind=EMAIL)["person"].implode())
+    shares_any_detail = person.is_in(sharers["person"].implode())
+    is_left_out = person.is_in(persons) | shares_an_email | disclosure.shows_contacts_of(shares_any_detail)
+    left_out_by_key = _indexed_by_key(identity, standing.people.select(is_left_out).to_series())
+    return people.filter(~_look_up(people, left_out_by_key))
 
 
 @lru_cache(maxsize=4096)
@@ -115,7 +129,7 @@ def count_opted_out(members: Path, identity: Path) -> int:
     known = read_identity(identity)
     if not known["opt_out"].any():
         return 0
-    return int(_of(read_keys([members]), _by_key(identity, known["opt_out"])).sum())
+    return int(_look_up(read_keys([members]), _indexed_by_key(identity, known["opt_out"])).sum())
 
 
 def read_keys(files: Iterable[Path]) -> pl.DataFrame:
@@ -124,7 +138,7 @@ def read_keys(files: Iterable[Path]) -> pl.DataFrame:
 
 
 def digest_of(*tables: pl.DataFrame) -> str:
-    """Of every cell, in order. Another release of polars may give another, which costs one more export."""
+    """A hash of every cell, in order. Another release of polars may give another hash, which costs one more export."""
     digest = hashlib.sha256()
     for rows in tables:
         digest.update(f"{rows.schema} {rows.height}".encode())
@@ -135,7 +149,7 @@ def digest_of(*tables: pl.DataFrame) -> str:
 def write_ranking(
     out: Path, keys: NDArray[np.uint32], scores: NDArray[np.float32], more: Iterable[pl.Series] = ()
 ) -> None:
-    """`more` are further columns, of those in `FIGURES`."""
+    """Store the keys, best first, with their scores. `more` are further columns from `naming.FIGURES`."""
     # Keys in no order hardly compress, and trying is slow.
     pl.DataFrame({"key": keys, "score": scores}).with_columns(*more).write_parquet(
         out / "ranking.parquet", compression="uncompressed"
@@ -143,14 +157,17 @@ def write_ranking(
 
 
 def write_left_out(out: Path, excluded: pl.DataFrame, seed: pl.DataFrame | None = None) -> None:
-    """Their other ids are left out when the ranking is read, by who is one person then."""
+    """Store the keys that a ranking leaves out. The same persons' other ids are left out when it is read."""
     excluded.select("key").write_parquet(out / EXCLUDED)
     (excluded.clear() if seed is None else seed).select("key").write_parquet(out / SEED)
 
 
 @dataclass(frozen=True)
-class Ranking:
-    """A stored ranking as an identity table leaves it. `left_out` are the files of its seed and its exclusions."""
+class StoredRanking:
+    """A ranking's folder, with what decides who of it may be listed today.
+
+    `left_out` are the files with the keys of its seed and of its exclusions.
+    """
 
     folder: Path
     identity: Path
@@ -163,17 +180,19 @@ class Ranking:
 
 
 @lru_cache(maxsize=4)
-def ranked(ranking: Ranking) -> pl.DataFrame:
+def ranked(ranking: StoredRanking) -> pl.DataFrame:
+    """The people who may be listed, best first, with their `rank` from 1."""
     return ranking.listed("ranking.parquet").with_row_index("rank", 1)
 
 
 @lru_cache(maxsize=4096)
-def glance(ranking: Ranking, size: Size) -> tuple[int, pl.DataFrame]:
-    """All that a page needs of a ranking: its length, and a copy of its first rows. A tier's are its own."""
+def glance(ranking: StoredRanking, size: Size) -> tuple[int, pl.DataFrame]:
+    """All that a page needs of a ranking: its length, and a copy of the first rows of this size or tier."""
     rows = ranked(ranking)
     first = rows.slice(size.start_of(rows.height), PREVIEW)
     return rows.height, pl.DataFrame(first.rows(), rows.schema, orient="row")
 
 
 def cut(ranking: pl.DataFrame, size: Size) -> pl.DataFrame:
+    """The rows of a ranking that fall within a size or tier."""
     return ranking[size.start_of(ranking.height) : size.of(ranking.height)]

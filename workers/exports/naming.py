@@ -11,17 +11,21 @@ from workers.universe.identity import read_identity
 from workers.universe.marks import DETAILS
 from workers.universe.persons import without_placeholders
 
-# Ids with e-mails and phones; ids alone; or ids with those that are themselves an e-mail or phone hashed.
+# An id with fewer digits could match the end of a phone by chance.
+MIN_PHONE_DIGITS = 7
+# How much of a person is shown. "contacts": id, e-mail and phone. "ids": the id alone. "hashes": the id alone, and
+# hashed if it is itself an e-mail or phone.
 Shown = Literal["contacts", "ids", "hashes"]
 FIGURES = ("rank", "score", "value", "lapse_chance", "next_order_due")
 
 
 def named(people: pl.DataFrame, identity: Path, shown: Shown) -> pl.DataFrame:
+    """The rows with as much of each key's id and contact details as may be shown."""
     return as_shown(with_details(people, identity), shown)
 
 
 def with_details(people: pl.DataFrame, identity: Path) -> pl.DataFrame:
-    """Those who were forgotten have none, and no row."""
+    """The rows with each key's `user_id`, `email` and `phone`. Those of forgotten people are dropped."""
     known = read_identity(identity).select(*DETAILS, "email_is_placeholder", "phone_is_placeholder")
     if known.is_empty():
         return people.clear().hstack(known.drop("key"))
@@ -36,7 +40,7 @@ def id_is_a_contact(user_id: pl.Expr) -> pl.Expr:
 
 def id_is_a_phone(user_id: pl.Expr) -> pl.Expr:
     digits = user_id.str.replace_all(r"[\s+().-]", "").str.strip_chars_start("0")
-    return (digits.str.len_chars() >= 7) & pl.col("phone").str.ends_with(digits)
+    return (digits.str.len_chars() >= MIN_PHONE_DIGITS) & pl.col("phone").str.ends_with(digits)
 
 
 def as_shown(rows: pl.DataFrame, shown: Shown) -> pl.DataFrame:
@@ -45,4 +49,5 @@ def as_shown(rows: pl.DataFrame, shown: Shown) -> pl.DataFrame:
         contact_ids = rows.select(pl.when(is_contact).then("user_id")).to_series()
         rows = rows.with_columns(sha256(contact_ids).fill_null(rows["user_id"]))
     figures = [name for name in FIGURES if name in rows.columns]
-    return rows.select("key", "user_id", *figures, *(["email", "phone"] if shown == "contacts" else []))
+    contacts = ["email", "phone"] if shown == "contacts" else []
+    return rows.select("key", "user_id", *figures, *contacts)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from workers.exports.members import Reach
+from workers.exports.members import Disclosure
 from workers.exports.naming import id_is_a_phone, with_details
 from workers.universe.identity import read_secret, read_standing
 from workers.universe.marks import CONTACTS, DETAILS, marked, spellings
@@ -19,32 +19,36 @@ def read_sent(folders: Iterable[Path]) -> pl.DataFrame:
     return pl.concat([pl.DataFrame(schema=DETAILS), *(pl.read_parquet(one / SENT, glob=False) for one in folders)])
 
 
-def not_sent_before(people: pl.DataFrame, identity: Path, reach: Reach, earlier: Iterable[Path]) -> pl.DataFrame:
-    """The DETAILS that a file of these people holds, where no earlier one held the same."""
+def not_sent_before(
+    people: pl.DataFrame, identity: Path, disclosure: Disclosure, earlier: Iterable[Path]
+) -> pl.DataFrame:
+    """The ids and contact details that a file of these people holds, except rows that an `earlier` download held."""
     rows = with_details(people.select("key"), identity)
-    if not reach.contacts:
+    if not disclosure.contacts:
         rows = rows.with_columns(
             email=pl.lit(None, pl.String), phone=pl.when(id_is_a_phone(pl.col("user_id"))).then("phone")
         )
     return rows.join(read_sent(earlier), on=DETAILS.names(), how="anti", nulls_equal=True)
 
 
-def to_remove(folders: tuple[Path, ...], identity: Path, reach: Reach) -> pl.DataFrame:
-    """The rows of those who have refused since, and any other that holds a detail of theirs."""
+def to_remove(folders: tuple[Path, ...], identity: Path, disclosure: Disclosure) -> pl.DataFrame:
+    """The sent rows to take back: those of people who have since refused, and any that holds a refuser's detail."""
     standing = read_standing(identity)
-    gone = standing.people.filter(pl.col("opt_out") | reach.shows_contacts_of(pl.col("withheld")))
-    if gone.is_empty() and standing.barred.is_empty():
+    refusers = standing.people.filter(pl.col("opt_out") | disclosure.shows_contacts_of(pl.col("withheld")))
+    if refusers.is_empty() and standing.barred.is_empty():
         return pl.DataFrame(schema=DETAILS)
     sent = read_sent(folders).with_row_index("row")
-    # They have other details now, and those that were sent are a refuser's.
-    moved_on = sent.join(standing.barred, on="key", how="semi").with_columns(key="row")
-    marks = marked(read_secret(identity), spellings(moved_on, CONTACTS))
-    rows = marks.join(standing.barred, on="mark", how="semi")["key"]
-    return sent.filter(pl.col("key").is_in(gone["key"].implode()) | pl.col("row").is_in(rows.implode())).drop("row")
+    # These users have new details, and the ones that were sent for them now belong to someone who refused.
+    outdated = sent.join(standing.barred, on="key", how="semi").with_columns(key="row")
+    marks = marked(read_secret(identity), spellings(outdated, CONTACTS))
+    barred_rows = marks.join(standing.barred, on="mark", how="semi")["key"]
+    return sent.filter(
+        pl.col("key").is_in(refusers["key"].implode()) | pl.col("row").is_in(barred_rows.implode())
+    ).drop("row")
 
 
 @lru_cache(maxsize=4096)
-def removals_digest(folders: tuple[Path, ...], identity: Path, reach: Reach) -> str:
-    """It changes with whom there is to remove, and is empty for nobody."""
-    keys = to_remove(folders, identity, reach)["key"].sort()
+def removals_digest(folders: tuple[Path, ...], identity: Path, disclosure: Disclosure) -> str:
+    """A hash of who is to be removed, or "" if nobody is. It tells whether a new removal file is due."""
+    keys = to_remove(folders, identity, disclosure)["key"].sort()
     return hashlib.sha256(keys.to_numpy().tobytes()).hexdigest() if len(keys) else ""

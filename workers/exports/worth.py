@@ -9,7 +9,7 @@ import polars as pl
 
 from workers.core.manifest import Summary, read_manifest
 from workers.core.matrices import Array
-from workers.exports.members import Ranking
+from workers.exports.members import StoredRanking
 from workers.exports.size import Size
 from workers.reading.limits import MIN_GROUP
 
@@ -33,9 +33,10 @@ class Campaign:
 
 @dataclass(frozen=True)
 class Worth:
-    """Each array is a running total down a ranking, from nobody to everyone.
+    """Running totals down a ranking: `spend[n]` is what its first n people have spent.
 
-    Within each ten people it runs straight, or the step from one size to the next would tell of one person.
+    Totals are interpolated within each block of MIN_GROUP people. Otherwise the step from one size to the next would
+    reveal one person's figures.
     """
 
     spend: Array
@@ -48,7 +49,10 @@ class Worth:
         return len(self.spend) - 1
 
     def at(self, size: Size, priced: bool, dated: bool) -> Summary | None:
-        """None for so few people that it would tell of each."""
+        """The totals for this size, or None for a group below the privacy floor.
+
+        `priced` and `dated` say whether the purchases have amounts and times.
+        """
         start = size.start_of(self.available)
         stop = size.of(self.available)
         if stop - start < MIN_GROUP:
@@ -65,11 +69,13 @@ class Worth:
         }
 
     def profit(self, size: Size, campaign: Campaign) -> Summary:
-        """At this size, at the best one (of no people, where none pays), and all along the list."""
+        """The campaign's profit at this size, at the best size (0 if none pays), and as a curve over all sizes."""
         profits = campaign.profit(self.revenue, np.arange(len(self.revenue)))
         best = int(profits.argmax())
         # Closer together at the top, as on the reach chart.
-        people = np.unique(np.r_[best, (np.linspace(0, 1, CHART_POINTS) ** 2 * self.available).round().astype(int)])
+        chart_shares = np.linspace(0, 1, CHART_POINTS) ** 2
+        chart_sizes = (chart_shares * self.available).round().astype(int)
+        people = np.unique(np.append(chart_sizes, best))
         return {
             "expected": round(float(profits[size.of(self.available)] - profits[size.start_of(self.available)]), 2),
             "share": size.of(self.available) / self.available,
@@ -84,20 +90,20 @@ class Worth:
 
 
 @lru_cache(maxsize=4)
-def read_worth(ranking: Ranking) -> Worth:
+def read_worth(ranking: StoredRanking) -> Worth:
     people = ranking.listed(WORTH)
     sizes = np.arange(people.height + 1)
     edges = np.r_[0, np.arange(MIN_GROUP, people.height - MIN_GROUP + 1, MIN_GROUP), people.height]
 
-    def running(column: str) -> Array:
+    def running_total(column: str) -> Array:
         totals = np.r_[0, people[column].to_numpy().cumsum(dtype=np.float64)]
         return np.interp(sizes, edges, totals[edges])
 
-    return Worth(running("spend"), running("orders"), running("chance"), running("expected"))
+    return Worth(running_total("spend"), running_total("orders"), running_total("chance"), running_total("expected"))
 
 
 def write_worth(out: Path, everyone: pl.DataFrame, keys: Array) -> None:
-    """In the order of a ranking's `keys`. Whoever was forgotten since the build has no row."""
+    """Store the rows of `everyone` in the order of a ranking's `keys`. Anyone forgotten since the build has no row."""
     known = everyone["key"].to_numpy()
     row_of = np.full(max(known.max(), keys.max(initial=0)) + 1, -1, np.int32)
     row_of[known] = np.arange(len(known))
@@ -106,8 +112,14 @@ def write_worth(out: Path, everyone: pl.DataFrame, keys: Array) -> None:
 
 
 def copy_worth(out: Path, history: Path | None, keys: Array) -> Summary | None:
-    """From a prepared history. Returns its `days` and whether it is `priced`, or None if it has no purchases."""
-    if not history or not (about := read_manifest(history).get("worth")):
+    """Copy a ranking's worth from a prepared history.
+
+    Returns the history's `days` and whether it is `priced`, or None if it has no purchases.
+    """
+    if not history:
+        return None
+    about = read_manifest(history).get("worth")
+    if not about:
         return None
     write_worth(out, pl.read_parquet(history / WORTH), keys)
     return about

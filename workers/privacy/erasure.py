@@ -9,7 +9,7 @@ from workers.core.errors import BadInput
 from workers.core.manifest import read_manifest, write_manifest
 from workers.exports.formats import FORMATS
 from workers.exports.sent import SENT, read_sent
-from workers.privacy.named import Named
+from workers.privacy.named import NamedUsers
 from workers.privacy.stages import ERASE, ERASE_MARKED, EraseInput, EraseMarkedInput, EraseResult, Holdings
 from workers.reading.layout import counted
 from workers.reading.schema import TABLES
@@ -29,27 +29,31 @@ ERASED = "details.parquet"
 @ERASE.implement
 def erase(out: Path, given: EraseInput) -> EraseResult:
     known = Identity.read(given.holdings.identity)
-    named = Named.by(given.file.read_text("utf-8").splitlines(), known)
-    if len(named.wide) and named.count != given.confirmed:
-        line = named.wide[0]
+    named = NamedUsers.by(given.file.read_text("utf-8").splitlines(), known)
+    if len(named.ambiguous_lines) and named.count != given.confirmed:
+        line = named.ambiguous_lines[0]
         raise BadInput(
             f"Line {line:,} reaches {named.users.filter(line=line).height:,} users, who may be different people, so "
             f"nothing was erased. See who they are, and then confirm all {counted(named.count, 'user')}."
         )
-    gone = known.people.join(named.users, on="key", how="semi")
-    logged = pl.Series([as_stored(visitor) for visitor in given.visitors], dtype=pl.String)
-    strangers = named.identifiers.join(named.users, on="line", how="anti")
-    emails = strangers.filter(kind=EMAIL)["value"]
-    if gone.is_empty() and emails.is_empty() and logged.is_empty():
+    erased = known.people.join(named.users, on="key", how="semi")
+    visitor_ids = pl.Series([as_stored(visitor) for visitor in given.visitors], dtype=pl.String)
+    unmatched = named.identifiers.join(named.users, on="line", how="anti")
+    emails = unmatched.filter(kind=EMAIL)["value"]
+    if erased.is_empty() and emails.is_empty() and visitor_ids.is_empty():
         raise BadInput("No user has that id or phone, so nothing was erased.")
-    unknown = strangers.filter(~pl.col("value").is_in(logged.implode()).any().over("line"))["line"].n_unique()
-    _erase(out, known, gone, pl.concat([emails, logged]), given.holdings)
-    return {"people": gone.height, "unknown": unknown}
+    names_a_visitor = pl.col("value").is_in(visitor_ids.implode()).any().over("line")
+    unknown = unmatched.filter(~names_a_visitor)["line"].n_unique()
+    _erase(out, known, erased, pl.concat([emails, visitor_ids]), given.holdings)
+    return {"people": erased.height, "unknown": unknown}
 
 
 @ERASE_MARKED.implement
 def erase_marked(out: Path, given: EraseMarkedInput) -> EraseResult:
-    """Those whom these keyed hashes name. Not by phone, which may be a household's, nor by a placeholder."""
+    """Erase the users whose id or e-mail has one of these keyed hashes, as a restore must.
+
+    Phones are not matched, since one may be a household's, and neither are placeholder addresses.
+    """
     known = replace(Identity.read(given.holdings.identity), forgotten=pl.read_parquet(given.marks)["mark"])
     people = without_placeholders(known.people)
     gone = known.people.filter(known.is_forgotten(people["user_id"]) | known.is_forgotten(people["email"]))
@@ -58,11 +62,14 @@ def erase_marked(out: Path, given: EraseMarkedInput) -> EraseResult:
 
 
 def _erase(out: Path, known: Identity, gone: pl.DataFrame, others: pl.Series, holdings: Holdings) -> None:
-    own = without_placeholders(gone)
-    details = pl.concat([*own.select("user_id", "email", "phone", "other_id"), others]).drop_nulls().unique()
-    left = _without(known, gone, details)
-    mentions = Mentions(left, details)
-    replace(left, ledger=left.ledger.with_columns(mentions.blanked(left.ledger["source"]))).write(out / "identity")
+    """Write copies of the holdings without the users in `gone`. `others` are ids and e-mails of no user."""
+    own_details = without_placeholders(gone).select("user_id", "email", "phone", "other_id")
+    details = pl.concat([*own_details, others]).drop_nulls().unique()
+    remaining = _without(known, gone, details)
+    mentions = Mentions(remaining, details)
+    # The ledger names the files that refusals came in, and a file may be named after a person.
+    ledger = remaining.ledger.with_columns(mentions.blanked(remaining.ledger["source"]))
+    replace(remaining, ledger=ledger).write(out / "identity")
     for number, version in enumerate(holdings.versions):
         _erase_from_version(version, out / f"version-{number}", gone["key"], mentions)
     for number, delivery in enumerate(holdings.deliveries):
@@ -71,7 +78,10 @@ def _erase(out: Path, known: Identity, gone: pl.DataFrame, others: pl.Series, ho
 
 
 def _without(known: Identity, gone: pl.DataFrame, details: pl.Series) -> Identity:
-    """Their refusals stay in the ledger, and so does whatever keeps their details out of files."""
+    """The identity without these users.
+
+    It keeps their refusals, and keyed hashes that keep their details out of files.
+    """
     people = known.people.join(gone, on="key", how="anti", maintain_order="left")
     theirs = pl.col("holder").is_in(gone["key"].cast(pl.UInt64).implode())
     former = known.marks.filter(theirs, kind=IF_FORGOTTEN)["mark"]
@@ -93,7 +103,8 @@ def _erase_from_version(version: Path, out: Path, keys: pl.Series, mentions: Men
     for name, table in summary["tables"].items():
         path = out / f"{name}.parquet"
         rows = pl.read_parquet(version / path.name)
-        rows = rows.filter(True, *(~pl.col(column).is_in(keys.implode()) for column in TABLES[name].user_columns))
+        for column in TABLES[name].user_columns:
+            rows = rows.filter(~pl.col(column).is_in(keys.implode()))
         if name == "posts":  # Other people may have written their address.
             rows = rows.with_columns(mentions.removed(rows["text"]))
         if name == "users":
@@ -109,15 +120,20 @@ def _erase_from_version(version: Path, out: Path, keys: pl.Series, mentions: Men
 
 
 def _erase_from_delivery(out: Path, number: int, keys: pl.Series, details: pl.Series, folder: Path, form: str) -> None:
-    """Where it held any of them, the folders `sent-N` and, for an ad platform, `forgotten-N` with their hashes."""
+    """If a download held any erased person, write its other rows to `sent-N`.
+
+    For an ad platform, also write the hashes that it was sent of them to `forgotten-N`, for a removal file.
+    """
     rows = read_sent([folder])
     is_theirs = pl.col("key").is_in(keys.implode()) | pl.col("email").is_in(details.implode()).fill_null(False)
-    if (theirs := rows.filter(is_theirs)).is_empty():
+    theirs = rows.filter(is_theirs)
+    if theirs.is_empty():
         return
     parts = {"sent": rows.filter(~is_theirs)}
     if spell := FORMATS[form].spell:
         parts["forgotten"] = spell(theirs)
     for name, part in parts.items():
-        (path := out / f"{name}-{number}").mkdir()
+        path = out / f"{name}-{number}"
+        path.mkdir()
         part.write_parquet(path / SENT)
         write_manifest(path, {})

@@ -1,4 +1,4 @@
-"""Why someone is in no download."""
+"""Looks up one person's consent, to explain why they are in no download."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from workers.core.manifest import Summary
-from workers.privacy.named import Named
+from workers.privacy.named import NamedUsers
 from workers.reading.contacts import sha256
 from workers.universe.identity import Identity, read_standing
 from workers.universe.marks import IS_ABSENT, MAILBOX, marked, spellings
@@ -17,22 +17,25 @@ MAX_USERS = 50
 
 
 def look_up(identity: Path, typed: str) -> Summary:
-    """The `users` whom it names with their `refusals`; for a stranger, any that wait for them."""
+    """The `users` whom the typed text names, each with their `refusals`.
+
+    If it names no user, the result has the refusals that will apply should that person ever be loaded.
+    """
     known = Identity.read(identity)
-    named = Named.by([typed], known)
+    named = NamedUsers.by([typed], known)
     if not named.count:
-        named = Named.by([typed, *_by_other_spellings(known, typed)], known)
+        named = NamedUsers.by([typed, *_by_other_spellings(known, typed)], known)
     reasons = read_standing(identity).reasons
     shown = ("user_id", "email", "phone", "opt_out", "withheld", "email_is_placeholder")
     users = [
-        {**{name: user[name] for name in shown}, "refusals": _told(reasons.filter(person=user["person"]))}
+        {**{name: user[name] for name in shown}, "refusals": _describe_refusals(reasons.filter(person=user["person"]))}
         for user in named.users.unique("key", maintain_order=True).head(MAX_USERS).to_dicts()
     ]
     return {
         "count": named.count,
         "users": users,
         "is_forgotten": not users and known.is_forgotten(named.identifiers["value"]).any(),
-        "refusals": [] if users else _told(_of_a_stranger(known, named.identifiers)),
+        "refusals": [] if users else _describe_refusals(_refusals_of_non_user(known, named.identifiers)),
     }
 
 
@@ -48,13 +51,13 @@ def _by_other_spellings(known: Identity, typed: str) -> list[str]:
     return people.join(found, on="key", how="semi")["user_id"].to_list()
 
 
-def _of_a_stranger(known: Identity, identifiers: pl.DataFrame) -> pl.DataFrame:
+def _refusals_of_non_user(known: Identity, identifiers: pl.DataFrame) -> pl.DataFrame:
     holders = known.marks.filter(IS_ABSENT, "claims").join(marked(known.secret, identifiers), on="mark", how="semi")
     return refusals_of_absent(known.ledger.join(holders, on="holder", how="semi")).with_columns(is_own=True)
 
 
-def _told(reasons: pl.DataFrame) -> list[Summary]:
-    """An earlier release recorded no date, file or column."""
+def _describe_refusals(reasons: pl.DataFrame) -> list[Summary]:
+    """Each refusal's date, file and column. They are None for refusals from releases that did not record them."""
     return (
         reasons.select(
             "is_own",

@@ -1,4 +1,4 @@
-"""Whom some lines of ids, e-mails and phones name. They are taken exactly: erasure must never guess."""
+"""Finds the users named by lines of ids, e-mails and phones. Matches are exact, since erasure must never guess."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,27 +12,29 @@ from workers.universe.persons import is_plainly_one_person
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedUsers:
     # Each `line`'s number, from 1, with each `kind` and `value` that it could be.
     identifiers: pl.DataFrame
     # Each line with the users whom it names, and all their other ids.
     users: pl.DataFrame
     # The lines that reach more than one person, or may do.
-    wide: pl.Series
+    ambiguous_lines: pl.Series
 
     @classmethod
-    def by(cls, lines: Iterable[str], known: Identity) -> "Named":
+    def by(cls, lines: Iterable[str], known: Identity) -> "NamedUsers":
         identifiers = _identifiers(lines, known)
         direct = identifiers.join(spellings(known.people, [ID, EMAIL, PHONE]), on=["kind", "value"])
-        former = known.marks.filter(~IS_ABSENT).with_columns(key=pl.col("holder").cast(pl.UInt32))
-        by_former = marked(known.secret, identifiers if former.height else identifiers.clear())
-        by_former = by_former.join(former, on=["kind", "mark"])
+        former_marks = known.marks.filter(~IS_ABSENT).with_columns(key=pl.col("holder").cast(pl.UInt32))
+        # Hashing is slow, so it is skipped where no user has a former identifier.
+        to_hash = identifiers if former_marks.height else identifiers.clear()
+        by_former = marked(known.secret, to_hash).join(former_marks, on=["kind", "mark"])
         found = pl.concat(rows.select("line", "key") for rows in (direct, by_former)).unique()
+
         persons = found.join(known.people, on="key").select("line", "person").unique()
         users = persons.join(known.people, on="person").sort("line", "key")
-        is_doubtful = (pl.len() > 1) & ~is_plainly_one_person()
-        lines_found = users.group_by("line", maintain_order=True).agg(is_doubtful=is_doubtful)
-        return cls(identifiers, users, lines_found.filter("is_doubtful")["line"])
+        is_ambiguous = (pl.len() > 1) & ~is_plainly_one_person()
+        lines_found = users.group_by("line", maintain_order=True).agg(is_ambiguous=is_ambiguous)
+        return cls(identifiers, users, lines_found.filter("is_ambiguous")["line"])
 
     @property
     def count(self) -> int:
@@ -46,12 +48,14 @@ class Named:
 
 
 def _identifiers(lines: Iterable[str], known: Identity) -> pl.DataFrame:
+    """Each line read as an id, an e-mail and a phone, where it can be. A known id is never taken for a phone."""
     people = known.people
     given = pl.Series("value", [line.strip() or None for line in lines], dtype=pl.String)
     country = known.country or local_country(people["phone"].drop_nulls())
     is_id = given.is_in(people["user_id"].implode()).fill_null(False)
     values = {ID: given, EMAIL: parse_emails(given), PHONE: parse_phones(given.set(is_id, None), country)}
     found = [
-        one.to_frame("value").with_row_index("line", 1).with_columns(kind=pl.lit(kind)) for kind, one in values.items()
+        parsed.to_frame("value").with_row_index("line", 1).with_columns(kind=pl.lit(kind))
+        for kind, parsed in values.items()
     ]
     return pl.concat(found).drop_nulls()

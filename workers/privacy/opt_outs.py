@@ -21,9 +21,11 @@ def apply_opt_outs(out: Path, given: OptOutInput) -> OptOutResult:
     marks = _marks(known.secret, match.identifiers())
     keys = _named_alone(match, known) if given.reverse else match.people["key"]
     holders = pl.concat([keys.cast(pl.UInt64), marks["holder"].unique()])
-    said = entries(holders, LISTED, "agreed" if given.reverse else "refused", now(), source=given.file.name)
-    standing = Absent(marks, said).added_to(known).write(out / "identity")
-    still_out = standing.people.filter(pl.col("key").is_in(keys.implode()), "opt_out").height if given.reverse else 0
+    new_entries = entries(holders, LISTED, "agreed" if given.reverse else "refused", now(), source=given.file.name)
+    standing = Absent(marks, new_entries).added_to(known).write(out / "identity")
+    still_out = 0
+    if given.reverse:
+        still_out = standing.people.filter(pl.col("key").is_in(keys.implode()), "opt_out").height
     return {
         "matched": len(keys) - still_out,
         "unmatched": match.summary["unmatched"],
@@ -33,13 +35,19 @@ def apply_opt_outs(out: Path, given: OptOutInput) -> OptOutResult:
 
 
 def _named_alone(match: Match, known: Identity) -> pl.Series:
-    """Consent is one person's, so a row that names several, as a household's phone does, gives it for none."""
+    """The keys from rows that name exactly one person.
+
+    A household's phone cannot give consent for any of its members.
+    """
     found = match.found.join(known.people.select("key", "person"), on="key")
     return found.filter(pl.n_unique("person").over("row") == 1)["key"].unique()
 
 
 def _marks(secret: str, identifiers: pl.DataFrame) -> pl.DataFrame:
-    """Each identifier is a holder of its own, so that the same one on a later list of opt-ins finds it."""
+    """The marks by which a list's identifiers are recognised later.
+
+    Each identifier is a holder of its own, so that the same identifier on a later list of opt-ins finds its refusal.
+    """
     claiming = marked(secret, identifiers).with_columns(holder=absent_holder(pl.col("mark")), claims=True)
     emails = claiming.with_columns(email=identifiers["value"]).filter(kind=EMAIL).with_row_index("key")
     mailboxes = marked(secret, spellings(emails.select("key", "email"), [MAILBOX]))

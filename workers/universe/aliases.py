@@ -19,12 +19,14 @@ class Aliases:
 
     @classmethod
     def of(cls, sources: list[pl.DataFrame]) -> "Aliases":
-        """From tables of contact details. A later one outranks an earlier."""
+        """Collect the aliases in tables of contact details. Where tables disagree, the later one wins."""
         by_email = _pairs(sources, "email")
         named = [cls(by_email).applied(source, ["user_id"]) for source in sources]
-        return cls(pl.concat([by_email, _pairs(named, "phone"), _other_ids(named)]).unique("alias", keep="first"))
+        pairs = pl.concat([by_email, _pairs(named, "phone"), _other_ids(named)])
+        return cls(pairs.unique("alias", keep="first"))
 
     def applied(self, rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
+        """The rows with each alias in these columns replaced by its user's id."""
         if self.pairs.is_empty():
             return rows
         return rows.with_columns(
@@ -33,6 +35,7 @@ class Aliases:
 
 
 def _pairs(sources: list[pl.DataFrame], detail: str) -> pl.DataFrame:
+    """Each e-mail or phone, as `detail` says, that belongs to exactly one user id in its table."""
     found = [pl.DataFrame(schema=PAIRS)]
     for source in [source for source in sources if detail in source.columns]:
         with_id = source.filter(pl.col(detail) != pl.col("user_id")).select(alias=detail, user_id="user_id")
@@ -43,18 +46,19 @@ def _pairs(sources: list[pl.DataFrame], detail: str) -> pl.DataFrame:
 
 
 def _is_own_phone(sources: list[pl.DataFrame]) -> pl.Expr:
+    """Whether an alias is a phone that some guest already has as their id."""
     phones = [source.filter(pl.col("phone") == pl.col("user_id"))["phone"] for source in sources if "phone" in source]
     return pl.col("alias").is_in(pl.concat([pl.Series(dtype=pl.String), *phones]).implode())
 
 
 def _other_ids(sources: list[pl.DataFrame]) -> pl.DataFrame:
-    """Of users who have an id of their own too. For the rest, see `with_ids_in_use`."""
+    """Second ids as aliases, for users who have a proper id too. `with_ids_in_use` handles those who go by e-mail."""
     found = [pl.DataFrame(schema=PAIRS)]
-    for source in [source for source in sources if "other_id" in source.columns]:
+    for source in [source for source in sources if "other_id" in source and "email" not in source]:
         has_own_id = ~pl.col("user_id").str.contains("@", literal=True) & (pl.col("other_id") != pl.col("user_id"))
         pairs = source.filter(has_own_id).select(alias="other_id", user_id="user_id").unique()
         is_no_user = ~pl.col("alias").is_in(source["user_id"].implode())
-        found.append(pairs.filter(is_no_user).unique("alias", keep="none") if "email" not in source else pairs.clear())
+        found.append(pairs.filter(is_no_user).unique("alias", keep="none"))
     return pl.concat(found)
 
 
@@ -70,14 +74,17 @@ def with_ids_in_use(known: Identity, arriving: pl.DataFrame) -> Identity:
 
 
 def with_guests_registered(known: Identity, aliases: Aliases) -> tuple[Identity, dict[int, int]]:
-    """A guest who now comes with an id keeps their key. If that id has a key already, also from which key to which."""
+    """Give guests who now come with an id that id, keeping their key.
+
+    If the id has a key already, the guest is merged into it. Also returns those merges, from guest's key to account's.
+    """
     people = known.people
     guests = people.select("key", alias="user_id").join(aliases.pairs, on="alias").sort("key")
     if guests.is_empty():
         return known, {}
     is_free = ~pl.col("user_id").is_in(people["user_id"].implode()) & pl.col("user_id").is_first_distinct()
     people = people.update(guests.filter(is_free).select("key", "user_id"), on="key")
-    twice = guests.filter(~is_free).join(people.select("user_id", into="key"), on="user_id")
-    moves = dict(twice.select("key", "into").rows())
+    duplicates = guests.filter(~is_free).join(people.select("user_id", into="key"), on="user_id")
+    moves = dict(duplicates.select("key", "into").rows())
     merged_into = pl.col("key").replace_strict(moves, default=pl.col("merged_into").replace(moves))
     return known.with_people(people.with_columns(merged_into=merged_into.cast(pl.UInt32))), moves

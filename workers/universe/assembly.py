@@ -26,7 +26,10 @@ from workers.universe.version import Kept, write_version
 
 @dataclass
 class Assembly:
-    """`previous` is the version whose other tables are kept, and with `appends` its rows too."""
+    """Turns the files of one upload into a version. Call `withdraw_misread`, `resolve_ids` and `write`, in that order.
+
+    `previous` is the version whose other tables are kept, and with `appends` its rows too.
+    """
 
     read: Read
     recipe: Recipe
@@ -35,7 +38,7 @@ class Assembly:
     appends: bool = False
 
     def withdraw_misread(self, proposals: list[Proposal]) -> None:
-        """A column that turns out not to hold the customers' e-mails or phones takes back those that it gave."""
+        """Clear the e-mails or phones of this upload's users, if their column is now read as something else."""
         roles = {plain_name(header): role for one in proposals for header, role in one.roles.items()}
         before = self.known.contact_columns
         misread = {role for name, role in before.items() if roles.get(name, role) != role}
@@ -61,38 +64,46 @@ class Assembly:
         aliases = Aliases.of([self.known.people.drop("other_id"), *contacts] if self.previous else contacts)
         for table in self.read.tables:
             table.rows = aliases.applied(table.rows, TABLES[table.name].user_columns)
-        self.read.people = [_under(aliases, people) for people in self.read.people]
+        self.read.people = [_with_aliases_applied(aliases, people) for people in self.read.people]
         self.known, moves = with_guests_registered(self.known, aliases)
         return moves
 
     def write(self, out: Path, moves: dict[int, int]) -> Summary:
-        """The tables, and the new identity in a folder of its own."""
+        """Write the tables, and the new identity in a folder of its own. Returns the version's summary and receipt."""
         tables = _merged(self.read.tables)
         kept = Kept(self.previous, self._appended(tables), moves)
         contacts = self._newest_contacts(tables, kept)
-        ids = _ids(tables, contacts)
+        ids = _all_user_ids(tables, contacts)
         forgotten = forgotten_ids(self.known, ids, contacts)
         self.known = with_new_ids_forgotten(self.known, forgotten, contacts)
         contacts = [rows.filter(~pl.col("user_id").is_in(forgotten.implode())) for rows in contacts]
-        if posts := tables.get("posts"):
-            posts.rows = posts.rows.with_columns(without_forgotten_details(self.known, posts.rows["text"]))
-        for name, table in tables.items():
-            _leave_out_forgotten(table, forgotten)
-            before = kept.summaries.get(name) if name in kept.appended else None
-            type_extras(table, kept.rows(name).collect_schema() if before else pl.Schema(), before)
-        if users := tables.get("users"):
-            users.rows = without_forgotten_in_profiles(self.known, users.rows)
-
-        ids = ids if forgotten.is_empty() else _ids(tables, contacts)
+        self._clean(tables, kept, forgotten)
+        if not forgotten.is_empty():
+            ids = _all_user_ids(tables, contacts)
         identity = extend_identity(self.known, ids, contacts, partial="users" in kept.appended)
         standing = self._with_answers(identity, _answers(self.read.people)).write(out / "identity")
         summary = write_version(out, tables, standing.people, kept)
         return {**summary, "receipt": make_receipt(out, standing, summary)}
 
+    def _clean(self, tables: dict[str, Table], kept: Kept, forgotten: pl.Series) -> None:
+        """Drop forgotten people's rows and mentions of them, and give the free columns their types."""
+        if posts := tables.get("posts"):
+            posts.rows = posts.rows.with_columns(without_forgotten_details(self.known, posts.rows["text"]))
+        for name, table in tables.items():
+            _leave_out_forgotten(table, forgotten)
+            before = kept.summaries.get(name) if name in kept.appended else None
+            earlier_columns = kept.rows(name).collect_schema() if before else pl.Schema()
+            type_extras(table, earlier_columns, before)
+        if users := tables.get("users"):
+            users.rows = without_forgotten_in_profiles(self.known, users.rows)
+
     def write_refusals(self, out: Path) -> bool:
-        """An identity that gains the upload's refusals and nothing else. Returns whether there are any."""
+        """Write an identity that gains the upload's refusals and nothing else.
+
+        Returns False, unwritten, if there are none.
+        """
         aliases = Aliases.of([self.known.people.drop("other_id"), *(people.contacts for people in self.read.people)])
-        listed = [_under(aliases, people) for people in self.read.people]
+        listed = [_with_aliases_applied(aliases, people) for people in self.read.people]
         answers = _answers(listed)
         dated = answers.with_columns(pl.col("at").fill_null(now()), holder="user_id", person="user_id", since="at")
         refusers = standing_refusals(dated)["person"]
@@ -100,11 +111,11 @@ class Assembly:
         refusers = refusers.filter(~refusers.is_in(forgotten_ids(self.known, refusers, contacts).implode())).unique()
         if refusers.is_empty():
             return False
-        is_new = pl.col("user_id").is_in(refusers.implode()) & ~pl.col("user_id").is_in(
-            self.known.people["user_id"].implode()
-        )
-        identity = extend_identity(self.known, refusers, [rows.filter(is_new) for rows in contacts], partial=True)
-        refused = answers.filter(pl.col("user_id").is_in(refusers.implode()), meaning="refused")
+        is_refuser = pl.col("user_id").is_in(refusers.implode())
+        is_known = pl.col("user_id").is_in(self.known.people["user_id"].implode())
+        new_contacts = [rows.filter(is_refuser & ~is_known) for rows in contacts]
+        identity = extend_identity(self.known, refusers, new_contacts, partial=True)
+        refused = answers.filter(is_refuser, meaning="refused")
         keyed = refused.join(identity.people.select("user_id", "key"), on="user_id")
         replace(identity, ledger=with_answers(identity.ledger, keyed)).write(out)
         return True
@@ -115,14 +126,20 @@ class Assembly:
         return replace(identity, ledger=ledger, country=self.recipe.country)
 
     def _appended(self, tables: dict[str, Table]) -> frozenset[str]:
-        """What orders say of users and items adds to a customer file or catalogue; it is too thin to replace one."""
+        """The names of the tables whose earlier rows are kept.
+
+        Users and items derived from orders always add to a customer file or catalogue, being too thin to replace one.
+        """
         earlier = read_manifest(self.previous)["tables"] if self.previous else {}
         fuller = {name for name in ("users", "items") if name in earlier and not earlier[name].get("derived")}
         return frozenset(name for name, table in tables.items() if self.appends or (table.derived and name in fuller))
 
     def _newest_contacts(self, tables: dict[str, Table], kept: Kept) -> list[pl.DataFrame]:
-        """Orders that are older than what is loaded of a customer may fill in a detail, but not change it."""
-        stale = self._known_since(tables, kept)
+        """The tables of contact details, oldest first.
+
+        Old orders may fill in a customer's detail, but not change it.
+        """
+        stale = self._users_with_newer_data(tables, kept)
         if stale.is_empty():
             return [people.contacts for people in self.read.people]
         if tables["users"].derived:
@@ -131,8 +148,8 @@ class Assembly:
         from_files = [people.contacts for people in self.read.people if not people.from_orders]
         return [*from_orders, stale.select("user_id", "email", "phone"), *from_files]
 
-    def _known_since(self, tables: dict[str, Table], kept: Kept) -> pl.DataFrame:
-        """Those who have later orders, or are in a later customer file."""
+    def _users_with_newer_data(self, tables: dict[str, Table], kept: Kept) -> pl.DataFrame:
+        """The users whose loaded orders, or customer file, are newer than their orders in this upload."""
         events = tables.get("events")
         if not events or not events.derived or "users" not in kept.appended:
             return pl.DataFrame()
@@ -140,7 +157,9 @@ class Assembly:
         is_dated = "timestamp" in events.rows.columns
         if is_dated and "events" in kept.appended and "timestamp" in kept.rows("events").collect_schema():
             days.append(kept.rows("events").select(key="user_id", loaded=pl.col("timestamp").dt.date()))
-        if not (users := kept.summaries.get("users", {})).get("derived", True):
+        users = kept.summaries.get("users", {})
+        has_customer_file = not users.get("derived", True)
+        if has_customer_file:
             loaded = date.fromisoformat(users.get("loaded_on", "9999-01-01"))
             days.append(kept.rows("users").select(key="user_id", loaded=loaded))
         latest = pl.concat(days).group_by("key").max().collect()
@@ -150,8 +169,9 @@ class Assembly:
         return people.filter(pl.col("arriving") < pl.col("loaded"))
 
 
-def _under(aliases: Aliases, people: People) -> People:
-    contacts, answers = (aliases.applied(rows, ["user_id"]) for rows in (people.contacts, people.answers))
+def _with_aliases_applied(aliases: Aliases, people: People) -> People:
+    contacts = aliases.applied(people.contacts, ["user_id"])
+    answers = aliases.applied(people.answers, ["user_id"])
     return replace(people, contacts=contacts, answers=answers)
 
 
@@ -160,7 +180,7 @@ def _answers(people: list[People]) -> pl.DataFrame:
 
 
 def _merged(tables: list[Table]) -> dict[str, Table]:
-    """A customer file or a catalogue describes people and items better than orders do, and stands in their place."""
+    """One table of each name. A customer file or catalogue replaces the thinner table that is derived from orders."""
     merged: dict[str, Table] = {}
     for table in sorted(tables, key=lambda table: table.derived):
         identifier = TABLES[table.name].one_row_per
@@ -169,12 +189,13 @@ def _merged(tables: list[Table]) -> dict[str, Table]:
         else:
             drop_repeats(table)
         first = merged.setdefault(table.name, table)
-        if first is not table and not (identifier and table.derived and not first.derived):
-            merged[table.name] = _added(first, table)
+        is_superseded = identifier and table.derived and not first.derived
+        if first is not table and not is_superseded:
+            merged[table.name] = _combined(first, table)
     return merged
 
 
-def _added(first: Table, second: Table) -> Table:
+def _combined(first: Table, second: Table) -> Table:
     both = replace(second, file=f"{first.file} and {second.file}", notes=[])
     append_to(first.rows, both, digests=[])
     return replace(
@@ -186,8 +207,11 @@ def _added(first: Table, second: Table) -> Table:
     )
 
 
-def _ids(tables: dict[str, Table], contacts: list[pl.DataFrame]) -> pl.Series:
-    """Everyone in a table that was derived from orders is among the contacts, which are far fewer."""
+def _all_user_ids(tables: dict[str, Table], contacts: list[pl.DataFrame]) -> pl.Series:
+    """The upload's distinct ids.
+
+    Derived tables are skipped: their users are all in `contacts`, which is far smaller.
+    """
     ids = [rows.select("user_id") for rows in contacts]
     for table in [table for table in tables.values() if not table.derived]:
         ids += [table.rows.select(user_id=column) for column in TABLES[table.name].user_columns]
@@ -197,7 +221,9 @@ def _ids(tables: dict[str, Table], contacts: list[pl.DataFrame]) -> pl.Series:
 def _leave_out_forgotten(table: Table, forgotten: pl.Series) -> None:
     if forgotten.is_empty():
         return
-    rows = table.rows.filter(True, *(~pl.col(c).is_in(forgotten.implode()) for c in TABLES[table.name].user_columns))
+    rows = table.rows
+    for column in TABLES[table.name].user_columns:
+        rows = rows.filter(~pl.col(column).is_in(forgotten.implode()))
     if dropped := table.rows.height - rows.height:
         table.rows = rows
         table.notes.append(f"{counted(dropped, 'row')} left out: the person asked to be forgotten")

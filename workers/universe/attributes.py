@@ -25,19 +25,26 @@ CODE = re.compile(r"(^|_)(id|uid|uuid|code|zip|zipcode|postcode|postal|sku)$")
 NO_VALUE = ["na", "none", "-", "–", "?", "unknown", "#value!", "#div/0!"]
 # A column is numbers, or dates, when at least this share of its cells reads as such.
 MOSTLY = 0.9
+# With fewer values than this, a column may be all different by chance.
+MIN_VALUES_OF_IDENTIFIER = 20
 CONSTANT = "it is the same in every row"
 UNIQUE = "it is unique to each user"
 
 
 def type_extras(table: Table, earlier: pl.Schema, before: Summary | None) -> None:
-    """`before` is the summary of the table that these rows join, whose `earlier` columns stay what they were."""
+    """Give each of the table's free columns a type, or leave it out.
+
+    When rows are appended, `before` is the earlier table's summary and `earlier` its schema, whose types are kept.
+    """
     constants = dict(before.get("constants", {})) if before else {}
     identifiers = [column["name"] for column in before["left_out"] if column["why"] == UNIQUE] if before else []
     for name in table.extras:
         cells = table.rows[name]
         if name in earlier:
-            table.rows = table.rows.with_columns(_as(earlier[name], table, cells).alias(name))
-        elif why := (name in identifiers and UNIQUE) or (table.name == "users" and _why_personal(cells)):
+            table.rows = table.rows.with_columns(_parsed_as(earlier[name], table, cells).alias(name))
+        elif name in identifiers:
+            table.leave_out(name, UNIQUE)
+        elif table.name == "users" and (why := _why_personal(cells)):
             table.leave_out(name, why)
         elif before:
             _type_new_column(table, cells, [constants.pop(name, None)])
@@ -48,7 +55,11 @@ def type_extras(table: Table, earlier: pl.Schema, before: Summary | None) -> Non
 
 
 def _type_new_column(table: Table, cells: pl.Series, earlier_value: list[str | None]) -> None:
-    """It is judged together with the one value that all earlier rows have, if there are any."""
+    """Type a column that the earlier rows lack, or leave it out.
+
+    `earlier_value` is empty if there are no earlier rows. Otherwise it holds the constant that they all had in this
+    column, or None, and that is judged with the new cells.
+    """
     name = cells.name
     if any(earlier_value):
         cells = pl.concat([pl.Series(name, earlier_value), as_text(cells)])
@@ -65,10 +76,12 @@ def _type_new_column(table: Table, cells: pl.Series, earlier_value: list[str | N
         table.restored[name] = pl.lit(typed[0], typed.dtype)
 
 
-def _as(dtype: pl.DataType, table: Table, cells: pl.Series) -> pl.Series:
+def _parsed_as(dtype: pl.DataType, table: Table, cells: pl.Series) -> pl.Series:
     if dtype.is_numeric():
         return parse_numbers(cells, table.recipe.decimal)
-    return parse_dates(cells, table.recipe.dates) if dtype.is_temporal() else unguarded(cells).str.normalize("NFC")
+    if dtype.is_temporal():
+        return parse_dates(cells, table.recipe.dates)
+    return unguarded(cells).str.normalize("NFC")
 
 
 def _why_personal(cells: pl.Series) -> str | None:
@@ -76,8 +89,9 @@ def _why_personal(cells: pl.Series) -> str | None:
     if NAME.search(cells.name):
         return "a name is never a feature"
     # "has_phone" holds yes or no, not a number to call.
-    named = CONTACT.search(cells.name) and parse_flags(sample).has_nulls()
-    if named or sample.str.contains(rf"{EMAIL}|^\+\d[\d ().-]{{8,}}$").sum() > len(sample) / 2:
+    has_contact_header = CONTACT.search(cells.name) and parse_flags(sample).has_nulls()
+    looks_like_contact = sample.str.contains(rf"{EMAIL}|^\+\d[\d ().-]{{8,}}$")
+    if has_contact_header or looks_like_contact.sum() > len(sample) / 2:
         return "contact details are never features"
     return None
 
@@ -89,7 +103,8 @@ def _typed(table: Table, cells: pl.Series) -> pl.Series:
     if cells.dtype.is_numeric() and not is_code:
         return parse_numbers(cells)
     text = unguarded(cells).str.normalize("NFC")
-    if is_code or text.str.contains(r"^0\d{2,}$").sum() > text.count() / 100:
+    has_leading_zeros = text.str.contains(r"^0\d{2,}$").sum() > text.count() / 100
+    if is_code or has_leading_zeros:
         return text
     stated = text.set(text.str.to_lowercase().is_in(NO_VALUE).fill_null(False), None)
     sample = stated.drop_nulls().head(2000)
@@ -109,7 +124,7 @@ def _looks_like_dates(sample: pl.Series) -> bool:
 
 
 def _one_spelling(text: pl.Series) -> pl.Series:
-    """ "Gold" and "gold" are one category, under its commonest spelling."""
+    """Merge categories that differ only in case, such as Gold and gold, under the commonest spelling."""
     counts = text.drop_nulls().alias("value").value_counts().sort("count", "value", descending=True)
     commonest = counts.select(pl.col("value").first().over(pl.col("value").str.to_lowercase())).to_series()
     return looked_up(text, counts["value"], commonest)
@@ -121,7 +136,7 @@ def _why_useless(column: pl.Series, per_user: bool) -> str | None:
         return "it holds no text, numbers or dates"
     if column.n_unique() == 1:
         return CONSTANT
-    if per_user and len(values) >= 20 and _is_identifier(values):
+    if per_user and len(values) >= MIN_VALUES_OF_IDENTIFIER and _is_identifier(values):
         return UNIQUE
     return None
 
@@ -134,4 +149,7 @@ def _is_identifier(values: pl.Series) -> bool:
         return False
     # Whole amounts can all differ by chance. Serial numbers also run densely, or are long and of one length.
     low, high = values.sort().gather([0, -1])
-    return len(values) >= 5000 or high - low < 5 * len(values) or (low >= 1e6 and high < 10 * low)
+    is_beyond_chance = len(values) >= 5000
+    is_dense = high - low < 5 * len(values)
+    is_long_and_of_one_length = low >= 1e6 and high < 10 * low
+    return is_beyond_chance or is_dense or is_long_and_of_one_length

@@ -1,4 +1,4 @@
-"""What can be doubted only once the files have been read: against each other, and against the version before."""
+"""Checks that need the files to have been read: against each other, and against the previous version."""
 
 from itertools import combinations
 from pathlib import Path
@@ -21,9 +21,9 @@ ROLLING = "rolling"
 
 
 def doubt_unrelated(version: Path, customers: Path, summary: Summary, recipe: Recipe, loaded: set[str]) -> list[Doubt]:
-    """A customer file and a log that share nobody have most likely not been joined.
+    """A doubt if the customer file and another table share no user, which usually means a wrong id column.
 
-    `customers` is the version that has that file, and `loaded` are the new tables.
+    `customers` is the version that has the customer file, and `loaded` are the names of the new tables.
     """
     tables = summary["tables"]
     if recipe.unrelated or "users" not in tables or tables["users"].get("derived"):
@@ -40,11 +40,12 @@ def doubt_unrelated(version: Path, customers: Path, summary: Summary, recipe: Re
 
 
 def doubt_same_sales(read: Read, proposals: list[Proposal]) -> list[Doubt]:
-    """A shop's export and its payment provider's are the same sales under other numbers."""
+    """A doubt if two files seem to hold the same sales, as a shop's export and its payment provider's do."""
     undecided = {one.source.name: one for one in proposals if one.source.key not in one.recipe.tables}
     logs = [table for table in read.tables if table.name == "events" and "timestamp" in table.rows.columns]
     for one, other in combinations(logs, 2):
-        ours, theirs = (_sales(table.rows) for table in (one, other))
+        ours = _sales(one.rows)
+        theirs = _sales(other.rows)
         both = ours.join(theirs, on=["user_id", "day"]).filter(
             pl.col("order_id").is_null() | pl.col("order_id").ne_missing(pl.col("order_id_right"))
         )
@@ -62,17 +63,18 @@ def _sales(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def doubt_loss(previous: Path, before: Summary, after: Summary, recipe: Recipe) -> list[Doubt]:
+    """Doubts if the new version is far smaller than the previous one, or lacks days that it had."""
     doubts = []
     if smaller := shrinkage(before, after):
         doubts.append(
             Doubt(f"This is far smaller than the last version: {'; '.join(smaller)}.", "--approve", about=SMALLER)
         )
-    then = period_of_version(previous)
-    now = after["receipt"]
-    if then and now["first"] and now["first"] > then.first.isoformat() and not recipe.rolling:
-        text = f"This would drop the history from {then.first} to before {now['first']}."
+    old_period = period_of_version(previous)
+    receipt = after["receipt"]
+    if old_period and receipt["first"] and receipt["first"] > old_period.first.isoformat() and not recipe.rolling:
+        text = f"This would drop the history from {old_period.first} to before {receipt['first']}."
         doubts.append(Doubt(text, "--append to keep it, or --approve for a rolling window", about=ROLLING))
-    if then and now["last"] and now["last"] < then.last.isoformat():
-        text = f"This would drop the history after {now['last']}, up to {then.last}."
+    if old_period and receipt["last"] and receipt["last"] < old_period.last.isoformat():
+        text = f"This would drop the history after {receipt['last']}, up to {old_period.last}."
         doubts.append(Doubt(text, "--append to keep it, or --approve", about=SMALLER))
     return doubts

@@ -1,4 +1,4 @@
-"""One id at a time, quickly, as serving needs."""
+"""Looks up one user id at a time, as serving needs, without the overhead of a polars query."""
 
 import hmac
 from bisect import bisect_left
@@ -11,6 +11,7 @@ NOBODY = -1
 
 
 def as_stored(user_id: str) -> str:
+    """An id as the identity table spells it: trimmed, and in lower case if it is an e-mail."""
     return user_id.strip().lower() if "@" in user_id else user_id.strip()
 
 
@@ -21,11 +22,15 @@ class Directory:
         self.forgotten = frozenset(identity.forgotten.bin.encode("hex"))
 
     def key(self, user_id: str) -> int:
-        place = bisect_left(self._ids, wanted := as_stored(user_id))  # Polars would start a query.
-        return self._keys[place] if place < len(self._ids) and self._ids[place] == wanted else NOBODY
+        """The user's key, or NOBODY."""
+        wanted = as_stored(user_id)
+        place = bisect_left(self._ids, wanted)
+        if place < len(self._ids) and self._ids[place] == wanted:
+            return self._keys[place]
+        return NOBODY
 
     def person(self, user_id: str) -> str:
-        """The same keyed hash that forgetting leaves behind."""
+        """The keyed hash under which the live logs store this id. `forgotten` holds the same hashes."""
         return hmac.digest(self._secret, as_stored(user_id).encode(), "sha256").hex()
 
 

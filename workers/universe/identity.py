@@ -36,6 +36,8 @@ SCHEMA = pl.Schema(
 
 @dataclass(frozen=True)
 class Identity:
+    """A universe's users, with everything that is known of their consent and of who was forgotten."""
+
     people: pl.DataFrame
     # A forgotten person's key is never given out again.
     next_key: int = 0
@@ -46,22 +48,23 @@ class Identity:
     forgotten: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.Binary))
     secret: str = field(default_factory=secrets.token_hex)
     ledger: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=LEDGER))
-    # Of users' former identifiers, and of those who are in the ledger but are no users.
+    # Keyed hashes of users' former identifiers, and of the identifiers of non-users who are in the ledger.
     marks: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=MARKS))
 
     @classmethod
     def read(cls, folder: Path | None) -> "Identity":
+        """The identity stored in a folder, or a new and empty one for None."""
         if not folder:
             return cls(pl.DataFrame(schema=SCHEMA))
         forgotten = pl.read_parquet(folder / FORGOTTEN)["mark"]
         secret = read_secret(folder)
         empty = cls(pl.DataFrame(schema=SCHEMA), forgotten=forgotten, secret=secret, **read_manifest(folder))
         if not _has_ledger(folder):
-            return empty._with_flags(pl.read_parquet(folder / IDENTITY, glob=False))
+            return empty._from_legacy_flags(pl.read_parquet(folder / IDENTITY, glob=False))
         ledger = pl.read_parquet(folder / "ledger.parquet")
         return replace(empty, people=read_identity(folder), ledger=ledger, marks=read_marks(folder))
 
-    def _with_flags(self, people: pl.DataFrame) -> "Identity":
+    def _from_legacy_flags(self, people: pl.DataFrame) -> "Identity":
         """Up to 0.2, two flags were all that was kept of a refusal: `opt_out`, and `blocked` for an uploaded one."""
         by_column = entries(people.filter("opt_out", blocked=False)["key"], UNRECORDED, "refused", LONG_AGO)
         by_list = entries(people.filter("blocked")["key"], LISTED, "refused", LONG_AGO)
@@ -70,8 +73,9 @@ class Identity:
         return replace(flagged, people=flagged.settled().people)
 
     def settled(self) -> Standing:
+        """Work out who is one person, who is opted out and whose details are withheld."""
         standing = settle(self.people, self.marks, self.ledger, self.secret)
-        # Of those whom an earlier release forgot, these hashes are all that is left.
+        # People whom an earlier release forgot have no marks, so their phones are found in `forgotten`.
         has_their_phone = self.is_forgotten(standing.people["phone"]) & ~standing.people["phone_is_placeholder"]
         people = standing.people.with_columns(pl.col("withheld") | has_their_phone)
         return replace(standing, people=people.select(SCHEMA.names()))
@@ -93,34 +97,43 @@ class Identity:
         return standing
 
     def with_people(self, people: pl.DataFrame, described: pl.DataFrame | None = None) -> "Identity":
-        """Remembering each identifier that a user had, or was `described` with, and has no longer."""
-        before = self.people.with_columns(email=pl.when(~pl.col("email_is_placeholder").fill_null(False)).then("email"))
-        before = pl.concat([before, *([] if described is None else [described])], how="diagonal").select(
-            DETAILS.names()
-        )
-        both = before.join(people.select(DETAILS.names()), on="key", suffix="_now")
-        details = DETAILS.names()[1:]
-        former = both.select(
-            "key", *(pl.when(pl.col(one).ne_missing(pl.col(f"{one}_now"))).then(one) for one in details)
-        )
-        former = former.filter(pl.any_horizontal(pl.col(details).is_not_null())).unique()
-        names = former.unpivot(["user_id", "email"], index="key").drop_nulls()
+        """A copy with these users, and with a mark of each identifier that a user no longer has.
+
+        `described` are further details that an upload gave for its users, besides their newest.
+        """
+        real_email = pl.when(~pl.col("email_is_placeholder").fill_null(False)).then("email")
+        earlier = [self.people.with_columns(email=real_email)]
+        if described is not None:
+            earlier.append(described)
+        former = _changed_details(pl.concat(earlier, how="diagonal"), people)
+
+        ids_and_emails = former.unpivot(["user_id", "email"], index="key").drop_nulls()
         marks = [
             marked(self.secret, spellings(former)),
-            names.select("key", kind=pl.lit(IF_FORGOTTEN), mark=self.hashes(names["value"])),
+            ids_and_emails.select("key", kind=pl.lit(IF_FORGOTTEN), mark=self.hashes(ids_and_emails["value"])),
         ]
         held = pl.concat(marks).select(pl.col("key").cast(pl.UInt64).alias("holder"), "kind", "mark", claims=False)
         return replace(self, people=people, marks=pl.concat([self.marks, held]).unique())
 
     def hashes(self, details: pl.Series) -> pl.Series:
-        """Keyed, as the live logs name people."""
+        """The HMAC of each detail under the universe's secret, which is also how the live logs name people."""
         key = self.secret.encode()
-        return pl.Series([d and hmac.digest(key, d.encode(), "sha256") for d in details.to_list()], dtype=pl.Binary)
+        return pl.Series(
+            [detail and hmac.digest(key, detail.encode(), "sha256") for detail in details.to_list()], dtype=pl.Binary
+        )
 
     def is_forgotten(self, details: pl.Series) -> pl.Series:
         if self.forgotten.is_empty():
             return pl.repeat(False, len(details), eager=True)
         return self.hashes(details).is_in(self.forgotten.implode()).fill_null(False)
+
+
+def _changed_details(before: pl.DataFrame, now: pl.DataFrame) -> pl.DataFrame:
+    """For each user whose id, e-mail or phone has changed, the old values. Unchanged ones are null."""
+    details = ["user_id", "email", "phone"]
+    both = before.select("key", *details).join(now.select("key", *details), on="key", suffix="_now")
+    old_values = [pl.when(pl.col(name).ne_missing(pl.col(f"{name}_now"))).then(name) for name in details]
+    return both.select("key", *old_values).filter(pl.any_horizontal(pl.col(details).is_not_null())).unique()
 
 
 def _has_ledger(folder: Path) -> bool:
@@ -148,7 +161,7 @@ def read_identity(folder: Path) -> pl.DataFrame:
 
 
 def hash_order(ids: pl.Series) -> pl.Series:
-    """The places of the ids, in an order that owes nothing to a file's rows or to how ids are handed out."""
+    """A permutation that sorts the ids by hash, which depends neither on file order nor on how ids are issued."""
     digests = [hashlib.blake2b(user_id, digest_size=12).digest() for user_id in ids.cast(pl.Binary).to_list()]
     return pl.Series(digests, dtype=pl.Binary).arg_sort()
 
@@ -169,7 +182,7 @@ def forgotten_ids(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame])
 
 
 def with_new_ids_forgotten(known: Identity, left_out: pl.Series, contacts: list[pl.DataFrame]) -> Identity:
-    """A new id that comes with a forgotten e-mail is that person's too, and later rows may have only the id."""
+    """Also forget each new id that comes with a forgotten e-mail, since later rows may have only that id."""
     # Only among those that are being left out, since hashing is slow.
     theirs = [rows.filter(pl.col("user_id").is_in(left_out.implode())) for rows in contacts if "email" in rows.columns]
     found = [rows["user_id"].filter(known.is_forgotten(rows["email"])) for rows in theirs]
@@ -181,9 +194,9 @@ def with_new_ids_forgotten(known: Identity, left_out: pl.Series, contacts: list[
 
 
 def extend_identity(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame], partial: bool) -> Identity:
-    """Give new ids new keys. People who have left keep theirs, since older audiences hold them.
+    """Give new ids new keys, and update contact details. People who have left keep their keys, for older audiences.
 
-    Of a user's `contacts`, the last count. Unless they are `partial`, a detail that they all leave blank is cleared.
+    Later `contacts` override earlier ones. Unless they are `partial`, a detail that they all leave blank is cleared.
     """
     new_ids = ids.filter(~ids.is_in(known.people["user_id"].implode()))
     new = new_ids.gather(hash_order(new_ids)).to_frame("user_id")
@@ -196,11 +209,13 @@ def extend_identity(known: Identity, ids: pl.Series, contacts: list[pl.DataFrame
     own_address = pl.when(pl.col("user_id").str.contains(EMAIL)).then("user_id")
     people = people.with_columns(email=pl.coalesce("email", own_address))
 
-    varied = stated.filter(pl.col("user_id").is_duplicated()) if newest.height < stated.height else stated.clear()
-    varied = pl.concat([people.select("user_id", "email", "phone", "name").clear(), varied], how="diagonal")
-    is_crowd = pl.col("user_id").is_in(crowded_ids(varied).implode())
+    # The rows of users who were described more than once, which may show a crowd under one address.
+    has_repeats = newest.height < stated.height
+    repeated = stated.filter(pl.col("user_id").is_duplicated()) if has_repeats else stated.clear()
+    repeated = pl.concat([people.select("user_id", "email", "phone", "name").clear(), repeated], how="diagonal")
+    is_crowd = pl.col("user_id").is_in(crowded_ids(repeated).implode())
     # An address stays a placeholder, however few are left who have it.
     was_placeholder = pl.col("email_is_placeholder") & (pl.col("email") == pl.col("email_before"))
     people = people.with_columns(email_is_placeholder=is_crowd | was_placeholder.fill_null(False))
-    described = varied.filter(~is_crowd).join(people.select("user_id", "key"), on="user_id")
+    described = repeated.filter(~is_crowd).join(people.select("user_id", "key"), on="user_id")
     return known.with_people(people.drop("email_before").sort("key"), described)

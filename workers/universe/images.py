@@ -11,6 +11,7 @@ from workers.core.errors import BadInput
 from workers.reading.limits import MAX_PIXELS
 from workers.reading.table import Table
 
+# In pixels.
 SIDE = 224
 
 
@@ -26,16 +27,19 @@ def read_images(table: Table, folder: Path) -> None:
 
 
 def _inside(folder: Path, path: str) -> Path:
+    """The file at a relative path. Refuses a path that leads out of the folder."""
     try:
         file = (folder / path.replace("\\", "/")).resolve()
     except (ValueError, OSError, RuntimeError):
         raise BadInput(f"“{path[:80]}” in the images table is not a path.") from None
-    if not file.is_relative_to(folder) or path[1:3] in (":\\", ":/"):
+    has_drive_letter = path[1:3] in (":\\", ":/")
+    if has_drive_letter or not file.is_relative_to(folder):
         raise BadInput(f"The image “{path[:80]}” leaves the folder. Use relative paths to files inside it.")
     return file
 
 
 def _thumbnail(file: Path) -> bytes | None:
+    """The image as a square JPEG, or None if it is missing or unreadable."""
     Image.MAX_IMAGE_PIXELS = MAX_PIXELS
     try:
         with (
@@ -49,5 +53,6 @@ def _thumbnail(file: Path) -> bytes | None:
     except (OSError, ValueError, SyntaxError):
         return None
     jpeg = io.BytesIO()
-    Image.alpha_composite(Image.new("RGBA", square.size, "white"), square).convert("RGB").save(jpeg, "JPEG", quality=92)
+    on_white = Image.alpha_composite(Image.new("RGBA", square.size, "white"), square)
+    on_white.convert("RGB").save(jpeg, "JPEG", quality=92)
     return jpeg.getvalue()

@@ -3,7 +3,7 @@
 import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from workers.core import progress
 from workers.core.errors import BadInput
@@ -26,8 +26,12 @@ from workers.universe.receipt import changes
 from workers.universe.stages import LOAD, LoadInput, LoadResult
 from workers.universe.version import Kept
 
+MAX_PASSED_OVER = 50
+
 
 class InDoubt(Exception):
+    """Stops a load, so that a person can be asked how its files should be read."""
+
     def __init__(self, doubts: list[Doubt]) -> None:
         self.doubts = doubts
 
@@ -39,26 +43,21 @@ def load_universe(out: Path, given: LoadInput) -> LoadResult:
     A doubt is returned as a `question`, and nothing is loaded. The folder `refusals` is then the identity table with
     the refusals that are beyond doubt.
     """
-    how = given.recipe
+    recipe = given.recipe
     known = Identity.read(given.identity)
     with tempfile.TemporaryDirectory() as scratch:
         upload = read_upload(given.source or given.bucket_url, Path(scratch), given.may_query)
         progress.report(0.3)
-        proposals = propose(upload.sources, how, known.people)
+        proposals = propose(upload.sources, recipe, known.people)
         if all(proposal.table == IGNORE for proposal in proposals):
             raise BadInput(
                 f"No table found. Name each file after its table, as in users.csv: {', '.join(TABLES)}, orders."
             )
         try:
-            if any(one.doubts or given.ask == "always" or (given.ask and needs_confirming(one)) for one in proposals):
+            if any(_must_ask(proposal, given.ask) for proposal in proposals):
                 raise InDoubt([])
-            assembly = Assembly(
-                _read(proposals, upload),
-                how,
-                known,
-                None if given.mode == "replace" else given.previous,
-                given.mode == "append",
-            )
+            kept_version = None if given.mode == "replace" else given.previous
+            assembly = Assembly(_read(proposals, upload), recipe, known, kept_version, appends=given.mode == "append")
             progress.report(0.6)
             return _write(out, assembly, proposals, upload, given.previous, given.approved)
         except Ambiguous as error:
@@ -67,8 +66,14 @@ def load_universe(out: Path, given: LoadInput) -> LoadResult:
             doubts = error.doubts
     save_samples(out / "samples", upload.sources)
     if given.identity:
-        Assembly(Read([], list(sure_people(proposals))), how, known).write_refusals(out / "refusals")
+        Assembly(Read([], list(sure_people(proposals))), recipe, known).write_refusals(out / "refusals")
     return {"question": describe(proposals, doubts)}
+
+
+def _must_ask(proposal: Proposal, ask: str) -> bool:
+    if proposal.doubts or ask == "always":
+        return True
+    return bool(ask and needs_confirming(proposal))
 
 
 def _read(proposals: list[Proposal], upload: Upload) -> Read:
@@ -82,6 +87,7 @@ def _read(proposals: list[Proposal], upload: Upload) -> Read:
 def _write(
     out: Path, assembly: Assembly, proposals: list[Proposal], upload: Upload, previous: Path | None, approved: bool
 ) -> LoadResult:
+    """Write the version and complete its receipt. Raises `InDoubt` if the result fails a cross-check."""
     recipe = assembly.recipe
     assembly.withdraw_misread(proposals)
     moves = assembly.resolve_ids()
@@ -95,24 +101,34 @@ def _write(
     if previous:
         before = read_manifest(previous)
         losses = doubt_loss(previous, before, summary, recipe)
-        doubts += [] if approved else losses
+        if not approved:
+            doubts += losses
         recipe = replace(recipe, rolling=recipe.rolling or any(doubt.about == ROLLING for doubt in losses))
         summary["receipt"]["changes"] = changes(before.get("receipt", before), summary["receipt"])
     if doubts:
         raise InDoubt(doubts)
     recipe = replace(recipe, currency=recipe.currency or own_currency(proposals))
-    passed_over = [*upload.passed_over, *(one.source.name for one in proposals if one.table == IGNORE)][:50]
+    ignored = [proposal.source.name for proposal in proposals if proposal.table == IGNORE]
+    passed_over = [*upload.passed_over, *ignored][:MAX_PASSED_OVER]
     summary["receipt"]["currency"] = recipe.currency.upper() or None
     summary["receipt"]["left_out"] += [f"{name}: not read" for name in passed_over]
     summary["receipt"]["read_as"] = [read_as(proposal) for proposal in proposals if proposal.table != IGNORE]
-    return cast(LoadResult, {**summary, "passed_over": passed_over, "recipe": asdict(recipe)})
+    return LoadResult(
+        users=summary["users"],
+        opted_out=summary["opted_out"],
+        members_digest=summary["members_digest"],
+        tables=summary["tables"],
+        receipt=summary["receipt"],
+        passed_over=passed_over,
+        recipe=asdict(recipe),
+    )
 
 
 def preview(samples: Path, recipe: dict[str, Any]) -> Summary:
     """The question as these answers leave it, with the `receipt` that the sampled rows would get, or an `error`."""
-    how = Recipe.parse(recipe)
+    parsed = Recipe.parse(recipe)
     known = Identity.read(None)
-    proposals = propose(load_samples(samples), how, known.people)
+    proposals = propose(load_samples(samples), parsed, known.people)
     question = {**describe(proposals), "is_whole": read_manifest(samples)["is_whole"]}
     readable = [
         one for one in proposals if one.table != "images" and not any(doubt.about == "who" for doubt in one.doubts)
@@ -121,7 +137,7 @@ def preview(samples: Path, recipe: dict[str, Any]) -> Summary:
         return question
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            assembly = Assembly(read_all([one for one in readable if one.is_complete]), how, known)
+            assembly = Assembly(read_all([one for one in readable if one.is_complete]), parsed, known)
             return {**question, "receipt": assembly.write(Path(scratch), assembly.resolve_ids())["receipt"]}
     except BadInput as error:
         return {**question, "error": str(error)}

@@ -1,6 +1,6 @@
-"""Keyed hashes of ids, e-mails and phones, by which someone is known again though their details are not kept.
+"""Marks: keyed hashes of ids, e-mails and phones, by which someone is recognised though their details are not kept.
 
-A mark is made from an identifier's SHA-256, so that a list of hashes can be compared with them too.
+A mark is made from an identifier's SHA-256, so that an uploaded list of hashes can be compared with marks too.
 """
 
 import hashlib
@@ -22,13 +22,14 @@ IF_FORGOTTEN = "if forgotten"
 CONTACTS = (EMAIL, MAILBOX, PHONE)
 SPELLINGS = (ID, *CONTACTS, LOCAL_PHONE)
 
-# A `holder` is a user's key, or from here on someone who is no user: a stranger on a list, or a forgotten person.
+# A mark or ledger entry belongs to a `holder`. Below FIRST_ABSENT, that is a user's key. From there on it stands for
+# an "absent" person, who is no user: a stranger on an opt-out list, or someone forgotten.
 FIRST_ABSENT = 2**32
 IS_ABSENT = pl.col("holder") >= FIRST_ABSENT
-# An absent holder's refusal covers any user with one of its marks that `claims` them. The others are only kept out of
-# files, as a phone is that may be a household's.
+# If a user matches an absent holder's mark that `claims`, they are that holder, whose refusal covers them. Matching
+# any other mark, such as a phone that may be a household's, only keeps that detail out of files.
 MARKS = pl.Schema({"holder": pl.UInt64(), "kind": pl.String(), "mark": pl.Binary(), "claims": pl.Boolean()})
-# Of marks joined to those that users have `_held`. A hash may be of anything.
+# For marks joined to users' marks with the suffix `_held`: whether their kinds agree. A hash may be of any kind.
 IS_ALIKE = (pl.col("kind") == pl.col("kind_held")) | (pl.col("kind") == HASH)
 DETAILS = pl.Schema({"key": pl.UInt32(), **dict.fromkeys(("user_id", "email", "phone"), pl.String())})
 
@@ -51,20 +52,21 @@ def spellings(people: pl.DataFrame, kinds: Collection[str] = SPELLINGS) -> pl.Da
 
 
 def national(phone: pl.Expr) -> pl.Expr:
+    """A phone without its country code and leading zeros."""
     return phone.str.replace(rf"^\+({CALLING_CODES})", "").str.strip_chars_start("0")
 
 
-def marked(secret: str, spelt: pl.DataFrame) -> pl.DataFrame:
-    """With a `mark` in place of each `value`. One of the kind HASH is an identifier's SHA-256 already."""
+def marked(secret: str, identifiers: pl.DataFrame) -> pl.DataFrame:
+    """The rows with a `mark` in place of each `value`. A value of the kind HASH is an identifier's SHA-256 already."""
     keyed = hashlib.blake2b(key=secret.encode(), digest_size=16)
     marks = []
-    for value, is_hash in zip(spelt["value"].to_list(), (spelt["kind"] == HASH).to_list(), strict=True):
+    for value, is_hash in zip(identifiers["value"].to_list(), (identifiers["kind"] == HASH).to_list(), strict=True):
         hasher = keyed.copy()
         hasher.update(bytes.fromhex(value) if is_hash else hashlib.sha256(value.encode()).digest())
         marks.append(hasher.digest())
-    return spelt.drop("value").with_columns(mark=pl.Series(marks, dtype=pl.Binary))
+    return identifiers.drop("value").with_columns(mark=pl.Series(marks, dtype=pl.Binary))
 
 
 def absent_holder(mark: pl.Expr) -> pl.Expr:
-    """The same for the same identifier, in any copy of a universe."""
+    """A holder's number, from the first 60 bits of their mark, so that it is the same in any copy of a universe."""
     return mark.bin.encode("hex").str.slice(0, 15).str.to_integer(base=16).cast(pl.UInt64) + FIRST_ABSENT

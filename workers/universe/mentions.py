@@ -18,14 +18,17 @@ IS_LETTER = re.compile(LETTER)
 ADDRESS = rf"(?:{LETTER}|[.+-])+@(?:{LETTER}|-)+(?:\.(?:{LETTER}|-)+)+"
 DIGITS = r"\+?\(?\d(?:[ \u00a0().\-/‑–]{0,3}\d){6,}"
 # A shorter id, such as 7, would be found in text that has nothing to do with its owner.
-MIN_TELLING = 5
+MIN_DETAIL_LENGTH = 5
 MIN_DIGITS = 7
 MAX_DIGITS = 15
 
 
 @dataclass(frozen=True)
 class Mentions:
-    """Of those whom an identity has forgotten. `details` are those of the latest, which are still known in plain."""
+    """Removes forgotten people's details from text.
+
+    `known` recognises them by hash. `details` are the plain ids and contacts of those being erased now.
+    """
 
     known: Identity
     details: pl.Series
@@ -34,26 +37,26 @@ class Mentions:
         return without_details(without_forgotten_details(self.known, texts, mark), self.details, mark)
 
     def blanked(self, texts: pl.Series) -> pl.Series:
-        """For short texts that repeat."""
+        """The texts with “…” in place of each detail. Each distinct text is searched once."""
         distinct = texts.unique()
         return looked_up(texts, distinct, self.removed(distinct, "…"))
 
 
 def as_dialled(phones: pl.Series) -> pl.Series:
-    """What to remember of forgotten phones, beside themselves, to know them without their country."""
+    """Phones without their country, as `tel:…`. Hashes of these let a forgotten phone be recognised in local form."""
     return pl.select("tel:" + national(pl.lit(phones))).to_series()
 
 
 def without_details(texts: pl.Series, details: pl.Series, mark: str = "") -> pl.Series:
     """With `mark` in place of these words, in any case, where they are not part of a longer word."""
-    telling = details.filter(details.str.len_chars() >= MIN_TELLING).str.to_lowercase().unique()
-    if telling.is_empty():
+    long_enough = details.filter(details.str.len_chars() >= MIN_DETAIL_LENGTH).str.to_lowercase().unique()
+    if long_enough.is_empty():
         return texts
-    return _replaced(texts, texts.str.to_lowercase().str.extract_many(telling.implode(), overlapping=True), mark)
+    return _replaced(texts, texts.str.to_lowercase().str.extract_many(long_enough.implode(), overlapping=True), mark)
 
 
 def without_forgotten_details(known: Identity, texts: pl.Series, mark: str = "") -> pl.Series:
-    """Their e-mails, and their phones however these are spaced."""
+    """The texts with `mark` in place of forgotten people's e-mails, and of their phones however these are spaced."""
     if known.forgotten.is_empty():
         return texts
     written = texts.str.extract_all(ADDRESS).explode().drop_nulls().unique()
@@ -67,7 +70,7 @@ def without_forgotten_details(known: Identity, texts: pl.Series, mark: str = "")
 
 
 def without_forgotten_in_profiles(known: Identity, users: pl.DataFrame) -> pl.DataFrame:
-    """A note on one customer may hold another's e-mail or phone."""
+    """The users table with forgotten details blanked. A note on one customer may hold another's e-mail or phone."""
     if known.forgotten.is_empty():
         return users
     for cells in users.drop("user_id").select(pl.col(pl.String)):
@@ -79,7 +82,7 @@ def without_forgotten_in_profiles(known: Identity, users: pl.DataFrame) -> pl.Da
 
 
 def _is_a_former_phone(known: Identity, phones: pl.Series) -> pl.Series:
-    """Of someone forgotten. Only the ledger's marks are left of the phones that they had before their last."""
+    """Whether each is an earlier phone of someone forgotten. `forgotten` has only their last, so marks are searched."""
     theirs = known.marks.filter(kind=LOCAL_PHONE).join(known.ledger.filter(role=FORGOTTEN), on="holder", how="semi")
     if theirs.is_empty():
         return pl.repeat(False, len(phones), eager=True)
@@ -88,7 +91,10 @@ def _is_a_former_phone(known: Identity, phones: pl.Series) -> pl.Series:
 
 
 def _phones_in(run: str) -> Iterator[tuple[str, str]]:
-    """A phone may run on into another number, so each stretch of whole groups of digits is one that it could be."""
+    """Each phone that a run of digits could contain, as (the text, one of its normal forms).
+
+    A phone may run on into another number, so every stretch of whole groups of digits is tried.
+    """
     groups = list(re.finditer(r"\+?\(?(\d+)", run))
     for start, first in enumerate(groups):
         digits = ""

@@ -33,14 +33,14 @@ class Period:
         return self.last - timedelta(days=back)
 
     def holds(self) -> pl.Expr:
-        """Whether a row's `timestamp` is in it. Outside it, a row's time counts as unknown."""
+        """Whether a row's `timestamp` is within the period. A time outside it counts as unknown."""
         return self.in_last(self.days)
 
     def in_last(self, days: int) -> pl.Expr:
         return self.days_back().is_between(0, min(days, self.days), closed="left")
 
     def days_back(self) -> pl.Expr:
-        """Of a row's `timestamp`: 0 on the last day, 1 on the day before."""
+        """How many days before the period's last day a row's `timestamp` is."""
         return (pl.lit(self.last) - pl.col("timestamp").dt.date()).dt.total_days()
 
 
@@ -50,12 +50,12 @@ def period_of_version(version: Path) -> Period | None:
 
 
 def period_of(logs: Iterable[pl.LazyFrame]) -> Period | None:
-    """None where no row has a time."""
+    """The period that these logs cover, ignoring mistyped dates. None if no row has a time."""
     dates = [log.select(day=pl.col("timestamp").dt.epoch("d")) for log in logs if "timestamp" in log.collect_schema()]
     if not dates:
         return None
     rows = pl.concat(dates).filter(~pl.col("day").is_in(PLACEHOLDERS)).group_by("day").len().sort("day").collect()
-    # Tomorrow has begun somewhere. Later days are mistyped, unless the whole log is set in the future.
+    # Tomorrow is allowed, for time zones. Later days are mistyped, unless the whole log is set in the future.
     past = rows.filter(pl.col("day") <= (date.today() - EPOCH).days + 1)
     if past["len"].sum() > rows["len"].sum() / 2:
         rows = past

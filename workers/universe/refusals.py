@@ -31,20 +31,21 @@ def now() -> datetime:
 
 
 def entries(holders: pl.Series, role: str, meaning: str, at: datetime, source: str = "") -> pl.DataFrame:
+    """New ledger entries that say the same of each holder, for what comes from no column of a file."""
     about = {"column": role, "role": role, "value": meaning, "meaning": meaning, "source": source, "on_order": False}
     literals = {name: pl.lit(one, LEDGER[name]) for name, one in {**about, "at": at, "since": at}.items()}
     return holders.cast(pl.UInt64).to_frame("holder").with_columns(**literals).select(LEDGER.names())
 
 
 def with_answers(ledger: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
-    """`answers` are by `key`. One with no time of its own is of this moment."""
+    """The ledger with an upload's consent answers, which are by `key`. Missing and future times become now."""
     moment = now()
     at = pl.col("at").fill_null(moment).clip(upper_bound=moment)
     return merged(ledger, answers.with_columns(holder=pl.col("key").cast(pl.UInt64), at=at, since=at))
 
 
 def merged(ledger: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
-    """What was said again is one entry, and of a holder's lists only the latest counts."""
+    """Both ledgers as one. Repeated answers become one entry, and only a holder's latest uploaded list counts."""
     both = pl.concat([ledger, later.select(LEDGER.names())])
     is_listed = pl.col("role") == LISTED
     latest = both.filter(is_listed).sort("at").unique("holder", keep="last")
@@ -55,7 +56,7 @@ def merged(ledger: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
 
 
 def as_answered(ledger: pl.DataFrame, recipe: Recipe) -> pl.DataFrame:
-    """With each value's meaning as a person last gave it, where they have."""
+    """The ledger with each entry's role and meaning corrected, where the recipe has an answer for it."""
     same = ["column", "value", "on_order", "role", "meaning"]
     kinds = ledger.select(same).unique()
     corrected = [_corrected(recipe, **kind) for kind in kinds.to_dicts()]
@@ -64,6 +65,7 @@ def as_answered(ledger: pl.DataFrame, recipe: Recipe) -> pl.DataFrame:
 
 
 def _corrected(recipe: Recipe, column: str, value: str, on_order: bool, role: str, meaning: str) -> tuple[str, str]:
+    """The role and meaning that the recipe now gives to a column's value."""
     if role in (LISTED, FORGOTTEN, UNRECORDED):
         return role, meaning
     if role == REFUSALS:
@@ -78,14 +80,14 @@ def _corrected(recipe: Recipe, column: str, value: str, on_order: bool, role: st
     return answered, recipe.meanings.get(column, {}).get(value, meaning)
 
 
-def standing_refusals(said: pl.DataFrame) -> pl.DataFrame:
-    """Of entries with a `person` each, the refusals that nothing has lifted.
+def standing_refusals(ledger: pl.DataFrame) -> pl.DataFrame:
+    """The refusals that are still in force, among ledger entries that have a `person` each.
 
-    A list of opt-ins lifts every earlier one. A "no" under `opt_out` lifts those of columns, and a customer file's
-    consent the checkbox on an order.
+    A list of opt-ins lifts every earlier refusal. A "no" under `opt_out` lifts those that came from columns. Consent in
+    a customer file lifts a refusal by the checkbox on an order.
     """
-    refusals = said.filter(meaning="refused")
-    agreed = said.filter(meaning="agreed", on_order=False)
+    refusals = ledger.filter(meaning="refused")
+    agreed = ledger.filter(meaning="agreed", on_order=False)
     at = pl.col("at")
     lifts = (
         agreed.join(refusals, on="person", how="semi")

@@ -11,6 +11,7 @@ from workers.universe.sensitive.policy import Mark, Policy
 
 
 def setting(default: Any, stage: str, about: str, **rules: Any) -> Any:
+    """A field of `Settings`, with the build `stage` that reads it, its help text, and `rules` for its value."""
     return field(default=default, metadata={"stage": stage, "about": about, **rules})
 
 
@@ -51,7 +52,7 @@ class Settings:
 
     # By event name, where they differ from those of workers.reading.events.py. They have a page of their own.
     event_weights: dict[str, float] = field(default_factory=dict)
-    # So have these.
+    # What admins have marked as sensitive or not. These have a page of their own too.
     sensitive_marks: list[Mark] = field(default_factory=list)
 
     @property
@@ -69,13 +70,14 @@ class Settings:
         return [asdict(self), self.policy.cache_key()]
 
     def of_stage(self, stage: str) -> "Settings":
-        """With only that stage's own settings changed, so that a change elsewhere leaves its result good."""
+        """A copy with other stages' settings at their defaults, so that changing those keeps this one's cache."""
         return Settings(
             **{spec.name: getattr(self, spec.name) for spec in tunable() if spec.metadata["stage"] == stage}
         )
 
 
 def tunable() -> list[Field[Any]]:
+    """The fields that the settings page and `build --set` offer."""
     return [spec for spec in fields(Settings) if spec.metadata]
 
 
@@ -89,8 +91,9 @@ def _checked(spec: Field[Any], value: object) -> Any:
     if "within" not in spec.metadata:
         return str(value)
     low, high = spec.metadata["within"]
+    parse = int if spec.type is int else float
     try:
-        number = (int if spec.type is int else float)(str(value))
+        number = parse(str(value))
     except ValueError:
         number = None
     if number is None or not low <= number <= high:

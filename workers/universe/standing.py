@@ -1,4 +1,4 @@
-"""Who stands refused, and why: the ledger's entries, followed to every user whom they cover."""
+"""Works out who is opted out, and why, by following each entry of the consent ledger to every user whom it covers."""
 
 from dataclasses import dataclass
 
@@ -38,25 +38,19 @@ class Standing:
 
 
 def settle(people: pl.DataFrame, marks: pl.DataFrame, ledger: pl.DataFrame, secret: str) -> Standing:
+    """Group users into persons, and apply the ledger to them."""
     people = with_persons(people)
-    held = _held(people, marks, secret)
+    held = _marks_of_users(people, marks, secret)
     contacts = held.filter(pl.col("kind").is_in(CONTACTS), ~pl.col("is_placeholder"))
-    shared = _shared(contacts)
+    shared = _shared_details(contacts)
 
     claims = _claims(marks, held)
     of_absent = refusals_of_absent(ledger)
-    own = people.select("person", holder=pl.col("key").cast(pl.UInt64))
-    entries = [
-        ledger.join(own, on="holder"),
-        of_absent.drop("person").join(claims.drop("kind").unique(), on="holder"),
-        # Consent, unlike a refusal, must never pass to someone else who has had the address.
-        ledger.filter(meaning="agreed").join(claims.filter(kind=ID).drop("kind"), on="holder"),
-    ]
-    refusals = standing_refusals(pl.concat(entries))
+    refusals = standing_refusals(_entries_by_person(people, ledger, of_absent, claims))
     reasons = _with_addresses_in_common(refusals, people, shared)
     is_refuser = pl.col("person").is_in(reasons["person"].implode())
 
-    # One who turned out to be a user refuses for as long as that user does.
+    # An absent holder who turned out to be a user refuses for as long as that user does.
     refusing = [
         of_absent.join(claims, on="holder", how="anti"),
         refusals.filter(IS_ABSENT),
@@ -64,32 +58,50 @@ def settle(people: pl.DataFrame, marks: pl.DataFrame, ledger: pl.DataFrame, secr
     ]
     absent = marks.join(pl.concat(rows.select("holder") for rows in refusing), on="holder", how="semi")
     barred = pl.concat([absent["mark"], contacts.filter(is_refuser)["mark"]])
-    touched = contacts.filter(pl.col("mark").is_in(barred.implode()))
-    is_withheld = pl.col("key").is_in(touched.filter("is_current")["key"].implode())
+    barred_contacts = contacts.filter(pl.col("mark").is_in(barred.implode()))
+    is_withheld = pl.col("key").is_in(barred_contacts.filter("is_current")["key"].implode())
     return Standing(
         people.with_columns(opt_out=is_refuser, withheld=is_withheld),
         shared,
         reasons,
-        touched.filter(~pl.col("is_current"), ~is_refuser).select("key", "mark"),
+        barred_contacts.filter(~pl.col("is_current"), ~is_refuser).select("key", "mark"),
     )
 
 
+def _entries_by_person(
+    people: pl.DataFrame, ledger: pl.DataFrame, of_absent: pl.DataFrame, claims: pl.DataFrame
+) -> pl.DataFrame:
+    """Each person's own ledger entries, and those of the absent holders that they turned out to be."""
+    holders = people.select("person", holder=pl.col("key").cast(pl.UInt64))
+    own = ledger.join(holders, on="holder")
+    inherited_refusals = of_absent.drop("person").join(claims.drop("kind").unique(), on="holder")
+    # Only by id: consent, unlike a refusal, must never pass to someone else who has had the address.
+    inherited_consent = ledger.filter(meaning="agreed").join(claims.filter(kind=ID).drop("kind"), on="holder")
+    return pl.concat([own, inherited_refusals, inherited_consent])
+
+
 def refusals_of_absent(ledger: pl.DataFrame) -> pl.DataFrame:
+    """The refusals in force of holders who are not users."""
     return standing_refusals(ledger.filter(IS_ABSENT, pl.col("role") != FORGOTTEN).with_columns(person="holder"))
 
 
 def claimed_refusals(people: pl.DataFrame, marks: pl.DataFrame, ledger: pl.DataFrame, secret: str) -> pl.DataFrame:
-    """Entries of absent holders who turned out to be users, as those users' own. `people` are settled."""
+    """The refusals of absent holders who turned out to be users, under those users' keys.
+
+    `people` is `Standing.people`.
+    """
     of_absent = refusals_of_absent(ledger).drop("person")
     if of_absent.is_empty():
         return of_absent
-    claims = _claims(marks, _held(people.filter("opt_out"), marks, secret)).select("person", "holder").unique()
+    claims = (
+        _claims(marks, _marks_of_users(people.filter("opt_out"), marks, secret)).select("person", "holder").unique()
+    )
     claimed = of_absent.join(claims, on="holder").join(people.select("person", "key"), on="person")
     return claimed.with_columns(holder=pl.col("key").cast(pl.UInt64)).select(ledger.columns)
 
 
-def _held(people: pl.DataFrame, marks: pl.DataFrame, secret: str) -> pl.DataFrame:
-    """The marks of the identifiers that users have and have had. Hashing is slow, so only those that could matter."""
+def _marks_of_users(people: pl.DataFrame, marks: pl.DataFrame, secret: str) -> pl.DataFrame:
+    """The marks of users' current and former identifiers. Hashing is slow, so those that cannot matter are skipped."""
     if marks.is_empty():
         current = spellings(people, [MAILBOX, PHONE]).filter(pl.col("value").is_duplicated())
     else:
@@ -110,7 +122,8 @@ def _held(people: pl.DataFrame, marks: pl.DataFrame, secret: str) -> pl.DataFram
     )
 
 
-def _shared(contacts: pl.DataFrame) -> pl.DataFrame:
+def _shared_details(contacts: pl.DataFrame) -> pl.DataFrame:
+    """The contact details that more than one person has had, numbered. See `Standing.shared`."""
     rows = contacts.filter(pl.col("mark").is_duplicated())
     rows = rows.group_by("person", "kind", "mark").agg(pl.any("is_current"))
     rows = rows.filter(pl.len().over("kind", "mark") > 1)
@@ -124,7 +137,7 @@ def _claims(marks: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_addresses_in_common(refusals: pl.DataFrame, people: pl.DataFrame, shared: pl.DataFrame) -> pl.DataFrame:
-    """A refusal covers everyone with that address: a placeholder, or one that another person used to have."""
+    """The refusals, extended to everyone who shares a refuser's e-mail: a placeholder, or one that changed hands."""
     addresses = shared.filter(kind=EMAIL)
     pairs = addresses.join(addresses, on="detail").filter(pl.col("is_current") | pl.col("is_current_right"))
     by_former = refusals.join(pairs, on="person").select(*REASON, person="person_right")

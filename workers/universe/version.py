@@ -25,6 +25,7 @@ SHARPLY_SMALLER = 0.5
 
 
 def earlier_rows(version: Path | None, name: str) -> pl.LazyFrame:
+    """Scan one table of a version. The frame is empty, with no columns, if there is no such table or version."""
     path = version and version / f"{name}.parquet"
     return pl.scan_parquet(path, glob=False) if path and path.exists() else pl.LazyFrame()
 
@@ -47,14 +48,15 @@ class Kept:
         if not self.moves or name not in self.summaries:
             return rows
         rows = rows.with_columns(pl.col(TABLES[name].user_columns).replace(self.moves))
-        return rows.unique(same, keep="last") if (same := TABLES[name].one_row_per) else rows
+        identifier = TABLES[name].one_row_per
+        return rows.unique(identifier, keep="last") if identifier else rows
 
 
 def write_version(out: Path, tables: dict[str, Table], people: pl.DataFrame, kept: Kept) -> Summary:
-    with ThreadPoolExecutor(1) as aside:
-        shuffled = aside.submit(hash_order, people["user_id"])
+    with ThreadPoolExecutor(1) as pool:
+        permutation = pool.submit(hash_order, people["user_id"])
         summaries = _write_tables(out, tables, people, kept)
-    members = _write_members(out, list(summaries), people[shuffled.result()])
+    members = _write_members(out, list(summaries), people[permutation.result()])
     return {
         "users": members.height,
         "opted_out": int(members["opt_out"].sum()),
@@ -64,36 +66,47 @@ def write_version(out: Path, tables: dict[str, Table], people: pl.DataFrame, kep
 
 
 def _write_tables(out: Path, tables: dict[str, Table], people: pl.DataFrame, kept: Kept) -> dict[str, Summary]:
-    summaries = {}
+    summaries: dict[str, Summary] = {}
+    # Users come last, since those derived from orders are checked against the written events.
     for name in sorted(tables, key=lambda name: name == "users"):
         table = tables[name]
-        columns = TABLES[name].user_columns
-        table.rows = table.rows.with_columns(
-            looked_up(table.rows[c], people["user_id"], people["key"]) for c in columns
-        )
+        _replace_ids_with_keys(table, people)
         is_customer_file = name == "users" and not table.derived
+        before = kept.summaries.get(name, {}) if name in kept.appended else {}
         digests = loose_digest(table.rows) if name == "events" else []
-        if name in kept.appended and (before := kept.summaries.get(name)):
-            append_to(kept.rows(name).collect().with_columns(**table.restored), table, before.get("loose_digests"))
+        if before:
+            earlier = kept.rows(name).collect().with_columns(**table.restored)
+            append_to(earlier, table, before.get("loose_digests"))
             table.derived &= before.get("derived", True)
             digests = list(dict.fromkeys([*before.get("loose_digests", []), *digests]))[-MAX_DIGESTS:]
         if name == "users" and table.derived and "events" in summaries:
-            # Someone whose only order turned out to be another's is nobody.
-            table.rows = table.rows.join(
-                earlier_rows(out, "events").select("user_id").collect(), on="user_id", how="semi"
-            )
-        summaries[name] = _write_table(out, table) | ({"loose_digests": digests} if name == "events" else {})
+            # Drop anyone whose only order turned out to be another customer's.
+            with_events = earlier_rows(out, "events").select("user_id").collect()
+            table.rows = table.rows.join(with_events, on="user_id", how="semi")
+
+        summary = _write_table(out, table)
+        if name == "events":
+            summary["loose_digests"] = digests
         if is_customer_file:
-            summaries[name]["loaded_on"] = date.today().isoformat()
-        elif name in kept.appended and "loaded_on" in kept.summaries.get(name, {}):
-            summaries[name]["loaded_on"] = kept.summaries[name]["loaded_on"]
+            summary["loaded_on"] = date.today().isoformat()
+        elif "loaded_on" in before:
+            summary["loaded_on"] = before["loaded_on"]
+        summaries[name] = summary
+
     for name, summary in kept.summaries.items():
         if name not in tables:
             summaries[name] = _carry_over(out, name, summary, kept)
     return summaries
 
 
+def _replace_ids_with_keys(table: Table, people: pl.DataFrame) -> None:
+    columns = TABLES[table.name].user_columns
+    keys = [looked_up(table.rows[column], people["user_id"], people["key"]) for column in columns]
+    table.rows = table.rows.with_columns(keys)
+
+
 def _carry_over(out: Path, name: str, summary: Summary, kept: Kept) -> Summary:
+    """Copy a table that the upload lacks from the previous version, with merged guests' keys replaced."""
     path = out / f"{name}.parquet"
     if kept.version and not (kept.moves and TABLES[name].user_columns):
         shutil.copyfile(kept.version / path.name, path)
@@ -129,7 +142,7 @@ def _write_table(out: Path, table: Table) -> Summary:
 
 
 def _write_members(out: Path, tables: list[str], people: pl.DataFrame) -> pl.DataFrame:
-    """The version's users in order of key, each with their place among `people`, which breaks ties in a ranking."""
+    """Write the version's users by key. Each one's place in `people` is their `tiebreak` for rankings."""
     keys = [
         pl.read_parquet(out / f"{name}.parquet", columns=[column])[column].unique()
         for name in tables

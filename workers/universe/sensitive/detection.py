@@ -1,4 +1,4 @@
-"""Judge a table's columns, values and items. Each answer has the columns of `Policy.judge`."""
+"""Detects sensitive columns, values and items. Each `judge_` function returns the columns of `Policy.judge`."""
 
 from collections.abc import Mapping
 
@@ -16,17 +16,19 @@ SAMPLE_ROWS = 20_000
 
 
 def attribute_columns(table: str, rows: pl.LazyFrame) -> list[str]:
-    """Those that only describe, so that the table can do without them."""
+    """The descriptive columns of a table, which it can do without."""
     columns = rows.collect_schema().names()
     if table == "users":
         return [name for name in columns if name != "user_id"]
     if table == "items":
         return [name for name in columns if name not in ITEM_NAMES]
-    return [name for name in columns if table == "impressions" and name.startswith("context_")]
+    if table == "impressions":
+        return [name for name in columns if name.startswith("context_")]
+    return []
 
 
 def judge_columns(table: str, rows: pl.LazyFrame, policy: Policy) -> pl.DataFrame:
-    """By their name, and a profile's also by its values, in which case `found_in` says so."""
+    """Judge columns by their names, and those of users also by their values. `found_in` says which had the word."""
     names = pl.Series(attribute_columns(table, rows), dtype=pl.String)
     by_name = words_in_names(names)
     by_values = _words_among_values(rows, policy) if table == "users" else {}
@@ -66,7 +68,10 @@ def all_items(tables: Tables) -> pl.DataFrame:
 
 
 def judge_items(items: pl.DataFrame, policy: Policy) -> pl.DataFrame:
-    """By id, with the `title`, the `category`, whether it goes `with_category`, and where a word was `found_in`."""
+    """Judge each item, with its id as `name`.
+
+    Adds its `title` and `category`, whether it is withheld `with_category`, and the column that a word was `found_in`.
+    """
     items = items.with_columns(pl.lit(None, pl.String).alias(name) for name in ITEM_NAMES if name not in items)
     # An export without product codes has the title as the id.
     items = items.with_columns(title=pl.coalesce("title", "item_id"))

@@ -1,4 +1,7 @@
-"""What a universe's admins have decided about sensitive data. A mark outranks the setting, and that the words."""
+"""What a universe's admins have decided about sensitive data.
+
+An admin's mark on a name overrides the setting `allow_sensitive`, which overrides detection by words.
+"""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -40,7 +43,7 @@ class Policy:
         return [WORDS_DIGEST, self.allow_sensitive, self.sensitive_marks]
 
     def with_mark(self, kind: Kind, name: str, sensitive: bool | None) -> "Policy":
-        """None takes the mark away."""
+        """A copy with this name marked as sensitive or not. None takes its mark away."""
         name = name if kind == "item" else name.lower()
         marks = [mark for mark in self.sensitive_marks if (mark["kind"], mark["name"]) != (kind, name)]
         if sensitive is not None:
@@ -51,17 +54,19 @@ class Policy:
         return {mark["name"]: mark["sensitive"] for mark in self.sensitive_marks if mark["kind"] == kind}
 
     def mark_of(self, kind: Kind, name: pl.Expr) -> pl.Expr:
-        """Null where there is none."""
+        """Whether each name is marked as sensitive, or null if it has no mark."""
         if not (marks := self.marks(kind)):
             return pl.lit(None, pl.Boolean)
         key = name if kind == "item" else name.str.to_lowercase()
         return key.replace_strict(marks, default=None, return_dtype=pl.Boolean)
 
     def allows(self, name: pl.Expr) -> pl.Expr:
-        """Whether the setting names it."""
+        """Whether `allow_sensitive` lists the name, or is "all"."""
         allowed = [part.strip().lower() for part in self.allow_sensitive.split(",") if part.strip()]
-        if not allowed or "all" in allowed:
-            return pl.lit(bool(allowed))
+        if not allowed:
+            return pl.lit(False)
+        if "all" in allowed:
+            return pl.lit(True)
         return name.str.to_lowercase().is_in(allowed).fill_null(False)
 
     def clears(self, kind: Kind, name: pl.Expr) -> pl.Expr:
@@ -82,5 +87,5 @@ class Policy:
 
 @lru_cache(maxsize=10_000)
 def is_withheld(policy: Policy, kind: Kind, name: str) -> bool:
-    """For the few names that every request repeats."""
+    """Whether one name is withheld. It is cached, since serving asks about the same few names in every request."""
     return bool(policy.withheld(kind, [name]))

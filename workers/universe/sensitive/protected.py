@@ -1,4 +1,4 @@
-"""What an audience for housing, employment or credit may not go by."""
+"""The traits that an audience for housing, employment or credit may not be chosen by."""
 
 import polars as pl
 
@@ -12,6 +12,6 @@ PROTECTED_LABEL = (
 
 
 def is_protected() -> pl.Expr:
-    """Of a build's inputs."""
+    """For a table of a build's inputs: whether each one reveals age, gender or postcode."""
     column = (pl.col("block") == "profile") & pl.col("field").str.contains(PROTECTED_COLUMN)
     return column | ((pl.col("kind") == "label") & pl.col("value").str.contains(PROTECTED_LABEL))

@@ -21,7 +21,7 @@ COLUMNS = pl.Schema(
 
 
 def review(version: Path, policy: Policy, kind: Kind, search: str = "") -> pl.DataFrame:
-    """What was marked or detected comes first."""
+    """The names of one kind that contain `search`, with those that were marked or detected first."""
     rows = _listed(version, policy, kind)
     if not (wanted := search.strip().lower()):
         return rows

@@ -21,11 +21,12 @@ def words_in_names(names: pl.Series) -> pl.Series:
 
 
 def words_in_titles(titles: pl.Series) -> pl.Series:
-    """The same by the stricter list, for what describes an item."""
+    """For each title, the word that looks sensitive, or null. It uses only the words that count anywhere."""
     return _first_word(_padded(titles), _patterns("anywhere"))
 
 
 def _first_word(text: pl.Series, patterns: list[str]) -> pl.Series:
+    """For each padded text, the first word that matches a pattern outside the ordinary phrases, or null."""
     # Few texts have any, so only those are looked at closely.
     rows = text.str.contains_any(patterns).arg_true()
     words = pl.repeat(None, len(text), dtype=pl.String, eager=True)
@@ -52,7 +53,7 @@ def _padded(text: pl.Series) -> pl.Series:
 
 @cache
 def _patterns(section: str) -> list[str]:
-    """Spelt as `_padded` spells text, without the space on a side that has a star."""
+    """A section's entries, padded as `_padded` does, but with no space on a side that has a star."""
     lists = tomllib.loads(SOURCE)[section].values()
     entries = [entry.strip() for words in lists for entry in words.split(",")]
     patterns = []

@@ -15,22 +15,24 @@ NAMED_ITEMS = 10
 
 
 def loaded_tables(version: Path, names: Iterable[str]) -> dict[str, pl.LazyFrame]:
-    """Those of them that the version has, with nothing taken out."""
+    """The named tables that the version has, with nothing taken out."""
     scans = {name: earlier_rows(version, name) for name in names}
     return {name: rows for name, rows in scans.items() if rows.collect_schema()}
 
 
 @lru_cache(maxsize=8)
 def withheld_items(version: Path, policy: Policy) -> pl.Series:
-    """Their ids. A version never changes, and a rule or a model asks many times."""
+    """The ids of the withheld items. It is cached, since a version never changes and rules and models ask often."""
     items = all_items(loaded_tables(version, ("items", *LOGS)))
     return judge_items(items, policy).filter("withheld")["name"]
 
 
 def usable_tables(version: Path, names: Iterable[str], policy: Policy) -> dict[str, pl.LazyFrame]:
-    """Those of them that the version has, without what is withheld."""
-    tables = _without_names(loaded_tables(version, names), policy)[0]
-    return _without_items(tables, withheld_items(version, policy)) if tables.keys() & set(LOGS) else tables
+    """The named tables that the version has, without what is withheld."""
+    tables, _ = _without_names(loaded_tables(version, names), policy)
+    if tables.keys().isdisjoint(LOGS):
+        return tables
+    return _without_items(tables, withheld_items(version, policy))
 
 
 def withhold(tables: Tables, policy: Policy) -> tuple[dict[str, pl.LazyFrame], list[str]]:
@@ -47,6 +49,7 @@ def withhold(tables: Tables, policy: Policy) -> tuple[dict[str, pl.LazyFrame], l
 
 
 def _without_names(tables: Tables, policy: Policy) -> tuple[dict[str, pl.LazyFrame], list[str]]:
+    """The tables without withheld columns, labels and events, and a description of each thing taken out."""
     usable = dict(tables)
     names = []
     for table in ("users", "items", "impressions"):
@@ -63,7 +66,7 @@ def _without_names(tables: Tables, policy: Policy) -> tuple[dict[str, pl.LazyFra
 
 
 def _without_items(tables: dict[str, pl.LazyFrame], ids: pl.Series) -> dict[str, pl.LazyFrame]:
-    """The catalogue keeps them, so that a live event on one is known for what it is."""
+    """The tables without these items' log rows. The catalogue keeps them, so that a live event on one is recognised."""
     if ids.is_empty():
         return tables
     is_kept = ~pl.col("item_id").is_in(ids.implode()).fill_null(False)
