@@ -40,7 +40,7 @@ class DependentsAdmin(admin.ModelAdmin):
     delete_selected_confirmation_template = "deleting/admin_delete_selected.html"
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Django deletes nothing while the last of these lists has an entry."""
+        """Add our reasons to keep a record to Django's `protected` list, which blocks the delete."""
         deleted, counts, rights_lacking, protected = super().get_deleted_objects(objs, request)
         reasons = [reason for record in objs if (reason := reason_to_keep(record))]
         return deleted, counts, rights_lacking, [*reasons, *protected]

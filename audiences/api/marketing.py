@@ -1,3 +1,5 @@
+"""The API's seeds, audiences, exports and lift tests."""
+
 from typing import Any
 
 from django.shortcuts import get_object_or_404

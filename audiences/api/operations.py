@@ -1,3 +1,5 @@
+"""The API's jobs, workers, accounts, teams, tokens and audit log."""
+
 import time
 from typing import Any
 
@@ -19,6 +21,7 @@ from audiences.universes.teams import TeamForm
 from workers.core.errors import BadInput
 
 MAX_WAIT = 20
+POLL_SECONDS = 0.2
 jobs = Router(tags=["Jobs"])
 admin = Router(tags=["Admin"])
 
@@ -33,10 +36,14 @@ def list_jobs(request: Request) -> Any:
 def get_job(request: Request, pk: int, wait: float = 0) -> Any:
     """`wait` holds the answer until the job ends, for up to 20 seconds."""
     with may_wait() as allowed:
-        deadline = time.monotonic() + min(MAX_WAIT, wait) * allowed
-        while (job := get_object_or_404(access.jobs(request.user), pk=pk)).is_active and time.monotonic() < deadline:
-            time.sleep(0.2)
-    return job
+        seconds = min(MAX_WAIT, wait) if allowed else 0
+        deadline = time.monotonic() + seconds
+        while True:
+            job = get_object_or_404(access.jobs(request.user), pk=pk)
+            if job.is_active and time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS)
+            else:
+                return job
 
 
 @jobs.post("/{int:pk}/cancel", response=JobOut)
@@ -58,7 +65,8 @@ def answer_job(request: Request, pk: int) -> Any:
     `map_ROLE`, `profile`, `consent_COLUMN`, `value_COLUMN:VALUE` and `table_KEY` correct it. `dates`, `decimal` and
     `unrelated` settle those doubts. A value whose meaning is still unknown is asked about again.
     """
-    if (job := access.own_job(request.user, pk)).status != Job.Status.WAITING:
+    job = access.own_job(request.user, pk)
+    if job.status != Job.Status.WAITING:
         raise BadInput("This job is not waiting for an answer.")
     valid(AnswerForm, request, job).resume()
     return get_job(request, pk)
@@ -88,7 +96,8 @@ def list_accounts(request: Request) -> Any:
 def save_account(request: Request, id: int | None = None) -> Any:
     """A new one, or with `id` a change."""
     access.require_admin(request.user)
-    return valid(AccountForm, request, request.user, instance=get_object_or_404(Account, pk=id) if id else None).save()
+    account = get_object_or_404(Account, pk=id) if id else None
+    return valid(AccountForm, request, request.user, instance=account).save()
 
 
 @admin.get("/tokens", response=list[TokenOut])
@@ -117,4 +126,5 @@ def save_team(request: Request, id: int | None = None) -> Any:
     `rights_UNIVERSE_ID` lists view, load, export, contacts and serve. Any brings view, and an empty list revokes all.
     """
     access.require_admin(request.user)
-    return valid(TeamForm, request, instance=get_object_or_404(Team, pk=id) if id else None).save()
+    team = get_object_or_404(Team, pk=id) if id else None
+    return valid(TeamForm, request, instance=team).save()

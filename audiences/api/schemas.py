@@ -6,15 +6,11 @@ from typing import Any
 from ninja import Field, Schema
 
 from audiences.core.jobs.models import Job
+from audiences.core.wording import reportable_count
 from audiences.expansions import handover
 from audiences.expansions.models import Audience
 from audiences.exports.models import Export
 from audiences.upkeep.deleting.dependents import Dependents
-
-
-def _count(people: int) -> int | None:
-    """Null stands for fewer than ten."""
-    return people if people >= 10 else None
 
 
 class Named(Schema):
@@ -54,7 +50,7 @@ class AudienceOut(Summarised):
 
     @staticmethod
     def resolve_changes(audience: Audience) -> dict[str, int | None] | None:
-        return {name: _count(rows.height) for name, rows in audience.changes().items()} or None
+        return {name: reportable_count(rows.height) for name, rows in audience.changes().items()} or None
 
 
 class ExportOut(Made):
@@ -65,7 +61,7 @@ class ExportOut(Made):
 
     @staticmethod
     def resolve_people(export: Export) -> int | None:
-        return _count(export.folder.summary["people"])
+        return reportable_count(export.folder.summary["people"])
 
 
 class ExportNow(ExportOut):
@@ -73,7 +69,7 @@ class ExportNow(ExportOut):
 
     @staticmethod
     def resolve_people(export: Export) -> int | None:
-        return _count(export.current().height)
+        return reportable_count(export.current().height)
 
 
 class TestOut(Made):

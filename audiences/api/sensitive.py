@@ -1,3 +1,5 @@
+"""The API by which an admin reviews and marks what is sensitive."""
+
 from typing import Any
 
 from ninja import Router

@@ -1,3 +1,5 @@
+"""The API's universes: loading, building, settings, privacy, and audiences that need no seed."""
+
 from typing import Any
 
 from ninja import Router

@@ -1,3 +1,5 @@
+"""The API's routers, under their addresses."""
+
 from django.contrib.auth.decorators import login_not_required
 from django.urls import path
 

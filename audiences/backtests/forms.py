@@ -16,7 +16,8 @@ class BacktestForm(forms.Form):
     )
 
     def start(self, account: Account, seed: Seed) -> Job:
-        after = self.cleaned_data["after"] and self.cleaned_data["after"].isoformat()
+        day = self.cleaned_data["after"]
+        after = day.isoformat() if day else None
         return submit(
             kind_of_backtest(after),
             f"Backtest of {seed}",

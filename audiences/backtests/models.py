@@ -1,3 +1,5 @@
+"""A backtest's stored results."""
+
 from django.db import models
 
 from audiences.seeds.models import Seed
@@ -19,13 +21,20 @@ class Backtest(TeamWork):
         return [{"name": name, "title": title, **found[name]} for name, title in TITLES.items() if name in found]
 
     def what_was_hidden(self) -> str:
+        """How the test was set up, in words for its page and the command."""
         test = self.folder.summary
         who = f"who joined the seed on or after {test['after']}" if test["by_date"] else "of the seed, chosen at random"
-        said = f"Hidden among {test['ranked']:,} others: {test['hidden']:,} people {who}."
-        said += f" The other {test['kept']:,} were the seed."
-        said += f" {test['unknown']:,} of the hidden have no data, and rank last." if test["unknown"] else ""
+        sentences = [
+            f"Hidden among {test['ranked']:,} others: {test['hidden']:,} people {who}.",
+            f"The other {test['kept']:,} were the seed.",
+        ]
+        if test["unknown"]:
+            sentences.append(f"{test['unknown']:,} of the hidden have no data, and rank last.")
         if test["after"]:
-            said += f" The vectors were built without events, posts and impressions from {test['after']} on;"
-            said += " profiles and labels came only from a version that was loaded by then."
-            said += "" if test["by_date"] else " The seed's file has no clear date column to split it by."
-        return said
+            sentences.append(
+                f"The vectors were built without events, posts and impressions from {test['after']} on;"
+                " profiles and labels came only from a version that was loaded by then."
+            )
+            if not test["by_date"]:
+                sentences.append("The seed's file has no clear date column to split it by.")
+        return " ".join(sentences)

@@ -37,5 +37,5 @@ def backtest(attempt: Attempt) -> None:
 
 
 def kind_of_backtest(after: object) -> str:
-    """One with a date builds vectors of its own, and so waits among the builds."""
+    """The kind of job to submit. A dated backtest builds vectors of its own, so it goes on the builds' queue."""
     return "dated-backtest" if after else "backtest"

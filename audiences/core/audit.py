@@ -1,3 +1,5 @@
+"""The audit log."""
+
 from typing import Any
 
 from django.db import models
@@ -21,4 +23,5 @@ class AuditEntry(models.Model):
 
 
 def audit(account: Any, action: str, what: str, universe: Any) -> None:
+    """Add an entry to the audit log. With no account, it is attributed to "a command"."""
     AuditEntry.objects.create(who=str(account or "a command"), action=action, what=what, universe=str(universe or ""))

@@ -16,9 +16,6 @@ CONTENT_TYPES = {
 
 
 def attachment(chunks: Iterator[bytes], name: str, suffix: str) -> StreamingHttpResponse:
-    disposition = content_disposition_header(
-        as_attachment=True, filename=f"{slugify(name, allow_unicode=True)}.{suffix}"
-    )
-    return StreamingHttpResponse(
-        Download(chunks), content_type=CONTENT_TYPES[suffix], headers={"Content-Disposition": disposition}
-    )
+    filename = f"{slugify(name, allow_unicode=True)}.{suffix}"
+    headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=filename)}
+    return StreamingHttpResponse(Download(chunks), content_type=CONTENT_TYPES[suffix], headers=headers)

@@ -1,4 +1,4 @@
-"""What the subjects' forms share."""
+"""Fields, widgets and helpers that many forms use."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +14,7 @@ from workers.reading.limits import Limits
 
 @contextmanager
 def as_form_error() -> Iterator[None]:
+    """Show a `BadInput` from inside the block as a validation error."""
     try:
         yield
     except BadInput as error:
@@ -26,7 +27,7 @@ class Renderer(DjangoTemplates):
 
 
 class Checkboxes(forms.CheckboxSelectMultiple):
-    """Django's own includes three templates for each box, which makes a page of a hundred slow."""
+    """A faster list of checkboxes. Django's includes three templates for each box, which is slow for a hundred."""
 
     template_name = "forms/checkboxes.html"
 
@@ -40,7 +41,7 @@ class ManyDropInput(DropInput):
 
 
 class DroppedFile(forms.FileField):
-    """A file that is refused by its size alone, in the browser where it can be. Jobs read what it holds."""
+    """An upload that is checked only for size, in the browser too. Its contents are read later, by a job."""
 
     widget: Any = DropInput
 
@@ -62,7 +63,8 @@ class DroppedFiles(DroppedFile):
     widget = ManyDropInput
 
     def clean(self, data: Any, initial: Any = None) -> Any:
-        return [DroppedFile.clean(self, file, initial) for file in data or [None]]
+        files = data or [None]  # None gets the usual error for a missing file.
+        return [DroppedFile.clean(self, file, initial) for file in files]
 
 
 def first_error(form: forms.BaseForm) -> str:

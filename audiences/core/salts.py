@@ -1,4 +1,4 @@
-"""The random number from which a test's sides are drawn."""
+"""The random number from which a test's treated and control groups are drawn."""
 
 import secrets
 

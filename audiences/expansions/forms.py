@@ -1,3 +1,5 @@
+"""The forms that ask for an audience, and turn its scheduled refresh on or off."""
+
 from typing import Any
 
 from django import forms
@@ -19,8 +21,11 @@ from workers.reading.limits import SEED
 
 class SizeField(forms.CharField):
     def clean(self, value: Any) -> Size | None:
+        text = super().clean(value)
+        if not text:
+            return None
         with as_form_error():
-            return Size.parse(text) if (text := super().clean(value)) else None
+            return Size.parse(text)
 
 
 class FiltersForm(forms.Form):

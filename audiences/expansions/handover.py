@@ -9,7 +9,7 @@ from workers.exports.size import Size
 
 
 def visible_seed(account: Account, seed: Seed | None) -> Seed | None:
-    """If this account may see it. Handing work to another team does not hand over its seed."""
+    """The seed if this account may see it, or else None. Handing work to another team does not hand over its seed."""
     return seed if seed and (account.is_admin or seed.team_id == account.team_id) else None
 
 
@@ -24,10 +24,14 @@ def reaches_seed(audience: Audience) -> bool:
 
 
 def export_limit(audience: Audience) -> int | None:
-    """A ranking has everyone but its seed, so the whole of it would name the seed by who is missing."""
+    """The most people that may be exported of an audience that came without its seed. None where there is no limit.
+
+    A ranking has everyone but its seed, so the whole of it would reveal the seed by who is missing.
+    """
     if audience.method == Audience.PREDICTED or reaches_seed(audience):
         return None
-    return Size.parse(audience.size).of(audience.glance()[0])
+    available, _ = audience.glance()
+    return Size.parse(audience.size).of(available)
 
 
 def require_seed(audience: Audience) -> None:

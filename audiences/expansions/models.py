@@ -1,3 +1,5 @@
+"""An audience: a stored ranking of a universe, and what is needed to make it again."""
+
 import json
 from pathlib import Path
 
@@ -8,7 +10,6 @@ from django.utils import timezone
 from audiences.core.jobs.models import Folder, location_of
 from audiences.seeds.models import Seed
 from audiences.universes.models import Build, TeamWork, Version
-from workers.core.errors import BadInput
 from workers.core.manifest import Summary
 from workers.expansion.report.redaction import redacted
 from workers.expansion.stages import Filters, WhoIsListed
@@ -42,6 +43,7 @@ class Audience(TeamWork):
 
     @classmethod
     def leaving_out(cls, seed: Seed) -> "models.QuerySet[Audience]":
+        """The audiences that exclude this seed's people."""
         # SQLite cannot search a JSON list.
         lists = cls.objects.filter(universe=seed.universe_id).values_list("pk", "options__excluded_seeds")
         return cls.objects.filter(pk__in=[pk for pk, excluded in lists if seed.pk in (excluded or ())])
@@ -52,27 +54,13 @@ class Audience(TeamWork):
             return self.seed
         return next(iter(self._seed_copies(is_excluded=False)), None)
 
-    def excluded_seeds(self) -> list[Seed]:
-        seeds = self._known_excluded_seeds()
-        missing = len(self.options.get("excluded_seeds", [])) - len(seeds)
-        if missing <= 0:
-            return seeds
-        self._recover_excluded_seeds(missing)
-        return self._known_excluded_seeds()
+    @property
+    def excluded_seed_ids(self) -> list[int]:
+        return self.options.get("excluded_seeds", [])
 
-    def _recover_excluded_seeds(self, count: int) -> None:
-        """For seeds that were deleted before copies were kept, copy everyone whom the ranking left out.
-
-        It is done once, since each later ranking also leaves out whoever the other seeds' rules picked that day.
-        """
-        if not self.pk or not (left_out := self.folder.path / members.EXCLUDED).exists():
-            raise BadInput("A seed that this audience must leave out has been deleted. Make the audience again.")
-        folder = Folder.of_tables({"people.parquet": members.read_keys([left_out]).unique()})
-        for _ in range(count):
-            self.seed_copies.create(is_excluded=True, folder=folder)
-
-    def _known_excluded_seeds(self) -> list[Seed]:
-        wanted = self.options.get("excluded_seeds", [])
+    def known_excluded_seeds(self) -> list[Seed]:
+        """The seeds that it leaves out, or its copies of them. `seed_copies.excluded_seeds` also recovers lost ones."""
+        wanted = self.excluded_seed_ids
         seeds = list(Seed.objects.filter(pk__in=wanted).select_related("folder"))
         if self.pk and len(seeds) < len(wanted):
             seeds += self._seed_copies(is_excluded=True)
@@ -82,22 +70,10 @@ class Audience(TeamWork):
         copies = self.seed_copies.filter(is_excluded=is_excluded).select_related("folder")
         return [copy.as_seed() for copy in copies]
 
-    def keep_copy_of(self, seed: Seed) -> None:
-        is_excluded = seed.pk in self.options.get("excluded_seeds", [])
-        self.seed_copies.create(
-            is_excluded=is_excluded, folder_id=seed.folder_id, rule=seed.rule, corrected_at=seed.corrected_at
-        )
-
-    def save_with_seeds(self, seeds: list[Seed]) -> None:
-        """Save a new audience, with a copy of each of its seeds that was deleted while it was being ranked."""
-        self.save()
-        for seed in seeds:
-            if not Seed.objects.filter(pk=seed.pk).exists():
-                self.keep_copy_of(seed)
-
     def _seeds_in(self, role: str) -> list[Seed]:
+        """Its own seed for the role `members.SEED`, or those that it leaves out for `members.EXCLUDED`."""
         if role == members.EXCLUDED:
-            return self._known_excluded_seeds()
+            return self.known_excluded_seeds()
         seed = self.own_seed()
         return [seed] if seed else []
 
@@ -123,8 +99,12 @@ class Audience(TeamWork):
         )
 
     def left_out(self, role: str, folder: Folder | None = None) -> list[Path]:
-        """The files with the keys of its SEED or of those EXCLUDED. Up to 0.2, a ranking had no copy of its own."""
-        if (own := (folder or self.folder).path / role).exists():
+        """The files with the keys that a ranking must not list, for the role `members.SEED` or `members.EXCLUDED`.
+
+        Up to release 0.2, a ranking stored no such file, so those of its seeds are used.
+        """
+        own = (folder or self.folder).path / role
+        if own.exists():
             if role == members.SEED and self.options.get("item"):
                 return [own]  # The audience for an item lists its seed, who are the item's fans.
             # Whoever has joined a seed since is left out at once, without waiting for a refresh.
@@ -134,15 +114,16 @@ class Audience(TeamWork):
             lists.append(self.exclude)
         return [one.path / "people.parquet" for one in lists]
 
-    def stored_ranking(self, folder: Folder | None = None) -> members.Ranking:
+    def stored_ranking(self, folder: Folder | None = None) -> members.StoredRanking:
         left_out = (*self.left_out(members.SEED, folder), *self.left_out(members.EXCLUDED, folder))
-        return members.Ranking((folder or self.folder).path, self.universe.identity.path, left_out)
+        return members.StoredRanking((folder or self.folder).path, self.universe.identity.path, left_out)
 
     @property
     def ranking(self) -> pl.DataFrame:
         return members.ranked(self.stored_ranking())
 
     def glance(self) -> tuple[int, pl.DataFrame]:
+        """How many people its ranking can list, and the first rows at its own size."""
         return members.glance(self.stored_ranking(), Size.parse(self.size))
 
     def people(self) -> pl.DataFrame:
@@ -160,7 +141,7 @@ class Audience(TeamWork):
         return {"came_in": now.join(before, on="key", how="anti"), "left": before.join(now, on="key", how="anti")}
 
     def stored_report(self) -> Summary:
-        """Without what is sensitive today."""
+        """The report as it was written, without anything that has since become sensitive."""
         report = json.loads((self.folder.path / "report.json").read_text())
         return redacted(report, self.universe.latest_version.folder.path, self.universe.policy)
 
@@ -189,5 +170,5 @@ class SeedCopy(models.Model):
         return f"A deleted seed of {self.audience}"
 
     def as_seed(self) -> Seed:
-        """An unsaved one."""
+        """An unsaved seed that stands in for the deleted one."""
         return Seed(team_id=self.audience.team_id, folder=self.folder, rule=self.rule, corrected_at=self.corrected_at)

@@ -4,16 +4,18 @@ from functools import reduce
 from itertools import combinations
 from typing import Any
 
+import polars as pl
 from django import forms
 
 from audiences.core.accounts.models import Account
+from audiences.core.wording import reportable_count
 from audiences.expansions.models import Audience
 from audiences.universes import access
 from workers.core.manifest import Summary
 
 
 def label(audience: Audience) -> str:
-    """Audiences from one seed often share a name."""
+    """A name that tells apart audiences from one seed, which often share theirs."""
     return f"{audience} ({audience.size}, no. {audience.pk})"
 
 
@@ -34,12 +36,20 @@ class OverlapForm(forms.Form):
         return chosen
 
     def overlaps(self) -> list[Summary]:
-        """For each combination. A count under ten is None."""
+        """The overlap of each combination of two or more of the chosen audiences."""
         people = {audience: audience.people().select("key") for audience in self.cleaned_data["audiences"]}
         found = []
-        for group in (group for size in range(2, len(people) + 1) for group in combinations(people, size)):
-            shared = reduce(lambda some, others: some.join(others, on="key"), (people[one] for one in group)).height
-            smallest = min(people[one].height for one in group)
-            counts = {"people": shared, "share": shared / smallest} if shared >= 10 else {"people": None, "share": None}
-            found.append({"audiences": list(map(label, group)), **counts})
+        for size in range(2, len(people) + 1):
+            for group in combinations(people, size):
+                counts = _overlap([people[audience] for audience in group])
+                found.append({"audiences": [label(audience) for audience in group], **counts})
         return found
+
+
+def _overlap(lists: list[pl.DataFrame]) -> Summary:
+    """How many `people` are in all the lists, and their `share` of the smallest. Both are None below the floor."""
+    in_all = reduce(lambda some, others: some.join(others, on="key"), lists)
+    people = reportable_count(in_all.height)
+    if people is None:
+        return {"people": None, "share": None}
+    return {"people": people, "share": people / min(keys.height for keys in lists)}

@@ -10,7 +10,7 @@ from audiences.core.accounts.models import Account
 from audiences.core.jobs.attempt import Attempt
 from audiences.core.jobs.models import Folder, Job, location_of
 from audiences.core.jobs.submit import submit
-from audiences.expansions import handover
+from audiences.expansions import handover, seed_copies
 from audiences.expansions.models import Audience
 from audiences.seeds.models import Seed
 from audiences.seeds.tasks import find_people, match_file, run_rule, save_seed, seed_of
@@ -33,14 +33,18 @@ def expand(attempt: Attempt) -> None:
     audience = Audience(
         created_at=started_at,
         **made_by(attempt.job),
-        **{name: chosen[name] for name in ("name", "method", "size", "options")},
-        **{role: match_file(attempt, role, until=0.15) for role in ("exclude", "unlike")},
+        name=chosen["name"],
+        method=chosen["method"],
+        size=chosen["size"],
+        options=chosen["options"],
+        exclude=match_file(attempt, "exclude", until=0.15),
+        unlike=match_file(attempt, "unlike", until=0.15),
     )
-    excluded = audience.excluded_seeds()
+    excluded = seed_copies.excluded_seeds(audience)
     _rank(attempt, audience, people, excluded)
     with attempt.finishing() as job:
         audience.seed = seed_of(job, people)
-        audience.save_with_seeds([seed, *excluded] if seed else excluded)
+        seed_copies.save_with_seeds(audience, [seed, *excluded] if seed else excluded)
         job.result_url = audience.get_absolute_url()
 
 
@@ -55,14 +59,18 @@ def _rank_again(attempt: Attempt, audience: Audience, own_seed: Seed | None, exc
 
 
 def refresh_with(attempt: Attempt, rank: Callable[[Attempt, Audience, Seed | None, list[Seed]], None]) -> None:
-    """`rank` gets the audience, its own seed and those that it leaves out, and gives it a new folder."""
+    """Refresh the job's audience: run its seeds' rules again, rank, and save the result.
+
+    `rank` gets the audience, its own seed and those that it leaves out, and must set the audience's new folder.
+    """
     started_at = timezone.now()
     audiences = Audience.objects.filter(pk=attempt.job.arguments["audience"])
-    if not (audience := audiences.first()):
+    audience = audiences.first()
+    if not audience:
         raise BadInput("The audience has been deleted.")
     own_seed = audience.own_seed()
     before = audience.folder
-    excluded = audience.excluded_seeds()
+    excluded = seed_copies.excluded_seeds(audience)
     seeds = [own_seed, *excluded] if own_seed else excluded
     by_rule = [seed for seed in seeds if seed.rule]
     for seed in by_rule:
@@ -76,7 +84,7 @@ def refresh_with(attempt: Attempt, rank: Callable[[Attempt, Audience, Seed | Non
 
 
 def _save_picked(audience: Audience, by_rule: list[Seed]) -> None:
-    """A handed-over audience follows the rule, and leaves the other team's seed as it is."""
+    """Save the people whom each rule has just picked, in its seed or its copy. Another team's seed is left as it is."""
     for picked in by_rule:
         # Read again, since another audience's refresh may have saved the same people meanwhile.
         if seed := Seed.objects.filter(pk=picked.pk, team=audience.team_id).first():
@@ -87,7 +95,7 @@ def _save_picked(audience: Audience, by_rule: list[Seed]) -> None:
 
 
 def _up_to_date_at(seeds: list[Seed], started_at: datetime) -> datetime:
-    """A refresh runs each rule itself, but misses a correction of a file that is made after it has started."""
+    """The time to record for a refresh. If a seed's file was corrected meanwhile, its start, so it stays stale."""
     from_files = [seed.pk for seed in seeds if not seed.rule]
     if Seed.objects.filter(pk__in=from_files, corrected_at__gt=started_at).exists():
         return started_at
@@ -119,7 +127,7 @@ def _rank(attempt: Attempt, audience: Audience, people: Folder, excluded: list[S
 
 
 def _buyers_and_blockers(attempt: Attempt, universe: Universe, item: str) -> Folder:
-    """By the latest tables, built or not, and by the live events."""
+    """The people who have or have blocked the item, by the latest tables, built or not, and by the live events."""
     records = universe.records(universe.latest_version)
     of_item = Q(item_id__in=items_called(records, item).to_list(), event__in=HAS_OR_BLOCKS)
     live = LiveEvent.objects.filter(of_item | Q(event__regex="^(un)?block_"), universe=universe).order_by("pk")
@@ -130,7 +138,8 @@ def _buyers_and_blockers(attempt: Attempt, universe: Universe, item: str) -> Fol
 
 def seed_from_group(attempt: Attempt) -> None:
     arguments = attempt.job.arguments
-    if not (audience := Audience.objects.filter(pk=arguments["audience"]).first()):
+    audience = Audience.objects.filter(pk=arguments["audience"]).first()
+    if not audience:
         raise BadInput("That audience has been deleted.")
     if not handover.reaches_seed(audience):
         raise BadInput("That audience's seed belongs to another team.")
@@ -157,7 +166,9 @@ def start_group_seed(account: Account, audience: Audience, number: str) -> Job:
     groups = {str(number): group for number, group in enumerate(audience.stored_report()["groups"])}
     if number not in groups:
         raise BadInput("This audience's report has no such group.")
-    name = f"{audience.seed or audience}: {', '.join(groups[number]['traits'][:1]) or f'group {int(number) + 1}'}"[:100]
+    traits = groups[number]["traits"]
+    label = traits[0] if traits else f"group {int(number) + 1}"
+    name = f"{audience.seed or audience}: {label}"[:100]
     return submit(
         "group",
         f"Make the seed {name}",

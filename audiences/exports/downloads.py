@@ -14,30 +14,34 @@ from workers.exports.formats import FORMATS, render_zip
 
 
 def download(account: Account, export: Export, removals: bool = False) -> StreamingHttpResponse:
-    """Its people, or those who have since opted out or been forgotten."""
-    for right in ["export", *["contacts"] * export.contacts]:
-        access.require(account, right, export.universe)
+    """The export as a file, or with `removals` the file of those who have since opted out or been forgotten."""
+    access.require(account, "export", export.universe)
+    if export.contacts:
+        access.require(account, "contacts", export.universe)
     shown = access.shown(account, export.universe)
+    name = f"{export.name} {export.format}"
     if removals:
+        name = f"Removals from {name}"
         forgotten = list(export.deliveries.filter(is_forgotten=True))
         people = export.removals(shown)
         files = export.removal_files(people)
         files[-1] = _then_delivered(files[-1], export, export.removals_digest(), forgotten)
     else:
         people, files = export.send(shown)
-    name = f"{'Removals from ' * removals}{export.name} {export.format}"
+
     suffix = FORMATS[export.format].suffix
     filename = name.removesuffix(f" {suffix}")
     if len(files) > 1:
         files = [render_zip({f"part-{n}.{suffix}": file for n, file in enumerate(files, 1)})]
         suffix = "zip"
     response = attachment(files[0], filename, suffix)
-    audit(account, "exported", f"{name}: {people.height:,} people{' with contacts' * export.contacts}", export.universe)
+    note = " with contacts" if export.contacts else ""
+    audit(account, "exported", f"{name}: {people.height:,} people{note}", export.universe)
     return response
 
 
 def _then_delivered(chunks: Iterator[bytes], export: Export, digest: str, forgotten: list[Delivery]) -> Iterator[bytes]:
-    """A download that breaks off leaves the removals due, and the hashes of the forgotten for the next."""
+    """Yield the chunks, then record the removals as done. A download that breaks off leaves them due."""
     yield from chunks
     Export.objects.filter(pk=export.pk).update(removed=digest)
     Delivery.objects.filter(pk__in=[one.pk for one in forgotten]).delete()

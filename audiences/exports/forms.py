@@ -15,7 +15,7 @@ from workers.exports.size import Size
 
 
 class ExportForm(forms.Form):
-    """Of a seed, only the format and contacts are asked."""
+    """How to export an audience. For a seed, it asks only for the format and whether to include contacts."""
 
     size = SizeField(required=False, help_text="A number of people, a share such as 2%, or a tier such as 1-3%.")
     format = forms.ChoiceField(choices=[(name, form.title) for name, form in FORMATS.items()], required=False)
@@ -48,11 +48,11 @@ class ExportForm(forms.Form):
             handover.require_seed(self.source)
         if chosen.get("size") and isinstance(self.source, Audience):
             _refuse_revealing_size(self.source, chosen["size"])
-        shares = {
-            "control_share": (chosen.pop("control", 0) or 0) / 100,
-            "expected_rate": (chosen.pop("expected_rate", 0) or 0) / 100,
-        }
-        return Plan(self.source, **{name: value for name, value in {**chosen, **shares}.items() if value})
+        options = dict(chosen)
+        options["control_share"] = (options.pop("control", 0) or 0) / 100
+        options["expected_rate"] = (options.pop("expected_rate", 0) or 0) / 100
+        # A field that was left empty gets the plan's default.
+        return Plan(self.source, **{name: value for name, value in options.items() if value})
 
 
 def _refuse_revealing_size(audience: Audience, size: Size) -> None:

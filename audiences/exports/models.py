@@ -1,3 +1,5 @@
+"""An export, and the record of what its downloads have sent."""
+
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +16,7 @@ from audiences.lift.models import LiftTest
 from audiences.universes.models import TeamWork, Universe
 from workers.exports import members, sent
 from workers.exports.formats import FORMATS, Format, render_files
-from workers.exports.members import EXCLUDED, Reach
+from workers.exports.members import EXCLUDED, Disclosure
 from workers.exports.naming import Shown, as_shown, named
 
 
@@ -22,14 +24,14 @@ class Export(TeamWork):
     """Its folder fixes who it holds. Files are written at each download, less whoever has opted out by then."""
 
     audience = models.ForeignKey(Audience, models.SET_NULL, null=True, blank=True, related_name="exports")
-    # It outlasts the audience, as a test's does.
+    # The audience's id, kept after the audience is deleted, so that its test's control group is still left out.
     audience_number = models.BigIntegerField(null=True, blank=True)
     lift_test = models.ForeignKey(
         LiftTest, models.SET_NULL, null=True, blank=True, related_name="exports", db_column="experiment_id"
     )
     format = models.CharField(max_length=20)
     contacts = models.BooleanField(default=False)
-    # Of all that it holds, so that asking for the same again adds no export.
+    # A hash of all that it holds, so that asking for the same again adds no export.
     digest = models.CharField(max_length=64, blank=True, db_index=True)
     # Up to 0.2, downloads left no `deliveries`.
     knows_what_it_sent = models.BooleanField(default=True)
@@ -41,45 +43,53 @@ class Export(TeamWork):
         return FORMATS[self.format]
 
     @property
-    def reach(self) -> Reach:
-        return Reach.of(self.form, self.contacts)
+    def disclosure(self) -> Disclosure:
+        return Disclosure.of(self.form, self.contacts)
 
     @property
     def identity(self) -> Path:
         return self.universe.identity.path
 
     def people(self) -> pl.DataFrame:
-        """With its control group. `control` is null for those who are in no test."""
+        """Everyone in it when it was made, with its control group. `control` is null for those who are in no test."""
         return pl.read_parquet(self.folder.path / "members.parquet")
 
     def current(self) -> pl.DataFrame:
-        """Who is one person, and who shares a detail with whom, may have changed since it was made."""
+        """Who a download would hold now. Opt-outs, merged ids and control groups may have changed since it was made."""
         people = self.people()
         is_control = pl.col("control").fill_null(False)
         excluded = members.read_keys(filter(Path.exists, [self.folder.path / EXCLUDED]))
         holdouts = Holdouts.of(self, self.audience_number)
         controls = [people.filter(is_control).select("key"), holdouts.by_own_test(), holdouts.by_other_tests()]
         left_out = pl.concat([excluded, *controls])
-        treated = members.apart_from(people.filter(~is_control), left_out, self.identity, self.reach)
-        return members.contactable(treated, self.identity, self.reach)
+        treated = members.apart_from(people.filter(~is_control), left_out, self.identity, self.disclosure)
+        return members.contactable(treated, self.identity, self.disclosure)
 
     def send(self, ids: Shown) -> tuple[pl.DataFrame, list[Iterator[bytes]]]:
-        """Its people and their files, once it is recorded what these hold."""
-        while not self._record(people := self.current()):
+        """Record what a download is about to send, then return its people and its files."""
+        people = self.current()
+        while not self._record(people):
             self.universe.refresh_from_db(fields=["identity"])
+            people = self.current()
         identity = self.identity
         shown = self._shown(ids)
         return people, render_files(people, self.form, lambda chunk: named(chunk, identity, shown).drop("key"))
 
     def _record(self, people: pl.DataFrame) -> bool:
-        """False if the identity table has changed meanwhile: one of them may just have been forgotten."""
-        rows = sent.not_sent_before(people, self.identity, self.reach, self._sent())
+        """Save a delivery of the details that were not sent before.
+
+        Returns False, saving nothing, if the identity table has changed meanwhile: someone may just have been
+        forgotten.
+        """
+        rows = sent.not_sent_before(people, self.identity, self.disclosure, self._sent())
         if rows.is_empty():
             return True
         folder = Folder.of_tables({sent.SENT: rows})
         universe = Universe.objects.filter(pk=self.universe_id, identity=self.universe.identity)
         with transaction.atomic():
-            if is_unchanged := bool(universe.update(identity=self.universe.identity)):
+            # This update changes nothing. It locks the universe's row, if that still has the same identity.
+            is_unchanged = bool(universe.update(identity=self.universe.identity))
+            if is_unchanged:
                 self.deliveries.create(folder=folder)
         if not is_unchanged:
             folder.delete()
@@ -87,7 +97,7 @@ class Export(TeamWork):
         return is_unchanged
 
     def record_as_it_stands(self) -> None:
-        """For one from an earlier release, today's details are the nearest that is known to those that were sent."""
+        """If its downloads were never recorded, record today's details as the best guess at what it sent."""
         if not self.knows_what_it_sent:
             self.knows_what_it_sent = True
             if self._record(self.people().filter(~pl.col("control").fill_null(False))):
@@ -98,22 +108,22 @@ class Export(TeamWork):
         return tuple(one.folder.path for one in self.deliveries.filter(is_forgotten=False).select_related("folder"))
 
     def _shown(self, ids: Shown) -> Shown:
-        if self.reach.contacts:
+        if self.disclosure.contacts:
             return "contacts"
         return "ids" if ids == "contacts" else ids
 
     def removals_digest(self) -> str:
-        return sent.removals_digest(self._sent(), self.identity, self.reach)
+        return sent.removals_digest(self._sent(), self.identity, self.disclosure)
 
     def has_removals(self) -> bool:
-        """Any that have not been downloaded."""
+        """Whether there are removals that have not been downloaded yet."""
         return self.removals_digest() not in ("", self.removed) or self.has_hashes_of_forgotten()
 
     def has_hashes_of_forgotten(self) -> bool:
         return self.deliveries.filter(is_forgotten=True).exists()
 
     def forgotten_unnamed(self) -> int:
-        """How many of its people were forgotten and are in no removal file, since it sent them unhashed."""
+        """How many of its people were forgotten but are in no removal file, since their plain details are gone."""
         if self.form.spell:
             return 0
         treated = self.people().filter(~pl.col("control").fill_null(False))
@@ -121,7 +131,7 @@ class Export(TeamWork):
 
     def removals(self, ids: Shown = "ids") -> pl.DataFrame:
         """The rows to take out wherever it was uploaded, each as it was sent."""
-        rows = as_shown(sent.to_remove(self._sent(), self.identity, self.reach), self._shown(ids)).drop("key")
+        rows = as_shown(sent.to_remove(self._sent(), self.identity, self.disclosure), self._shown(ids)).drop("key")
         if self.form.spell:
             forgotten = self.deliveries.filter(is_forgotten=True).select_related("folder")
             rows = pl.concat([self.form.spell(rows), *(one.rows() for one in forgotten)])
@@ -136,7 +146,7 @@ class Delivery(models.Model):
 
     export = models.ForeignKey(Export, models.CASCADE, related_name="deliveries")
     folder = models.ForeignKey(Folder, models.PROTECT)
-    # It then has only the hashes that were sent of people who have been forgotten, until a removal file has them.
+    # If set, the folder has only the hashes that were sent of people since forgotten, kept for a removal file.
     is_forgotten = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -32,14 +32,15 @@ class MoneyForm(forms.Form):
         # Holding people out of everything measures all campaigns together, and not one like this.
         tests = access.visible(account, LiftTest).filter(universe=audience.universe, everywhere=False)
         tests = tests.filter(ends_at__lte=timezone.now()).exclude(result={})
-        self.tests = {test.pk: (test.name, lift) for test in tests[:MAX_TESTS] if (lift := test.latest_lift)}
+        self.tests = {test.pk: (test.name, test.latest_lift) for test in tests[:MAX_TESTS] if test.latest_lift}
         choices = [(pk, _as_offered(*test)) for pk, test in self.tests.items()]
         self.fields["test"].choices = [("", "No"), *choices]  # type: ignore[attr-defined]
 
     def figures(self) -> Summary | None:
-        """None for a bad size, or for an audience that was made without purchases to go by."""
+        """Spend, revenue and profit at the chosen size. None for a bad size, or an audience made without purchases."""
         audience = self.audience
-        if "size" in self.errors or not (about := audience.folder.summary.get("worth")):
+        about = audience.folder.summary.get("worth")
+        if "size" in self.errors or not about:
             return None
         worth = read_worth(audience.stored_ranking())
         size = self.cleaned_data["size"] or Size.parse(audience.size)
@@ -53,8 +54,13 @@ class MoneyForm(forms.Form):
         }
 
     def _profit(self, worth: Worth, size: Size) -> Summary | None:
-        """With a test's lift, also the `low` and `high` that its interval gives."""
-        margin, cost, lift = (self.cleaned_data.get(name) for name in ("margin", "cost", "lift"))
+        """The profit, or None if the form lacks a figure.
+
+        With a test's lift, also the `low` and `high` of its interval.
+        """
+        margin = self.cleaned_data.get("margin")
+        cost = self.cleaned_data.get("cost")
+        lift = self.cleaned_data.get("lift")
         test = self.tests.get(self.cleaned_data.get("test") or 0)
         if margin is None or cost is None:
             return None

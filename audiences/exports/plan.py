@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from audiences.core.accounts.models import Account
 from audiences.core.jobs.models import Folder
-from audiences.core.wording import people_count
+from audiences.core.wording import people_count, reportable_count
 from audiences.expansions.models import Audience
 from audiences.exports.models import Export
 from audiences.lift.holdouts import Holdouts
@@ -29,6 +29,11 @@ from workers.lift.statistics import smallest_lift
 
 @dataclass
 class Plan:
+    """An export that is not saved yet.
+
+    Its people narrow from `chosen` to `reachable` to `people`, and `make` saves it.
+    """
+
     source: Audience | Seed
     format: str = "csv"
     size: Size | None = None
@@ -54,7 +59,8 @@ class Plan:
     @cached_property
     def lift_test(self) -> LiftTest | None:
         """The audience's running test, if this is an export of its size; or a new one, still unsaved."""
-        if not (audience := self.audience):
+        audience = self.audience
+        if not audience:
             return None
         size = str(self.size or audience.size)
         if running := self.holdouts.own:
@@ -82,8 +88,8 @@ class Plan:
         return self.source.universe.identity.path
 
     @property
-    def reach(self) -> members.Reach:
-        return members.Reach.of(FORMATS[self.format], self.contacts)
+    def disclosure(self) -> members.Disclosure:
+        return members.Disclosure.of(FORMATS[self.format], self.contacts)
 
     @cached_property
     def left_out(self) -> pl.DataFrame:
@@ -95,32 +101,35 @@ class Plan:
 
     @cached_property
     def chosen(self) -> pl.DataFrame:
-        """Before the format and other tests have taken anyone out."""
+        """The people asked for, less opt-outs, before the format and other tests take anyone out."""
         source = self.source
         lists = [pl.DataFrame(schema={"key": pl.UInt32})]
         if isinstance(source, Audience):
             found = members.cut(source.ranking, self.size or Size.parse(source.size))
             lists.append(found.with_columns(self.lift_test.sides(found)) if self.lift_test else found)
         if isinstance(source, Seed) or self.with_seed:
-            if not (seed := source if isinstance(source, Seed) else source.seed):
+            seed = source if isinstance(source, Seed) else source.seed
+            if not seed:
                 raise BadInput("This audience's seed has been deleted, so it cannot be exported too.")
             people = pl.read_parquet(seed.folder.path / "people.parquet").select("key", "^value$")
             lists.append(members.apart_from(people, self.left_out, self.identity))
         people = pl.concat([*lists, pl.DataFrame(schema={"control": pl.Boolean})], how="diagonal")
-        if len(lists) > 2:
+        if isinstance(source, Audience) and self.with_seed:  # Someone may be in both.
             people = people.unique("key", keep="first", maintain_order=True)
         return members.contactable(people, self.identity)
 
     @cached_property
     def reachable(self) -> pl.DataFrame:
-        people = members.contactable(self.chosen, self.identity, self.reach)
-        return members.apart_from(people, self.left_out, self.identity, self.reach)
+        """Those of the chosen people whom this format can name, without naming anyone who is left out."""
+        people = members.contactable(self.chosen, self.identity, self.disclosure)
+        return members.apart_from(people, self.left_out, self.identity, self.disclosure)
 
     @cached_property
     def held_elsewhere(self) -> pl.DataFrame:
         """The control groups of the tests that it does not join."""
         groups = [self.holdouts.by_other_tests()]
-        if (own := self.holdouts.own) and own != self.lift_test:
+        own = self.holdouts.own
+        if own and own != self.lift_test:
             # A refresh may bring any of these into the test, and its control group must not have been reached by then.
             ranked = self.chosen.drop_nulls("rank")
             groups += [own.controls(), ranked.filter(own.sides(ranked)).select("key")]
@@ -128,15 +137,18 @@ class Plan:
 
     @cached_property
     def people(self) -> pl.DataFrame:
-        """The own test's control group stays, marked as such."""
-        people = members.apart_from(self.reachable, self.held_elsewhere, self.identity, self.reach)
+        """The reachable people outside other tests' control groups.
+
+        Its own test's control group stays, marked `control`.
+        """
+        people = members.apart_from(self.reachable, self.held_elsewhere, self.identity, self.disclosure)
         is_control = pl.col("control").fill_null(False)
         controls = people.filter(is_control).select("key")
         if self.lift_test:
             controls = pl.concat([controls, self.lift_test.controls()])
         if controls.is_empty():
             return people
-        treated = members.apart_from(people, controls, self.identity, self.reach)
+        treated = members.apart_from(people, controls, self.identity, self.disclosure)
         return people.filter(is_control | pl.col("key").is_in(treated["key"].implode()))
 
     @property
@@ -166,14 +178,14 @@ class Plan:
             lines.append(f"Held back as a control: {people_count(held)}, give or take the draw.")
             lines.append(f"If {self.expected_rate:.1%} convert anyway, {showing}.")
         return {
-            "people": exported if exported >= 10 else None,
+            "people": reportable_count(exported),
             "minimum": form.minimum,
             "smallest_lift": lift,
             "text": " ".join(lines),
         }
 
     def make(self, account: Account | None) -> Export:
-        """An export that holds the very same is used again."""
+        """Save the export, or return an existing one that holds exactly the same."""
         form = FORMATS[self.format]
         if not self.exported and form.spell:
             raise BadInput(f"None of these people has contact details that {form.title} can use.")
@@ -182,7 +194,7 @@ class Plan:
         tables = {"members.parquet": self.people, members.EXCLUDED: self.left_out}
         folder = Folder.of_tables(tables, people=self.exported)
         with transaction.atomic():
-            # The lock puts the two requests of a double click in turn.
+            # This update changes nothing. It locks the row, so that the two requests of a double click take turns.
             type(self.source).objects.filter(pk=self.source.pk).update(name=F("name"))
             if Holdouts.of(self.source, self.audience_number).own == self.holdouts.own:
                 return self._same_export() or self._save(folder, account)
@@ -194,7 +206,9 @@ class Plan:
         source = self.source
         name = source.name
         if self.audience:
-            name = f"{source.name[:90]}, {self.size or self.audience.size}{' and its seed' * self.with_seed}"
+            name = f"{source.name[:90]}, {self.size or self.audience.size}"
+            if self.with_seed:
+                name += " and its seed"
         return {
             "name": name[:120],
             "universe": source.universe,

@@ -11,6 +11,6 @@ from audiences.universes.signals import identity_will_change
 
 @receiver(identity_will_change)
 def record_earlier_exports(universe: Universe, **signal: Any) -> None:
-    """Before the details that they were sent with can change."""
+    """Record the details of exports that have no deliveries, before those details can change."""
     for export in Export.objects.filter(universe=universe, knows_what_it_sent=False):
         export.record_as_it_stands()

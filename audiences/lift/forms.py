@@ -1,3 +1,5 @@
+"""The form that says who converted, and starts the job that measures a test's lift."""
+
 from typing import Any
 
 from django import forms
@@ -35,12 +37,14 @@ class ResultForm(forms.Form):
         self.fields["event"].choices = [("", "No"), *zip(names, names, strict=True)]  # type: ignore[attr-defined]
 
     def clean(self) -> None:
+        if self.errors:
+            return
         chosen = self.cleaned_data
-        if not self.errors and bool(chosen["file"]) == bool(chosen["event"]):
+        if bool(chosen["file"]) == bool(chosen["event"]):
             raise forms.ValidationError("Upload who converted, or choose an event, but not both.")
-        if not self.errors and chosen["end"] < chosen["start"]:
+        if chosen["end"] < chosen["start"]:
             raise forms.ValidationError("The window ends before it starts.")
-        if not self.errors and (chosen["end"] - chosen["start"]).days >= MAX_DAYS:
+        if (chosen["end"] - chosen["start"]).days >= MAX_DAYS:
             raise forms.ValidationError(f"A window may be up to {MAX_DAYS:,} days long.")
 
     def measure(self, account: Account) -> Job:

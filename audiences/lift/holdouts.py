@@ -22,7 +22,9 @@ class Holdouts:
         running = list(LiftTest.running().filter(universe=work.universe))
         own = next((test for test in running if audience_number and test.audience_number == audience_number), None)
         everywhere = [test for test in running if test.everywhere and test.team_id == work.team_id]
-        return cls(own, [test for test in everywhere if not own or test.pk < own.pk])
+        if own:  # A test that started later must not take anyone out of this one.
+            everywhere = [test for test in everywhere if test.pk < own.pk]
+        return cls(own, everywhere)
 
     def __bool__(self) -> bool:
         return bool(self.own or self.everywhere)
@@ -31,7 +33,7 @@ class Holdouts:
         return self.own.controls() if self.own else read_keys([])
 
     def by_other_tests(self) -> pl.DataFrame:
-        """A refresh may add to their control groups someone who is in the own test already, and who stays in it."""
+        """The keys in other tests' control groups, except anyone in the export's own test, who stays in it."""
         controls = pl.concat([read_keys([]), *(test.controls() for test in self.everywhere)])
         if not self.own or controls.is_empty():
             return controls

@@ -1,3 +1,5 @@
+"""A lift test, and the cohorts of people who have joined it."""
+
 from datetime import date, datetime
 
 import polars as pl
@@ -19,7 +21,7 @@ class LiftTest(models.Model):
 
     name = models.CharField(max_length=120)
     audience = models.ForeignKey(Audience, models.SET_NULL, null=True, blank=True, related_name="lift_tests")
-    # It outlasts the audience, whose exports must go on leaving the control group out.
+    # The audience's id, kept after the audience is deleted, since its exports must go on leaving the control group out.
     audience_number = models.BigIntegerField(null=True, blank=True)
     universe = models.ForeignKey(Universe, models.CASCADE)
     team = models.ForeignKey("audiences.Team", models.SET_NULL, null=True, blank=True)
@@ -83,15 +85,19 @@ class LiftTest(models.Model):
         return groups.draw_sides(people, self.assigned(), self.universe.identity.path, self.salt, self.control_share)
 
     def enrol(self, folder: Folder, people: pl.DataFrame) -> None:
-        """`folder` is that of an export of these people."""
-        if not people.drop_nulls("control").join(self.assigned(), on="key", how="anti").is_empty():
+        """Add an export's folder as a cohort, if any of its people are new to the test."""
+        newcomers = people.drop_nulls("control").join(self.assigned(), on="key", how="anti")
+        if not newcomers.is_empty():
             self.cohorts.create(folder=folder)
 
     def waiting_jobs(self) -> "models.QuerySet[Job]":
         return Job.objects.filter(kind="measure", arguments__experiment=self.pk, status=Job.Status.WAITING)
 
     def why_no_verdict(self, start: date, end: date, asked_at: datetime) -> str:
-        """Looking again and again until a verdict shows would find one by chance."""
+        """Why this window gets no verdict, or "" if it gets one.
+
+        An unfinished window gets none, since looking again and again until a verdict shows would find one by chance.
+        """
         if start < self.first_day:
             return BEFORE_THE_TEST
         is_over = end < timezone.localdate(asked_at) or (self.ends_at <= asked_at and end <= self.last_day)
@@ -99,7 +105,7 @@ class LiftTest(models.Model):
 
     @property
     def shown_result(self) -> Summary:
-        """Up to 0.2, a window from before the test got a verdict too."""
+        """The result, without the verdict that releases up to 0.2 gave to a window from before the test."""
         result = self.result
         if "lift" in result and result["start"] < self.first_day.isoformat():
             kept = {name: result[name] for name in ("start", "end", "cost", "source", "treated", "control")}
@@ -108,7 +114,7 @@ class LiftTest(models.Model):
 
     @property
     def latest_lift(self) -> Summary | None:
-        """A later measurement that gave none does not undo it."""
+        """The most recent result that has a lift, even if a later measurement gave none."""
         return next((result for result in (self.shown_result, *self.earlier_results) if "lift" in result), None)
 
     def record(self, result: Summary, recipe: Summary) -> None:

@@ -16,7 +16,8 @@ from workers.reading.proposing.conversions import for_later_files
 
 def measure(attempt: Attempt) -> None:
     lift_tests = LiftTest.objects.filter(pk=attempt.job.arguments["experiment"])
-    if not (lift_test := lift_tests.first()):
+    lift_test = lift_tests.first()
+    if not lift_test:
         raise BadInput("That test has been deleted.")
     asked = attempt.job.arguments["asked"]
     start = date.fromisoformat(asked["start"])

@@ -51,6 +51,10 @@ def run_now(
     paths: Mapping[str, Path | str | None] | None = None,
     **arguments: Any,
 ) -> Job:
+    """Run a job in this process, with a progress bar, and return it. Raises `BadInput` unless it succeeds.
+
+    `paths` are its input files by role. A string is an address in a bucket.
+    """
     named = {
         role: path if isinstance(path, str) else str(path.absolute()) for role, path in (paths or {}).items() if path
     }
@@ -71,7 +75,9 @@ def run_now(
         tidy_this_machine()
     job.refresh_from_db()
     if job.status != Job.Status.DONE:
-        raise BadInput(job.error + (f" See job {job.pk} on the site." if job.traceback else "") or "Cancelled.")
+        if job.traceback:
+            raise BadInput(f"{job.error} See job {job.pk} on the site.")
+        raise BadInput(job.error or "Cancelled.")
     return job
 
 
@@ -87,7 +93,10 @@ def handed_back(
 
 @contextmanager
 def flushed_later() -> Iterator[None]:
-    """SQLite's commits inside reach the disk, in order, with the first one after. Not for work that deletes files."""
+    """Let SQLite's commits inside the block skip their sync to disk, which the first commit after it makes up for.
+
+    Not for work that deletes files: after a power cut, the records could point at files that are gone.
+    """
 
     def flush(level: str) -> None:
         if connection.vendor == "sqlite":

@@ -30,7 +30,8 @@ def write_whole(out: Path, chunks: Iterable[bytes]) -> None:
                 stream.writelines(chunks)
             return
         with tempfile.TemporaryDirectory(dir=out.resolve().parent, prefix=".") as scratch:
-            with (draft := Path(scratch, out.name)).open("wb") as file:
+            draft = Path(scratch, out.name)
+            with draft.open("wb") as file:
                 file.writelines(chunks)
             draft.replace(out.resolve())
     except OSError as error:
@@ -51,7 +52,7 @@ def tell_matches(lists: dict[str, Summary | None]) -> None:
 
 def write_audience(audience: Audience, out: Path, form: str, report: Path | None, with_seed: bool = False) -> None:
     plan = Plan(audience, form, with_seed=with_seed)
-    account = audience.report("ids")
+    findings = audience.report("ids")
     export = plan.make(None)
     people, files = export.send("ids")
     names = [out, *(out.with_stem(f"{out.stem}-{number}") for number in range(2, len(files) + 1))]
@@ -59,8 +60,8 @@ def write_audience(audience: Audience, out: Path, form: str, report: Path | None
         write_whole(path, file)
     audit(None, "exported", f"{export} {export.format}: {people.height:,} people", audience.universe)
     if report:
-        write_json(report, account)
-    print(f"Verdict: {account['verdict']}. {account['explanation']}", *account["advice"], sep="\n  ")
+        write_json(report, findings)
+    print(f"Verdict: {findings['verdict']}. {findings['explanation']}", *findings["advice"], sep="\n  ")
     if FORMATS[export.format].spell or plan.people.height < plan.chosen.height:
         print(plan.preview()["text"])
     print(f"Wrote {people.height:,} people to {', '.join(map(str, names))}")

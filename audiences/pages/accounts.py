@@ -1,3 +1,5 @@
+"""The pages for accounts, teams and passwords."""
+
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.views import PasswordChangeView

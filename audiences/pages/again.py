@@ -26,15 +26,17 @@ def start_again_url(job: Job) -> str | None:
     if not form_url:
         return None
     url = form_url(job)
-    return f"{url}{'&' if '?' in url else '?'}again={job.pk}"
+    separator = "&" if "?" in url else "?"
+    return f"{url}{separator}again={job.pk}"
 
 
 def refilled(request: Request, form: Form, *kinds: str) -> Form:
-    """Fill the form in from the job that the address names as `again`, if that is one of these kinds."""
+    """Fill in the form from the job whose id is in `?again=`, if that job is of one of these kinds."""
     number = request.GET.get("again", "")
     if request.method != "GET" or not (number.isdecimal() and len(number) < 18):
         return form
-    if not (job := access.jobs(request.user).filter(pk=int(number), kind__in=kinds).first()):
+    job = access.jobs(request.user).filter(pk=int(number), kind__in=kinds).first()
+    if not job:
         return form
     typed = _typed(job)
     lost = dict(job.arguments.get("uploads", {}))
@@ -53,10 +55,12 @@ def refilled(request: Request, form: Form, *kinds: str) -> Form:
 
 
 def _typed(job: Job) -> dict[str, Any]:
+    """The job's arguments, flattened back into the names of its form's fields."""
     arguments = job.arguments
     typed = {**arguments, "review": arguments.get("ask") == "always"}
     for group in GROUPS:
-        if isinstance(values := arguments.get(group), dict):  # A load's `answers` are a list.
+        values = arguments.get(group)
+        if isinstance(values, dict):  # A load's `answers` are a list.
             typed |= values
     typed |= {f"column_{position}": role for position, role in enumerate(arguments.get("roles", ()))}
     typed["countries"] = ", ".join(typed.get("countries") or ())
@@ -64,15 +68,18 @@ def _typed(job: Job) -> dict[str, Any]:
 
 
 def _uploaded_text(job: Job, role: str, name: str) -> str:
-    """Empty once the upload has expired, or a forget has dropped it."""
+    """The text that was typed into a box, or "" once its upload has expired or been erased."""
     upload = job.uploads.filter(key=job.arguments.get("uploads", {}).get(role)).first()
-    if not upload or not (file := upload.path / name).exists():
+    if not upload or not (upload.path / name).exists():
         return ""
-    return file.read_text("utf-8", errors="replace")
+    return (upload.path / name).read_text("utf-8", errors="replace")
 
 
 def _choose_again(form: forms.BaseForm, roles: list[str]) -> str:
-    """A browser lets no page fill in a file, and an exclusion list must not be dropped unnoticed."""
+    """A warning that names the files to choose again.
+
+    A page cannot fill them in, and none must be dropped unnoticed.
+    """
     labels = [f"“{form[role].label}”" for role in roles if role in form.fields]
     if not labels:
         return "Give the list again. The rest is as you sent it."

@@ -1,3 +1,5 @@
+"""The pages that list, show, refresh and delete audiences."""
+
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -21,7 +23,10 @@ from audiences.upkeep.schedules.models import Schedule
 from audiences.upkeep.schedules.stuck import stuck_refresh
 from workers.core.errors import BadInput
 from workers.core.manifest import Summary
+from workers.exports.naming import Shown
 from workers.exports.size import Size
+
+MAX_CHANGES_SHOWN = 50
 
 
 def list_audiences(request: Request) -> HttpResponse:
@@ -44,7 +49,7 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
         access.visible(request.user, Audience).select_related("universe__identity", "folder", "seed"), pk=pk
     )
     rights = access.rights(request.user, audience.universe)
-    available = audience.glance()[0]
+    available, _ = audience.glance()
     shown = access.shown(request.user, audience.universe)
     size = Size.parse(audience.size)
     report = audience.report(shown)
@@ -71,16 +76,21 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
         "sees_test": test and access.visible(request.user, LiftTest).filter(pk=test.pk).exists(),
         "stuck": stuck_refresh(audience, request.user),
         "refresh": RefreshForm(instance=audience),
-        "changes": [
-            {
-                "title": name.replace("_", " ").capitalize(),
-                "count": rows.height,
-                "first": list(audience.named(rows.head(50), shown)["user_id"]),
-            }
-            for name, rows in audience.changes().items()
-        ],
+        "changes": _changes(audience, shown),
     }
     return render(request, "expansions/audience.html", context)
+
+
+def _changes(audience: Audience, shown: Shown) -> list[Summary]:
+    """Who came in and who left at the last refresh: how many, and their first ids."""
+    return [
+        {
+            "title": name.replace("_", " ").capitalize(),
+            "count": rows.height,
+            "first": list(audience.named(rows.head(MAX_CHANGES_SHOWN), shown)["user_id"]),
+        }
+        for name, rows in audience.changes().items()
+    ]
 
 
 def _reach_words(report: Summary) -> dict[str, str]:
@@ -98,11 +108,14 @@ def _reach_words(report: Summary) -> dict[str, str]:
 @require_POST
 def refresh_audience(request: Request, pk: int) -> HttpResponse:
     audience = get_object_or_404(access.visible(request.user, Audience), pk=pk)
-    if (form := RefreshForm(request.POST, instance=audience)).is_valid():
+    form = RefreshForm(request.POST, instance=audience)
+    if form.is_valid():
         form.save()
     if audience.refreshes and not Schedule.objects.filter(universe=audience.universe).exists():
         messages.warning(request, f"{audience.universe} has no schedule yet. It is set on the universe's page.")
-    return follow(start_refresh(audience, request.user)) if "now" in request.POST else redirect(audience)
+    if "now" in request.POST:
+        return follow(start_refresh(audience, request.user))
+    return redirect(audience)
 
 
 @require_POST

@@ -1,3 +1,5 @@
+"""The pages that start and show a backtest."""
+
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 

@@ -1,4 +1,4 @@
-"""What the subjects' views share."""
+"""Helpers that many pages use."""
 
 from typing import Any
 
@@ -10,9 +10,11 @@ from django.shortcuts import redirect
 from audiences.core.accounts.requests import Request
 from audiences.core.jobs.models import Job
 
+ROWS_PER_PAGE = 25
+
 
 def page_of(request: Request, rows: QuerySet[Any]) -> "Page[Any]":
-    return Paginator(rows, 25).get_page(request.GET.get("page"))
+    return Paginator(rows, ROWS_PER_PAGE).get_page(request.GET.get("page"))
 
 
 def submitted(request: Request) -> dict[str, Any]:

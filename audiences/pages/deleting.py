@@ -6,5 +6,5 @@ from audiences.core.accounts.requests import Request
 
 
 def confirm_delete(request: Request, record: Model) -> HttpResponse:
-    """The answer to a GET of a record's delete address. Its form posts back there."""
+    """The page that asks before a record is deleted. Its form posts back to the same address."""
     return render(request, "deleting/confirm.html", {"record": record, "kind": record._meta.verbose_name})

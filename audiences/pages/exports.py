@@ -1,3 +1,5 @@
+"""The pages that preview, list and download exports."""
+
 from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
@@ -20,7 +22,7 @@ LATEST_TESTS = 20
 
 
 def download_audience(request: Request, pk: int) -> HttpResponseBase:
-    """By GET, the audience's stable address. Only a POST may start a test."""
+    """Export an audience. A GET is its stable download address, and only a POST may start a test."""
     asked = (request.POST if request.method == "POST" else request.GET).copy()
     if request.method != "POST":
         asked.pop("control", None)
@@ -53,11 +55,11 @@ def preview_export(request: Request, pk: int, of_seed: bool = False) -> HttpResp
         if not form.is_valid():
             raise BadInput(first_error(form))
         plan = form.plan()
-        said = plan.preview()["text"]
+        text = plan.preview()["text"]
         headers["X-People"] = people_count(plan.exported)
     except BadInput as error:
-        said = str(error)
-    return HttpResponse(said, content_type="text/plain; charset=utf-8", headers=headers)
+        text = str(error)
+    return HttpResponse(text, content_type="text/plain; charset=utf-8", headers=headers)
 
 
 def list_exports(request: Request) -> HttpResponse:

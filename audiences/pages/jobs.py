@@ -1,3 +1,5 @@
+"""The pages that list, follow, cancel and retry jobs."""
+
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -12,7 +14,8 @@ from audiences.universes import access
 
 def list_jobs(request: Request) -> HttpResponse:
     jobs = access.jobs(request.user).select_related("account").defer("log", "traceback")
-    if (status := request.GET.get("status")) in Job.Status.values:
+    status = request.GET.get("status")
+    if status in Job.Status.values:
         jobs = jobs.filter(status=status)
     workers = list(Worker.alive())
     queues = {queue: [worker for worker in workers if worker.queue == queue] for queue in QUEUES}

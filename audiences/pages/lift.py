@@ -1,3 +1,5 @@
+"""The page of a lift test, where it is measured and ended."""
+
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone

@@ -1,3 +1,5 @@
+"""The page that asks for an audience of those who are likely to act."""
+
 from django.http import HttpResponse
 from django.shortcuts import render
 

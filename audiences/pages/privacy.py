@@ -1,3 +1,7 @@
+"""The pages for opt-outs, erasure, sensitive data and the audit log."""
+
+from typing import Any
+
 from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpResponse
@@ -14,12 +18,14 @@ from audiences.upkeep.privacy.marks import KINDS, MarkForm, ReviewForm, admins_u
 
 
 def privacy(request: Request, pk: int) -> HttpResponse:
-    """All by POST, so that nobody's details are left in a browser's history or a proxy's log."""
+    """One page with three forms: look up, opt out and forget.
+
+    All are sent by POST, so that nobody's details are left in a browser's history or a proxy's log.
+    """
     universe = access.universe(request.user, pk, "load")
-    sent = next((name for name in ("people", "person") if name in request.POST), "file")
-    look_up = LookUpForm(**(submitted(request) if sent == "person" else {}))
-    opt_outs = refilled(request, OptOutForm(**(submitted(request) if sent == "file" else {})), "opt-out")
-    forget = refilled(request, ForgetForm(**(submitted(request) if sent == "people" else {})), "forget")
+    look_up = LookUpForm(**_data_for(request, "person"))
+    opt_outs = refilled(request, OptOutForm(**_data_for(request, "file")), "opt-out")
+    forget = refilled(request, ForgetForm(**_data_for(request, "people")), "forget")
     context = {"universe": universe, "look_up": look_up, "opt_outs": opt_outs, "forget": forget}
     if opt_outs.is_valid():
         return follow(opt_outs.start(request.user, universe))
@@ -30,6 +36,12 @@ def privacy(request: Request, pk: int) -> HttpResponse:
     found = look_up.look_up(request.user, universe) if look_up.is_valid() else None
     rights = access.rights(request.user, universe)
     return render(request, "privacy/privacy.html", {**context, "found": found, "rights": rights})
+
+
+def _data_for(request: Request, field: str) -> dict[str, Any]:
+    """The request's data for the form that has this field, if that is the one of the three that was sent."""
+    sent = next((name for name in ("people", "person") if name in request.POST), "file")
+    return submitted(request) if sent == field else {}
 
 
 def audit_log(request: Request) -> HttpResponse:

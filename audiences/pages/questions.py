@@ -35,7 +35,7 @@ from workers.universe.cross_checks import ROLLING, SMALLER, UNRELATED
 
 
 def answer_load(request: Request, pk: int) -> HttpResponse:
-    """A POST with `preview` answers with the form as it then stands, and loads nothing."""
+    """Show a job's question, or resume the job with the answers. A POST with `preview` only redraws the form."""
     job = access.own_job(request.user, pk)
     if job.status != Job.Status.WAITING:
         return follow(job)
@@ -50,24 +50,26 @@ def answer_load(request: Request, pk: int) -> HttpResponse:
     if request.method == "POST" and "preview" not in request.POST and not error:
         resume_with(job, answers)
         return follow(job)
-    context = {**_shown(job, answers), "job": job, "error": error, "pinned": pinned}
+    context = {**_question_context(job, answers), "job": job, "error": error, "pinned": pinned}
     return render(
         request, "universes/answer_form.html" if "preview" in request.POST else "universes/answer.html", context
     )
 
 
-def _shown(job: Job, answers: dict[str, Any]) -> dict[str, Any]:
+def _question_context(job: Job, answers: dict[str, Any]) -> dict[str, Any]:
     asked = job.question
     recipe = with_answers(job, answers)
     samples = job.uploads.filter(summary__samples=True).order_by("pk").last()
-    now = _preview(job, samples.path, recipe) if samples else {}
-    # The first rows cannot show all that the whole file did, so its own reading stands until it is answered.
-    is_fresh = answers and len(now.get("files", ())) == len(asked.get("files", ()))
-    files = now["files"] if is_fresh else asked.get("files", ())
-    texts = {doubt["text"]: doubt for doubt in (*asked.get("doubts", ()), *(now["doubts"] if is_fresh else ()))}
-    doubts = [doubt for doubt in texts.values() if doubt["about"] not in (SMALLER, ROLLING)]
-    losses = [doubt["text"] for doubt in texts.values() if doubt["about"] in (SMALLER, ROLLING)]
-    about = {doubt["about"] for doubt in texts.values()}
+    preview = _preview(job, samples.path, recipe) if samples else {}
+    # The preview reads only sampled rows, so the job's reading of the whole files is shown until something is answered.
+    follows_preview = answers and len(preview.get("files", ())) == len(asked.get("files", ()))
+    files = preview["files"] if follows_preview else asked.get("files", ())
+    doubts_by_text = {
+        doubt["text"]: doubt for doubt in (*asked.get("doubts", ()), *(preview["doubts"] if follows_preview else ()))
+    }
+    doubts = [doubt for doubt in doubts_by_text.values() if doubt["about"] not in (SMALLER, ROLLING)]
+    losses = [doubt["text"] for doubt in doubts_by_text.values() if doubt["about"] in (SMALLER, ROLLING)]
+    about = {doubt["about"] for doubt in doubts_by_text.values()}
     return {
         "files": [_file(job, number, file, doubts, recipe) for number, file in enumerate(files)],
         "doubts": doubts,
@@ -76,9 +78,9 @@ def _shown(job: Job, answers: dict[str, Any]) -> dict[str, Any]:
         "is_unrelated": UNRELATED in about,
         "spellings": [(name, SPELLINGS[name].items(), recipe[name]) for name in SPELLINGS if name in about],
         "recipe": recipe,
-        "receipt": now.get("receipt"),
-        "unreadable": now.get("error"),
-        "sampled_rows": None if now.get("is_whole") else SAMPLED_ROWS,
+        "receipt": preview.get("receipt"),
+        "unreadable": preview.get("error"),
+        "sampled_rows": None if preview.get("is_whole") else SAMPLED_ROWS,
         "tables": [(name, title) for name, title in TABLE_TITLES.items() if job.kind == "load" or name in LOGS],
     }
 
@@ -90,23 +92,19 @@ def _preview(job: Job, samples: Path, recipe: dict[str, Any]) -> Summary:
 
 
 def _file(job: Job, number: int, file: Summary, doubts: list[Summary], recipe: dict[str, Any]) -> Summary:
-    """With its fields. Columns in doubt come first, and those that are not used are folded away."""
+    """One file's part of the form. Columns in doubt come first, and those that are not used are folded away."""
     asked = job.question["files"][number]
     roles = [role for role in (*ROLES_OF[file["table"]], IGNORE) if job.kind == "load" or role not in UNUSED_ROLES]
     doubted = {doubt["column"] for doubt in doubts if doubt["file"] == asked["name"]}
+    answered = recipe["roles"].get(file["table"], {})
     columns = []
-    for place, (column, first) in enumerate(zip(file["columns"], asked["columns"], strict=False)):
+    for place, (column, as_asked) in enumerate(zip(file["columns"], asked["columns"], strict=False)):
         role = column["role"]
-        said = recipe["meanings"].get(plain_name(column["name"]), {})
-        meanings = {one["value"]: one["meaning"] for one in column["values"]}
+        is_doubted = column["name"] in doubted
+        is_answered = plain_name(column["name"]) in answered
         values = [
-            {
-                **one,
-                "title": spaced(one["value"]),
-                "meaning": meanings.get(one["value"]) or said.get(value_key(one["value"])) or one["meaning"],
-                "field": meaning_field(number, place, role, one["value"]),
-            }
-            for one in (first["values"] if role == first["role"] and first["values"] else column["values"])
+            {**value, "field": meaning_field(number, place, role, value["value"])}
+            for value in _values(column, as_asked, recipe)
         ]
         columns.append(
             {
@@ -114,21 +112,33 @@ def _file(job: Job, number: int, file: Summary, doubts: list[Summary], recipe: d
                 "field": role_field(number, file["table"], place),
                 "values": values,
                 "meanings": MEANINGS.get(role, {}).items(),
-                "is_doubted": column["name"] in doubted,
-                "is_unanswered": column["name"] in doubted
-                and must_be_chosen(job, column)
-                and plain_name(column["name"]) not in recipe["roles"].get(file["table"], {}),
-                "is_folded": role == first["role"] == IGNORE and column["name"] not in doubted,
+                "is_doubted": is_doubted,
+                "is_unanswered": is_doubted and must_be_chosen(job, column) and not is_answered,
+                "is_folded": role == as_asked["role"] == IGNORE and not is_doubted,
             }
         )
+    unfolded = [column for column in columns if not column["is_folded"]]
     return {
         **file,
         "rows": asked["rows"],
         "field": f"table_{number}",
         "roles": [(role, ROLES[role].title) for role in dict.fromkeys(roles)],
-        "open": sorted((one for one in columns if not one["is_folded"]), key=lambda one: not one["is_doubted"]),
-        "folded": [one for one in columns if one["is_folded"]],
+        "open": sorted(unfolded, key=lambda column: not column["is_doubted"]),
+        "folded": [column for column in columns if column["is_folded"]],
     }
+
+
+def _values(column: Summary, as_asked: Summary, recipe: dict[str, Any]) -> list[Summary]:
+    """A column's values, each with its meaning now. While its role is unchanged, they are those of the whole file."""
+    previewed = {value["value"]: value["meaning"] for value in column["values"]}
+    answered = recipe["meanings"].get(plain_name(column["name"]), {})
+    source = as_asked if column["role"] == as_asked["role"] and as_asked["values"] else column
+    values = []
+    for value in source["values"]:
+        text = value["value"]
+        meaning = previewed.get(text) or answered.get(value_key(text)) or value["meaning"]
+        values.append({**value, "title": spaced(text), "meaning": meaning})
+    return values
 
 
 @require_POST

@@ -1,3 +1,5 @@
+"""The pages that make, show, correct and delete seeds."""
+
 from django.contrib import messages
 from django.core.files.base import ContentFile
 from django.http import HttpResponse, HttpResponseBase
@@ -72,7 +74,9 @@ def show_seed(request: Request, pk: int) -> HttpResponse:
 def correct_seed(request: Request, pk: int) -> HttpResponse:
     seed = get_object_or_404(access.visible(request.user, Seed), pk=pk)
     form = CorrectionForm(seed, data=request.POST)
-    return follow(form.start(request.user)) if form.is_valid() and seed.upload else redirect(seed)
+    if form.is_valid() and seed.upload:
+        return follow(form.start(request.user))
+    return redirect(seed)
 
 
 def download_unmatched(request: Request, pk: int) -> HttpResponseBase:
@@ -96,7 +100,9 @@ def delete_seed(request: Request, pk: int) -> HttpResponse:
 def new_rule(request: Request, pk: int) -> HttpResponse:
     universe = get_object_or_404(access.universes(request.user).exclude(build=None), pk=pk)
     possible = possible_rules(universe.records(universe.serving_build().version))
-    rule = next((name for name in (request.GET.get("rule", ""), *possible) if name in possible), "")
+    rule = request.GET.get("rule", "")
+    if rule not in possible:
+        rule = next(iter(possible), "")
     form = RuleForm(universe, rule, **submitted(request)) if rule else None
     if form and form.is_valid():
         return follow(form.start(request.user))
@@ -113,7 +119,7 @@ def new_rule(request: Request, pk: int) -> HttpResponse:
 def count_rule(request: Request, pk: int) -> HttpResponse:
     try:
         form = RuleForm(access.universe(request.user, pk, "view"), request.GET.get("rule", ""), data=request.GET)
-        said = form.count()["text"] if form.is_valid() else "Fill in the rule to see how many people it picks."
+        text = form.count()["text"] if form.is_valid() else "Fill in the rule to see how many people it picks."
     except BadInput as error:
-        said = str(error)
-    return HttpResponse(said, content_type="text/plain; charset=utf-8")
+        text = str(error)
+    return HttpResponse(text, content_type="text/plain; charset=utf-8")

@@ -1,3 +1,5 @@
+"""The pages for API tokens and the API's reference."""
+
 from typing import Any
 
 from django import forms

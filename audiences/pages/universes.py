@@ -1,3 +1,5 @@
+"""The pages that load, build and configure a universe."""
+
 import os
 
 from django.contrib import messages
@@ -28,6 +30,7 @@ def list_universes(request: Request) -> HttpResponse:
 def show_universe(request: Request, pk: int) -> HttpResponse:
     universe = access.universe(request.user, pk, "view")
     version = universe.latest_version
+    tables = version.folder.summary["tables"]
     build = universe.build
     last_job = universe.jobs.filter(kind="build").first()
     context = {
@@ -35,7 +38,7 @@ def show_universe(request: Request, pk: int) -> HttpResponse:
         "version": version,
         "receipt": version.folder.summary.get("receipt"),
         # JSON keeps no order in PostgreSQL.
-        "tables": [(name, table) for name in TABLES if (table := version.folder.summary["tables"].get(name))],
+        "tables": [(name, tables[name]) for name in TABLES if name in tables],
         "build": build,
         "is_stale": build and build.is_stale(universe),
         "job": last_job if last_job and last_job.status != Job.Status.DONE else None,

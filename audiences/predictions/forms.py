@@ -1,3 +1,5 @@
+"""The form that asks for an audience of those who are likely to act or to spend."""
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,17 +36,16 @@ class PredictForm(FiltersForm):
         self.universe = universe
         self.account = account
         self.events = _timed_events(universe)
-        seeds = (
-            access.visible(account, Seed).filter(universe=universe, team=account.team)
-            if account
-            else Seed.objects.none()
-        )
+        seeds = Seed.objects.none()
+        if account:
+            seeds = access.visible(account, Seed).filter(universe=universe, team=account.team)
         purchase = next((name for name in self.events if name in PURCHASES), None)
         super().__init__(seeds, universe.latest_version, initial={"event": purchase}, **options)
         self.fields["event"].widget = forms.Select(choices=[(name, name.replace("_", " ")) for name in self.events])
 
     def clean(self) -> None:
-        event = self.cleaned_data["event"] = event_name(self.cleaned_data.get("event") or "")
+        event = event_name(self.cleaned_data.get("event") or "")
+        self.cleaned_data["event"] = event
         if not self.cleaned_data.get("value"):
             if not event and "event" not in self.errors:
                 self.add_error("event", "Name the event to predict, such as purchase.")
@@ -74,8 +75,11 @@ def default_name(chosen: Mapping[str, Any]) -> str:
 
 
 def _timed_events(universe: Universe) -> list[str]:
+    """What can be predicted: the events that have times, and the outcomes of impressions."""
     tables = universe.latest_version.folder.summary["tables"]
     columns = {name: {column["name"] for column in table["columns"]} for name, table in tables.items()}
-    named = [event["name"] for event in universe.events()] or ["purchase"]
+    events = []
+    if "timestamp" in columns.get("events", ()):
+        events = [event["name"] for event in universe.events()] or ["purchase"]
     outcomes = [name for name in ("convert", "click", "like", "complete") if name in columns.get("impressions", ())]
-    return list(dict.fromkeys([*(named if "timestamp" in columns.get("events", ()) else []), *outcomes]))
+    return list(dict.fromkeys([*events, *outcomes]))

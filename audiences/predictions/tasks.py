@@ -5,6 +5,7 @@ from pathlib import Path
 from audiences.core.jobs.attempt import Attempt
 from audiences.core.jobs.fan_out import Call, side_by_side
 from audiences.core.jobs.models import location_of
+from audiences.expansions import seed_copies
 from audiences.expansions.models import Audience
 from audiences.expansions.tasks import refresh_with
 from audiences.seeds.models import Seed
@@ -35,10 +36,10 @@ def predict(attempt: Attempt) -> None:
         options=options | chosen.get("filters", {}),
         exclude=match_file(attempt, "exclude", until=0.02),
     )
-    excluded = audience.excluded_seeds()
+    excluded = seed_copies.excluded_seeds(audience)
     _rank(attempt, audience, excluded)
     with attempt.finishing() as job:
-        audience.save_with_seeds(excluded)
+        seed_copies.save_with_seeds(audience, excluded)
         job.result_url = audience.get_absolute_url()
 
 
@@ -53,12 +54,16 @@ def _rank(attempt: Attempt, audience: Audience, excluded: list[Seed]) -> None:
     listed = audience.who_is_listed(version, [seed.folder for seed in excluded])
     chosen = audience.options
     if chosen.get("value"):
-        audience.folder = attempt.run_and_store(PREDICT_VALUE, ValueInput(tables, history, chosen["days"], listed), 1)
+        audience.folder = attempt.run_and_store(
+            PREDICT_VALUE, ValueInput(tables, history, chosen["days"], listed), until=1
+        )
     else:
         given = ExamplesInput(tables, history, chosen["event"], chosen["days"], audience.universe.feature_options())
         examples = attempt.run_and_store(MAKE_EXAMPLES, given, until=0.25).location
         models = _train(attempt, examples, chosen["model"])
-        audience.folder = attempt.run_and_store(PREDICT, PredictInput(tables, history, examples, models, listed), 1)
+        audience.folder = attempt.run_and_store(
+            PREDICT, PredictInput(tables, history, examples, models, listed), until=1
+        )
     audience.loaded_at = version.created_at
     audience.seed_match = dict.fromkeys(("rows", "matched"), audience.folder.summary["actors"])
 

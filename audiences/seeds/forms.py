@@ -1,3 +1,5 @@
+"""The forms that upload a seed, and correct how its columns were read."""
+
 import re
 from pathlib import PurePath
 from typing import Any
@@ -48,7 +50,7 @@ class SeedForm(forms.Form):
 
 
 def _as_column(line: str) -> str:
-    """One line of addresses, as an e-mail program lists them. A comma in a quoted name divides nothing."""
+    """Split one line of addresses, as an e-mail program lists them, into lines. A comma in a quoted name is kept."""
     return re.sub(r'("[^"]*")|[,;\t]\s*|(?<=\S) +(?=[^\s<]+@)', lambda found: found[1] or "\n", line)
 
 

@@ -1,3 +1,5 @@
+"""A seed, and the rows of an uploaded list that matched nobody."""
+
 from datetime import datetime
 
 import polars as pl
@@ -24,7 +26,7 @@ class Seed(TeamWork):
         return self.corrected_at is not None and self.corrected_at > moment
 
     def replace_people(self, people: Folder) -> None:
-        """If they are others than before, what was made from this seed becomes stale."""
+        """Give the seed a new folder. If its people differ, whatever was made from the seed becomes stale."""
         if not _members(people).equals(_members(self.folder)):
             self.corrected_at = timezone.now()
         self.folder = people
@@ -32,7 +34,7 @@ class Seed(TeamWork):
 
 
 def _members(people: Folder) -> pl.DataFrame:
-    """With their values and dates, which a ranking uses too."""
+    """A seed's keys in order, with their values and dates, which a ranking uses too."""
     return pl.read_parquet(people.path / "people.parquet").sort("key")
 
 

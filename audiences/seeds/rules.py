@@ -33,7 +33,8 @@ class RuleForm(forms.Form):
         self.universe = universe
         self.rule = rule
         self.records = universe.records(universe.serving_build().version)
-        if rule not in (possible := possible_rules(self.records)):
+        possible = possible_rules(self.records)
+        if rule not in possible:
             raise BadInput(f"The rules that {universe} has the data for are: {', '.join(possible) or 'none'}.")
         self.fields = {name: self.fields[name] for name in RULES[rule].asks}
         for name, field in self.fields.items():
@@ -41,7 +42,7 @@ class RuleForm(forms.Form):
                 field.choices = [(answer, answer) for answer in self.choices(name)]
 
     def offered(self) -> list[forms.BoundField]:
-        """Days cannot be counted in events that have no times."""
+        """The fields to show. The one for days is left out where events have no times."""
         has_times = has_timed_events(self.records.version)
         return [field for field in self if field.name != "days" or has_times or field.errors]
 
@@ -50,11 +51,13 @@ class RuleForm(forms.Form):
 
     def count(self) -> Summary:
         picked = RULES[self.rule].pick(self.records, **self.cleaned_data)
-        if (count := picked.people.height) < MIN_SEED:
+        count = picked.people.height
+        if count < MIN_SEED:
             return {"people": None, "text": f"Fewer than {MIN_SEED} people, which is too few for a seed."}
-        said = f"{count:,} people, {count / self.universe.serving_build().users:.1%} of {self.universe}."
-        said += f" {picked.unlike.height:,} saw it and did not click." if picked.unlike.height >= MIN_SEED else ""
-        return {"people": count, "text": said}
+        text = f"{count:,} people, {count / self.universe.serving_build().users:.1%} of {self.universe}."
+        if picked.unlike.height >= MIN_SEED:
+            text += f" {picked.unlike.height:,} saw it and did not click."
+        return {"people": count, "text": text}
 
     def start(self, account: Account) -> Job:
         title = f"Pick a seed: {RULES[self.rule].title.lower()}"

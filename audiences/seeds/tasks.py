@@ -20,9 +20,10 @@ def match(attempt: Attempt) -> None:
 
 
 def match_again(attempt: Attempt) -> None:
-    """With the columns as a person has corrected them."""
+    """Match a seed's file again, with its columns as a person has corrected them."""
     seeds = Seed.objects.filter(pk=attempt.job.arguments["seed"])
-    if not (seed := seeds.first()) or not seed.upload:
+    seed = seeds.first()
+    if not seed or not seed.upload:
         raise BadInput("The seed's file has been deleted. Upload it again.")
     out = _match(attempt, "seed", next(seed.upload.path.iterdir()), until=1, roles=attempt.job.arguments["roles"])
     unmatched = attempt.store(out / "unmatched")
@@ -52,17 +53,22 @@ def save_seed(attempt: Attempt, people: Folder, **fields: Any) -> None:
 
 
 def find_people(attempt: Attempt, until: float) -> Folder:
-    """The site names a seed that is already matched, or a rule; a command brings its file."""
+    """The folder of the job's seed: picked by its rule, matched earlier, or matched now from a command's file."""
     if rule := attempt.job.arguments.get("rule"):
         return run_rule(attempt, rule, until)
     seed = Seed.objects.filter(pk=attempt.job.arguments.get("seed")).first()
-    if people := seed.folder if seed else match_file(attempt, "seed", until):
+    if seed:
+        return seed.folder
+    if people := match_file(attempt, "seed", until):
         return people
     raise BadInput("The seed has been deleted. Upload it again.")
 
 
 def seed_of(job: Job, people: Folder) -> Seed | None:
-    """A command's seed is saved only with its result, so that a refusal leaves nothing behind."""
+    """The job's seed, or None if it was deleted.
+
+    A command's is created only now, so that a failure leaves none behind.
+    """
     if "seed" in job.arguments:
         return Seed.objects.filter(pk=job.arguments["seed"]).first()
     return _new_seed(job, people, rule=job.arguments.get("rule", {}))
@@ -74,6 +80,7 @@ def _new_seed(job: Job, people: Folder, **fields: Any) -> Seed:
 
 
 def match_file(attempt: Attempt, role: str, until: float) -> Folder | None:
+    """Match the job's file of this role to users, and store the result. None if the job has no such file."""
     if not (file := attempt.file(role)):
         return None
     out = _match(attempt, role, file, until)

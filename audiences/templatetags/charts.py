@@ -17,35 +17,46 @@ HEIGHT = 220
 
 
 def _path(points: Iterable[tuple[float, float]]) -> str:
+    """SVG points for (share, height) pairs, each from 0 to 1."""
     return " ".join(f"{LEFT + WIDTH * share**0.5:.1f},{TOP + HEIGHT * (1 - found):.1f}" for share, found in points)
 
 
 @register.inclusion_tag("parts/reach_chart.html")
 def reach_chart(series: list[Summary] | Summary) -> Summary:
     """One report's curve with its interval and a marker, or the curves of several named results."""
-    alone = series if isinstance(series, dict) else None
-    curves = [("blend", series["curve"])] if isinstance(series, dict) else [(s["name"], s.get("curve")) for s in series]
-    if alone and alone.get("forecast"):
-        curves.insert(0, ("sort", alone["forecast"]["best_sort"]["curve"]))
-    band = alone["curve"] if alone else []
+    if isinstance(series, dict):
+        curves = {"blend": series["curve"]}
+        if series.get("forecast"):
+            curves = {"sort": series["forecast"]["best_sort"]["curve"], **curves}
+        band = series["curve"]
+    else:
+        curves = {result["name"]: result.get("curve") for result in series}
+        band = []
+
+    def points(curve: Iterable[Summary], figure: str) -> list[tuple[float, float]]:
+        return [(point["share"], point[figure]) for point in curve]
+
+    chance_shares = [(step / 30) ** 2 for step in range(31)]
     return {
         "frame": {"left": LEFT, "top": TOP, "width": WIDTH, "height": HEIGHT},
-        "lines": {
-            name: _path([(0, 0), *((p["share"], p["recall"]) for p in curve)]) for name, curve in curves if curve
-        },
-        "band": _path([*((p["share"], p["high"]) for p in band), *((p["share"], p["low"]) for p in reversed(band))]),
-        "chance": _path(((step / 30) ** 2,) * 2 for step in range(31)),
-        "across": _across(),
+        "lines": {name: _path([(0, 0), *points(curve, "recall")]) for name, curve in curves.items() if curve},
+        "band": _path([*points(band, "high"), *points(reversed(band), "low")]),
+        "chance": _path((share, share) for share in chance_shares),
+        "across": _share_ticks(),
         "upward": {f"{found:.0%}": round(TOP + HEIGHT * (1 - found)) for found in (0, 0.25, 0.5, 0.75, 1)},
     }
 
 
 @register.inclusion_tag("parts/profit_chart.html")
 def profit_chart(profit: Summary, currency: str | None) -> Summary:
-    """Deep losses far down the list are cut off, or they would flatten the part that matters."""
+    """Profit against size. Deep losses far down the list are cut off, or they would flatten the part that matters."""
     profits = [point["profit"] for point in profit["curve"]]
     high = max(*profits, 1e-9)
-    low = max(min(profits), min(-high, profit["expected"] * 1.2)) if profit["best_size"] else min(*profits, -1e-9)
+    if profit["best_size"]:
+        cutoff = min(-high, profit["expected"] * 1.2)
+        low = max(min(profits), cutoff)
+    else:
+        low = min(*profits, -1e-9)
 
     def height(amount: float) -> float:
         return (amount - low) / (high - low)
@@ -58,7 +69,7 @@ def profit_chart(profit: Summary, currency: str | None) -> Summary:
         "line": _path(shown),
         "best": dot(profit["best_share"], profit["at_best_size"]) if profit["best_size"] else None,
         "chosen": dot(profit["share"], 0)[0],
-        "across": _across(),
+        "across": _share_ticks(),
         "upward": {
             money(amount, currency): round(TOP + HEIGHT * (1 - height(amount)))
             for amount in (low, 0, high)
@@ -67,7 +78,7 @@ def profit_chart(profit: Summary, currency: str | None) -> Summary:
     }
 
 
-def _across() -> dict[str, int]:
+def _share_ticks() -> dict[str, int]:
     return {f"{share:.0%}": round(LEFT + WIDTH * share**0.5) for share in (0.01, 0.05, 0.1, 0.25, 0.5, 1)}
 
 
@@ -84,7 +95,7 @@ def people_map(dots: dict[str, list[list[float]]]) -> Summary:
 
 @register.filter
 def headlines(recall_at: dict[str, float]) -> list[float]:
-    """By share: JSON keeps no order in PostgreSQL."""
+    """The recalls in order of share. They are sorted here, since JSON keeps no order in PostgreSQL."""
     return [recall_at[top] for top in sorted(recall_at, key=lambda top: float(top[:-1]))]
 
 
@@ -92,19 +103,20 @@ def _line_chart(lines: list[tuple[str, str, list[tuple[float, float]]]], x: str,
     """Each line has a style, a title and points. `x` and `y` are the formats of the axes' labels."""
     xs, ys = zip(*(point for *_, points in lines for point in points), strict=True)
     left = min(xs)
-    wide = max(xs) - min(xs) or 1
+    x_range = max(xs) - min(xs) or 1
     low = min(ys)
-    tall = max(ys) - min(ys) or 1e-3
+    y_range = max(ys) - min(ys) or 1e-3
 
     def drawn(points: list[tuple[float, float]]) -> str:
         return " ".join(
-            f"{LEFT + WIDTH * (a - left) / wide:.1f},{TOP + HEIGHT * (1 - (b - low) / tall):.1f}" for a, b in points
+            f"{LEFT + WIDTH * (a - left) / x_range:.1f},{TOP + HEIGHT * (1 - (b - low) / y_range):.1f}"
+            for a, b in points
         )
 
     return {
         "lines": [(style, title, drawn(points)) for style, title, points in lines],
-        "across": [(format(left + wide * share, x), round(LEFT + WIDTH * share)) for share in (0, 1)],
-        "upward": [(format(low + tall * n / 4, y), round(TOP + HEIGHT * (1 - n / 4))) for n in range(5)],
+        "across": [(format(left + x_range * share, x), round(LEFT + WIDTH * share)) for share in (0, 1)],
+        "upward": [(format(low + y_range * n / 4, y), round(TOP + HEIGHT * (1 - n / 4))) for n in range(5)],
         **words,
     }
 

@@ -1,3 +1,5 @@
+"""The tag that lists what depends on a record."""
+
 from typing import Any
 
 from django import template

@@ -1,3 +1,5 @@
+"""Template filters and tags for figures and navigation."""
+
 from babel.numbers import format_currency
 from django import template
 from django.urls import reverse
@@ -45,7 +47,7 @@ def nav_link(context: template.RequestContext, name: str, label: str) -> str:
 
 @register.filter
 def money(amount: float, currency: str | None) -> str:
-    """Large amounts lose their cents. With no currency set, it is a plain number."""
+    """An amount in its currency, or as a plain number without one. From 1,000 up, it has no cents."""
     is_large = abs(amount) >= 1000
     if not currency:
         return f"{amount:,.{0 if is_large else 2}f}"
@@ -60,7 +62,7 @@ def exact_money(amount: float, currency: str | None) -> str:
 
 @register.filter
 def change(name: str, pair: list[object]) -> str:
-    """Of a receipt's figure, as in "Orders: 120 to 135"."""
+    """How one figure of a receipt has changed, as in "Orders: 120 to 135"."""
 
     def spelt(figure: object) -> str:
         if name in ("contactable", "opted_out") and isinstance(figure, int):

@@ -78,7 +78,7 @@ def jobs(account: Account) -> QuerySet[Job]:
 
 
 def own_job(account: Account, pk: int) -> Job:
-    """One that this account may cancel, answer or run again."""
+    """The job with this id, if the account may cancel, answer or retry it."""
     job = get_object_or_404(jobs(account), pk=pk)
     if job.universe:
         require(account, KINDS[job.kind].right, job.universe)
@@ -88,7 +88,7 @@ def own_job(account: Account, pk: int) -> Job:
 
 
 def job_to_retry(account: Account, pk: int) -> Job:
-    """What a job works on may have been handed to another team since it ran."""
+    """As `own_job`, but refused if the job's seed or audience has since been handed to another team."""
     job = own_job(account, pk)
     subject = job.subject()
     if subject and not visible(account, type(subject)).filter(pk=subject.pk).exists():

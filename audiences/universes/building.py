@@ -38,6 +38,7 @@ def build(attempt: Attempt) -> None:
 
 
 def start_build(account: Account, universe: Universe) -> Job:
+    """Submit a build, or return one that is already queued."""
     # A waiting build will read the latest version and settings anyway.
     waiting = access.jobs(account).filter(universe=universe, kind="build", status=Job.Status.QUEUED).first()
     return waiting or submit("build", f"Build {universe}", account, universe)

@@ -1,3 +1,5 @@
+"""The forms that load a universe, change its settings, and say what its events mean."""
+
 from dataclasses import Field
 from typing import Any
 
@@ -38,7 +40,8 @@ class LoadForm(forms.Form):
     def __init__(self, universe: Universe | None, **options: Any) -> None:
         super().__init__(initial=dict(universe.recipe) if universe else {}, **options)
         self.universe = universe
-        for name in ["name"] if universe else ["mode", "review"]:
+        unused = ["name"] if universe else ["mode", "review"]
+        for name in unused:
             del self.fields[name]
 
     def start(self, account: Account) -> Job:

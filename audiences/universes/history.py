@@ -8,7 +8,10 @@ from workers.universe.period import LOGS
 
 
 def history_of(attempt: Attempt, version: Version, until: float) -> Folder | None:
-    """None where nothing has a time or an amount. It follows today's settings, even for an earlier build."""
+    """The version's prepared history, or None if no event has a time or an amount.
+
+    It follows today's settings, even for an earlier build.
+    """
     tables = version.folder.summary["tables"]
     columns = {column["name"] for name in LOGS if name in tables for column in tables[name]["columns"]}
     if columns.isdisjoint({"timestamp", "value"}):

@@ -13,15 +13,18 @@ Handler = Callable[[Attempt], None]
 
 
 class Overtaken(Exception):
-    pass
+    """Another job changed the universe after this one read it."""
 
 
 def swap_identity(universe: Universe, identity: Folder, **changes: Any) -> None:
+    """Replace the universe's identity, and apply `changes`, only if it still has the one that was read."""
     if not Universe.objects.filter(pk=universe.pk, identity=universe.identity).update(identity=identity, **changes):
         raise Overtaken
 
 
 def again_if_overtaken(handler: Handler) -> Handler:
+    """Make a job's handler start again from the current identity whenever it raises `Overtaken`."""
+
     @wraps(handler)
     def run(attempt: Attempt) -> None:
         if attempt.job.universe:

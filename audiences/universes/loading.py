@@ -14,28 +14,27 @@ from audiences.core.jobs.submit import submit
 from audiences.universes import access
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from audiences.universes.models import Universe, Version
-from audiences.universes.questions import (
-    ask,
-    recipe_so_far,
-)
+from audiences.universes.questions import ask, recipe_so_far
 from audiences.universes.signals import refusals_loaded
 from workers.core.errors import BadInput
 from workers.demo.stages import WRITE_SHOP, ShopInput
 from workers.reading import bucket
 from workers.universe.stages import LOAD, LoadInput
 
+DEMO_NAME = "Demo shop"
+
 
 @again_if_overtaken
 def load(attempt: Attempt) -> None:
     job = attempt.job
-    known = job.universe
+    existing = job.universe
     mode = job.arguments.get("mode", "replace")
     previous = _previous(job)
     given = LoadInput(
         source=None if _bucket_url(job) else _files(attempt),
         bucket_url=_bucket_url(job),
         recipe=recipe_so_far(job),
-        identity=known.identity.location if known else None,
+        identity=existing.identity.location if existing else None,
         previous=previous.folder.location if previous else None,
         mode=mode,
         ask=job.arguments.get("ask", ""),
@@ -52,18 +51,20 @@ def load(attempt: Attempt) -> None:
     identity = attempt.store(out / "identity")
     tables = attempt.store(out)
     with attempt.finishing():
-        if known:
-            swap_identity(known, identity, recipe=summary["recipe"])
-        universe = job.universe = known or _create_universe(job, {"identity": identity, "recipe": summary["recipe"]})
+        if existing:
+            swap_identity(existing, identity, recipe=summary["recipe"])
+        universe = existing or _create_universe(job, {"identity": identity, "recipe": summary["recipe"]})
+        job.universe = universe
         universe.versions.update(upload=None)
         Version.objects.create(
             universe=universe,
-            number=known.latest_version.number + 1 if known else 1,
+            number=existing.latest_version.number + 1 if existing else 1,
             folder=tables,
             upload=job.uploads.filter(key=job.arguments.get("uploads", {}).get("tables")).first(),
             loaded={"mode": mode, "after": previous and previous.pk, "team": job.team_id},
         )
-        if not universe.currency and (currency := summary["receipt"]["currency"]):
+        currency = summary["receipt"]["currency"]
+        if currency and not universe.currency:
             with suppress(BadInput):
                 universe.change_settings({"currency": currency})
         job.result_url = universe.get_absolute_url()
@@ -74,19 +75,21 @@ def load(attempt: Attempt) -> None:
 
 
 def _previous(job: Job) -> Version | None:
-    """A correction builds on the version that its upload first came after."""
-    if not (universe := job.universe):
+    """The version to build on: the latest, or for a correction the one that its upload first came `after`."""
+    universe = job.universe
+    if not universe:
         return None
     is_overtaken = universe.jobs.filter(kind="load", status=Job.Status.DONE, pk__gt=job.pk).exists()
-    if is_overtaken and (job.arguments.get("mode") != "append" or "after" in job.arguments):
+    is_correction = "after" in job.arguments
+    if is_overtaken and (job.arguments.get("mode") != "append" or is_correction):
         raise BadInput("A later upload has been loaded in the meantime, and this older one must not replace it.")
-    if job.arguments.get("after", 0) is None:
+    if is_correction and job.arguments["after"] is None:  # It corrects the universe's first load.
         return None
     return universe.versions.filter(pk=job.arguments.get("after")).first() or universe.latest_version
 
 
 def _apply_sure_refusals(attempt: Attempt, out: Path) -> None:
-    """Refusals that are beyond doubt do not wait for the answer."""
+    """Apply the upload's refusals that are beyond doubt now, without waiting for the question's answer."""
     job = attempt.job
     if job.universe and (out / "refusals").exists():
         refusals = attempt.store(out / "refusals")
@@ -101,7 +104,7 @@ def _bucket_url(job: Job) -> str:
 
 
 def _files(attempt: Attempt) -> Path:
-    """The demo is the one load that brings none."""
+    """The job's uploaded tables. The demo has none, so they are generated."""
     return attempt.file("tables") or attempt.run(WRITE_SHOP, ShopInput(), until=0.3).path / "tables"
 
 
@@ -117,11 +120,8 @@ def _create_universe(job: Job, fields: dict[str, Any]) -> Universe:
     return universe
 
 
-DEMO_NAME = "Demo shop"
-
-
 def start_demo(account: Account) -> Job:
-    """Or the job that made it, or is making it."""
+    """Submit the job that loads the demo shop, or return the one that has or is doing so."""
     access.require_admin(account)
     earlier = Job.objects.filter(status__in=(*Job.ACTIVE, Job.Status.DONE), arguments__demo=True).first()
     return earlier or submit("load", f"Load {DEMO_NAME}", account, None, name=DEMO_NAME, demo=True, then_build=True)

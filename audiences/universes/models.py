@@ -1,3 +1,5 @@
+"""A universe, its versions and builds, and the base of everything that a team makes in one."""
+
 import re
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -63,7 +65,7 @@ class Universe(models.Model):
 
     @property
     def built_version(self) -> "Version":
-        """The one that seeds are expanded in. Before the first build, the latest."""
+        """The version that seeds are expanded in: the serving build's, or before the first build, the latest."""
         return self.build.version if self.build else self.latest_version
 
     @property
@@ -117,10 +119,12 @@ class Universe(models.Model):
         ]
 
     def weigh_events(self, weights: dict[str, float]) -> None:
+        """Save these weights by event name. Only those that differ from the usual ones are stored."""
         own = {**self.settings.pop("event_weights", {}), **weights}
         usual = {event["name"]: event["usual"] for event in self.events() if event["known"]}
-        if own := {name: weight for name, weight in own.items() if weight != usual.get(name)}:
-            self.settings["event_weights"] = own
+        unusual = {name: weight for name, weight in own.items() if weight != usual.get(name)}
+        if unusual:
+            self.settings["event_weights"] = unusual
         self.save(update_fields=["settings"])
 
 
@@ -143,7 +147,7 @@ class Version(models.Model):
         return f"{self.universe}, version {self.number}"
 
     def has_timestamps(self) -> bool:
-        """In any table of what users did."""
+        """Whether any table of what users did has times."""
         logs = [table for name, table in self.folder.summary["tables"].items() if name not in ("users", "items")]
         return any(column["name"] == "timestamp" for table in logs for column in table["columns"])
 
@@ -167,7 +171,9 @@ class Build(models.Model):
 
     def is_stale(self, universe: Universe) -> bool:
         """Whether there are newer tables, or settings that a build reads."""
-        then, now = ({**settings, "currency": ""} for settings in (self.settings, universe.settings))
+        # No build reads the currency.
+        then = {**self.settings, "currency": ""}
+        now = {**universe.settings, "currency": ""}
         return self.version != universe.latest_version or then != now
 
     def withheld(self) -> list[str]:

@@ -27,7 +27,7 @@ SPELLINGS = {
 
 
 def recipe_so_far(job: Job) -> Recipe:
-    """What is saved, with what the job was started with, and each round of answers since."""
+    """The universe's saved recipe, updated by the job's own options and by each round of answers since."""
     # A file of conversions need not be laid out as the universe's own are.
     recipe = Recipe.parse(job.universe.recipe if job.universe and job.kind == "load" else {})
     for answers in (job.arguments.get("recipe", {}), *job.arguments.get("answers", ())):
@@ -46,7 +46,7 @@ def ask(attempt: Attempt, out: Path, question: Summary) -> NoReturn:
 
 
 def resume_with(job: Job, *answers: dict[str, Any]) -> None:
-    """To answer is also to approve any loss that the question named."""
+    """Resume a waiting job with these answers. Answering also approves any loss of data that the question named."""
     losses = any(doubt["about"] in (SMALLER, ROLLING) for doubt in job.question.get("doubts", ()))
     approved = job.arguments.get("approved") or losses or "smaller" in job.question
     earlier = job.arguments.get("answers", [])
@@ -54,7 +54,7 @@ def resume_with(job: Job, *answers: dict[str, Any]) -> None:
 
 
 def role_field(number: int, table: str, place: int) -> str:
-    """Each field's name holds what it depends on, so that one which is out of date is not mistaken for an answer."""
+    """The name of a column's role field. It includes the table, so a value sent for another table is ignored."""
     return f"role_{number}_{table}_{place}"
 
 
@@ -63,45 +63,64 @@ def meaning_field(number: int, place: int, role: str, value: str) -> str:
 
 
 def page_answers(job: Job, sent: Mapping[str, str], pinned: Collection[str] = ()) -> dict[str, Any]:
-    """What is not sent stays as the question has it. `pinned` are the fields that the person changed."""
-    question = job.question
+    """The answers in the question page's fields. Whatever was not `sent` stays as the question has it.
+
+    `pinned` are the fields that the person changed.
+    """
     recipe = recipe_so_far(job)
     answers: dict[str, Any] = {"tables": {}, "roles": {ANY: {}}, "meanings": {}, "consent": {}, "mapping": {}}
-    doubts = question.get("doubts", ())
-    for number, file in enumerate(question.get("files", ())):
+    for number, file in enumerate(job.question.get("files", ())):
         table = sent.get(f"table_{number}", "")
-        table = table if table in ROLES_OF else file["table"]
-        own = [doubt for doubt in doubts if doubt["file"] == file["name"] or file["name"] in doubt["text"]]
-        if table != file["table"] or any("--table" in doubt["option"] for doubt in own):
+        if table not in ROLES_OF:
+            table = file["table"]
+        doubts = _doubts_about(job, file)
+        if table != file["table"] or any("--table" in doubt["option"] for doubt in doubts):
             answers["tables"][file["key"]] = table
+
         for place, column in enumerate(file["columns"]):
             field = role_field(number, table, place)
             role = sent.get(field, column["role"] if table == file["table"] else "")
-            # Left at "not used" or "describes them", a column stays open: it may hold a refusal or a refund one day.
-            is_doubted = any(doubt["column"] == column["name"] for doubt in own)
-            is_chosen = role not in (IGNORE, PROFILE) or role != column["role"] or is_doubted or field in pinned
+            is_doubted = any(doubt["column"] == column["name"] for doubt in doubts)
             if is_doubted and must_be_chosen(job, column) and not sent.get(field):
                 continue
-            if role in (*ROLES_OF[table], IGNORE) and is_chosen:
-                _give_role(answers, recipe, table, column["name"], role)
-                prefix = meaning_field(number, place, role, "")
-                meanings = {
-                    name.removeprefix(prefix): one for name, one in sent.items() if name.startswith(prefix) and one
-                }
-                checked = {value_key(value): checked_meaning(meaning.strip()) for value, meaning in meanings.items()}
-                answers["meanings"] |= {plain_name(column["name"]): checked} if checked else {}
+            # Left at "not used" or "describes them", a column stays open: it may hold a refusal or a refund one day.
+            is_chosen = role not in (IGNORE, PROFILE) or role != column["role"] or is_doubted or field in pinned
+            if is_chosen and role in (*ROLES_OF[table], IGNORE):
+                _give_role(answers, table, column["name"], role)
+                if meanings := _sent_meanings(sent, prefix=meaning_field(number, place, role, "")):
+                    answers["meanings"][plain_name(column["name"])] = meanings
         answers["mapping"] |= dict.fromkeys(_mapped_elsewhere(recipe, file, table))
+
     answers |= {name: sent[name] for name, choices in SPELLINGS.items() if sent.get(name) in choices}
-    return answers | ({"unrelated": True} if sent.get("unrelated") else {})
+    if sent.get("unrelated"):
+        answers["unrelated"] = True
+    return answers
+
+
+def _doubts_about(job: Job, file: Summary) -> list[Summary]:
+    doubts = job.question.get("doubts", ())
+    return [doubt for doubt in doubts if doubt["file"] == file["name"] or file["name"] in doubt["text"]]
+
+
+def _sent_meanings(sent: Mapping[str, str], prefix: str) -> dict[str, Any]:
+    """The meaning that was given to each of a column's values, from the fields whose names have this prefix."""
+    return {
+        value_key(name.removeprefix(prefix)): checked_meaning(meaning.strip())
+        for name, meaning in sent.items()
+        if name.startswith(prefix) and meaning
+    }
 
 
 def must_be_chosen(job: Job, column: Summary) -> bool:
-    """Of a column in doubt. To leave it unused would count every row as a conversion, so that is never a default."""
+    """Whether a column in doubt needs an explicit answer.
+
+    Left unused, it would make every row count as a conversion.
+    """
     return job.kind == "measure" and column["role"] == IGNORE
 
 
-def _give_role(answers: dict[str, Any], recipe: Recipe, table: str, header: str, role: str) -> None:
-    """It replaces whatever a command said of that column."""
+def _give_role(answers: dict[str, Any], table: str, header: str, role: str) -> None:
+    """Record a column's role, and withdraw whatever a command said of that column."""
     name = plain_name(header)
     answers["roles"].setdefault(table, {})[name] = role
     answers["roles"][ANY][name] = None
@@ -109,7 +128,7 @@ def _give_role(answers: dict[str, Any], recipe: Recipe, table: str, header: str,
 
 
 def _mapped_elsewhere(recipe: Recipe, file: Summary, table: str) -> list[str]:
-    """The commands' answers about this table. The page has shown what they led to, and now speaks for them."""
+    """The names of the commands' `--map` answers about this table, which the page's answers replace."""
     headers = {plain_name(column["name"]) for column in file["columns"]}
     return [
         name
@@ -149,21 +168,21 @@ class AnswerForm(forms.Form):
                 for spelling in (name, column["name"]):
                     self.fields[f"value_{spelling}:{value['value']}"] = forms.CharField(required=False)
 
-    def _under(self, prefix: str) -> list[tuple[str, str]]:
+    def _with_prefix(self, prefix: str) -> list[tuple[str, str]]:
         given = [name for name in self.cleaned_data if name.startswith(prefix) and name in self.data]
         return [(name.removeprefix(prefix), self.cleaned_data[name]) for name in given]
 
     def clean(self) -> None:
-        roles = [*self._under("map_"), *((PROFILE, header) for header in self.cleaned_data.get("profile", ()))]
+        roles = [*self._with_prefix("map_"), *((PROFILE, header) for header in self.cleaned_data.get("profile", ()))]
         with as_form_error():
             self.corrections = parse_answers(
-                roles, self._under("consent_"), self._under("value_"), self._under("table_")
+                roles, self._with_prefix("consent_"), self._with_prefix("value_"), self._with_prefix("table_")
             )
         if "profile" in self.data:
             self._narrow_profile(self.cleaned_data.get("profile", []))
 
     def _narrow_profile(self, headers: list[str]) -> None:
-        """The list is whole: no other column of the orders describes the customer."""
+        """Make these the only columns of the orders that describe the customer."""
         self.corrections["profile"] = headers
         withdrawn = dict.fromkeys(plain_name(header) for header in self.profiled if header not in headers)
         roles = self.corrections.setdefault("roles", {})

@@ -45,10 +45,10 @@ class TeamForm(forms.ModelForm):
 
 
 class TeamPageForm(TeamForm):
-    """The page shows View ticked where it is held, so there its absence means that someone unticked it."""
+    """The same on the page, where unticking View revokes all of a team's rights in that universe."""
 
     def revoked(self) -> list[Universe]:
-        """Where the team loses every right."""
+        """The universes in which the team loses every right."""
         return [
             universe
             for universe in self.universes

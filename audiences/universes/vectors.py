@@ -23,11 +23,7 @@ from workers.universe.settings import Settings
 POSTS_PER_SHARD = 500_000
 IMAGES_PER_SHARD = 2000
 USERS_PER_SHARD = 100_000
-
-
 MAX_SHARDS = 64
-
-
 PROFILES = {"users", "labels"}
 
 
@@ -35,7 +31,7 @@ PROFILES = {"users", "labels"}
 class Vectors:
     fused: Folder
     blocks: dict[str, Folder]
-    # What VGG16 saw, which the next build starts from.
+    # The images' VGG16 features, which the next build reuses.
     seen: list[Folder]
 
 
@@ -47,7 +43,11 @@ def make_vectors(
     before: str | None = None,
     profiles_before: date | None = None,
 ) -> Vectors:
-    """With `before`, a moment, the tables that have times are cut there. `profiles_before` winds back the others."""
+    """Run the encoders and fuse their blocks.
+
+    With `before`, a moment, the tables that have times are cut off there. With `profiles_before`, undated profiles and
+    labels come from a version that was loaded before that day.
+    """
     inputs = _encoder_inputs(version, settings, before, profiles_before)
     sharded: dict[str, list[Call[Any]]] = {}
     if "images" in inputs:
@@ -69,7 +69,10 @@ def make_vectors(
 def _encoder_inputs(
     version: Version, settings: Settings, before: str | None, profiles_before: date | None
 ) -> dict[str, EncodeInput]:
-    """Each holds only what its encoder reads, so that a change to anything else leaves its result good."""
+    """The input of each encoder that has its tables.
+
+    Each holds only what that encoder reads, so other changes keep its cache.
+    """
     sources = _sources(version, profiles_before)
     # A users table of ids alone describes nobody.
     if "users" in sources and len(sources["users"].folder.summary["tables"]["users"]["columns"]) == 1:
@@ -162,7 +165,10 @@ def _fuse(attempt: Attempt, version: Version, blocks: dict[str, Folder], setting
 
 
 def vectors_before(attempt: Attempt, version: Version, moment: str | None, until: float) -> Folder | None:
-    """None where nothing was known by then, or where events without times might be from later."""
+    """User vectors from only what was known before a moment.
+
+    None if nothing was known by then, or if events without times might be from later.
+    """
     events = version.folder.summary["tables"].get("events")
     if moment and events and not any(column["name"] == "timestamp" for column in events["columns"]):
         return None

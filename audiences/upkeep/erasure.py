@@ -1,4 +1,4 @@
-"""What a universe holds that can name a person, and the same without them."""
+"""Applies an erasure to a universe's records: its folders, uploads, live logs, and names that mention the person."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -28,8 +28,12 @@ from workers.universe.directory import directory
 from workers.universe.identity import Identity
 from workers.universe.mentions import Mentions
 
+HASHES_PER_QUERY = 500
+
 
 class Erasure:
+    """One erasure: give `holdings` to the stage, `store` what it wrote, then `apply` that in a transaction."""
+
     def __init__(self, universe: Universe) -> None:
         self.universe = universe
         self.versions = list(universe.versions.all())
@@ -77,11 +81,11 @@ class Erasure:
             logs.erase(model, self.universe, forgotten)
 
     def _jobs(self) -> QuerySet[Job]:
-        """With the tries that came before it was first loaded."""
+        """The universe's jobs, with the failed loads from before it existed."""
         return Job.objects.filter(Q(universe=self.universe) | Q(universe=None, arguments__name=self.universe.name))
 
     def _drop_uploads(self) -> None:
-        """Any of them may name the person. Those of jobs under way go when these end."""
+        """Drop all uploaded files, since any may name the person. Those of active jobs go when these end."""
         ended = self._jobs().exclude(status__in=Job.ACTIVE)
         Job.uploads.through.objects.filter(job__in=ended).delete()
         ended.filter(status=Job.Status.WAITING).update(status=Job.Status.CANCELLED, question={})
@@ -90,16 +94,21 @@ class Erasure:
         UnmatchedRows.objects.filter(job__universe=self.universe).delete()
 
     def _blank_mentions(self) -> None:
-        """People name files and things after people, and an earlier release's messages quote cells."""
+        """Blank the person's details in names, titles and logs.
+
+        People name files after people, and old errors quote cells.
+        """
         universe = self.universe
         for field in ("title", "log", "error", "traceback"):
             self._blank(self._jobs(), field)
         self._blank(AuditEntry.objects.filter(universe=universe.name), "what")
         for model in (Seed, Audience, Backtest, Export, LiftTest):
             self._blank(model.objects.filter(universe=universe), "name")
+        self._blank_job_arguments()
 
-        # Only what came from a file's name; the rest must stay fit for a retry.
-        jobs = list(universe.jobs.exclude(kind="load").values_list("pk", "arguments"))
+    def _blank_job_arguments(self) -> None:
+        """Blank only what came from a file's name. The rest must stay fit for a retry."""
+        jobs = list(self.universe.jobs.exclude(kind="load").values_list("pk", "arguments"))
         names = [text for _, one in jobs for text in (one.get("name", ""), *one.get("paths", {}).values())]
         blanked = dict(zip(names, self._blanked(names), strict=True))
         for pk, arguments in jobs:
@@ -122,12 +131,12 @@ class Erasure:
 
 
 def logged_among(universe: Universe, ids: Sequence[str]) -> list[str]:
-    """Those of these ids that either log knows, in the spelling that it knows."""
+    """The ids that appear in the live events or the log of served requests, spelt as they were logged."""
     ids = list(dict.fromkeys([*ids, *map(standard_spelling, ids)]))
     hashes = list(map(directory(universe.identity.path).person, ids))
     logged: set[str] = set()
-    for start in range(0, len(hashes), 500):
+    for start in range(0, len(hashes), HASHES_PER_QUERY):
         for model in (LiveEvent, Served):
-            rows = model.objects.filter(universe=universe, person__in=hashes[start : start + 500])
+            rows = model.objects.filter(universe=universe, person__in=hashes[start : start + HASHES_PER_QUERY])
             logged.update(rows.values_list("person", flat=True).distinct())
     return [user_id for user_id, person in zip(ids, hashes, strict=True) if person in logged]

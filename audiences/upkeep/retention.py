@@ -16,20 +16,12 @@ from audiences.universes.models import Universe, Version
 
 # Long enough for a reader to finish, and for a cancelled build to be retried from its stages.
 GRACE = timedelta(hours=1)
-
-
 KEEP_UNFINISHED_UPLOADS = timedelta(days=1)
-
-
 # For correcting how a seed or a load was read, and downloading unmatched rows.
 KEEP_FILES_READ = timedelta(days=7)
-
-
 KEEP_BUILDS = 2
 KEEP_VERSIONS = 3
 KEEP_VERSIONS_FOR = timedelta(days=7)
-
-
 # The hashes that were sent of forgotten people wait this long for a removal file, grace included.
 KEEP_FORGOTTEN_HASHES = timedelta(days=30) - 2 * GRACE
 
@@ -51,7 +43,10 @@ def tidy() -> None:
 
 
 def _drop_old_builds(universe: Universe) -> None:
-    """An audience has its own ranking, and a refresh takes the build that serves, so neither needs an old one."""
+    """Delete old builds and versions.
+
+    Audiences need neither: each has its own ranking, and refreshes from the serving build.
+    """
     builds = universe.builds()
     newest = list(builds.order_by("-pk").values_list("pk", flat=True)[:KEEP_BUILDS])
     if newest:
@@ -61,7 +56,7 @@ def _drop_old_builds(universe: Universe) -> None:
 
 
 def expire_logs() -> None:
-    """A block is a standing wish, so it stays, and so does what lifts it."""
+    """Delete old served requests and live events. Blocks and unblocks stay, since they are standing wishes."""
     old = {"received_at__lt": Now() - timedelta(days=settings.LOG_DAYS)}
     Served.objects.filter(**old).delete()
     LiveEvent.objects.filter(**old).exclude(IS_BLOCK).delete()

@@ -25,6 +25,7 @@ _actor: ContextVar[Callable[[], object]] = ContextVar("actor", default=lambda: N
 
 @contextmanager
 def acting_as(actor: Callable[[], object]) -> Iterator[None]:
+    """Attribute the changes made inside the block to the account that `actor` returns."""
     previous = _actor.set(actor)
     try:
         yield

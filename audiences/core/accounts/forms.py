@@ -27,13 +27,13 @@ class AccountForm(forms.ModelForm):
     def __init__(self, editor: Account, **options: Any) -> None:
         super().__init__(**options)
         password = self.fields["new_password"]
-        password.required = not self.instance.pk
-        password.label = "New password" if self.instance.pk else "Password"
-        password.help_text = (
-            "Leave empty to keep the current one. A new one revokes the account’s API tokens."
-            if self.instance.pk
-            else "10 characters or more."
-        )
+        if self.instance.pk:
+            password.required = False
+            password.label = "New password"
+            password.help_text = "Leave empty to keep the current one. A new one revokes the account’s API tokens."
+        else:
+            password.label = "Password"
+            password.help_text = "10 characters or more."
         # An admin cannot lock themselves out, so there is always one.
         for name in ("is_superuser", "is_active"):
             self.fields[name].disabled = self.instance == editor

@@ -1,3 +1,5 @@
+"""Accounts, their teams, and each team's rights in a universe."""
+
 import secrets
 from typing import Any
 
@@ -32,7 +34,7 @@ class Account(AbstractUser):
 
     @property
     def has_new_password(self) -> bool:
-        """Until it is saved. Django's upgrade of a hash at sign-in does not count."""
+        """Whether a password was set and not yet saved. Django's upgrade of a hash at sign-in does not count."""
         return getattr(self, "_password", None) is not None
 
     @transaction.atomic
@@ -64,13 +66,13 @@ class Grant(models.Model):
         return f"{self.team} in {self.universe}"
 
     def rights(self) -> list[str]:
-        """Those in force."""
+        """The names of the rights that are in force. Without `view`, none is."""
         return [right for right in self.RIGHTS if self.view and getattr(self, right)]
 
 
 @transaction.atomic
 def create_first_admin() -> str | None:
-    """Its password, if there was no admin yet."""
+    """Create the account "admin" and return its random password. Returns None if there is an admin already."""
     if Account.objects.filter(models.Q(is_superuser=True) | models.Q(username="admin")).exists():
         return None
     password = secrets.token_urlsafe(12)

@@ -6,6 +6,6 @@ from audiences.core.accounts.models import Account
 
 
 class Request(HttpRequest):
-    """Every view but sign-in is behind LoginRequiredMiddleware."""
+    """A request whose `user` is signed in, as LoginRequiredMiddleware ensures for every view but sign-in."""
 
     user: Account

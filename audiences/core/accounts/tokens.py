@@ -1,3 +1,5 @@
+"""API tokens."""
+
 import hashlib
 import secrets
 
@@ -9,7 +11,7 @@ from audiences.core.accounts.models import Account
 
 
 class Token(models.Model):
-    """Acts as its account. Only its hash is kept; being random, it needs no slow one."""
+    """A secret that acts as its account. Only its hash is stored, and a fast hash is enough for a random secret."""
 
     account = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=80, help_text="What will use it.")
@@ -28,6 +30,7 @@ def digest_of(secret: str) -> str:
 
 
 def issue_token(account: Account, name: str) -> str:
+    """Create a token and return its secret, which cannot be read again."""
     secret = f"lk_{secrets.token_urlsafe(32)}"
     Token.objects.create(account=account, name=name, digest=digest_of(secret))
     return secret

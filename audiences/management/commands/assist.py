@@ -27,14 +27,18 @@ class Command(ForegroundCommand):
         running = universe_named(name).jobs.filter(
             kind="train", status=Job.Status.RUNNING, arguments__machines__gt=machine
         )
-        while (job := running.first()) and "source" not in job.arguments:
+        job = running.first()
+        # The job gains a `source` once its training data is ready.
+        while job and "source" not in job.arguments:
             time.sleep(1)
+            job = running.first()
         if not job or machine < 1:
             raise BadInput(f"No training of {name} is waiting for machine {machine}. Start `lookalike train` first.")
         training = Training(**job.arguments["training"])
         trained = ClickModelInput(storage.fetch(job.arguments["source"]), job.arguments["model"], training)
         with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as scratch:
-            (out := Path(scratch, "out")).mkdir()
+            out = Path(scratch, "out")
+            out.mkdir()
             try:
                 run_in_subprocess(ASSIST, out, AssistInput(trained, machine), lambda news: None, threading.Event())
             except Crashed as crash:

@@ -17,7 +17,8 @@ class Command(ForegroundCommand):
     def handle(self, *, name: str, changes: list[str], **options: Any) -> None:
         universe = universe_named(name)
         if changes:
-            universe.change_settings(dict(change.partition("=")[::2] for change in changes))
+            parts = [change.partition("=") for change in changes]
+            universe.change_settings({setting: value for setting, _, value in parts})
         build = Build.objects.get(job=run_now("build", f"Build {name}", universe))
         print(f"Built {name}: {build.folder.summary['with_data']:,} of {build.users:,} users have data")
         if withheld := build.withheld():
@@ -25,7 +26,8 @@ class Command(ForegroundCommand):
         for encoder in build.encoders:
             print(f"  {encoder['name']}: covers {encoder['users'] / build.users:.0%} in {encoder['seconds']:.1f} s")
             if guess := encoder.get("completion"):
+                note = "" if guess["used"] else " (so not used)"
                 print(
                     f"    completion is right for {guess['accuracy']:.0%} of held-out users, "
-                    f"the commonest label for {guess['commonest']:.0%}{'' if guess['used'] else ' (so not used)'}"
+                    f"the commonest label for {guess['commonest']:.0%}{note}"
                 )

@@ -33,7 +33,7 @@ class Command(ForegroundCommand):
         parser.add_argument("--report", type=Path, help="also write the audience's report as JSON")
 
     def handle(self, *, name: str, size: str, out: Path, report: Path | None, method: str, **options: Any) -> None:
-        # Loaded while the seed is matched, which mostly waits for the identity table.
+        # Import the stage's libraries while the seed is matched, which mostly waits for the identity table.
         threading.Thread(target=EXPAND.function).start()
         wanted = Size.parse(size)
         paths = {role: options[role] for role in ("seed", "exclude", "unlike")}
@@ -49,11 +49,11 @@ class Command(ForegroundCommand):
         with flushed_later():
             job = run_now("expand", f"Expand {seed}", universe_named(name), paths, **arguments)
         audience = Audience.objects.get(job=job)
-        tell(audience)
+        _print_summary(audience)
         write_audience(audience, out, options["format"], report, options["with_seed"])
 
 
-def tell(audience: Audience) -> None:
+def _print_summary(audience: Audience) -> None:
     made = audience.folder.summary
     report = audience.stored_report()
     tell_matches({"Seed": audience.seed_match, "Excluded": made["exclude_match"], "Unlike": made["unlike_match"]})

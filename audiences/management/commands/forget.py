@@ -6,7 +6,7 @@ from typing import Any
 
 from audiences.management.foreground import ForegroundCommand, run_now, universe_named
 from workers.core.errors import BadInput
-from workers.privacy.named import Named
+from workers.privacy.named import NamedUsers
 from workers.universe.identity import Identity
 
 MAX_SHOWN = 20
@@ -34,9 +34,9 @@ class Command(ForegroundCommand):
     def handle(self, *, name: str, people: list[str], confirm: int, **options: Any) -> None:
         universe = universe_named(name)
         lines = sys.stdin.read().splitlines() if people == ["-"] else people
-        named = Named.by(lines, Identity.read(universe.identity.path))
-        if len(named.wide) and named.count != confirm:
-            _show(named)
+        named = NamedUsers.by(lines, Identity.read(universe.identity.path))
+        if len(named.ambiguous_lines) and named.count != confirm:
+            _print_ambiguous_lines(named)
             raise BadInput(
                 f"These may be different people, so nothing was erased. To erase all, add --confirm {named.count}."
             )
@@ -47,8 +47,8 @@ class Command(ForegroundCommand):
         print(job.outcome)
 
 
-def _show(named: Named) -> None:
-    for line in named.wide.head(MAX_SHOWN):
+def _print_ambiguous_lines(named: NamedUsers) -> None:
+    for line in named.ambiguous_lines.head(MAX_SHOWN):
         ids = named.users.filter(line=line)["user_id"]
         first = ", ".join(ids.head(MAX_SHOWN)) + (", …" if len(ids) > MAX_SHOWN else "")
         print(f"Person {line} reaches {len(ids):,} users: {first}")

@@ -49,30 +49,45 @@ class Command(ForegroundCommand):
         version = universe_named(name).latest_version
         if report:
             write_json(report, version.folder.summary["receipt"])
-        tell(version)
+        _print_summary(version)
 
 
 def _answers(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that say how files are read, as answers for a `Recipe`."""
     # A header or a value may hold an equals sign, and a role or a meaning never does.
-    roles = [pair.partition("=")[::2] for pair in options["map"]]
-    others = ([pair.rpartition("=")[::2] for pair in options[flag]] for flag in ("consent", "value", "table"))
+    roles = [_split_at_first_equals(pair) for pair in options["map"]]
+    consent = [_split_at_last_equals(pair) for pair in options["consent"]]
+    values = [_split_at_last_equals(pair) for pair in options["value"]]
+    tables = [_split_at_last_equals(pair) for pair in options["table"]]
     spellings = {
         "dates": options["dates"],
         "decimal": {"point": ".", "comma": ","}.get(options["decimal"]),
         "country": checked_country(options["country"] or ""),
         "unrelated": options["unrelated"],
     }
-    return parse_answers(roles, *others) | {name: answer for name, answer in spellings.items() if answer}
+    given = {name: answer for name, answer in spellings.items() if answer}
+    return parse_answers(roles, consent, values, tables) | given
 
 
-def tell(version: Version) -> None:
+def _split_at_first_equals(pair: str) -> tuple[str, str]:
+    left, _, right = pair.partition("=")
+    return left, right
+
+
+def _split_at_last_equals(pair: str) -> tuple[str, str]:
+    left, _, right = pair.rpartition("=")
+    return left, right
+
+
+def _print_summary(version: Version) -> None:
     summary = version.folder.summary
     print(f"Loaded {version}: {summary['users']:,} users, {summary['opted_out']:,} opted out")
-    _tell_receipt(summary["receipt"])
+    _print_receipt(summary["receipt"])
     for table, read in summary["tables"].items():
         print(f"  {table}: {read['rows']:,} rows")
         for why in dict.fromkeys(column["why"] for column in read["left_out"]):
-            print(f"    left out {', '.join(c['name'] for c in read['left_out'] if c['why'] == why)}: {why}")
+            columns = [column["name"] for column in read["left_out"] if column["why"] == why]
+            print(f"    left out {', '.join(columns)}: {why}")
         for note in read["notes"]:
             print(f"    {note}")
         if unknown := [event["name"] for event in read.get("events", ()) if not event["known"]]:
@@ -81,7 +96,7 @@ def tell(version: Version) -> None:
         print(f"  not read: {', '.join(summary['passed_over'])}")
 
 
-def _tell_receipt(receipt: Summary) -> None:
+def _print_receipt(receipt: Summary) -> None:
     print(f"  {receipt['contactable']:,} can be contacted")
     for column, people in receipt["refused_by"].items():
         print(f"  {people:,} refused by {column}")

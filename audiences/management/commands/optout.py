@@ -14,6 +14,5 @@ class Command(ForegroundCommand):
         parser.add_argument("--reverse", action="store_true", help="these people have opted back in")
 
     def handle(self, *, name: str, file: Path, reverse: bool, **options: Any) -> None:
-        print(
-            run_now("opt-out", f"Opt-outs in {name}", universe_named(name), {"people": file}, reverse=reverse).outcome
-        )
+        job = run_now("opt-out", f"Opt-outs in {name}", universe_named(name), {"people": file}, reverse=reverse)
+        print(job.outcome)

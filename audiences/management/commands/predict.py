@@ -33,7 +33,8 @@ class Command(ForegroundCommand):
         check_writable(out, inputs=[exclude])
         if report:
             check_writable(report, inputs=[out, exclude])
-        if not (form := PredictForm(universe_named(universe), data=options)).is_valid():
+        form = PredictForm(universe_named(universe), data=options)
+        if not form.is_valid():
             raise BadInput(first_error(form))
         arguments = form.arguments()
         arguments["filters"]["countries"] = options["country"]

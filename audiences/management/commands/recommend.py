@@ -42,7 +42,8 @@ class Command(ForegroundCommand):
         changes = {
             option: options[option] for option in ("repeats", "without", "teacher") if options[option] is not None
         }
-        if not (form := PrepareForm(universe, data=current_options(universe) | changes)).is_valid():
+        form = PrepareForm(universe, data=current_options(universe) | changes)
+        if not form.is_valid():
             raise BadInput(first_error(form))
         asked = {"top": top, "model": model, "options": form.cleaned_data, "keep": not changes}
         with handed_back("recommend", f"Recommend to {users.stem}", universe, {"users": users}, **asked) as result:

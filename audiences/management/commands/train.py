@@ -30,9 +30,11 @@ class Command(ForegroundCommand):
         parser.add_argument("--promote", action="store_true", help="serve it at once")
 
     def handle(self, *, name: str, machines: int, rendezvous: str, **options: Any) -> None:
-        if not (form := TrainForm(options)).is_valid():
+        form = TrainForm(options)
+        if not form.is_valid():
             raise BadInput(first_error(form))
-        if not 1 <= machines <= 16 or (machines > 1 and (not rendezvous or options["model"] in (AUTO, "gbdt"))):
+        can_be_shared = rendezvous and options["model"] not in (AUTO, "gbdt")
+        if not 1 <= machines <= 16 or (machines > 1 and not can_be_shared):
             raise BadInput("--machines takes up to 16, and needs --rendezvous and a network as the --model.")
         chosen = {**form.cleaned_data, "machines": machines, "rendezvous": rendezvous}
         ranker = Ranker.objects.get(job=run_now("train", f"Train a ranker for {name}", universe_named(name), **chosen))

@@ -26,7 +26,7 @@ def back_up(folder: Path) -> Summary:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700)
-        # Known from the start, so that it hears of anyone who is forgotten while it is written.
+        # Recorded first, so that its ledger gains anyone who is forgotten while it is written.
         Backup.objects.get_or_create(path=str(folder))
         summary = _write(folder)
     except BaseException as error:
@@ -41,16 +41,22 @@ def back_up(folder: Path) -> Summary:
     return summary
 
 
+def _copy_snapshot(target: str) -> None:
+    """Copy the records as they are at one moment, however long that takes, without stopping the site."""
+    connection.ensure_connection()
+    # SQLite would otherwise take the write lock only to read.
+    mode = getattr(connection, "transaction_mode", None)
+    connection.transaction_mode = None  # type: ignore[attr-defined]
+    with transaction.atomic(), transaction.atomic(target):
+        if connection.vendor == "postgresql":
+            connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        copy_records("default", target)
+    connection.transaction_mode = mode  # type: ignore[attr-defined]
+
+
 def _write(folder: Path) -> Summary:
     with records_file(folder / RECORDS) as copy:
-        connection.ensure_connection()
-        # SQLite would otherwise take the write lock, and stop the site, only to read.
-        mode, connection.transaction_mode = getattr(connection, "transaction_mode", None), None  # type: ignore[attr-defined]
-        with transaction.atomic(), transaction.atomic(copy):
-            if connection.vendor == "postgresql":  # One moment's records, however long the copying takes.
-                connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            copy_records("default", copy)
-        connection.transaction_mode = mode  # type: ignore[attr-defined]
+        _copy_snapshot(copy)
         Job.objects.using(copy).exclude(parent=None).delete()
         unused_folders().using(copy).delete()
         keys = list(Folder.objects.using(copy).values_list("key", flat=True))

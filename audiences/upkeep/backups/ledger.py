@@ -20,7 +20,10 @@ LEDGER = "forgotten"
 
 
 def ledger_of(backup: Path, identity: Path, suffix: str = "") -> Path:
-    """Named by the universe's secret, since its name can change."""
+    """The path of a universe's ledger in a backup.
+
+    It is named by a hash of the secret, since a universe can be renamed.
+    """
     return backup / LEDGER / f"{hashlib.sha256(read_secret(identity).encode()).hexdigest()[:32]}{suffix}.parquet"
 
 
@@ -30,26 +33,27 @@ def read_marks(files: Iterable[Path]) -> pl.DataFrame:
 
 
 def read_refusals(backups: Iterable[Path], identity: Path) -> list[Absent]:
-    """The latest last."""
+    """A universe's refusals from each backup that has them, oldest first."""
     files = filter(Path.exists, (ledger_of(backup, identity, "-refusals") for backup in backups))
     return [Absent.read(file) for file in sorted(files, key=lambda file: file.stat().st_mtime_ns)]
 
 
 def write_ledger(backup: Path, universes: Iterable[Universe]) -> None:
+    """Bring a backup's lists of who was forgotten and who refused up to date."""
     (backup / LEDGER).mkdir(exist_ok=True)
     for universe in universes:
         identity = universe.identity.path
         file = ledger_of(backup, identity)
-        # It names the identity table that was told of last.
-        told = file.with_suffix(".told")
-        if told.exists() and told.read_text() == universe.identity.key:
+        # It holds the key of the identity table that the ledger was last written from.
+        last_written = file.with_suffix(".told")
+        if last_written.exists() and last_written.read_text() == universe.identity.key:
             continue
         draft = file.with_name(storage.new_key())
         read_marks([file, identity / FORGOTTEN]).write_parquet(draft)
         draft.replace(file)
         _refusers(identity).write(draft)
         draft.replace(ledger_of(backup, identity, "-refusals"))
-        told.write_text(universe.identity.key)
+        last_written.write_text(universe.identity.key)
 
 
 @lru_cache(maxsize=2)
@@ -59,7 +63,10 @@ def _refusers(identity: Path) -> Absent:
 
 @receiver(refusals_loaded)
 def tell_backups(**signal: Any) -> list[str]:
-    """Returns those that this machine cannot write to. Every machine tries, so one that can will."""
+    """Update every backup's ledger, and return the paths that this machine cannot write to.
+
+    Every machine tries, so one that can reach a backup will update it.
+    """
     missed = []
     for backup in Backup.objects.all():
         try:

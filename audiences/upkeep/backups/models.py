@@ -3,7 +3,7 @@ from django.utils import timezone
 
 
 class Backup(models.Model):
-    """Where one was written, so that it can be told who has been forgotten since."""
+    """Where a backup was written, so that its list of forgotten people can be kept up to date."""
 
     path = models.TextField(unique=True)
     created_at = models.DateTimeField(default=timezone.now)

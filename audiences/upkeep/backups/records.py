@@ -19,12 +19,14 @@ from workers.core.errors import BadInput
 
 FILE = "file"
 # These describe one installation, not what people made in it. Django's groups and permissions are not used.
-LEFT_OUT = (Backup, PendingFolder, Worker, Account.groups.through, Account.user_permissions.through)
+DJANGO_RIGHTS = (Account.groups.through, Account.user_permissions.through)
+LEFT_OUT = (Backup, PendingFolder, Worker, *DJANGO_RIGHTS)
+BATCH_ROWS = 2000
 
 
 @contextmanager
 def records_file(path: Path) -> Iterator[str]:
-    """The name of a connection to it, once it has this release's tables."""
+    """Open a SQLite file as a database, migrate it to this release, and yield its connection's name."""
     engine = {"ENGINE": "django.db.backends.sqlite3", "NAME": path}
     connections.settings[FILE] = connections.configure_settings({"default": engine})["default"]
     try:
@@ -39,17 +41,20 @@ def records_file(path: Path) -> Iterator[str]:
 
 
 def copy_records(source: str, target: str) -> None:
-    """In place of the target's own. The caller holds a transaction, at whose end references are checked."""
+    """Replace the target's records with the source's.
+
+    The caller holds a transaction, at whose end references are checked.
+    """
     every: list[Any] = list(apps.get_app_config("audiences").get_models(include_auto_created=True))
     models = [model for model in every if model not in LEFT_OUT]
     database = connections[target]
     # Sessions and the admin's log name accounts by number, and the numbers are about to change hands.
-    for model in [apps.get_model("sessions.Session"), apps.get_model("admin.LogEntry"), *LEFT_OUT[3:], *models]:
+    for model in [apps.get_model("sessions.Session"), apps.get_model("admin.LogEntry"), *DJANGO_RIGHTS, *models]:
         with database.cursor() as cursor:
             cursor.execute(f"DELETE FROM {database.ops.quote_name(model._meta.db_table)}")
     for model in models:
         rows = model.objects.using(source).order_by("pk").iterator()
-        while batch := list(islice(rows, 2000)):
+        while batch := list(islice(rows, BATCH_ROWS)):
             model.objects.using(target).bulk_create(batch)
     with database.cursor() as cursor:
         for statement in database.ops.sequence_reset_sql(no_style(), models):

@@ -32,7 +32,10 @@ from workers.universe.identity import FORGOTTEN, Identity
 
 
 def restore(backup: Path, replace: bool, later: Sequence[Path] = ()) -> int:
-    """Returns how many people were erased again. `later` are other backups, which may know of more."""
+    """Restore a backup, and return how many people were erased again.
+
+    `later` are other backups, which may know of more people who were forgotten or refused.
+    """
     _check(backup, replace, later)
     with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as name:
         scratch = Path(name)
@@ -49,14 +52,7 @@ def restore(backup: Path, replace: bool, later: Sequence[Path] = ()) -> int:
             made_at = Backup.objects.using(copy).aggregate(latest=Max("created_at"))["latest"]
             # One transaction, so that there is no moment at which the forgotten are back.
             with transaction.atomic():
-                for key in Folder.objects.values_list("key", flat=True):
-                    PendingFolder.objects.update_or_create({"due_at": Now()}, key=key)
-                safeguards = Safeguards.current()
-                copy_records(copy, "default")
-                safeguards.apply()
-                _drop_first_loads()
-                for path in (backup, *others):
-                    Backup.objects.get_or_create(path=str(path))
+                _replace_records(copy, known_backups=[backup, *others])
                 ledgers = [scratch, *later, *map(Path, Backup.objects.values_list("path", flat=True))]
                 for universe in Universe.objects.all():
                     record_earlier_exports(universe)
@@ -65,6 +61,18 @@ def restore(backup: Path, replace: bool, later: Sequence[Path] = ()) -> int:
                 audit(None, "restored", f"{backup}, less {counted(erased, 'user')} forgotten since", None)
     delete_folders(unused_folders())
     return erased
+
+
+def _replace_records(source: str, known_backups: list[Path]) -> None:
+    # The current folders are deleted afterwards, unless the restored records use them too.
+    for key in Folder.objects.values_list("key", flat=True):
+        PendingFolder.objects.update_or_create({"due_at": Now()}, key=key)
+    safeguards = Safeguards.current()
+    copy_records(source, "default")
+    safeguards.apply()
+    _drop_first_loads()
+    for path in known_backups:
+        Backup.objects.get_or_create(path=str(path))
 
 
 def _check(backup: Path, replace: bool, later: Sequence[Path]) -> None:
@@ -82,6 +90,7 @@ def _check(backup: Path, replace: bool, later: Sequence[Path]) -> None:
 
 
 def _check_nobody_returns(universe: Universe, backup: Path, later: Sequence[Path]) -> None:
+    """Refuse to restore if this universe's lost files were the only record of who was forgotten or opted out."""
     was_told = later or Backup.objects.filter(path=str(backup)).exists()
     asked = AuditEntry.objects.filter(action__in=("forgot", "opted out"), universe=universe.name)
     if not was_told and asked.exists():
@@ -92,7 +101,7 @@ def _check_nobody_returns(universe: Universe, backup: Path, later: Sequence[Path
 
 
 def _drop_first_loads() -> None:
-    """Run again, one would make a universe with a new secret, which knows of nobody forgotten."""
+    """Stop jobs that created a universe from running again, as its new secret would recognise nobody forgotten."""
     first = Job.objects.filter(kind="load", universe=None)
     Job.uploads.through.objects.filter(job__in=first).delete()
     first.exclude(status=Job.Status.FAILED).update(
@@ -104,18 +113,23 @@ def _refuse_again(universe: Universe, ledgers: list[Path], scratch: Path) -> Non
     known = Identity.read(universe.identity.path)
     for refusals in read_refusals(ledgers, universe.identity.path):
         known = refusals.added_to(known)
-    known.write(out := scratch / storage.new_key())
+    out = scratch / storage.new_key()
+    known.write(out)
     swap_identity(universe, Folder.store(out))
 
 
 def _erase_again(universe: Universe, ledgers: list[Path], scratch: Path, made_at: datetime | None) -> int:
-    """When they asked is not known, but it was after the backup was `made_at`."""
+    """Erase whoever the ledgers say was forgotten since the backup, and return how many users that was.
+
+    When they asked is not known, so `made_at`, the time of the backup, stands in for it.
+    """
     identity = universe.identity.path
     own = identity / FORGOTTEN
     marks = read_marks([own, *(ledger_of(folder, identity) for folder in ledgers)])
     if marks.height == read_marks([own]).height:
         return 0
-    marks.write_parquet(file := scratch / "marks.parquet")
+    file = scratch / "marks.parquet"
+    marks.write_parquet(file)
     erasure = Erasure(universe)
     out = Path(tempfile.mkdtemp(dir=scratch))
     erased = ERASE_MARKED.run(out, EraseMarkedInput(erasure.holdings(), marks=file))

@@ -1,4 +1,4 @@
-"""What the installation that a restore replaces has done for safety since the backup, and must stay done."""
+"""What a restore must not undo: changed passwords, revoked tokens, marks of sensitive data, and the audit log."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Safeguards:
         )
 
     def apply(self) -> None:
-        """To the restored records."""
+        """Apply them to the records that have just been restored."""
         self._extend_audit_log()
         self._keep_credentials()
         for universe in Universe.objects.all():
@@ -51,7 +51,7 @@ class Safeguards:
         AuditEntry.objects.bulk_create(later, batch_size=2000)
 
     def _keep_credentials(self) -> None:
-        """A password or token may have been changed because it had leaked."""
+        """Keep today's passwords, disabled accounts and revoked tokens, since the old ones may have leaked."""
         restored = Account.objects.filter(date_joined__in=list(self.accounts))
         if not restored.exists():
             return

@@ -113,7 +113,7 @@ def _effect(record: Model, relation: Any) -> str:
 
 
 def _by_use(record: Model) -> Iterator[tuple[str, str, QuerySet[Any]]]:
-    """Those that need it and have no foreign key to it."""
+    """The dependents that need the record but have no foreign key to it."""
     if isinstance(record, Seed):
         yield "Audiences that leave it out", KEEP_A_COPY, Audience.leaving_out(record)
     if isinstance(record, Seed | Audience | LiftTest):
@@ -149,7 +149,7 @@ def warning_about(record: Model) -> str:
 
 
 def reason_to_keep(record: Model) -> str:
-    """Why it cannot be deleted yet, if so."""
+    """Why the record cannot be deleted yet, or "" if it can."""
     if isinstance(record, Job) and record.is_active:
         return f"The job “{record}” has not ended. Cancel it first."
     if isinstance(record, LiftTest) and record.is_running:

@@ -10,6 +10,7 @@ from audiences.backtests.models import Backtest
 from audiences.clicks.models import Ranker
 from audiences.core.jobs.models import Job
 from audiences.expansions.models import Audience
+from audiences.expansions.seed_copies import keep_copy_of
 from audiences.lift.models import LiftTest
 from audiences.seeds.models import Seed
 from audiences.universes.models import Universe
@@ -20,7 +21,7 @@ def keep_copies(instance: Seed, origin: Model | QuerySet[Any], **signal: Any) ->
     if _goes_with_universe(origin):
         return
     for audience in (*instance.audiences.all(), *Audience.leaving_out(instance)):
-        audience.keep_copy_of(instance)
+        keep_copy_of(audience, instance)
 
 
 @receiver(pre_delete, sender=Audience)
@@ -29,7 +30,7 @@ def keep_copies(instance: Seed, origin: Model | QuerySet[Any], **signal: Any) ->
 @receiver(pre_delete, sender=Ranker)
 @receiver(pre_delete, sender=Seed)
 def unlink_jobs(instance: Any, origin: Model | QuerySet[Any], **signal: Any) -> None:
-    """A job's page would otherwise lead to a result that is gone."""
+    """Clear the link from each job that made this record, which would lead to a page that is gone."""
     if _goes_with_universe(origin):
         return
     jobs = Job.objects.filter(universe=instance.universe_id, result_url=instance.get_absolute_url())

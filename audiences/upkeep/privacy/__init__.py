@@ -1,1 +1,1 @@
-"""Opt-outs, erasure and the audit log."""
+"""Opt-outs, erasure and marks of sensitive data."""

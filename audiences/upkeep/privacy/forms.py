@@ -1,3 +1,5 @@
+"""The forms that opt people out, look one up, and forget them."""
+
 from typing import Any
 
 import polars as pl
@@ -13,11 +15,12 @@ from audiences.universes import access
 from audiences.universes.models import Universe
 from workers.exports.naming import named
 from workers.privacy.lookup import look_up
-from workers.privacy.named import Named
+from workers.privacy.named import NamedUsers
 from workers.reading.limits import SEED
 from workers.universe.identity import Identity
 
 MAX_SHOWN = 200
+MAX_LINES_SHOWN = 20
 
 
 class OptOutForm(forms.Form):
@@ -53,22 +56,22 @@ class ForgetForm(forms.Form):
     )
 
     def review(self, account: Account, universe: Universe) -> dict[str, Any]:
-        """Who would be erased, those of the lines in doubt first."""
+        """Who would be erased, for the page that asks to confirm. Users from ambiguous lines come first."""
         identity = universe.identity.path
-        found = Named.by(self.cleaned_data["people"].splitlines(), Identity.read(identity))
+        found = NamedUsers.by(self.cleaned_data["people"].splitlines(), Identity.read(identity))
         shown = access.shown(account, universe)
         audit(account, "looked up", "who would be forgotten", universe)
         # An id beside the e-mail or phone that was typed would lead to that person's history.
         listed = found.users if shown == "contacts" else found.users_named_by_id
-        users = listed.select("line", "key", is_wide=pl.col("line").is_in(found.wide.implode()))
+        users = listed.select("line", "key", is_wide=pl.col("line").is_in(found.ambiguous_lines.implode()))
         first = users.sort(~pl.col("is_wide"), "line").unique("key", keep="first", maintain_order=True)
         first = first.head(MAX_SHOWN)
         unknown = found.identifiers.join(found.users, on="line", how="anti")["line"].unique().sort()
         return {
             "count": found.count,
-            "wide": found.wide.head(20).to_list(),
+            "wide": found.ambiguous_lines.head(MAX_LINES_SHOWN).to_list(),
             "unknown": len(unknown),
-            "unknown_lines": unknown.head(20).to_list(),
+            "unknown_lines": unknown.head(MAX_LINES_SHOWN).to_list(),
             "users": first.join(named(first, identity, shown), on="key", maintain_order="left").to_dicts(),
             "unlisted": found.count - listed["key"].n_unique(),
         }

@@ -30,7 +30,7 @@ class ReviewForm(forms.Form):
     page = forms.IntegerField(min_value=1, required=False)
 
     def listing(self, universe: Universe) -> dict[str, Any]:
-        """A field that is wrong counts as left out."""
+        """One page of the names that can be marked. An invalid field gets its default."""
         kind: Kind = self.cleaned_data.get("kind") or "column"
         search = self.cleaned_data.get("search", "")
         rows = review(universe.latest_version.folder.path, universe.policy, kind, search)
@@ -53,8 +53,10 @@ class MarkForm(forms.Form):
 
     @transaction.atomic
     def save(self, account: Account, universe: Universe) -> str:
-        """Returns what was done, in words."""
-        kind, name, mark = (self.cleaned_data[field] for field in ("kind", "name", "mark"))
+        """Save the mark, and return what was done, in words."""
+        kind = self.cleaned_data["kind"]
+        name = self.cleaned_data["name"]
+        mark = self.cleaned_data["mark"]
         # Read again under a lock, so that two admins keep each other's marks.
         universe.settings = Universe.objects.select_for_update().get(pk=universe.pk).settings
         policy = universe.policy.with_mark(kind, name, MARKS[mark])

@@ -10,7 +10,7 @@ from audiences.seeds.tasks import keep_unmatched
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from audiences.upkeep.backups.ledger import tell_backups
 from audiences.upkeep.erasure import Erasure, logged_among
-from workers.privacy.stages import APPLY_OPT_OUTS, ERASE, EraseInput, OptOutInput
+from workers.privacy.stages import APPLY_OPT_OUTS, ERASE, EraseInput, EraseResult, OptOutInput, OptOutResult
 from workers.reading.layout import counted
 
 
@@ -26,23 +26,33 @@ def opt_out(attempt: Attempt) -> None:
     keep_unmatched(attempt, "people", output.path)
     with attempt.finishing() as job:
         swap_identity(universe, identity)
-        said = f"{counted(done['matched'], 'user')}; {counted(done['unmatched'], 'row')} matched nobody"
-        said += " (remembered for later loads)" if done["unmatched"] else ""
-        job.outcome = (
-            f"Opted back in: {said}." if reverse else f"Opted out: {said}. Exports shows where removals are due."
-        )
-        if done["ambiguous"]:
-            job.outcome += (
-                f" Not opted in: {counted(done['ambiguous'], 'user')}, since their rows name several people."
-                " List them by id or e-mail."
-            )
-        if done["still_out"]:
-            job.outcome += (
-                f" Still opted out: {counted(done['still_out'], 'user')}, since someone else with their address"
-                " has refused. Look the address up to see who."
-            )
-        audit(job.account, "opted in" if reverse else "opted out", said, universe)
+        job.outcome = _opt_out_outcome(done, reverse)
+        audit(job.account, "opted in" if reverse else "opted out", _match_counts(done), universe)
     _tell_backups(job)
+
+
+def _match_counts(done: OptOutResult) -> str:
+    counts = f"{counted(done['matched'], 'user')}; {counted(done['unmatched'], 'row')} matched nobody"
+    if done["unmatched"]:
+        return f"{counts} (remembered for later loads)"
+    return counts
+
+
+def _opt_out_outcome(done: OptOutResult, reverse: bool) -> str:
+    if not reverse:
+        return f"Opted out: {_match_counts(done)}. Exports shows where removals are due."
+    sentences = [f"Opted back in: {_match_counts(done)}."]
+    if done["ambiguous"]:
+        sentences.append(
+            f"Not opted in: {counted(done['ambiguous'], 'user')}, since their rows name several people."
+            " List them by id or e-mail."
+        )
+    if done["still_out"]:
+        sentences.append(
+            f"Still opted out: {counted(done['still_out'], 'user')}, since someone else with their address"
+            " has refused. Look the address up to see who."
+        )
+    return " ".join(sentences)
 
 
 @again_if_overtaken
@@ -58,21 +68,26 @@ def forget(attempt: Attempt) -> None:
     with attempt.finishing() as job:
         erasure.apply()
         _restart_others(job)
-        done = output.result
-        job.outcome = f"Users erased: {done['people']:,}. No later load will bring them back."
-        if done["unknown"]:
-            job.outcome += f" {counted(done['unknown'], 'line')} matched no user; only e-mails among them are kept out."
-        job.outcome += " Exports shows where removals are due." if erasure.hashes else ""
-        if len(erasure.sent) > len(erasure.hashes):
-            job.outcome += " They were in CSV or Parquet downloads: replace the copies of those."
-        audit(job.account, "forgot", counted(done["people"], "user"), universe)
+        job.outcome = _erasure_outcome(output.result, erasure)
+        audit(job.account, "forgot", counted(output.result["people"], "user"), universe)
     erasure.clear_logs()  # Again, for what was being written meanwhile.
     _tell_backups(job)
     tidy_this_machine()
     delete_folders(unused_folders())
-    if connection.vendor == "sqlite":  # Its log still holds the pages as they were.
+    if connection.vendor == "sqlite":  # Its write-ahead log still holds the erased details.
         with connection.cursor() as cursor:
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _erasure_outcome(done: EraseResult, erasure: Erasure) -> str:
+    sentences = [f"Users erased: {done['people']:,}. No later load will bring them back."]
+    if done["unknown"]:
+        sentences.append(f"{counted(done['unknown'], 'line')} matched no user; only e-mails among them are kept out.")
+    if erasure.hashes:
+        sentences.append("Exports shows where removals are due.")
+    if len(erasure.sent) > len(erasure.hashes):
+        sentences.append("They were in CSV or Parquet downloads: replace the copies of those.")
+    return " ".join(sentences)
 
 
 def _tell_backups(job: Job) -> None:
@@ -82,7 +97,7 @@ def _tell_backups(job: Job) -> None:
 
 
 def _restart_others(job: Job) -> None:
-    """They may be reading files that are about to be deleted."""
+    """Queue the universe's other running jobs again, since they may be reading files that are about to be deleted."""
     others = Job.objects.filter(universe=job.universe, foreground=False).exclude(pk=job.pk)
     others.exclude(parent=None).delete()
     for other in list(others.filter(status=Job.Status.RUNNING)):

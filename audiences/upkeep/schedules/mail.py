@@ -30,7 +30,7 @@ def mail_failures() -> None:
 
 
 def _queue_notices() -> None:
-    """One for each reader, so that a refused address neither holds up the others' mail nor repeats it."""
+    """Create a notice per stuck job and reader, so that a bad address neither delays nor repeats others' mail."""
     stuck = Job.objects.filter(notify=True, status__in=STUCK)
     for job in list(stuck):
         with transaction.atomic():
@@ -39,7 +39,7 @@ def _queue_notices() -> None:
 
 
 def _claim(notice: Notice) -> bool:
-    """Of several workers, one wins. The next try is set first, so it comes even if that worker dies."""
+    """Whether this worker won the notice. The next try is scheduled first, so it comes even if this worker dies."""
     wait = min(FIRST_WAIT * 2 ** min(notice.tries, 10), LONGEST_WAIT)
     unclaimed = Notice.objects.filter(pk=notice.pk, tries=notice.tries)
     return bool(unclaimed.update(tries=notice.tries + 1, due_at=timezone.now() + wait))
@@ -71,7 +71,7 @@ def _send(job: Job, account: Account) -> None:
 
 
 def _whom_to_tell(job: Job) -> set[Account]:
-    """Only those who may see what the job's title names."""
+    """The accounts to e-mail about a job, of those who may see what its title names."""
     schedules = Schedule.objects.filter(universe=job.universe)
     accounts = {job.account, *(schedule.account for schedule in schedules)}
     if job.kind in ("load", "build"):

@@ -1,3 +1,5 @@
+"""A universe's schedule, and the e-mails that are due about its failures."""
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone

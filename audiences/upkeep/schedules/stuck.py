@@ -23,7 +23,7 @@ class Stuck:
 
 
 def stuck_run(universe: Universe, account: Account) -> Stuck | None:
-    """Until a later run, or the same step done by hand, has put it right."""
+    """The universe's last scheduled job if it did not finish, unless a later job of its kind has succeeded."""
     job = _last_scheduled(universe, "load", "build", "prepare")
     if not job or job.status not in UNFINISHED:
         return None
@@ -33,7 +33,7 @@ def stuck_run(universe: Universe, account: Account) -> Stuck | None:
 
 
 def stuck_refresh(audience: Audience, account: Account) -> Stuck | None:
-    """Its own refresh, or a run that never got as far as that. Until it is next refreshed."""
+    """The unfinished job that keeps an audience out of date: its refresh, or a scheduled load or build."""
     since = audience.refreshed_at or audience.created_at
     refreshes = audience.universe.jobs.filter(kind__in=("refresh", "repredict"), arguments__audience=audience.pk)
     jobs = [_latest(refreshes)]

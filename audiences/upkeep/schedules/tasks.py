@@ -35,9 +35,9 @@ def _start(schedule: Schedule) -> None:
     account = schedule.account
     if universe.jobs.filter(notify=True, status__in=Job.ACTIVE).exists():
         return
-    if not (
-        account.is_active and "load" in access.rights(account, universe) and (account.is_admin or not schedule.source)
-    ):
+    may_load = account.is_active and "load" in access.rights(account, universe)
+    may_read_source = account.is_admin or not schedule.source
+    if not (may_load and may_read_source):
         error = f"The schedule's owner, {account}, may no longer do this. Save the schedule again as someone who may."
         Job.objects.create(
             kind="build",
@@ -60,7 +60,7 @@ def _start(schedule: Schedule) -> None:
 
 @receiver(scheduled_build_done)
 def refresh_audiences(universe: Universe, job: Job, **signal: Any) -> None:
-    """And its recommender."""
+    """After a scheduled build, prepare the universe's recommender again and refresh the audiences that ask for it."""
     for recommender in Recommender.objects.filter(universe=universe):
         start_preparing(universe, job.account, recommender.options, scheduled_by=job)
     for audience in Audience.objects.filter(universe=universe, refreshes=True):
