@@ -52,7 +52,8 @@ def test_a_new_password_revokes_the_accounts_tokens_and_is_logged(people, monkey
 def test_tokens_outlive_other_changes_and_the_upgrade_of_a_hash(people, settings):
     api = with_token(people.owner)[0]
     with_token(people.admin)[0].post(f"/api/accounts?id={people.owner.account.pk}", {"email": "new@example.com"})
-    Account.objects.filter(username="owner").update(password=(weak := make_password(OLD, salt="short")))
+    weak = make_password(OLD, salt="short")
+    Account.objects.filter(username="owner").update(password=weak)
     assert Account.objects.get(username="owner").check_password(OLD)
     assert Account.objects.get(username="owner").password != weak
     assert api.get("/api/universes").status_code == 200

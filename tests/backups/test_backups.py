@@ -24,7 +24,8 @@ print(b"".join(export.send("ids")[1][0]).decode())
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     """A backup, and a copy of it that was carried off before u0092 was forgotten."""
-    shutil.unpack_archive(ROOT / "tests/homes/format-1.zip", folder := tmp_path_factory.mktemp("shop"))
+    folder = tmp_path_factory.mktemp("shop")
+    shutil.unpack_archive(ROOT / "tests/homes/format-1.zip", folder)
     shop = Product(folder, installation={})
     shop("backup", "backup")
     shutil.copytree(folder / "backup", folder / "carried")
@@ -45,7 +46,8 @@ def test_a_restore_serves_the_same_audience_less_whoever_was_forgotten_since(sho
 
 
 def test_a_backup_that_was_never_told_is_told_by_what_it_replaces(shop, tmp_path):
-    (shop.folder / "backup").rename(aside := tmp_path / "aside")
+    aside = tmp_path / "aside"
+    (shop.folder / "backup").rename(aside)
     try:
         assert "less 1 user" in shop("restore", "carried", "--replace").stdout
         assert "less 1 user" in Product(tmp_path)("restore", shop.folder / "carried", "--forgotten", aside).stdout
@@ -72,7 +74,8 @@ def test_a_first_load_that_a_backup_caught_unfinished_is_not_run_again(tmp_path)
 
 def test_a_restore_opts_nobody_back_in(tmp_path):
     site = Product(tmp_path)
-    (users := tmp_path / "users.csv").write_text("user_id,email,unsubscribed\n1,a@x.com,\n2,b@x.com,\n3,c@x.com,\n")
+    users = tmp_path / "users.csv"
+    users.write_text("user_id,email,unsubscribed\n1,a@x.com,\n2,b@x.com,\n3,c@x.com,\n")
     site("load", "shop", users)
     site("backup", "backup")
     (tmp_path / "out.csv").write_text("a@x.com")

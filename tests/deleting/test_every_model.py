@@ -159,7 +159,8 @@ def results(client):
         visit(reverse(name))
     for model, parts in RESULTS.items():
         for record in model.objects.all():
-            context = visit(url := record.get_absolute_url())
+            url = record.get_absolute_url()
+            context = visit(url)
             found[url] = {part: context[part] for part in parts}
     for universe in Universe.objects.all():
         url = reverse("rankers", args=[universe.pk])

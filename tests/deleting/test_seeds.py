@@ -48,7 +48,8 @@ def expand(people, work):
 def refresh(people, work):
     def refresh(audience):
         people.owner.post(reverse("refresh-audience", args=[audience.pk]), {"now": 1})
-        assert (job := work()).status == "done", job.error
+        job = work()
+        assert job.status == "done", job.error
 
     return refresh
 

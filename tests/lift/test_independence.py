@@ -37,7 +37,8 @@ class Team:
         self.folders = (tmp_path / f"folder-{n}" for n in itertools.count())
 
     def ranking(self, keys):
-        (out := next(self.folders)).mkdir()
+        out = next(self.folders)
+        out.mkdir()
         write_ranking(out, np.array(keys, np.uint32), np.zeros(len(keys), np.float32))
         write_left_out(out, pl.DataFrame(schema={"key": pl.UInt32}))
         write_manifest(out, {})
@@ -54,7 +55,8 @@ class Team:
 
     def opt_out(self, numbers):
         file = self.keeper.file("out.csv", "user_id\n" + "\n".join(f"u{n}" for n in numbers))
-        (out := next(self.folders)).mkdir()
+        out = next(self.folders)
+        out.mkdir()
         apply_opt_outs(out, OptOutInput(file, self.keeper.universe.identity.path, reverse=False))
         Universe.objects.update(identity=Folder.store(out / "identity"))
 
@@ -167,7 +169,8 @@ def run_campaigns(team, rng, whole_identity):
 
     def send(number, day, **options):
         known = list(Cohort.objects.values_list("pk", flat=True))
-        exports.append(export := team.export(audiences[number], **options))
+        export = team.export(audiences[number], **options)
+        exports.append(export)
         Cohort.objects.exclude(pk__in=known).update(created_at=timezone.now() + timedelta(day))
         reached[number, day:, export.current()["key"].to_numpy()] = True
 

@@ -137,7 +137,8 @@ def test_a_window_from_before_the_export_gets_no_verdict_and_the_last_one_is_kep
 
 def test_a_question_about_the_file_is_answered_on_the_page_and_saved(people, sides, work):
     treated, control = sides
-    (test := LiftTest.objects.get()).end()
+    test = LiftTest.objects.get()
+    test.end()
     rows = [f"{user},maksettu" for user in treated[:90] + control[:12]] + [f"{user},peruttu" for user in control[12:]]
 
     def upload():
@@ -159,7 +160,8 @@ def test_a_question_about_the_file_is_answered_on_the_page_and_saved(people, sid
 def upload(people, sides, work):
     """Of a file that has everyone in the test: 90 of the exported and 12 of the held back get the first ending."""
     treated, control = sides
-    (test := LiftTest.objects.get()).end()
+    test = LiftTest.objects.get()
+    test.end()
     api = with_token(people.owner)[0]
 
     def job(header, converted, others):
@@ -222,7 +224,8 @@ def test_migrating_keeps_a_test_out_of_everything_and_gives_it_its_own_record(si
 
 def test_a_test_keeps_no_name_of_a_file_after_answers_by_the_api(people, sides, work):
     treated, control = sides
-    (test := LiftTest.objects.get()).end()
+    test = LiftTest.objects.get()
+    test.end()
     rows = [f"{user},2" for user in treated[:90] + control[:12]] + [f"{user},0" for user in control[12:]]
     file = SimpleUploadedFile("ann_lee.csv", "\n".join(["user_id,Total Orders", *rows]).encode())
     people.owner.post(test.get_absolute_url(), {"start": TODAY, "end": TODAY, "file": file})

@@ -107,7 +107,8 @@ def test_a_forgotten_address_does_not_return_on_another_user_or_in_a_post(tmp_pa
 
 
 def test_a_build_of_those_who_are_left_expands(planted, tmp_path):
-    shutil.copytree(planted.version, version := tmp_path / "version")
+    version = tmp_path / "version"
+    shutil.copytree(planted.version, version)
     [left] = (path.parent for path in erase(version, "u0084").rglob("members.parquet"))
     ranked = pipeline.ranked_ids(version, pipeline.expand(version, pipeline.build(left), range(0, 80, 4)))
     assert (len(ranked), "u0084" in ranked) == (made_up.USERS - 20, False)
@@ -140,7 +141,8 @@ def test_forget_reaches_what_a_killed_command_left(tmp_path):
     product = Product(tmp_path)
     (tmp_path / "shop.zip").write_bytes(zipped(**{"users.csv": made_up.users().write_csv()}))
     product("load", "shop", "shop.zip")
-    (temp := tmp_path / "temp").mkdir()
+    temp = tmp_path / "temp"
+    temp.mkdir()
     environment = {**product.environment, "TMPDIR": str(temp), "PYTHONPATH": str(ROOT)}
     assert subprocess.run([sys.executable, "-c", KILLED], env=environment, cwd=tmp_path).returncode == -9
     assert traces(product.home / "scratch")

@@ -14,7 +14,7 @@ from tests.exports.test_export import download
 from tests.exports.test_formats import sha
 from tests.seeds.test_pages import listing
 from workers.exports.formats import FORMATS
-from workers.exports.members import Reach, contactable
+from workers.exports.members import Disclosure, contactable
 from workers.privacy.stages import APPLY_OPT_OUTS
 
 
@@ -78,7 +78,11 @@ def test_a_second_account_does_not_carry_an_opted_out_hash_to_a_platform(tmp_pat
     users = "user_id,email,phone,opt_out\n1,j.doe@gmail.com,+12025550100,yes\n"
     users += "2,jdoe@gmail.com,,\n3,c@x.com,+12025550100,\n4,d@x.com,,\n"
     version = pipeline.load(tmp_path, users=users)
-    kept = contactable(pipeline.identity(version).select("key"), version / "identity", Reach(True, FORMATS["google"]))
+    kept = contactable(
+        pipeline.identity(version).select("key"),
+        version / "identity",
+        Disclosure(contacts=True, form=FORMATS["google"]),
+    )
     assert pipeline.user_ids(version, kept["key"]) == ["4"]
 
 

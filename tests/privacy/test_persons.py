@@ -93,7 +93,8 @@ def test_a_removal_file_holds_each_hash_that_was_sent(keeper):
 def test_a_forgotten_persons_hashes_are_kept_only_for_their_removal(keeper, settings, monkeypatch, end):
     earlier = set(settings.MEDIA_ROOT.rglob("*"))
     keeper.load(ANN)
-    keeper.rows(export := keeper.export("meta"))
+    export = keeper.export("meta")
+    keeper.rows(export)
     assert "removals are due" in keeper.forget("ann").outcome
     assert traces(settings.MEDIA_ROOT, earlier, [b"ann@x.com", b"2025550184"]) == []
     assert len(traces(settings.MEDIA_ROOT, earlier, [sha("ann@x.com").encode()])) == 1
@@ -214,7 +215,8 @@ def test_an_opt_out_waits_for_a_user_whose_id_is_that_address(keeper):
 def test_a_refusers_phone_does_not_leave_as_a_housemates_id(keeper):
     keeper.load(ANN + "2025550184,cy@x.com,+12025550184\n")
     assert keeper.rows(keeper.export(audience=keeper.audience(exclude=["ann"]))) == [("bob",)]
-    keeper.rows(export := keeper.export())
+    export = keeper.export()
+    keeper.rows(export)
     keeper.opt_out("ann@x.com")
     assert keeper.listed() == ["bob"]
     assert sorted(keeper.rows(export, removals=True)) == [("2025550184",), ("ann",)]
@@ -246,7 +248,8 @@ def test_a_forgotten_persons_housemate_may_become_a_customer_and_is_withheld(kee
 
 def test_removals_are_due_until_they_are_downloaded_and_again_for_someone_new(keeper):
     keeper.load(ANN)
-    keeper.rows(export := keeper.export("meta"))
+    export = keeper.export("meta")
+    keeper.rows(export)
     due = []
     for address in ("ann@x.com", "bob@x.com"):
         keeper.opt_out(address)
@@ -258,7 +261,8 @@ def test_removals_are_due_until_they_are_downloaded_and_again_for_someone_new(ke
 
 def test_a_plain_export_says_that_someone_in_it_was_forgotten(keeper, client):
     keeper.load(ANN)
-    keeper.rows(export := keeper.export(contacts=True))
+    export = keeper.export(contacts=True)
+    keeper.rows(export)
     assert "replace the copies" in keeper.forget("ann").outcome
     client.force_login(keeper.admin)
     assert "Forgotten since it was made" in client.get(export.get_absolute_url()).text
@@ -266,7 +270,8 @@ def test_a_plain_export_says_that_someone_in_it_was_forgotten(keeper, client):
 
 def test_an_opt_in_that_another_refusal_outweighs_says_so(keeper):
     keeper.load(ANN)
-    keeper.load(moved := ANN.replace("ann@x.com", "new@x.com"))
+    moved = ANN.replace("ann@x.com", "new@x.com")
+    keeper.load(moved)
     keeper.opt_out("ann@x.com")
     keeper.load(moved + "cy,ann@x.com,\n")
     outcome = keeper.opt_out("ann@x.com", reverse=True).outcome

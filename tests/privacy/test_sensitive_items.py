@@ -64,7 +64,8 @@ def test_it_stays_out_of_a_rankers_log_and_so_do_live_events(version):
 
 
 def test_an_orders_export_without_product_codes_is_judged_by_title(tmp_path):
-    (orders := tmp_path / "orders.csv").write_text(
+    orders = tmp_path / "orders.csv"
+    orders.write_text(
         "Order ID,Email,Order Date,Product Name,Quantity,Price\n"
         '1,a@example.com,2026-01-15,"Pregnancy test, 2 pack",1,9\n2,b@example.com,2026-01-16,Soap,1,2\n'
     )
