@@ -18,7 +18,7 @@ from sklearn.utils.extmath import randomized_svd
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from workers.core.matrices import DENSE_SAMPLE, factors, tally, tfidf
+from workers.core.matrices import DENSE_SAMPLE, randomised_svd, sparse_from_entries, tfidf
 
 LINKS_PER_USER = 10
 ITEMS_PER_USER = 20
@@ -43,11 +43,11 @@ def made_up_matrix(rows, columns, per_row):
     rng = np.random.default_rng(0)
     row = np.repeat(np.arange(rows), per_row)
     rank = (rng.random(len(row)) ** 2 * (columns // COMMUNITIES)).astype(int)
-    return tally(row, rank * COMMUNITIES + row % COMMUNITIES, 1, (rows, columns))
+    return sparse_from_entries(row, rank * COMMUNITIES + row % COMMUNITIES, 1, (rows, columns))
 
 
 def svd_ours(matrix, width, rounds):
-    return factors(matrix, width, rounds)[0]
+    return randomised_svd(matrix, width, rounds)[0]
 
 
 def svd_scikit_learn(matrix, width, rounds):

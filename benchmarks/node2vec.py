@@ -25,11 +25,11 @@ THREADS = len(os.sched_getaffinity(0))
 
 
 def ours(edges, nodes):
-    from workers.core.matrices import tally
+    from workers.core.matrices import sparse_from_entries
     from workers.encoders.social import node2vec
     from workers.universe.settings import Settings
 
-    graph = tally(edges[:, 0], edges[:, 1], weights=1, shape=(nodes, nodes))
+    graph = sparse_from_entries(edges[:, 0], edges[:, 1], weights=1, shape=(nodes, nodes))
     graph = (graph + graph.T).tocsr()
     return lambda: node2vec(graph, Settings(walks=WALKS, walk_length=LENGTH, graph_width=WIDTH))
 

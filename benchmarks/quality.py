@@ -33,7 +33,7 @@ from workers.expansion.blend import combine, validate_scorers  # noqa: E402
 from workers.expansion.rank import Expansion  # noqa: E402
 from workers.expansion.request import make_request  # noqa: E402
 from workers.expansion.scorers import SCORERS, centroid  # noqa: E402
-from workers.fusion.space import WHITENING, Space  # noqa: E402
+from workers.fusion.space import WHITENING_DAMPING, Space  # noqa: E402
 from workers.universe.identity import read_identity  # noqa: E402
 
 
@@ -74,7 +74,7 @@ def summed(expansion, blocks, whitened):
     if key not in whitened:
         everyone = np.arange(space.users)
         parts = [part[everyone] for (block, _), part in space.parts.items() if block in key]
-        whitened[key] = whiten(np.hstack(parts), WHITENING)
+        whitened[key] = whiten(np.hstack(parts), WHITENING_DAMPING)
     return centroid(whitened[key], examples).everyone()
 
 

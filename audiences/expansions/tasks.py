@@ -14,6 +14,7 @@ from audiences.expansions import handover, seed_copies
 from audiences.expansions.models import Audience
 from audiences.seeds.models import Seed
 from audiences.seeds.tasks import find_people, match_file, run_rule, save_seed, seed_of
+from audiences.serving.live_events import IS_BLOCK
 from audiences.serving.models import LiveEvent
 from audiences.universes.history import history_of
 from audiences.universes.models import Universe, made_by
@@ -130,7 +131,7 @@ def _buyers_and_blockers(attempt: Attempt, universe: Universe, item: str) -> Fol
     """The people who have or have blocked the item, by the latest tables, built or not, and by the live events."""
     records = universe.records(universe.latest_version)
     of_item = Q(item_id__in=items_called(records, item).to_list(), event__in=HAS_OR_BLOCKS)
-    live = LiveEvent.objects.filter(of_item | Q(event__regex="^(un)?block_"), universe=universe).order_by("pk")
+    live = LiveEvent.objects.filter(of_item | IS_BLOCK, universe=universe).order_by("pk")
     events = [LoggedEvent(one.person, one.item_id, one.event, one.at.replace(tzinfo=None)) for one in live]
     given = BuyersInput(records, universe.identity.location, item, events)
     return attempt.run_and_store(FIND_BUYERS_AND_BLOCKERS, given, until=0.15)

@@ -9,7 +9,6 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand
-from django.db import connection
 from django.urls import set_urlconf
 from tqdm import tqdm
 
@@ -89,21 +88,3 @@ def handed_back(
     with tempfile.TemporaryDirectory(dir=settings.SCRATCH) as result:
         run_now(kind, title, universe, paths, result=result, **arguments)
         yield Path(result)
-
-
-@contextmanager
-def flushed_later() -> Iterator[None]:
-    """Let SQLite's commits inside the block skip their sync to disk, which the first commit after it makes up for.
-
-    Not for work that deletes files: after a power cut, the records could point at files that are gone.
-    """
-
-    def flush(level: str) -> None:
-        if connection.vendor == "sqlite":
-            connection.cursor().execute(f"PRAGMA synchronous={level}")
-
-    flush("NORMAL")
-    try:
-        yield
-    finally:
-        flush("FULL")

@@ -14,13 +14,11 @@ from audiences.serving.models import LiveEvent
 from audiences.universes.models import Universe
 from workers.features import live
 from workers.features.log import Live
-from workers.universe.meanings import BLOCKS, IMPRESSIONS, UNBLOCKS
+from workers.universe.meanings import BLOCK_PREFIXES, BLOCKS, IMPRESSIONS, UNBLOCKS
 
 LATEST_EVENTS = 400
 OLDER_EVENTS = 1000
 
-# As in `block_artist`, which blocks every item by the same artist.
-BLOCK_PREFIXES = ("block_", "unblock_")
 _HAS_BLOCK_PREFIX = reduce(or_, (Q(event__startswith=prefix) for prefix in BLOCK_PREFIXES))
 # A block, or the event that lifts one: `is_block` or `is_unblock` of `meanings.py`, as a filter.
 IS_BLOCK = Q(event__in=BLOCKS + UNBLOCKS) | _HAS_BLOCK_PREFIX

@@ -136,7 +136,7 @@ def test_every_url_has_a_rule():
 @pytest.fixture
 def urls(people, audience, work, stored, trained, monkeypatch):
     """For each rule's name, an address of the owner's and its method."""
-    monkeypatch.setattr("audiences.serving.processes.Resident.start", lambda resident: None)
+    monkeypatch.setattr("audiences.serving.processes.ModelProcess.start", lambda process: None)
     audience.ranker = Ranker.objects.create(universe=audience.universe, model="lr", folder=stored(trained.ranker))
     people.owner.post(reverse("new-backtest", args=[audience.seed.pk]))
     people.owner.post(reverse("download-audience", args=[audience.pk]), {"control": 10})

@@ -13,7 +13,7 @@ from workers.clicks import MODELS, NEWCOMERS, Training, fitting
 from workers.clicks.blending import newcomers_weight
 from workers.clicks.layers import Batch
 from workers.clicks.ranker import TrainedRanker, open_model
-from workers.clicks.scoring import Scorer
+from workers.clicks.scoring import ClickScorer
 from workers.clicks.stages import MAKE_RANKER
 from workers.clicks.wide import Ftrl
 from workers.core.manifest import read_manifest
@@ -52,7 +52,7 @@ def test_a_model_learns_a_planted_rule_and_scores_a_row_the_same_however_it_is_a
     np.save(tmp_path / "held_out.npy", held_out)
     (tmp_path / "manifest.json").write_text('{"format": 1, "summary": {"curve": [], "milliseconds": 1}}')
     ranker = pipeline.stage(MAKE_RANKER, tmp_path, training_set=trained.source, models={name: tmp_path}, sampled=False)
-    scorer = Scorer(ranker, trained.version)
+    scorer = ClickScorer(ranker, trained.version)
     request = made_up_clicks.tables()["impressions"][-4:].sort("item_id")
     time = request["timestamp"].dt.epoch("ms")[0]
     context = {"context_device": request["context_device"][0]}

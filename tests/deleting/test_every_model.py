@@ -93,7 +93,7 @@ def test_every_way_to_delete_has_a_case():
 @pytest.fixture
 def records(people, universe, audience, trained, stored, work, monkeypatch, tmp_path):
     """A site in use, with a result of each kind. Returns the record of each model that is to be deleted."""
-    monkeypatch.setattr("audiences.serving.processes.Resident.start", lambda resident: None)
+    monkeypatch.setattr("audiences.serving.processes.ModelProcess.start", lambda process: None)
     owner = people.owner
     owner.post(reverse("new-backtest", args=[audience.seed_id]))
     assert work().status == "done"

@@ -7,7 +7,6 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import silhouette_score
 
-from workers.core.array_files import widened
 from workers.core.matrices import unit_rows
 from workers.core.stacking import fit_blend, ranking_weights
 from workers.expansion.examples import FOLDS, SeedExamples
@@ -60,9 +59,3 @@ def test_the_silhouette_is_scikit_learns():
     vectors = unit_rows(rng.normal(size=(90, 8)) + 2 * np.eye(8)[labels])
     expected = silhouette_score(vectors, labels, metric="cosine")
     assert mean_silhouette(1 - vectors @ vectors.T, labels) == pytest.approx(expected, abs=1e-5)
-
-
-def test_every_finite_half_widens_to_itself():
-    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
-    halves = halves[np.isfinite(halves)]
-    assert (widened(halves) == halves.astype(np.float32)).all()

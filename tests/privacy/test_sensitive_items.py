@@ -2,10 +2,10 @@ import polars as pl
 import pytest
 
 from tests import made_up, made_up_clicks, pipeline
-from workers.clicks.scoring import Scorer
+from workers.clicks.scoring import ClickScorer
 from workers.core.manifest import read_manifest
 from workers.features import Options
-from workers.features.history import History
+from workers.features.history import FeatureHistory
 from workers.seeds.records import Records
 from workers.seeds.rules import RULES, choices
 from workers.universe.sensitive.policy import Policy
@@ -53,7 +53,7 @@ def test_it_stays_out_of_money_and_rules(version):
 
 
 def test_it_stays_out_of_a_rankers_log_and_so_do_live_events(version):
-    history = History(version, Options(), [])
+    history = FeatureHistory(version, Options(), [])
     assert set(history.catalogue.ids.gather(history.log.item)) == {"soap"}
     live = {"user": 0, "time": 2 * 10**12, "request_id": "", "dwell_seconds": None, "context": {}}
 
@@ -91,7 +91,7 @@ def test_a_mark_outranks_the_setting_and_that_the_words(version, policy, withhel
 
 def test_a_trained_ranker_stops_reading_a_column_once_it_is_marked(trained):
     def scores(policy):
-        scorer = Scorer(trained.ranker, trained.version, policy.as_settings())
+        scorer = ClickScorer(trained.ranker, trained.version, policy.as_settings())
         time = int(made_up_clicks.START.timestamp() * 1000) + 10**10
         return [scorer.score(0, ["i1"], time, {"context_device": on}, [])["scores"] for on in ("phone", "desktop")]
 

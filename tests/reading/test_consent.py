@@ -17,7 +17,7 @@ def newsletter_is(role):
     ("header", "refused", "agreed"),
     [
         ("doNotEmail", "1", "0"),
-        ("Opted out of email: News", "true", ""),
+        ("Opted out of email: ProgressUpdate", "true", ""),
         ("unsubscribed_at", "2026-01-05 10:00", ""),
         ("Status", "unsubscribed", "active"),
         ("$consent", "", '"[""email""]"'),

@@ -7,7 +7,7 @@ import pytest
 from tests import made_up, made_up_clicks, pipeline
 from workers.core.errors import BadInput
 from workers.core.manifest import read_manifest
-from workers.recommendations.recommender import Recommender
+from workers.recommendations.recommender import RecommendationModel
 from workers.recommendations.rerank import diversify
 from workers.recommendations.stages import TRAIN_RECOMMENDER
 from workers.seeds.stages import APPLY_RULE
@@ -33,7 +33,7 @@ def made(trained):
 
 
 def asker(made, version, ranker=None):
-    model = Recommender(made, version, ranker)
+    model = RecommendationModel(made, version, ranker)
     keys = dict(pipeline.identity(version).select("user_id", "key").rows())
 
     def ask(user_id, *events, top=8, explain=False):

@@ -16,7 +16,7 @@ from workers.reading.recipe import Recipe
 from workers.reading.schema import TABLES
 from workers.reading.source import Source
 from workers.reading.table import Table, check_readable, user_ids
-from workers.reading.values import as_text, parse_ids, refuse_rounded, unguarded
+from workers.reading.values import as_text, parse_ids, refuse_rounded, without_spreadsheet_guard
 
 SPEC = TABLES["impressions"]
 # A context column is numeric if more than this share of its cells are numbers.
@@ -44,7 +44,7 @@ def read_candidates(file: Path, recipe: dict[str, Any], numeric: Collection[str]
             parsed[name] = parse_numbers(cells, table.recipe.decimal)
             check_readable(table, cells, parsed[name])
         elif name.startswith("context_"):
-            parsed[name] = unguarded(_categories(cells, table.recipe))
+            parsed[name] = without_spreadsheet_guard(_categories(cells, table.recipe))
     return pl.DataFrame([as_text(cells) for cells in given]), pl.DataFrame(parsed)
 
 
@@ -55,7 +55,7 @@ def _read_table(file: Path, recipe: Recipe) -> Table:
     if len(usable) != 1:
         raise BadInput(f"{file.name} must hold one table, whose header names user_id and item_id.")
     table = Table.of("impressions", usable[0], recipe)
-    if usable[0].slid:
+    if usable[0].overlong_rows:
         raise BadInput(f"{file.name}: {table.notes[-1]}. Put quote marks around values that hold the separator.")
     if table.rows.is_empty():
         raise BadInput(f"{file.name} is empty: it has a header but no rows.")

@@ -15,7 +15,7 @@ from workers.clicks.layers import Batch
 from workers.clicks.wide import adapt_layers, make_optimizers
 from workers.core import progress
 from workers.core.devices import best_device
-from workers.core.matrices import Array, spaced
+from workers.core.matrices import Array, even_sample
 from workers.core.metrics import log_loss
 from workers.core.parallel import spans
 from workers.core.training import Trainer
@@ -70,13 +70,13 @@ class NetworkModel:
         rows = np.flatnonzero(kept)
         train_rows = rows[rows < data.tune]
         later_rows = rows[rows >= data.tune]
-        validation_rows = spaced(later_rows[later_rows < data.test])
+        validation_rows = even_sample(later_rows[later_rows < data.test])
         batch_size = int(np.clip(len(train_rows) // MIN_BATCHES_PER_EPOCH, MIN_BATCH, MAX_BATCH))
         max_steps = int(np.clip(MAX_EPOCHS * len(train_rows) // batch_size, MIN_STEPS, MAX_STEPS))
         steps_per_epoch = len(train_rows) // batch_size
         steps_per_check = int(np.clip(steps_per_epoch // CHECKS_PER_EPOCH, MIN_STEPS_PER_CHECK, MAX_STEPS_PER_CHECK))
 
-        adapt_layers(self.network, data.features.dense[spaced(train_rows)])
+        adapt_layers(self.network, data.features.dense[even_sample(train_rows)])
         learner = self.network.train()
         distributed_learner = group.wrap(learner)
         trainer = Trainer(learner, make_optimizers(learner, batch_size, LEARNING_RATE, WEIGHT_DECAY), EMA_DECAY)
@@ -89,7 +89,9 @@ class NetworkModel:
 
         def validate(steps: int) -> float:
             loss = group.broadcast(self._click_loss(data, validation_rows))
-            progress.report({"training": self._click_loss(data, spaced(train_rows, REPORTED_ROWS)), "held_out": loss})
+            progress.report(
+                {"training": self._click_loss(data, even_sample(train_rows, REPORTED_ROWS)), "held_out": loss}
+            )
             progress.report(0.85 * steps / max_steps)
             return loss
 

@@ -22,12 +22,12 @@ from workers.features.live import read_live
 from workers.features.log import Live
 from workers.features.scan import LOOK_BACK
 from workers.features.schema import Features
-from workers.reading.values import looked_up
+from workers.reading.values import map_values
 from workers.universe.directory import NOBODY
 from workers.universe.identity import read_identity
 
 
-class Scorer:
+class ClickScorer:
     def __init__(self, ranker: Path, version: Path, policy: dict[str, Any] | None = None) -> None:
         """`policy` is today's, in place of the one that it was trained under."""
         self.ranker = TrainedRanker(ranker)
@@ -74,11 +74,11 @@ class Scorer:
 
 @RANK_FILE.implement
 def rank_file(out: Path, given: RankFileInput) -> RankFileResult:
-    scorer = Scorer(given.ranker, given.version, given.policy.as_settings())
+    scorer = ClickScorer(given.ranker, given.version, given.policy.as_settings())
     as_written, typed = read_candidates(given.file, asdict(given.recipe), scorer.ranker.schema.context_numbers)
     history = scorer.history
     people = read_identity(given.identity)
-    users = looked_up(typed["user_id"], people["user_id"], people["key"]).cast(pl.Int64)
+    users = map_values(typed["user_id"], people["user_id"], people["key"]).cast(pl.Int64)
     log = history.with_live(read_live(given.live, given.identity))
     # Without a time, as things stand at the end of the log.
     times = typed["timestamp"].dt.epoch("ms").fill_null(log.end + scorer.featuriser.lag + 1)

@@ -1,15 +1,15 @@
-"""Run a `Scorer` in a model process."""
+"""Run a `ClickScorer` in a model process."""
 
 import base64
 from collections.abc import Callable
 
-from workers.clicks.scoring import Scorer
+from workers.clicks.scoring import ClickScorer
 from workers.clicks.served import SCORER, ScoreAnswer, ScoreRequest, ScorerSetup
 
 
 @SCORER.implement
 def load_scorer(setup: ScorerSetup) -> Callable[[ScoreRequest], ScoreAnswer]:
-    scorer = Scorer(setup.ranker, setup.version, setup.policy.as_settings())
+    scorer = ClickScorer(setup.ranker, setup.version, setup.policy.as_settings())
     scorer.warm_up()
 
     def answer(request: ScoreRequest) -> ScoreAnswer:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from workers.clicks import NEWCOMERS, Training
-from workers.clicks.blending import blend_weights, newcomers_weight
+from workers.clicks.blending import newcomers_weight
 from workers.clicks.ranker import Model, blended, for_newcomers, open_model
 from workers.clicks.stages import (
     MAKE_RANKER,
@@ -24,6 +24,7 @@ from workers.core.errors import BadInput
 from workers.core.manifest import Summary, read_manifest
 from workers.core.matrices import Array
 from workers.core.metrics import auc, click_metrics, sigmoid
+from workers.core.stacking import blend_weights
 from workers.features.featurise import ITEM_VECTORS, USER_VECTORS
 from workers.features.schema import SCHEMA, Features
 from workers.features.tallies import logit, smoothed

@@ -29,7 +29,7 @@ MIN_EIGENVALUE_SHARE = 1e-11
 OVERSAMPLING = 10
 
 
-def spaced(rows: Any, most: int = DENSE_SAMPLE) -> Any:
+def even_sample(rows: Any, most: int = DENSE_SAMPLE) -> Any:
     """At most `most` evenly spaced rows of an array or a matrix. Users are sorted by a hash, so the sample is fair."""
     if rows.shape[0] <= most:
         return rows
@@ -63,7 +63,7 @@ def _view_of_rows(matrix: Sparse, span: slice) -> Sparse:
     return view
 
 
-def tally(rows: Array, columns: Array, weights: Array | float, shape: tuple[int, int]) -> Sparse:
+def sparse_from_entries(rows: Array, columns: Array, weights: Array | float, shape: tuple[int, int]) -> Sparse:
     """A sparse matrix with each weight at its row and column. The weights of a repeated cell add up."""
     data = np.broadcast_to(np.asarray(weights, np.float32), len(rows))
     return sp.csr_array((data, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)
@@ -133,7 +133,7 @@ class Standardiser:
     @classmethod
     def fit(cls, vectors: Array) -> "Standardiser":
         rows_with_data = np.flatnonzero(vectors.any(axis=1))
-        sample = vectors[spaced(rows_with_data, STATISTICS_SAMPLE)]
+        sample = vectors[even_sample(rows_with_data, STATISTICS_SAMPLE)]
         count = max(1, len(sample))
         mean = (sample.sum(axis=0, dtype=np.float64) / count).astype(np.float32)
         spread = np.sqrt(np.square(sample - mean).sum(dtype=np.float64) / count)
@@ -171,7 +171,7 @@ def _orthonormalise(basis: Array) -> Array:
 
 
 # Hand-written for speed: benchmarks/build_libraries.py times it beside scikit-learn's and scipy's.
-def factors(matrix: Sparse | Array, width: int, rounds: int = 4) -> tuple[Array, Array]:
+def randomised_svd(matrix: Sparse | Array, width: int, rounds: int = 4) -> tuple[Array, Array]:
     """A randomised SVD (Halko et al. 2011) with `rounds` power iterations.
 
     Returns the leading right singular vectors, shaped (columns, width), and their singular values.
@@ -193,7 +193,7 @@ def factors(matrix: Sparse | Array, width: int, rounds: int = 4) -> tuple[Array,
 
 def factorise(matrix: Sparse, width: int) -> Array:
     """Each row reduced to a unit vector of at most `width` numbers, by an SVD that is fitted on a sample of rows."""
-    basis, _ = factors(spaced(matrix, SPARSE_SAMPLE), width)
+    basis, _ = randomised_svd(even_sample(matrix, SPARSE_SAMPLE), width)
     return unit_rows(product(matrix, basis))
 
 
@@ -230,5 +230,5 @@ class Whitening:
 
 def whiten(vectors: Array, damping: float) -> Array:
     """The vectors after a `Whitening` that is fitted on a sample of them."""
-    sample = np.ascontiguousarray(spaced(vectors))
+    sample = np.ascontiguousarray(even_sample(vectors))
     return Whitening.fit(sample, damping)(vectors)

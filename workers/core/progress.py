@@ -7,12 +7,12 @@ from contextvars import ContextVar
 # One point of a learning curve: figures by name.
 Point = dict[str, float]
 # Either the share of the work that is done, from 0 to 1, or the next point of a learning curve.
-News = float | Point
-Listener = Callable[[News], None]
+ProgressUpdate = float | Point
+Listener = Callable[[ProgressUpdate], None]
 listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-def report(news: News) -> None:
+def report(news: ProgressUpdate) -> None:
     """Pass progress to the current listener. Without one, do nothing."""
     listen = listener.get()
     if listen:
@@ -25,7 +25,7 @@ def recording() -> Iterator[list[Point]]:
     points: list[Point] = []
     outer_listener = listener.get()
 
-    def listen(news: News) -> None:
+    def listen(news: ProgressUpdate) -> None:
         if isinstance(news, dict):
             points.append(news)
         if outer_listener:

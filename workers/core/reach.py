@@ -128,9 +128,6 @@ class RecallCurve:
         return "weak"
 
 
-Reach = RecallCurve
-
-
 def verdict_of(among_known: RecallCurve, as_listed: RecallCurve, wanted_share: float) -> str:
     """The worse of two verdicts: among users with data, and on the list as it is delivered.
 

@@ -52,3 +52,29 @@ def ranking_weights(
     if not weights.any():
         return prior
     return weights / weights.sum()
+
+
+# A model with a smaller share of the blend than this is not worth running.
+MIN_SHARE = 0.1
+
+
+# The L2 penalty around the prior weights, which keeps a small log from picking a model by chance.
+PRIOR_PENALTY = 5
+
+
+def blend_weights(logits: dict[str, Array], outcomes: Array, rescale: bool = False) -> dict[str, float]:
+    """The weight of each model that is worth running.
+
+    The weights sum to one. With `rescale` they keep their fitted sum, which corrects the scale of the logits.
+    """
+    columns = np.column_stack(list(logits.values()))
+    prior = np.full(len(logits), 1 / len(logits))
+    row_weights = np.full(len(outcomes), 1 / len(outcomes))
+    l2 = 2 * PRIOR_PENALTY / len(outcomes)
+    fitted = fit_blend(columns, outcomes, row_weights, prior, l2=l2, fit_scale=False)
+    # Where no model predicts anything, all are kept with equal weights.
+    fitted = np.maximum(fitted, 1e-6)
+    weights = np.where(fitted >= MIN_SHARE * fitted.sum(), fitted, 0)
+    total = fitted.sum() if rescale else 1
+    weights *= total / weights.sum()
+    return {name: float(weight) for name, weight in zip(logits, weights, strict=True) if weight}

@@ -7,7 +7,7 @@ from implicit.cpu.als import AlternatingLeastSquares
 from threadpoolctl import threadpool_limits
 
 from workers.core import progress
-from workers.core.matrices import SPARSE_SAMPLE, Array, Sparse, factorise, holders, spaced, tfidf, unit_rows
+from workers.core.matrices import SPARSE_SAMPLE, Array, Sparse, even_sample, factorise, holders, tfidf, unit_rows
 from workers.core.parallel import THREADS
 from workers.core.words import split_words
 from workers.encoders.block import Block, Inputs, Tables, bag, input_names, keys_and_rows
@@ -100,7 +100,7 @@ def _als(interactions: Sparse, width: int) -> Array:
     """A unit vector for each user, by implicit-feedback ALS (Hu, Koren and Volinsky 2008)."""
     most_factors = min(interactions.shape) // MIN_ROWS_PER_FACTOR
     width = max(1, min(width, most_factors))
-    sample = spaced(interactions, SPARSE_SAMPLE // 2)
+    sample = even_sample(interactions, SPARSE_SAMPLE // 2)
     is_sampled = sample.shape[0] < interactions.shape[0]
     # implicit runs its own threads, and BLAS threads inside them would compete.
     with threadpool_limits(limits=1, user_api="blas"):

@@ -18,9 +18,9 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from workers.core.matrices import Array, Sparse, tally
+from workers.core.matrices import Array, Sparse, sparse_from_entries
 from workers.encoders.stages import LabelCompletion
-from workers.reading.values import looked_up
+from workers.reading.values import map_values
 
 # The loaded tables among those that the encoder lists in `ENCODERS`, by name. A column that names a user, such as
 # `user_id`, holds the user's key, which is a small integer. Optional columns may be absent. Sensitive data, and rows
@@ -80,8 +80,8 @@ def bag(rows: Array, values: pl.Series, weights: Array | float, height: int) -> 
     """
     distinct = values.unique().sort()
     column_numbers = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
-    columns = looked_up(values, distinct, column_numbers).to_numpy()
-    return tally(rows, columns, weights, shape=(height, len(distinct))), distinct
+    columns = map_values(values, distinct, column_numbers).to_numpy()
+    return sparse_from_entries(rows, columns, weights, shape=(height, len(distinct))), distinct
 
 
 def input_names(kind: str, field: str | pl.Series, values: pl.Series) -> pl.DataFrame:

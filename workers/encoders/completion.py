@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 import xgboost
 
-from workers.core.matrices import Array, Sparse, holders, row_sizes, tally
+from workers.core.matrices import Array, Sparse, holders, row_sizes, sparse_from_entries
 from workers.core.parallel import spans
 from workers.encoders.stages import LabelCompletion
 
@@ -90,5 +90,5 @@ def _guess(
         has_features = labels.any(axis=1) | ~np.isnan(profile).all(axis=1)
         rows, classes = np.nonzero((probability > MIN_PROBABILITY) & has_features[:, None])
         shape = (len(labels), label_count)
-        chunks.append(tally(rows, label_of_class[classes], probability[rows, classes], shape))
+        chunks.append(sparse_from_entries(rows, label_of_class[classes], probability[rows, classes], shape))
     return sp.vstack(chunks, format="csr")

@@ -11,7 +11,17 @@ import scipy.sparse as sp
 from gensim.models import Doc2Vec
 
 from workers.core import progress
-from workers.core.matrices import Array, Sparse, factorise, product, row_means, standardise, tally, tfidf, unit_rows
+from workers.core.matrices import (
+    Array,
+    Sparse,
+    factorise,
+    product,
+    row_means,
+    sparse_from_entries,
+    standardise,
+    tfidf,
+    unit_rows,
+)
 from workers.core.parallel import THREADS
 from workers.encoders.block import Block, Inputs, Tables, input_names, keys_and_rows
 from workers.encoders.silence import reactions
@@ -71,7 +81,7 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
     authors = posts["user_id"].gather(corpus.post)
     keys, rows = keys_and_rows(pl.concat([authors, reacted["user_id"]]))
     author_rows, reader_rows = np.split(rows, [len(authors)])
-    authorship = tally(author_rows, np.arange(len(corpus)), weights=1, shape=(len(keys), len(corpus)))
+    authorship = sparse_from_entries(author_rows, np.arange(len(corpus)), weights=1, shape=(len(keys), len(corpus)))
 
     word_counts = corpus.word_counts()
     inputs = Inputs(tfidf(authorship @ word_counts, sublinear_tf=True), _word_names(corpus.vocabulary))
@@ -173,7 +183,7 @@ def _topics(vectors: Array, clusters: int) -> tuple[Sparse, Array]:
     kmeans = faiss.Kmeans(width, clusters, niter=15, spherical=True, min_points_per_centroid=1, seed=0)
     kmeans.train(vectors)
     _, nearest = kmeans.assign(vectors)
-    membership = tally(np.arange(documents), nearest, weights=1, shape=(documents, clusters))
+    membership = sparse_from_entries(np.arange(documents), nearest, weights=1, shape=(documents, clusters))
     return membership, np.asarray(kmeans.centroids)
 
 
@@ -182,7 +192,7 @@ def _interest_vectors(reacted: pl.DataFrame, reader_rows: Array, word_counts: Sp
     documents = reacted["document"].to_numpy()
     interested = reacted["interested"].to_numpy()
     shape = (users, word_counts.shape[0])
-    liked = tally(reader_rows[interested], documents[interested], weights=1, shape=shape)
-    passed_over = tally(reader_rows[~interested], documents[~interested], weights=1, shape=shape)
+    liked = sparse_from_entries(reader_rows[interested], documents[interested], weights=1, shape=shape)
+    passed_over = sparse_from_entries(reader_rows[~interested], documents[~interested], weights=1, shape=shape)
     vectors = standardise(factorise(tfidf(word_counts, sublinear_tf=True), INTEREST_WIDTH))
     return unit_rows(product(row_means(liked) - row_means(passed_over), vectors))

@@ -6,7 +6,7 @@ from gensim.models import KeyedVectors, Word2Vec
 
 from workers.core import progress
 from workers.core.errors import BadInput
-from workers.core.matrices import Array, Sparse, factorise, holders, product, row_sizes, spaced, tfidf, unit_rows
+from workers.core.matrices import Array, Sparse, even_sample, factorise, holders, product, row_sizes, tfidf, unit_rows
 from workers.core.parallel import THREADS
 from workers.core.words import split_words
 from workers.encoders.block import Block, Inputs, Tables, bag, input_names
@@ -57,7 +57,7 @@ def _label_vectors(known: Sparse, names: pl.Series, settings: Settings) -> Array
     """A centred unit vector for each label, by word2vec. A user's labels, shuffled, make one sentence."""
     rng = np.random.default_rng(0)
     labelled_users = np.flatnonzero(row_sizes(known))
-    sample = known[spaced(labelled_users, TRAINING_USERS)]
+    sample = known[even_sample(labelled_users, TRAINING_USERS)]
     labels_by_user = np.split(sample.indices, sample.indptr[1:-1])
     sentences = [rng.permutation(labels).tolist() for labels in labels_by_user]
 

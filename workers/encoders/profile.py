@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from workers.core.matrices import STATISTICS_SAMPLE, Array, factors, product, spaced
+from workers.core.matrices import STATISTICS_SAMPLE, Array, even_sample, product, randomised_svd
 from workers.encoders.block import Block, Inputs, Tables, bag, input_names, joined_inputs
 from workers.universe.settings import Settings
 
@@ -29,7 +29,7 @@ def encode(tables: Tables, settings: Settings) -> Block | None:
     inputs = profile_inputs(users)
     vectors = profile_vectors(inputs)
     # One lopsided column, such as a country that nearly all share, must not count as much as all behaviour.
-    total_variance = float(spaced(vectors, STATISTICS_SAMPLE).var(axis=0).sum())
+    total_variance = float(even_sample(vectors, STATISTICS_SAMPLE).var(axis=0).sum())
     keys = users["user_id"].to_numpy()
     return Block(keys, parts={"traits": vectors}, inputs=inputs, weight=min(1.0, total_variance))
 
@@ -51,7 +51,7 @@ def profile_vectors(inputs: Inputs, width: int = MAX_WIDTH) -> Array:
     matrix = inputs.matrix[:, (inputs.names["kind"] != "band").to_numpy()]
     if matrix.shape[1] <= width:
         return matrix.toarray()
-    basis, _ = factors(spaced(matrix, STATISTICS_SAMPLE), width)
+    basis, _ = randomised_svd(even_sample(matrix, STATISTICS_SAMPLE), width)
     return product(matrix, basis)
 
 

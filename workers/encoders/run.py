@@ -11,7 +11,7 @@ from workers.encoders.shards import ROWS
 from workers.encoders.stages import ENCODE, BlockResult, EncodeInput
 from workers.reading.schema import TABLES
 from workers.universe.sensitive.withholding import withhold
-from workers.universe.version import MEMBERS, earlier_rows
+from workers.universe.version import MEMBERS, scan_table
 
 
 @ENCODE.implement
@@ -25,7 +25,7 @@ def run_encoder(out: Path, given: EncodeInput) -> BlockResult:
 
 
 def _open_tables(given: EncodeInput) -> Tables:
-    tables = {name: earlier_rows(table.path, name) for name, table in given.tables.items()}
+    tables = {name: scan_table(table.path, name) for name, table in given.tables.items()}
     if given.members:
         members = pl.scan_parquet(given.members.path / MEMBERS, glob=False).select(user_id="key")
         for name in given.earlier_tables:

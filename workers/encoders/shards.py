@@ -13,7 +13,7 @@ import polars as pl
 from workers.core.stages import NoResult
 from workers.core.words import split_words
 from workers.encoders.stages import SEE_IMAGES, SPLIT_POSTS, SeeImagesInput, SeeImagesResult, SplitPostsInput
-from workers.universe.version import earlier_rows
+from workers.universe.version import scan_table
 
 ROWS = "rows.parquet"
 
@@ -21,7 +21,7 @@ ROWS = "rows.parquet"
 @SPLIT_POSTS.implement
 def split_posts(out: Path, given: SplitPostsInput) -> NoResult:
     """Write one shard of the posts, with a list of `words` in place of `text`."""
-    posts = earlier_rows(given.posts.path, "posts")
+    posts = scan_table(given.posts.path, "posts")
     total = posts.select(pl.len()).collect().item()
     shard_size = math.ceil(total / given.shards)
     rows = posts.slice(given.shard * shard_size, shard_size).collect()
@@ -35,7 +35,7 @@ def see_images(out: Path, given: SeeImagesInput) -> SeeImagesResult:
     """Write one shard of the images, with VGG16's `features` in place of `image`. Only new images go through VGG16."""
     # Sharded by size in bytes, so that copies of one image land in the same shard.
     in_shard = pl.col("image").bin.size() % given.shards == given.shard
-    rows = earlier_rows(given.images.path, "images").filter(in_shard).collect()
+    rows = scan_table(given.images.path, "images").filter(in_shard).collect()
     digests = pl.Series("digest", [hashlib.sha256(jpeg).digest() for jpeg in rows["image"]], pl.Binary)
     rows = rows.with_columns(digests)
 

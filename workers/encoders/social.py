@@ -5,7 +5,17 @@ import polars as pl
 import scipy.sparse as sp
 
 from workers.core import progress
-from workers.core.matrices import Array, Sparse, factors, product, row_means, row_sizes, tally, tfidf, unit_rows
+from workers.core.matrices import (
+    Array,
+    Sparse,
+    product,
+    randomised_svd,
+    row_means,
+    row_sizes,
+    sparse_from_entries,
+    tfidf,
+    unit_rows,
+)
 from workers.core.parallel import in_threads, spans
 from workers.core.skipgram import skip_gram
 from workers.encoders.block import Block, Inputs, Tables, input_names, keys_and_rows
@@ -54,7 +64,7 @@ def _undirected_graph(edges: pl.DataFrame) -> tuple[Array, Sparse]:
     """The keys of the linked users, and their symmetric adjacency matrix."""
     keys, rows = keys_and_rows(pl.concat([edges["source"], edges["target"]]))
     sources, targets = np.split(rows, 2)
-    directed = tally(sources, targets, edges["weight"].to_numpy(), shape=(len(keys), len(keys)))
+    directed = sparse_from_entries(sources, targets, edges["weight"].to_numpy(), shape=(len(keys), len(keys)))
     graph = (directed + directed.T).tocsr()
     # The hundredth comment on someone says less than the first.
     graph.data = np.log2(1 + graph.data / np.median(graph.data))
@@ -68,7 +78,7 @@ def _spectral_embedding(graph: Sparse, width: int) -> Array:
     regularised_degree = degree + degree.mean() / 2
     scale = sp.diags_array(regularised_degree**-0.5, dtype=np.float32)
     normalised = (scale @ graph @ scale).tocsr()
-    basis, _ = factors(normalised, width, rounds=SVD_ROUNDS)
+    basis, _ = randomised_svd(normalised, width, rounds=SVD_ROUNDS)
     # An SVD hides the eigenvalues' signs. A negative one sets neighbours against each other, so it is left out.
     eigenvalues, eigenvectors = np.linalg.eigh(basis.T @ product(normalised, basis))
     positive = eigenvalues > 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workers.core.errors import BadInput
-from workers.core.matrices import Array, spaced
+from workers.core.matrices import Array, even_sample
 from workers.core.parallel import in_threads
 from workers.core.stacking import ranking_weights
 from workers.expansion.examples import FOLDS, SeedExamples
@@ -120,7 +120,7 @@ def score_everyone(
     if not is_large or not fast:
         return fast_sum + in_chunks(slow_sum, everyone)
 
-    sample = spaced(candidates, REGRESSION_SAMPLE)
+    sample = even_sample(candidates, REGRESSION_SAMPLE)
     coefficients = np.linalg.lstsq(predictors[:, sample].T, slow_sum(sample), rcond=1e-5)[0]
     scores = fast_sum + coefficients @ predictors
 

@@ -11,7 +11,7 @@ from workers.expansion.request import NOBODY, read_people
 from workers.expansion.stages import Filters, WhoIsListed
 from workers.reading.contacts import COUNTRY_HEADER, country_code
 from workers.universe.period import period_of_version
-from workers.universe.version import MEMBERS, earlier_rows
+from workers.universe.version import MEMBERS, scan_table
 
 NO_COUNTRIES = "The users have no country column in which they differ, so there is nothing to filter by."
 NO_TIMES = "This universe has no events with times, so recent activity cannot be told."
@@ -37,19 +37,19 @@ def filtered_out(filters: Filters) -> pl.DataFrame:
 
 
 def country_column(version: Path) -> str | None:
-    columns = earlier_rows(version, "users").collect_schema()
+    columns = scan_table(version, "users").collect_schema()
     return next((name for name in columns if re.search(COUNTRY_HEADER, name)), None)
 
 
 def has_timed_events(version: Path) -> bool:
-    return "timestamp" in earlier_rows(version, "events").collect_schema()
+    return "timestamp" in scan_table(version, "events").collect_schema()
 
 
 def _in_countries(version: Path, countries: Sequence[str]) -> pl.DataFrame:
     column = country_column(version)
     if not column:
         raise BadInput(NO_COUNTRIES)
-    users = earlier_rows(version, "users")
+    users = scan_table(version, "users")
     people = users.select(key="user_id", country=pl.col(column).cast(pl.String)).collect()
     known = people["country"].drop_nulls().unique()
     spellings = []
@@ -67,7 +67,7 @@ def _normalised(country: str) -> str:
 
 
 def _active(version: Path, days: int) -> pl.DataFrame:
-    events = earlier_rows(version, "events")
+    events = scan_table(version, "events")
     period = period_of_version(version)
     if not period or not has_timed_events(version):
         raise BadInput(NO_TIMES)

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from workers.core.manifest import Summary
-from workers.core.matrices import Array, holders, spaced
+from workers.core.matrices import Array, even_sample, holders
 from workers.fusion.space import COLUMNAR, Space
 from workers.reading.limits import MIN_SEED
 from workers.universe.sensitive.protected import is_protected
@@ -141,7 +141,7 @@ def _items_of_events(space: Space, found: list[int]) -> dict[int, str]:
     for column in found:
         name = space.names.row(column, named=True)
         if name["kind"] == "event":
-            had_it = spaced(space.inputs[:, [column]].nonzero()[0])
+            had_it = even_sample(space.inputs[:, [column]].nonzero()[0])
             is_carried = holders(space.inputs[had_it]) >= MIN_COVERAGE * len(had_it)
             is_carried &= space.where(pl.col("block") == "behaviour")
             carried |= dict.fromkeys(np.flatnonzero(is_carried).tolist(), f"it comes with the event {name['value']}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from workers.core.matrices import Array, holders, spaced
+from workers.core.matrices import Array, even_sample, holders
 from workers.expansion.blend import UserScores, validate
 from workers.expansion.examples import SeedExamples
 from workers.expansion.request import ExpansionRequest
@@ -116,7 +116,7 @@ class Scope:
 
 def _scope(space: Space, request: ExpansionRequest) -> Scope | None:
     """Who has every category and label that the whole seed has and many others lack."""
-    members = spaced(np.flatnonzero(request.seed), SCOPE_SAMPLE)
+    members = even_sample(np.flatnonzero(request.seed), SCOPE_SAMPLE)
     is_usable = ~pl.col("block").is_in(TIMED) & pl.col("kind").is_in(["category", "label"])
     if request.restricted:
         is_usable &= ~is_protected()
@@ -133,7 +133,7 @@ def _scope(space: Space, request: ExpansionRequest) -> Scope | None:
 
 def with_blend(replayed: Replayed, blend: UserScores, request: ExpansionRequest) -> UserScores:
     """Mix the replay's scores with today's blend, scaled to the same standard deviation outside the seed."""
-    rows = spaced(np.flatnonzero(request.others & replayed.known))
+    rows = even_sample(np.flatnonzero(request.others & replayed.known))
     scale = (replayed.scores[rows].std() or 1) / (blend.scores[rows].std() or 1)
     scores = (1 - BLEND_SHARE) * replayed.scores + BLEND_SHARE * scale * blend.scores
     weights = {name: (1 - BLEND_SHARE) * weight for name, weight in replayed.replay.weights.items()}

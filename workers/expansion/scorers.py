@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from workers.core.matrices import Array, Sparse, holders, tally
+from workers.core.matrices import Array, Sparse, holders, sparse_from_entries
 from workers.expansion.examples import FOLDS, SeedExamples
 from workers.fusion.computed import Computed, for_everyone
 from workers.fusion.space import COLUMNAR, Space
@@ -180,7 +180,7 @@ def pagerank(space: Space, examples: SeedExamples) -> PrecomputedScores | None:
     if space.graph is None or not space.graph.nnz:
         return None
     members = examples.rows[examples.is_seed]
-    one_hot = tally(members, np.arange(len(members)), 1, (space.users, len(members)))
+    one_hot = sparse_from_entries(members, np.arange(len(members)), 1, (space.users, len(members)))
     restart = one_hot @ examples.training[examples.is_seed]
     mass = personalised_pagerank(space.graph, space.degree, restart)
     # Relative to a walk that never restarts, or hubs would win whatever the seed.

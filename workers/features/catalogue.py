@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from workers.core.matrices import Array
-from workers.reading.values import looked_up
+from workers.reading.values import map_values
 from workers.universe.usable import Tables, as_numbers
 
 PRICE_BANDS = 5
@@ -67,7 +67,7 @@ class Catalogue:
     def rows(self, ids: Iterable[str]) -> Array:
         if isinstance(ids, pl.Series):
             numbers = pl.int_range(len(self), dtype=pl.Int32, eager=True)
-            return looked_up(ids, self.ids, numbers).fill_null(0).to_numpy()
+            return map_values(ids, self.ids, numbers).fill_null(0).to_numpy()
         return np.array([self._row_of.get(item_id, 0) for item_id in ids], np.int32)
 
     def spread(self, ids: pl.Series, values: Array) -> Array:

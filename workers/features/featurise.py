@@ -16,7 +16,7 @@ from workers.features.history import AnnotatedLog, FeatureHistory
 from workers.features.log import context_code
 from workers.features.schema import ITEM_FIELDS, Features, Schema
 from workers.features.tallies import ALL_HOURS, MIN_CHANCE, RATES, log_odds, logit
-from workers.reading.values import looked_up
+from workers.reading.values import map_values
 from workers.universe.directory import NOBODY
 from workers.universe.usable import as_numbers
 
@@ -133,7 +133,7 @@ class Featuriser:
             if name in self.schema.vocabularies:
                 vocabulary = pl.Series(self.schema.vocabularies[name], dtype=column.dtype)
                 codes = pl.int_range(1, len(vocabulary) + 1, dtype=pl.Int32, eager=True)
-                encoded[name] = looked_up(column, vocabulary, codes).fill_null(0).to_numpy()
+                encoded[name] = map_values(column, vocabulary, codes).fill_null(0).to_numpy()
         return encoded
 
     def codes(self, queries: Queries) -> Array:

@@ -90,6 +90,3 @@ class FeatureHistory:
         if not events:
             return loaded
         return loaded.with_live(live_log(events, self.catalogue, self.contexts, self.weights))
-
-
-History = FeatureHistory

@@ -12,7 +12,7 @@ from workers.core.matrices import Array
 from workers.features import DAY, MINUTE
 from workers.features.catalogue import Catalogue
 from workers.reading.events import PURCHASES, event_weight, weight_of
-from workers.reading.values import looked_up
+from workers.reading.values import map_values
 from workers.universe.meanings import MEANINGS, is_block, is_unblock
 from workers.universe.period import EPOCH, period_of
 from workers.universe.sensitive.policy import Policy, is_withheld
@@ -152,7 +152,7 @@ def _as_log(rows: pl.DataFrame, catalogue: Catalogue, contexts: Sequence[str]) -
         if column in rows.columns:
             values = rows[column].drop_nulls().unique()
             codes = pl.Series(map(context_code, values), dtype=pl.Int32)
-            context[:, place] = looked_up(rows[column], values, codes).fill_null(0)
+            context[:, place] = map_values(rows[column], values, codes).fill_null(0)
     return Log(
         user=rows["user_id"].cast(pl.Int64).to_numpy(),
         time=rows["timestamp"].dt.epoch("ms").to_numpy(),

@@ -13,7 +13,7 @@ from workers.core import progress
 from workers.core.array_files import load_array
 from workers.core.errors import BadInput
 from workers.core.manifest import read_manifest
-from workers.core.matrices import Array, spaced
+from workers.core.matrices import Array, even_sample
 from workers.features import HOUR
 from workers.features.featurise import ITEM_VECTORS, LEARNT, USER_VECTORS, Featuriser, Queries
 from workers.features.history import FeatureHistory
@@ -229,7 +229,7 @@ def _vocabularies(featuriser: Featuriser, queries: Queries) -> dict[str, list[An
 def _informative(dense: Array) -> list[int]:
     """Columns that vary, and are no copy of an earlier one."""
     first: dict[bytes, int] = {}
-    for place, column in enumerate(np.ascontiguousarray(spaced(dense, 50_000).T)):
+    for place, column in enumerate(np.ascontiguousarray(even_sample(dense, 50_000).T)):
         known = column[~np.isnan(column)]
         if len(known) and np.ptp(known) > 1e-6:
             first.setdefault(column.tobytes(), place)

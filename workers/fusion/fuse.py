@@ -15,13 +15,13 @@ import polars as pl
 from workers.core import progress
 from workers.core.array_files import appending, load_array, save_sparse
 from workers.core.manifest import write_manifest
-from workers.core.matrices import Whitening, spaced, unit_rows
+from workers.core.matrices import Whitening, even_sample, unit_rows
 from workers.core.parallel import spans
 from workers.core.stages import NoResult
 from workers.encoders.stages import BlockResult
 from workers.fusion.gather import CHUNK, Blocks, gather_graph, gather_inputs, write_neighbours
 from workers.fusion.network import Fusion, train_fusion
-from workers.fusion.space import WHITENING, Space
+from workers.fusion.space import WHITENING_DAMPING, Space
 from workers.fusion.stages import FIT_LAYERS, FUSE, SCORE_USERS, FuseInput, FuseResult, FusionInput, ScoreUsersInput
 from workers.universe.version import MEMBERS
 
@@ -52,10 +52,10 @@ def fit_layers(out: Path, given: FusionInput) -> BlockResult:
     write_manifest(out, neighbours)
     blocks = Blocks.open(given.members.path, given.blocks, neighbours=out)
     network = train_fusion(blocks, given.settings)
-    sample = blocks[spaced(blocks.rows_with_data)]
+    sample = blocks[even_sample(blocks.rows_with_data)]
     network.centre_on(sample)
     network.save(out / LAYERS_FILE)
-    whitening = Whitening.fit(sample, damping=WHITENING)
+    whitening = Whitening.fit(sample, damping=WHITENING_DAMPING)
     np.savez(out / WHITENING_FILE, turn=whitening.turn, mean=whitening.mean, factor=whitening.factor)
     return neighbours
 

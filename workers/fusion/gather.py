@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from workers.core.array_files import load_array, load_sparse, widened
 from workers.core.errors import BadInput
 from workers.core.manifest import Summary, read_manifest
-from workers.core.matrices import Array, Sparse, factors, product, row_means, spaced
+from workers.core.matrices import Array, Sparse, even_sample, product, randomised_svd, row_means
 from workers.core.parallel import spans
 from workers.encoders.block import Block
 from workers.encoders.block_files import save_block
@@ -167,7 +167,7 @@ def write_neighbours(out: Path, blocks: Blocks) -> BlockResult:
     others = Blocks([block for block in blocks.stored if not block.summary["graph"]], blocks.keys)
     if graph is None or not others.stored:
         return BlockResult(users=0)
-    basis, _ = factors(others[spaced(others.rows_with_data)], NEIGHBOURS_WIDTH)
+    basis, _ = randomised_svd(others[even_sample(others.rows_with_data)], NEIGHBOURS_WIDTH)
     everyone = np.arange(others.users)
     reduced = np.vstack([others[everyone[span]] @ basis for span in spans(others.users, CHUNK)])
     neighbour_means = product(row_means(graph), reduced)

@@ -15,11 +15,11 @@ from workers.core.matrices import (
     Sparse,
     Standardiser,
     Whitening,
-    factors,
+    even_sample,
     holders,
+    randomised_svd,
     row_means,
     row_sizes,
-    spaced,
     unit_rows,
     unit_sparse_rows,
     with_values,
@@ -27,7 +27,7 @@ from workers.core.matrices import (
 from workers.fusion.computed import Computed
 
 # The damping of the `Whitening` that makes `Space.whitened`.
-WHITENING = 0.02
+WHITENING_DAMPING = 0.02
 # By block, the other blocks that are computed from the same data. Masking its inputs invalidates those too.
 DERIVED_BLOCKS = {"profile": {"labels"}, "behaviour": {"activity"}}
 # Blocks whose inputs are columns of a table. The others' inputs are bags of items, words or links, at unit length.
@@ -160,11 +160,11 @@ class Space:
                 parts[block, "inputs"] = self._refit(block, inputs, columns, hide_counts=hide_counts)
 
         blocks = _side_by_side(list(parts.values()), self.users)
-        sample = blocks[spaced(np.flatnonzero(self.has_data))]
+        sample = blocks[even_sample(np.flatnonzero(self.has_data))]
         return replace(
             self,
             vectors=blocks.then(unit_rows),
-            whitened=blocks.then(Whitening.fit(sample, damping=WHITENING)),
+            whitened=blocks.then(Whitening.fit(sample, damping=WHITENING_DAMPING)),
             parts=parts,
             may_count_items=may_count_items,
             inputs=sp.hstack(kept_inputs, format="csr"),
@@ -205,8 +205,8 @@ def _as_shares(items: Sparse) -> Sparse:
 
 def _projected(inputs: Sparse) -> tuple[Computed, Array]:
     """The inputs reduced by an SVD, and the rows that it was fitted on."""
-    sample = spaced(np.flatnonzero(row_sizes(inputs)))
-    basis, _ = factors(inputs[sample], REFIT_WIDTH, rounds=REFIT_ROUNDS)
+    sample = even_sample(np.flatnonzero(row_sizes(inputs)))
+    basis, _ = randomised_svd(inputs[sample], REFIT_WIDTH, rounds=REFIT_ROUNDS)
     return Computed(lambda rows: inputs[rows] @ basis, inputs.shape[0]), sample
 
 

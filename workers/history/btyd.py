@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import betainc, betaln, expit, gammaln
 
-from workers.core.matrices import Array, spaced
+from workers.core.matrices import Array, even_sample
 from workers.history.history import History
 
 FITTED_CUSTOMERS = 3000
@@ -75,7 +75,7 @@ class BuyTillYouDie:
         customers = np.flatnonzero(history.first_purchase_day >= back)
         if not len(customers):
             return cls(r=1, alpha=100, a=1, b=10, p=2, q=3, gamma=1)
-        sample = history.of(spaced(customers, FITTED_CUSTOMERS)).as_of(back)
+        sample = history.of(even_sample(customers, FITTED_CUSTOMERS)).as_of(back)
         return cls.fit(Habits.of(sample))
 
     def chance_active(self, habits: Habits) -> Array:

@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 
 from workers.core.matrices import Array
+from workers.core.wording import counted
 from workers.history.daily import Daily
 from workers.history.history import History
-from workers.reading.layout import counted
 
 Measure = Literal["spend", "orders", "lines", "purchase days", "active days", "events", "bought", "liked"]
 OF_PURCHASES: tuple[Measure, ...] = ("spend", "orders", "lines", "purchase days", "bought")

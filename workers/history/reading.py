@@ -8,7 +8,7 @@ from workers.core.matrices import Array
 from workers.history.daily import Daily
 from workers.history.history import History
 from workers.reading.events import REFUNDS, event_weight, order_of, purchase_sign
-from workers.reading.values import looked_up
+from workers.reading.values import map_values
 from workers.universe.meanings import OUTCOMES
 from workers.universe.period import Period
 from workers.universe.usable import Tables
@@ -81,7 +81,7 @@ def _catalogue(tables: Tables, item_ids: pl.Series) -> pl.DataFrame:
 
 def _row_numbers(values: pl.Series, distinct: pl.Series) -> pl.Series:
     """Each value's position in `distinct`."""
-    return looked_up(values, distinct, pl.int_range(len(distinct), dtype=pl.Int32, eager=True))
+    return map_values(values, distinct, pl.int_range(len(distinct), dtype=pl.Int32, eager=True))
 
 
 def _purchases(log: pl.DataFrame) -> pl.DataFrame:

@@ -9,11 +9,11 @@ import polars as pl
 
 from workers.core.errors import BadInput
 from workers.core.manifest import Summary, read_manifest
+from workers.core.wording import counted
 from workers.lift.orders import net_orders
 from workers.reading.cells import Sheet, read_sheets
 from workers.reading.currencies import own_currency
 from workers.reading.events import PURCHASES
-from workers.reading.layout import counted
 from workers.reading.limits import SEED
 from workers.reading.orders import read_lines
 from workers.reading.proposal import Doubt, Proposal

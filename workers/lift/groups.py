@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from workers.exports.members import persons_of
-from workers.reading.values import looked_up
+from workers.reading.values import map_values
 
 # The folder of an export that brought people into a test, and the day on which it did.
 Cohorts = tuple[tuple[Path, date], ...]
@@ -43,7 +43,7 @@ def draw_sides(people: pl.DataFrame, assigned: pl.DataFrame, identity: Path, sal
     persons = persons_of(people, identity)
     earlier = assigned.group_by(persons_of(assigned, identity)).agg(pl.any("control"))
     drawn = in_control(persons, salt, share)
-    return looked_up(persons, earlier["person"], earlier["control"]).fill_null(drawn).alias("control")
+    return map_values(persons, earlier["person"], earlier["control"]).fill_null(drawn).alias("control")
 
 
 def by_person(rows: pl.DataFrame, identity: Path) -> pl.DataFrame:

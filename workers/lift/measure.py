@@ -24,7 +24,7 @@ from workers.lift.statistics import (
 from workers.reading.events import PURCHASES, REFUNDS, WEIGHTS
 from workers.reading.proposal import value_counts
 from workers.universe.period import period_of
-from workers.universe.version import earlier_rows
+from workers.universe.version import scan_table
 
 # Events that stop this many days before a window's end may still be complete: the shop was only quiet.
 MAX_QUIET_DAYS = 3
@@ -121,7 +121,7 @@ def _as_far_as_events_go(version: Path, window: Window, loaded: date) -> Window:
 
     A load after the window's end need not have brought any events, so its day alone proves nothing.
     """
-    period = period_of([earlier_rows(version, "events")])
+    period = period_of([scan_table(version, "events")])
     if not period or period.last < window.first:
         ending = f"on {period.last}, " if period else ""
         raise BadInput(f"The events end {ending}before this window starts. Load newer ones, or upload who converted.")
@@ -132,7 +132,7 @@ def _as_far_as_events_go(version: Path, window: Window, loaded: date) -> Window:
 
 
 def _events(version: Path, event: str) -> pl.DataFrame:
-    events = earlier_rows(version, "events")
+    events = scan_table(version, "events")
     if not {"timestamp", "event"} <= set(events.collect_schema()):
         raise BadInput("This universe has no named events with times. Upload who converted instead.")
     wanted = events.filter(pl.col("event").is_in([event, *REFUNDS]))

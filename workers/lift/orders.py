@@ -7,7 +7,7 @@ import polars as pl
 
 from workers.reading.dates import MOMENT
 from workers.reading.events import REFUNDS
-from workers.reading.payments import CENT
+from workers.reading.payments import HALF_CENT
 
 LINES = pl.Schema({"event": pl.String(), "timestamp": MOMENT, "order_id": pl.String(), "value": pl.Float64()})
 
@@ -34,7 +34,7 @@ def net_orders(events: pl.DataFrame, names: Collection[str], refundable: bool = 
     value = (pl.col("paid") - pl.col("refunded")).clip(0)
     # Where nothing has a price, as with sign-ups, a zero says nothing.
     has_prices = bool((orders["paid"] > 0).any())
-    has_value_left = pl.when(has_prices).then(value > CENT)
+    has_value_left = pl.when(has_prices).then(value > HALF_CENT)
     has_lines_left = pl.col("lines") > pl.col("refunds")
     stands = pl.coalesce(has_value_left, has_lines_left)
     kept = orders.select("key", day=pl.col("timestamp").dt.date(), value=value, stands=stands)

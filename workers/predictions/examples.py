@@ -11,7 +11,7 @@ from workers.core import progress
 from workers.core.array_files import load_array
 from workers.core.errors import BadInput
 from workers.core.manifest import read_manifest
-from workers.core.matrices import Array, spaced
+from workers.core.matrices import Array, even_sample
 from workers.core.parallel import spans
 from workers.features import Options
 from workers.features.catalogue import Catalogue
@@ -108,7 +108,7 @@ def _example_arrays(given: ExamplesInput, past: History, done: Daily, cutoffs: l
     max_users = dict.fromkeys(cutoffs, MAX_EXAMPLES // len(cutoffs)) | {days: MAX_JUDGED, 0: len(keys)}
     parts: dict[str, list[Array]] = {name: [] for name in ARRAYS}
     for number, back in enumerate([*cutoffs, 0]):
-        known = spaced(np.flatnonzero(past.known(back)), max_users[back])
+        known = even_sample(np.flatnonzero(past.known(back)), max_users[back])
         acted = done.total(1, days, back - days) > 0 if back else np.zeros(past.users, bool)
         for span in spans(len(known), 100_000):
             users = known[span]

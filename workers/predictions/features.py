@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from workers.core.matrices import Array, Sparse, factors, row_means, tally
+from workers.core.matrices import Array, Sparse, randomised_svd, row_means, sparse_from_entries
 from workers.core.skipgram import skip_gram
 from workers.features import DAY, SESSION_GAP
 from workers.features.catalogue import CATEGORY, PRICE_BAND, REGION, Catalogue
@@ -88,7 +88,7 @@ class Tastes:
         early = log[log.time <= end - back * DAY]
         groups = catalogue.groups[:, PREFERENCES]
         of_items = item_vectors(early, catalogue, SESSION_GAP)
-        vectors = [of_items @ factors(of_items, VECTOR_WIDTH)[0]] if of_items.any() else [of_items[:, :0]]
+        vectors = [of_items @ randomised_svd(of_items, VECTOR_WIDTH)[0]] if of_items.any() else [of_items[:, :0]]
         # A preference is a category, region and price band together, and sessions are sentences of those too.
         kinds, kind_of = np.unique(groups, axis=0, return_inverse=True)
         liked, starts = sessions(early, SESSION_GAP)
@@ -105,7 +105,7 @@ class Tastes:
         places = np.searchsorted(keys, liked.user)
         own = (keys[places] == liked.user) & (liked.time <= cut)
         weights = 0.5 ** np.minimum((cut - liked.time[own]) / TASTE_HALF_LIFE, 20)
-        shares = row_means(tally(places[own], liked.item[own], weights, (len(keys), len(self.groups))))
+        shares = row_means(sparse_from_entries(places[own], liked.item[own], weights, (len(keys), len(self.groups))))
         favourites = [_favourite(shares, values) for values in self.groups.T]
         crosses = [(one << 31) + other for one, other in combinations(favourites, 2)]
         return shares @ self.vectors, np.column_stack([*favourites, *crosses])
@@ -115,5 +115,5 @@ def _favourite(shares: Sparse, values: Array) -> Array:
     """Each user's most liked value of one attribute. `shares` is (users, items), and `values` has each item's."""
     if not values.any():
         return np.zeros(shares.shape[0], np.int64)
-    one_hot = tally(np.arange(len(values)), values, values > 0, (len(values), values.max() + 1))
+    one_hot = sparse_from_entries(np.arange(len(values)), values, values > 0, (len(values), values.max() + 1))
     return (shares @ one_hot).argmax(axis=1).astype(np.int64).ravel()

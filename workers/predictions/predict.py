@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from workers.clicks.blending import blend_weights
 from workers.core.manifest import Summary, read_manifest
 from workers.core.matrices import Array
 from workers.core.metrics import sigmoid
-from workers.core.reach import HEADLINES, Reach, average_precision, verdict_of
+from workers.core.reach import HEADLINES, RecallCurve, average_precision, verdict_of
+from workers.core.stacking import blend_weights
+from workers.core.wording import counted, format_date
 from workers.exports.members import write_ranking
 from workers.exports.worth import copy_worth
 from workers.predictions import MODELS
 from workers.predictions.examples import PredictionExamples, frequency_window
 from workers.predictions.listing import EligibleUsers
 from workers.predictions.stages import PREDICT, PredictInput, PredictResult
-from workers.reading.layout import counted, spelt_date
 
 
 @PREDICT.implement
@@ -84,7 +84,7 @@ def _reasons(habit: Summary, about: Summary) -> list[str]:
     last = date.fromisoformat(about["end"]) - timedelta(days=habit["recency"])
     window = frequency_window(about["days"])
     return [
-        f"last {event} on {spelt_date(last)}",
+        f"last {event} on {format_date(last)}",
         f"on {counted(habit['frequency'], 'day')} of the last {window}",
     ]
 
@@ -106,7 +106,7 @@ def _advice(rows: list[Summary], verdict: str) -> list[str]:
         )
     if verdict == "weak":
         advice.append(
-            "Keep the audience small: the lift is highest at the top. Fewer days are often easier to foretell."
+            "Keep the audience small: the lift is highest at the top. Fewer days are often easier to predict."
         )
     if verdict == "none":
         advice.append("It did no better than chance. Do not spend money on it; try another event or more days.")
@@ -119,7 +119,7 @@ def _report(results: dict[str, Array], known_share: float, is_eligible: Array, a
     hits = results["This prediction"]
     usual = float(hits.mean())
     top = rows[0]["precision_at"]["10%"]
-    plain = Reach.in_list(hits)
+    plain = RecallCurve.in_list(hits)
     # Users with no events rank last, so the known ones fill only the top of the whole list.
     reach = plain.with_strangers(1 - known_share, usual, about["strangers_rate"]).among(is_eligible)
     verdict = verdict_of(plain, reach, usual)

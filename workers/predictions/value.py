@@ -9,15 +9,15 @@ from threadpoolctl import threadpool_limits
 from workers.core import progress
 from workers.core.errors import BadInput
 from workers.core.manifest import Summary
-from workers.core.matrices import Array, spaced
-from workers.core.reach import HEADLINES, Reach, verdict_of
+from workers.core.matrices import Array, even_sample
+from workers.core.reach import HEADLINES, RecallCurve, verdict_of
+from workers.core.wording import counted, format_date
 from workers.exports.members import write_ranking
 from workers.exports.worth import WORTH, write_worth
 from workers.history.btyd import Habits
 from workers.history.history import History
 from workers.predictions.listing import EligibleUsers
 from workers.predictions.stages import PREDICT_VALUE, PredictResult, ValueInput
-from workers.reading.layout import counted, spelt_date
 from workers.reading.limits import MIN_GROUP
 from workers.replay.prepared import Prepared, timed_history, with_outlook
 from workers.replay.value import longest_horizon
@@ -34,7 +34,7 @@ def predict_value(out: Path, given: ValueInput) -> PredictResult:
     prepared = timed_history(given.history)
     past = prepared.history
     if not given.history or not past.priced:
-        raise BadInput("No purchase in this universe has an amount, so spend cannot be foretold. Load a value column.")
+        raise BadInput("No purchase in this universe has an amount, so spend cannot be predicted. Load a value column.")
     everyone = EligibleUsers.read(given.version, given.listed)
     with threadpool_limits(1, "blas"):
         checked = _backtest(past, min(given.days, longest_horizon(past)), everyone)
@@ -69,13 +69,13 @@ def _timing(prepared: Prepared) -> pl.DataFrame:
 
 def _backtest(history: History, days: int, everyone: EligibleUsers) -> pl.DataFrame:
     """The same forecast, made one period earlier: a row per known user, with what they went on to spend."""
-    users = spaced(np.flatnonzero(history.known(days)), MAX_JUDGED)
+    users = even_sample(np.flatnonzero(history.known(days)), MAX_JUDGED)
     sample = history.of(users)
     real = sample.purchases.total(sample.purchases["spend"], days)
     if np.count_nonzero(real > 0) < MIN_GROUP:
         raise BadInput(
             f"Fewer than {MIN_GROUP} earlier customers bought again in the last {counted(days, 'day')}. "
-            "That is too little to foretell spend from: load more orders, or a longer history."
+            "That is too little to predict spend from: load more orders, or a longer history."
         )
     then = Prepared.of(sample.as_of(days))
     purchases = then.history.purchases
@@ -91,25 +91,25 @@ def _report(checked: pl.DataFrame, history: History, is_eligible: Array, days: i
     titles = checked.drop("real", "tiebreak", "days").columns
     spent = {title: checked.sort(title, "tiebreak", descending=True)["real"].to_numpy() for title in titles}
     results: list[Summary] = [
-        {"title": title, "spend_at": Reach.in_list(real).recall_at(), "gini": _gini(real)}
+        {"title": title, "spend_at": RecallCurve.in_list(real).recall_at(), "gini": _gini(real)}
         for title, real in spent.items()
     ]
     ours = results[0]["spend_at"]["10%"]
     by_spend = results[1]["spend_at"]["10%"]
-    plain = Reach.in_list(spent[titles[0]])
+    plain = RecallCurve.in_list(spent[titles[0]])
     checked_days = checked["days"][0]
     strangers_spend = history.purchases.total(history.purchases["spend"], checked_days)[~history.known(checked_days)]
     strangers_rate = strangers_spend.clip(0).sum() / max(1, len(strangers_spend))
     reach = plain.with_strangers(1 - history.known().mean(), spent[titles[0]].clip(0).mean(), strangers_rate)
     reach = reach.among(is_eligible)
     # No top can hold more of the money than a perfect one would.
-    best_possible = Reach.in_list(np.sort(spent[titles[0]])[::-1]).recall(HEADLINES["10%"])
+    best_possible = RecallCurve.in_list(np.sort(spent[titles[0]])[::-1]).recall(HEADLINES["10%"])
     made = history.period.date_at(checked_days)
     expected = checked[titles[0]].sum()
     real = checked["real"].sum()
     return {
         "verdict": verdict_of(plain, reach, 0.1 / best_possible),
-        "explanation": f"We made the same prediction as of {spelt_date(made)}. In the {counted(checked_days, 'day')} "
+        "explanation": f"We made the same prediction as of {format_date(made)}. In the {counted(checked_days, 'day')} "
         f"that followed, its top 10% of users with any history brought {ours:.0%} of what they all spent. "
         f"Sorting by past spend would have given {by_spend:.0%}.",
         "advice": _advice(float(expected), float(real), days, checked_days),
@@ -172,4 +172,4 @@ def _customers(timing: pl.DataFrame, history: History, days: int) -> dict[str, i
 
 
 def _reasons(theirs: History) -> list[list[str]]:
-    return [[doing] if doing else ["no purchase yet"] for doing in theirs.latest_doings()]
+    return [[doing] if doing else ["no purchase yet"] for doing in theirs.latest_activity()]

@@ -8,7 +8,7 @@ from torch.nn import functional
 from workers.clicks.layers import FieldEmbedding, Standardised, mlp
 from workers.clicks.wide import Wide, adapt_layers, make_optimizers
 from workers.core.devices import best_device
-from workers.core.matrices import Array, spaced
+from workers.core.matrices import Array, even_sample
 from workers.core.metrics import log_loss
 from workers.core.parallel import spans
 from workers.core.training import Trainer
@@ -60,9 +60,9 @@ def fit_and_predict(
     torch.manual_seed(0)
     device = best_device()
     rng = np.random.default_rng(0)
-    validation_rows = spaced(validation_rows, MAX_VALIDATION_ROWS)
+    validation_rows = even_sample(validation_rows, MAX_VALIDATION_ROWS)
     network = architecture(examples).to(device)
-    adapt_layers(network, examples.dense[spaced(train_rows)])
+    adapt_layers(network, examples.dense[even_sample(train_rows)])
     trainer = Trainer(network, make_optimizers(network, BATCH, LEARNING_RATE, WEIGHT_DECAY), EMA_DECAY)
 
     def inputs(rows: Array) -> list[Tensor]:

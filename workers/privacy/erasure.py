@@ -7,11 +7,11 @@ import polars as pl
 
 from workers.core.errors import BadInput
 from workers.core.manifest import read_manifest, write_manifest
+from workers.core.wording import counted
 from workers.exports.formats import FORMATS
 from workers.exports.sent import SENT, read_sent
 from workers.privacy.named import NamedUsers
 from workers.privacy.stages import ERASE, ERASE_MARKED, EraseInput, EraseMarkedInput, EraseResult, Holdings
-from workers.reading.layout import counted
 from workers.reading.schema import TABLES
 from workers.universe.absent import Absent
 from workers.universe.directory import as_stored

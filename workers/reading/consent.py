@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from workers.reading import values
-from workers.reading.values import as_text, looked_up
+from workers.reading.values import as_text, map_values
 from workers.reading.words import is_word, value_key
 
 YES = {value_key(word) for word in values.YES}
@@ -34,7 +34,7 @@ def consent_values(cells: pl.Series) -> pl.Series:
     if text.n_unique() > MANY_VALUES:
         text = text.str.replace_all(r"\d", "1")
     distinct = text.drop_nulls().unique()
-    return looked_up(text, distinct, pl.Series(map(_plain, distinct), dtype=pl.String)).fill_null(BLANK)
+    return map_values(text, distinct, pl.Series(map(_plain, distinct), dtype=pl.String)).fill_null(BLANK)
 
 
 def _plain(value: str) -> str:

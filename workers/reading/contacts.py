@@ -10,7 +10,7 @@ import phonenumbers
 import polars as pl
 from phonenumbers import PhoneNumber
 
-from workers.reading.values import as_text, unguarded
+from workers.reading.values import as_text, without_spreadsheet_guard
 
 EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
 TIDY_EMAIL = r"^[a-z0-9][a-z0-9._+-]*@[a-z0-9.-]+\.[a-z]+$"
@@ -42,7 +42,7 @@ def parse_emails(column: pl.Series) -> pl.Series:
     untidy = (~text.str.contains(TIDY_EMAIL)).arg_true()
     if untidy.is_empty():
         return text
-    bare = unguarded(text.gather(untidy)).str.to_lowercase().str.strip_chars(" ;,")
+    bare = without_spreadsheet_guard(text.gather(untidy)).str.to_lowercase().str.strip_chars(" ;,")
     if bare.str.contains("<|mailto:").any():
         bare = bare.str.replace(r"^[^<]*<([^<>]+)>$", "$1").str.strip_prefix("mailto:").str.strip_chars()
     bare = bare.set(~bare.str.contains(EMAIL).fill_null(True), None)
@@ -83,7 +83,7 @@ def parse_phones(column: pl.Series, country: str | None, countries: pl.Series | 
 
 def _digits(column: pl.Series) -> pl.Series:
     """Each phone's digits, after a + if it is written as international."""
-    text = unguarded(column)
+    text = without_spreadsheet_guard(column)
     if text.str.contains(r"^\+[1-9][0-9]{6,14}$").all():
         return text
     text = text.str.replace(r"(?i)\s*(x|ext\.?)\s*\d+$|^tel:", "").str.replace(r"^\(\+", "+(")

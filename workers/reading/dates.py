@@ -6,7 +6,7 @@ from itertools import product
 import polars as pl
 
 from workers.core.errors import BadInput
-from workers.reading.values import Ambiguous, as_text, looked_up
+from workers.reading.values import Ambiguous, as_text, map_values
 
 MOMENT = pl.Datetime("us")
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -51,7 +51,7 @@ def parse_dates(column: pl.Series, order: str = "") -> pl.Series:
     if uniform is not None:
         return uniform
     spellings = text.drop_nulls().unique()
-    return looked_up(text, spellings, _spelt_dates(spellings, order).cast(MOMENT))
+    return map_values(text, spellings, _spelt_dates(spellings, order).cast(MOMENT))
 
 
 def parse_timestamps(column: pl.Series, order: str = "") -> pl.Series:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date
 
 import polars as pl
 
+from workers.core.wording import counted
 from workers.reading.cells import MARGIN_ROWS, Sheet
 
 FOOTER = (
@@ -22,7 +22,7 @@ class TableBody:
     rows: pl.DataFrame
     notes: list[str] = field(default_factory=list)
     # How many rows had more cells than the header, as a separator inside a value causes. They are not in `rows`.
-    slid: int = 0
+    overlong_rows: int = 0
 
 
 def plain_name(header: object) -> str:
@@ -58,7 +58,7 @@ def body_under(sheet: Sheet, header_row: int) -> TableBody:
 
     if beyond := rows.columns[rows.columns.index(named[-1]) + 1 :]:
         whole = rows.filter(pl.all_horizontal(pl.col(beyond).is_null()))
-        body.slid = rows.height - whole.height
+        body.overlong_rows = rows.height - whole.height
         rows = whole
     body.rows = rows.select(name for name in rows.columns if name in named or rows[name].count())
     return body
@@ -83,15 +83,3 @@ def _footer_start(rows: pl.DataFrame, filled: pl.Series) -> int:
         elif filled[row] > 1 or (rows.width == 1 and " " not in cell):
             break
     return end
-
-
-def counted(number: int, noun: str) -> str:
-    """A number with its noun: "1 row", "1,200 rows"."""
-    if number == 1:
-        return f"1 {noun}"
-    return f"{number:,} {noun}s"
-
-
-def spelt_date(day: date) -> str:
-    """A date as "5 Mar 2026"."""
-    return f"{day.day} {day:%b %Y}"

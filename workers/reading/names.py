@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from workers.reading.values import as_text, looked_up
+from workers.reading.values import as_text, map_values
 from workers.reading.words import value_key
 
 
@@ -11,7 +11,7 @@ def as_names(cells: pl.Series) -> pl.Series:
     text = as_text(cells)
     distinct = text.drop_nulls().unique()
     names = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s-]+", "_").str.strip_suffix(".")
-    return looked_up(text, distinct, names)
+    return map_values(text, distinct, names)
 
 
 def as_words(cells: pl.Series) -> pl.Series:
@@ -19,4 +19,4 @@ def as_words(cells: pl.Series) -> pl.Series:
     text = as_text(cells)
     distinct = text.drop_nulls().unique()
     words = list(map(value_key, distinct))
-    return looked_up(text, distinct, pl.Series(words, dtype=pl.String))
+    return map_values(text, distinct, pl.Series(words, dtype=pl.String))

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import polars as pl
 
 from workers.core.errors import BadInput
+from workers.core.wording import counted
 from workers.reading.currencies import row_rates
 from workers.reading.customers import Customers
 from workers.reading.dates import MOMENT
 from workers.reading.events import PURCHASES, REFUNDS
-from workers.reading.layout import counted
 from workers.reading.names import as_names, as_words
 from workers.reading.overlap import is_superseded
 from workers.reading.payments import FIGURES, settle

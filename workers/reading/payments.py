@@ -2,14 +2,14 @@
 
 import polars as pl
 
+from workers.core.wording import counted
 from workers.reading.events import PURCHASES, REFUNDS
-from workers.reading.layout import counted
 
 LINE_FIGURES = ("quantity", "price", "amount", "line_discount", "discount_rate")
 ORDER_FIGURES = ("discount", "subtotal", "total", "tax", "shipping", "refunded")
 FIGURES = (*LINE_FIGURES, *ORDER_FIGURES)
 # Amounts that differ by less than this, half a cent, are equal.
-CENT = 0.005
+HALF_CENT = 0.005
 STATED_TOTAL = pl.coalesce("total", "subtotal")
 NEVER_PAID = pl.col("state").is_in(["pending", "cancelled"])
 EVENT_COLUMNS = ("user_id", "item_id", "timestamp", "order_id", "event", "value", "dwell_seconds")
@@ -135,7 +135,7 @@ def _orders(lines: pl.DataFrame) -> pl.DataFrame:
     )
     tax = pl.col("tax").fill_null(0)
     shipping = pl.col("shipping").fill_null(0)
-    includes_tax = (tax > 0) & ((pl.col("subtotal") + shipping - pl.col("total")).abs() < 2 * CENT)
+    includes_tax = (tax > 0) & ((pl.col("subtotal") + shipping - pl.col("total")).abs() < 2 * HALF_CENT)
     stated = pl.coalesce(pl.col("subtotal") - tax * includes_tax.fill_null(False), pl.col("total") - tax - shipping)
     discounted = pl.when(pl.col("discount") > 0).then(pl.col("gross") - pl.col("discount"))
     goods = pl.coalesce(stated, discounted).clip(0)
@@ -200,7 +200,7 @@ def _refunded_sales(bought: pl.DataFrame, refund_rows: pl.DataFrame) -> pl.DataF
         )
     )
     # Some exports mark an order as refunded when any of it was. The amount then says how much.
-    is_partial = pl.col("refunded_with_tax").is_between(CENT, pl.col("due") - CENT)
+    is_partial = pl.col("refunded_with_tax").is_between(HALF_CENT, pl.col("due") - HALF_CENT)
     undone = undone.with_columns(due=pl.when(is_partial).then("refunded").otherwise("due"))
     undone = _with_linked_refunds(undone, refund_rows).with_columns(
         was_paid=pl.col("was_paid") | (pl.col("linked") > 0),
@@ -212,13 +212,13 @@ def _refunded_sales(bought: pl.DataFrame, refund_rows: pl.DataFrame) -> pl.DataF
 def _implied_refunds(bought: pl.DataFrame, refunded: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The refunds that have no row of their own: the lines that came back whole, and the other sales' amounts."""
     # Where whole lines came back, each is refunded, so that its item no longer counts as liked.
-    is_whole = (pl.col("refunded").fill_null(0) < CENT) | (pl.col("due") > pl.col("paid") - CENT)
+    is_whole = (pl.col("refunded").fill_null(0) < HALF_CENT) | (pl.col("due") > pl.col("paid") - HALF_CENT)
     by_line = refunded.filter(is_whole & (pl.col("linked") == 0))
     in_full = by_line.filter(pl.col("refunded") > 0)
     came_back = (pl.col("state") != "paid") | pl.col("sale").is_in(in_full["sale"].implode())
     lines = bought.filter(pl.col("sale").is_in(by_line["sale"].implode()) & came_back)
     amounts = refunded.join(by_line, on="sale", how="anti").with_columns(value=pl.col("due") - pl.col("linked"))
-    return lines, amounts.filter(pl.col("value") > CENT)
+    return lines, amounts.filter(pl.col("value") > HALF_CENT)
 
 
 def _with_linked_refunds(undone: pl.DataFrame, refund_rows: pl.DataFrame) -> pl.DataFrame:

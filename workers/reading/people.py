@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from workers.core.wording import counted
 from workers.reading.consent import BLANK, consent_values
 from workers.reading.contacts import COUNTRY_HEADER, local_country, parse_emails, parse_phones
 from workers.reading.dates import MOMENT
-from workers.reading.layout import counted, plain_name
+from workers.reading.layout import plain_name
 from workers.reading.proposal import Proposal
 from workers.reading.roles import IGNORE, PROFILE, REFUSALS
 from workers.reading.table import Table, take_extras, user_ids

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from workers.core.errors import BadInput
+from workers.core.wording import counted
 from workers.reading.currencies import needs_converting
 from workers.reading.dates import MOMENT
 from workers.reading.events import purchase_sign
-from workers.reading.layout import counted
 from workers.reading.orders import Lines, event_names, read_lines
 from workers.reading.overlap import is_superseded
 from workers.reading.people import People, read_users
@@ -65,9 +65,9 @@ def _check_shape(proposal: Proposal) -> None:
     source = proposal.source
     # Dropping a row that says "opted out" would put its user in exports.
     has_consent = proposal.column("consent") or proposal.column("refusal") or proposal.table == REFUSALS
-    if source.slid > source.rows.height or (source.slid and has_consent):
+    if source.overlong_rows > source.rows.height or (source.overlong_rows and has_consent):
         raise BadInput(
-            f"{source.name} has {counted(source.slid, 'row')} with more cells than its header. "
+            f"{source.name} has {counted(source.overlong_rows, 'row')} with more cells than its header. "
             "Put quote marks around values that hold the separator."
         )
 

@@ -37,7 +37,7 @@ class Source:
     is_folder: bool = False
     notes: list[str] = field(default_factory=list)
     # How many rows were left out for having more cells than the header.
-    slid: int = 0
+    overlong_rows: int = 0
     # The key of each file, where there are several.
     part_keys: list[str] = field(default_factory=list)
     _samples: dict[str, pl.Series] = field(default_factory=dict)
@@ -48,7 +48,9 @@ class Source:
         part = pl.zeros(body.rows.height, pl.UInt32, eager=True)
         # Only the separator is needed of the sheet from here on.
         without_cells = Sheet(sheet.name, sheet.cells.clear(), sheet.named, sheet.separator)
-        return cls(sheet.name, key, named, body.rows, part, without_cells, notes=body.notes, slid=body.slid)
+        return cls(
+            sheet.name, key, named, body.rows, part, without_cells, notes=body.notes, overlong_rows=body.overlong_rows
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Source"], name: str, is_folder: bool) -> "Source":
@@ -71,7 +73,7 @@ class Source:
             sheet=parts[0].sheet,
             is_folder=is_folder,
             notes=list(dict.fromkeys(note for source in parts for note in source.notes)),
-            slid=sum(source.slid for source in parts),
+            overlong_rows=sum(source.overlong_rows for source in parts),
             part_keys=[source.key for source in filled],
         )
 

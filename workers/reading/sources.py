@@ -102,7 +102,7 @@ def _drop_empty_sources(upload: Upload) -> None:
     """Pass over files with only a header. One that has a table's name, or is the whole upload, is refused."""
     kept = []
     for source in upload.sources:
-        if source.rows.height or source.slid:
+        if source.rows.height or source.overlong_rows:
             kept.append(source)
         elif source.named or len(upload.sources) == 1:
             raise BadInput(f"{source.name} is empty: it has a header but no rows.")

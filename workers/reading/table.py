@@ -7,9 +7,10 @@ import polars as pl
 
 from workers.core.errors import BadInput
 from workers.core.manifest import Summary
+from workers.core.wording import counted
 from workers.reading.contacts import parse_emails
 from workers.reading.dates import parse_timestamps
-from workers.reading.layout import counted, plain_name
+from workers.reading.layout import plain_name
 from workers.reading.names import as_names
 from workers.reading.numbers import parse_numbers
 from workers.reading.proposal import Proposal
@@ -42,8 +43,8 @@ class Table:
     def of(cls, name: str, source: Source, recipe: Recipe) -> "Table":
         """The source's rows as they are."""
         table = cls(name, source.name, source.rows, recipe.for_sheet(source.sheet), notes=list(source.notes))
-        if source.slid:
-            table.notes.append(f"{counted(source.slid, 'row')} left out: more cells than the header has")
+        if source.overlong_rows:
+            table.notes.append(f"{counted(source.overlong_rows, 'row')} left out: more cells than the header has")
         return table
 
     def leave_out(self, column: str, why: str) -> None:

@@ -28,13 +28,13 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
-def looked_up(values: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
+def map_values(values: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
     """Each value's counterpart in `new`, or null. polars' own `replace` slows with the length of `old` on every row."""
     pairs = pl.DataFrame({"old": old, "new": new})
     return values.to_frame("old").join(pairs, on="old", how="left", maintain_order="left")["new"].alias(values.name)
 
 
-def unguarded(column: pl.Series) -> pl.Series:
+def without_spreadsheet_guard(column: pl.Series) -> pl.Series:
     """Text without the '007 or ="007" that keeps a spreadsheet from reading it as a number."""
     text = as_text(column)
     if not (text.str.starts_with("'") | text.str.starts_with("=") | (text == "")).any():
@@ -45,13 +45,13 @@ def unguarded(column: pl.Series) -> pl.Series:
 def first_text(rows: pl.DataFrame, headers: list[str]) -> pl.Series:
     """For each row, the first of these columns that it fills."""
     blanks = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
-    return pl.select(pl.coalesce(*(unguarded(rows[header]) for header in headers), blanks)).to_series()
+    return pl.select(pl.coalesce(*(without_spreadsheet_guard(rows[header]) for header in headers), blanks)).to_series()
 
 
 def parse_ids(column: pl.Series) -> pl.Series:
     if column.dtype.is_integer():
         return column.cast(pl.String)
-    ids = unguarded(column)
+    ids = without_spreadsheet_guard(column)
     # A data frame with a gap in a column of integers writes them all as 12.0.
     nearly_all = 0.9 * ids.count()
     if ids.str.ends_with("0").sum() > nearly_all and ids.str.contains(r"^\d+\.0+$").sum() > nearly_all:

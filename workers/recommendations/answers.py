@@ -7,7 +7,7 @@ import faiss
 import numpy as np
 import scipy.sparse as sp
 
-from workers.core.matrices import Array, Sparse, spaced
+from workers.core.matrices import Array, Sparse, even_sample
 
 EXACT_BELOW = 20_000
 
@@ -69,7 +69,7 @@ class Index:
         if len(self.rows) > EXACT_BELOW:
             clusters = int(len(self.rows) ** 0.5)
             self.index = faiss.index_factory(vectors.shape[1], f"IVF{clusters},Flat", faiss.METRIC_INNER_PRODUCT)
-            self.index.train(self.vectors[spaced(self.rows, 80 * clusters)])
+            self.index.train(self.vectors[even_sample(self.rows, 80 * clusters)])
             faiss.extract_index_ivf(self.index).nprobe = max(8, round(share * clusters))
         self.index.add(self.vectors[self.rows])
         self._row_or_none = np.append(self.rows, -1)
@@ -81,7 +81,7 @@ class Index:
 
     def recall(self, count: int = 50) -> float:
         """The share of the true nearest that it finds, for some of its own vectors."""
-        queries = self.vectors[spaced(self.rows, 100)]
+        queries = self.vectors[even_sample(self.rows, 100)]
         exact = [self.rows[top_indices(scores, count)] for scores in queries @ self.vectors[self.rows].T]
         found = self.search(queries, count)
         shares = [np.isin(wanted, got).mean() for wanted, got in zip(exact, found, strict=True)]

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from workers.core.errors import BadInput
-from workers.core.matrices import Array, Sparse, tally
+from workers.core.matrices import Array, Sparse, sparse_from_entries
 from workers.features import DAY, SESSION_GAP, Options
 from workers.features.catalogue import Catalogue
 from workers.features.log import LIKED, Live, Log, live_log, read_log, usable_events
@@ -94,7 +94,7 @@ class Interactions:
         liked = self.liked
         rows_to_users_end = np.searchsorted(liked.user, liked.user, "right") - np.arange(len(liked))
         latest = rows_to_users_end <= MAX_LIKES_PER_USER
-        likes = tally(liked.user[latest], liked.item[latest], 1, (int(liked.user[-1]) + 1, self.size))
+        likes = sparse_from_entries(liked.user[latest], liked.item[latest], 1, (int(liked.user[-1]) + 1, self.size))
         likes.data[:] = 1
         return likes
 

@@ -10,7 +10,7 @@ from workers.core.manifest import read_manifest
 from workers.features import DAY
 from workers.features.live import read_live
 from workers.features.log import Live
-from workers.recommendations.recommender import Recommender
+from workers.recommendations.recommender import RecommendationModel
 from workers.recommendations.stages import RECOMMEND, RecommendInput, RecommendResult
 from workers.universe.identity import read_identity
 
@@ -18,7 +18,7 @@ from workers.universe.identity import read_identity
 @RECOMMEND.implement
 def recommend_to_file(out: Path, given: RecommendInput) -> RecommendResult:
     """Write a list of items for each matched user, except those who opted out."""
-    model = Recommender(given.recommender, given.version, given.ranker, given.policy.as_settings())
+    model = RecommendationModel(given.recommender, given.version, given.ranker, given.policy.as_settings())
     matched = pl.read_parquet(given.people / "people.parquet")
     listed = read_identity(given.identity).join(matched, on="key", how="semi").sort("user_id")
     events: dict[int, list[Live]] = defaultdict(list)

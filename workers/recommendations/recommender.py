@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from workers.clicks.scoring import Scorer
+from workers.clicks.scoring import ClickScorer
 from workers.core.array_files import load_sparse
 from workers.core.manifest import Summary, read_manifest
 from workers.core.matrices import Array
@@ -54,7 +54,7 @@ class Funnel:
     recall: Recall
     pre_rank: PreRanker
     trees: xgboost.Booster
-    scorer: Scorer | None = None
+    scorer: ClickScorer | None = None
 
     def __call__(
         self,
@@ -92,7 +92,7 @@ class Funnel:
         return Trace(history, candidates, refused, pre_scores, passed, scores, kept[places], final_scores, dense)
 
 
-class Recommender:
+class RecommendationModel:
     def __init__(
         self, recommender: Path, version: Path, ranker: Path | None = None, policy: dict[str, Any] | None = None
     ) -> None:
@@ -103,7 +103,7 @@ class Recommender:
         self.catalogue = interactions.catalogue
         recall = Recall(recommender, interactions, made["repeats"])
         trees = xgboost.Booster(model_file=recommender / "trees.ubj")
-        scorer = Scorer(ranker, version, policy) if ranker else None
+        scorer = ClickScorer(ranker, version, policy) if ranker else None
         self.stages = Funnel(recall, PreRanker(recommender, recall), trees, scorer)
         self.neighbours = load_sparse(recommender, "neighbours")
 

@@ -1,15 +1,15 @@
-"""Run a `Recommender` in a model process."""
+"""Run a `RecommendationModel` in a model process."""
 
 import base64
 from collections.abc import Callable
 
-from workers.recommendations.recommender import Recommender
+from workers.recommendations.recommender import RecommendationModel
 from workers.recommendations.served import RECOMMENDER, RecommendAnswer, RecommenderSetup, RecommendRequest
 
 
 @RECOMMENDER.implement
 def load_recommender(setup: RecommenderSetup) -> Callable[[RecommendRequest], RecommendAnswer]:
-    recommender = Recommender(setup.recommender, setup.version, setup.ranker, setup.policy.as_settings())
+    recommender = RecommendationModel(setup.recommender, setup.version, setup.ranker, setup.policy.as_settings())
     recommender.warm_up()
 
     def answer(request: RecommendRequest) -> RecommendAnswer:

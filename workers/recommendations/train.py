@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import xgboost
 
-from workers.clicks.scoring import Scorer
+from workers.clicks.scoring import ClickScorer
 from workers.core import progress
 from workers.core.errors import BadInput
-from workers.core.matrices import Array, spaced
+from workers.core.matrices import Array, even_sample
 from workers.core.trees import tree_device
 from workers.recommendations import towers
 from workers.recommendations.evaluation import HeldOutUser, evaluate
@@ -55,7 +55,9 @@ def train_recommender(out: Path, given: RecommenderInput) -> RecommenderResult:
         progress.report(0.3)
         recall = Recall(scratch, past, given.repeats)
         scorer = (
-            Scorer(given.ranker, given.version, interactions.options.policy.as_settings()) if given.ranker else None
+            ClickScorer(given.ranker, given.version, interactions.options.policy.as_settings())
+            if given.ranker
+            else None
         )
         cases = _cases(interactions, recall, split)
         progress.report(0.45)
@@ -84,7 +86,7 @@ def train_recommender(out: Path, given: RecommenderInput) -> RecommenderResult:
 def _cases(interactions: Interactions, recall: Recall, split: int) -> list[HeldOutUser]:
     later = interactions.liked[interactions.liked.time >= split]
     cases = []
-    for key in spaced(np.unique(later.user), MAX_USERS).tolist():
+    for key in even_sample(np.unique(later.user), MAX_USERS).tolist():
         user = recall.interactions.history_of(key)
         wanted = np.unique(later.item[later.of(key)])
         wanted = wanted[recall.allowed(user)[wanted]]
@@ -116,7 +118,7 @@ def _fit_trees(cases: list[HeldOutUser]) -> xgboost.Booster:
 
 
 def _training_lists(
-    cases: list[HeldOutUser], recall: Recall, trees: xgboost.Booster | None, scorer: Scorer | None, time: int
+    cases: list[HeldOutUser], recall: Recall, trees: xgboost.Booster | None, scorer: ClickScorer | None, time: int
 ) -> list[towers.TrainingList]:
     """What the pre-ranker learns from: a ranker's order if `trees` are given, and else what users went on to like."""
     rng = np.random.default_rng(0)
@@ -136,7 +138,7 @@ def _training_lists(
 
 
 def _teacher_scores(
-    case: HeldOutUser, recall: Recall, trees: xgboost.Booster, scorer: Scorer | None, time: int
+    case: HeldOutUser, recall: Recall, trees: xgboost.Booster, scorer: ClickScorer | None, time: int
 ) -> Array:
     """The candidates' scores by the click ranker if there is one, and else by the trees."""
     if scorer is None:

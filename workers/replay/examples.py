@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from workers.core.matrices import CHUNK, Array, spaced
+from workers.core.matrices import CHUNK, Array, even_sample
 from workers.core.parallel import in_threads, spans
 from workers.history.btyd import BuyTillYouDie
 from workers.history.features import Features, describe
@@ -56,13 +56,13 @@ class ReplaySnapshot:
         self.known = target.known(back)
         self.members = target.members(back)
         self.model = model or BuyTillYouDie.as_of(self.history, back)
-        self._sampled_members = spaced(np.flatnonzero(self.members & self.known), MAX_MEMBERS)
+        self._sampled_members = even_sample(np.flatnonzero(self.members & self.known), MAX_MEMBERS)
 
     @cached_property
     def likeness(self) -> Likeness | None:
         if self.history.catalogue.height < 2 or not self.target.has_seed:
             return None
-        sampled_others = spaced(np.flatnonzero(self.known & ~self.members), MAX_OTHERS)
+        sampled_others = even_sample(np.flatnonzero(self.known & ~self.members), MAX_OTHERS)
         others = self.history.of(sampled_others).as_of(self.back)
         members = self.target.tastes_of(self._sampled_members, self.back)
         return Likeness.fit(taste_matrix(members), taste_matrix(others))

@@ -76,7 +76,7 @@ def timed_history(folder: Path | None) -> Prepared:
     prepared = Prepared.load(folder)
     if not prepared:
         raise BadInput(
-            "This universe has no events with times, so nothing can be foretold. Load events with a timestamp."
+            "This universe has no events with times, so nothing can be predicted. Load events with a timestamp."
         )
     return prepared
 

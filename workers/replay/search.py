@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from workers.core.matrices import Array, holders, spaced, tally
+from workers.core.matrices import Array, even_sample, holders, sparse_from_entries
+from workers.core.wording import counted
 from workers.history.daily import Daily
 from workers.history.definition import Condition, Definition, Measure, Quantity
 from workers.history.history import History
 from workers.reading.events import PURCHASES
-from workers.reading.layout import counted
 from workers.reading.limits import MIN_SEED
 
 # A definition covers this much of the seed, and the seed is this much of those who meet it, beyond its usual share.
@@ -60,8 +60,8 @@ class Sample:
 
     @classmethod
     def draw(cls, history: History, seed: Array, others: Array) -> "Sample":
-        members = spaced(np.flatnonzero(seed), SAMPLED_MEMBERS)
-        compared = spaced(np.flatnonzero(others), SAMPLED_OTHERS)
+        members = even_sample(np.flatnonzero(seed), SAMPLED_MEMBERS)
+        compared = even_sample(np.flatnonzero(others), SAMPLED_OTHERS)
         weight = (others.sum() / len(compared)) / (seed.sum() / len(members))
         return cls(history.of(np.concatenate([members, compared])), len(members), weight)
 
@@ -259,7 +259,7 @@ def _item_sets(sample: Sample, measure: Measure) -> Iterator[Quantity]:
 
 def _distinct_users(users: Array, things: Array, width: int) -> Array:
     """For each of `width` things, how many different users have it, given a user and a thing for each row."""
-    return holders(tally(users, things, 1, (users.max(initial=0) + 1, width)))
+    return holders(sparse_from_entries(users, things, 1, (users.max(initial=0) + 1, width)))
 
 
 def first_exclusive_days(history: History, seed: Array) -> Array:

@@ -6,7 +6,7 @@ import polars as pl
 
 from workers.reading.contacts import PHONE, parse_emails
 from workers.reading.layout import FOOTER
-from workers.reading.values import looked_up
+from workers.reading.values import map_values
 from workers.seeds.people import UserIndex
 
 ADDRESS = r"""[^\s@<>()\[\]",;:/|]+@[^\s@<>()\[\]",;:/|]+\.[^\s@<>()\[\]",;:/|.']+"""
@@ -80,7 +80,7 @@ def _entries(text: pl.Series, people: UserIndex) -> pl.DataFrame:
         schema={"number": pl.UInt32, "entry": pl.String},
         orient="row",
     )
-    numbers = looked_up(text, crowded, pl.int_range(len(crowded), dtype=pl.UInt32, eager=True))
+    numbers = map_values(text, crowded, pl.int_range(len(crowded), dtype=pl.UInt32, eager=True))
     joined = cells.with_columns(number=numbers).join(pieces, on="number", how="left", maintain_order="left_right")
     return joined.select("row", entry=pl.coalesce("entry", "cell"))
 

@@ -10,7 +10,7 @@ from workers.reading.contacts import COUNTRY_HEADER
 from workers.reading.dates import parse_timestamps
 from workers.reading.layout import plain_name
 from workers.reading.numbers import parse_numbers
-from workers.reading.values import as_text, unguarded
+from workers.reading.values import as_text, without_spreadsheet_guard
 
 # The surest names first.
 VALUE_HEADERS = (
@@ -47,7 +47,7 @@ def read_measure(measure: str, column: pl.Series, separator: str) -> pl.Series:
     with suppress(BadInput):
         if measure == "date":
             return _dates(column)
-        return parse_numbers(unguarded(column), "," if separator == ";" else ".")
+        return parse_numbers(without_spreadsheet_guard(column), "," if separator == ";" else ".")
     return pl.Series([None] * len(column), dtype=pl.Datetime("us") if measure == "date" else pl.Float64)
 
 

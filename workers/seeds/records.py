@@ -7,7 +7,7 @@ import polars as pl
 
 from workers.universe.sensitive.policy import Mark, Policy
 from workers.universe.sensitive.withholding import usable_tables, withheld_items
-from workers.universe.version import earlier_rows
+from workers.universe.version import scan_table
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Records:
 
     def columns(self, table: str) -> pl.Schema:
         """A table's schema, which is empty if the table was not loaded."""
-        return earlier_rows(self.version, table).collect_schema()
+        return scan_table(self.version, table).collect_schema()
 
     def __getitem__(self, table: str) -> pl.LazyFrame:
         """A table's rows, without what looks sensitive. It is empty if the table was not loaded."""

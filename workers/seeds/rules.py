@@ -9,9 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from workers.core.errors import BadInput
+from workers.core.wording import counted
 from workers.history.definition import Condition, Definition, Quantity
 from workers.reading.events import event_weight, purchase_sign
-from workers.reading.layout import counted
 from workers.reading.limits import MIN_GROUP, MIN_SEED
 from workers.seeds.alike import most_alike
 from workers.seeds.records import Records

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from workers.reading.proposing.who import are_same_ids
-from workers.reading.values import looked_up
+from workers.reading.values import map_values
 from workers.universe.identity import Identity
 
 PAIRS = pl.Schema({"alias": pl.String(), "user_id": pl.String()})
@@ -30,7 +30,7 @@ class Aliases:
         if self.pairs.is_empty():
             return rows
         return rows.with_columns(
-            looked_up(rows[name], self.pairs["alias"], self.pairs["user_id"]).fill_null(rows[name]) for name in columns
+            map_values(rows[name], self.pairs["alias"], self.pairs["user_id"]).fill_null(rows[name]) for name in columns
         )
 
 

@@ -4,11 +4,11 @@ import hashlib
 
 import polars as pl
 
+from workers.core.wording import counted
 from workers.reading.dates import MOMENT
 from workers.reading.events import purchase_sign
-from workers.reading.layout import counted
 from workers.reading.overlap import DAY, MINUTE, with_corrected_customer
-from workers.reading.payments import CENT
+from workers.reading.payments import HALF_CENT
 from workers.reading.schema import TABLES
 from workers.reading.table import Table
 
@@ -181,12 +181,12 @@ def _with_each_refund_once(
     implied = total(pl.col("is_implied"))
     explicit = total(is_refund & ~pl.col("is_implied"))
     refundable = (total(is_sale) - explicit).clip(0)
-    is_the_same_refund = (implied - explicit).abs() < CENT
+    is_the_same_refund = (implied - explicit).abs() < HALF_CENT
     still_implied = pl.when(is_the_same_refund).then(0).otherwise(pl.min_horizontal(implied, refundable))
     reduced = lines.with_columns((pl.col("value") * still_implied / implied).round(6)).filter("is_implied")
     reduced = reduced.filter(pl.col("value").is_finite())
     values = events["value"].clone().scatter(reduced["row"], reduced["value"])
-    gone = reduced.filter(pl.col("value").abs() < CENT)["row"]
+    gone = reduced.filter(pl.col("value").abs() < HALF_CENT)["row"]
     return events.with_columns(values).filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(gone.implode()))
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from workers.core.manifest import Summary, read_manifest
-from workers.reading.layout import counted, plain_name
+from workers.core.wording import counted
+from workers.reading.layout import plain_name
 from workers.reading.people import ANSWERS, People
 from workers.reading.proposal import Proposal
 from workers.reading.read import Read

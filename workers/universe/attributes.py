@@ -5,12 +5,12 @@ import re
 import polars as pl
 
 from workers.core.manifest import Summary
+from workers.core.wording import counted
 from workers.reading.contacts import EMAIL
 from workers.reading.dates import parse_dates
-from workers.reading.layout import counted
 from workers.reading.numbers import parse_numbers
 from workers.reading.table import Table
-from workers.reading.values import as_text, looked_up, parse_flags, unguarded
+from workers.reading.values import as_text, map_values, parse_flags, without_spreadsheet_guard
 
 NAME = re.compile(
     r"(^|_)((first|last|full|given|family|middle|nick|sur|fore)_?name|[fl]name)(_|$)"
@@ -81,11 +81,11 @@ def _parsed_as(dtype: pl.DataType, table: Table, cells: pl.Series) -> pl.Series:
         return parse_numbers(cells, table.recipe.decimal)
     if dtype.is_temporal():
         return parse_dates(cells, table.recipe.dates)
-    return unguarded(cells).str.normalize("NFC")
+    return without_spreadsheet_guard(cells).str.normalize("NFC")
 
 
 def _why_personal(cells: pl.Series) -> str | None:
-    sample = unguarded(cells.drop_nulls().head(1000))
+    sample = without_spreadsheet_guard(cells.drop_nulls().head(1000))
     if NAME.search(cells.name):
         return "a name is never a feature"
     # "has_phone" holds yes or no, not a number to call.
@@ -102,7 +102,7 @@ def _typed(table: Table, cells: pl.Series) -> pl.Series:
     is_code = CODE.search(cells.name)
     if cells.dtype.is_numeric() and not is_code:
         return parse_numbers(cells)
-    text = unguarded(cells).str.normalize("NFC")
+    text = without_spreadsheet_guard(cells).str.normalize("NFC")
     has_leading_zeros = text.str.contains(r"^0\d{2,}$").sum() > text.count() / 100
     if is_code or has_leading_zeros:
         return text
@@ -127,7 +127,7 @@ def _one_spelling(text: pl.Series) -> pl.Series:
     """Merge categories that differ only in case, such as Gold and gold, under the commonest spelling."""
     counts = text.drop_nulls().alias("value").value_counts().sort("count", "value", descending=True)
     commonest = counts.select(pl.col("value").first().over(pl.col("value").str.to_lowercase())).to_series()
-    return looked_up(text, counts["value"], commonest)
+    return map_values(text, counts["value"], commonest)
 
 
 def _why_useless(column: pl.Series, per_user: bool) -> str | None:

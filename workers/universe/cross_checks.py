@@ -13,7 +13,7 @@ from workers.reading.read import Read
 from workers.reading.recipe import Recipe
 from workers.reading.schema import TABLES
 from workers.universe.period import period_of_version
-from workers.universe.version import earlier_rows, shrinkage
+from workers.universe.version import scan_table, shrinkage
 
 UNRELATED = "unrelated"
 SMALLER = "smaller"
@@ -28,9 +28,9 @@ def doubt_unrelated(version: Path, customers: Path, summary: Summary, recipe: Re
     tables = summary["tables"]
     if recipe.unrelated or "users" not in tables or tables["users"].get("derived"):
         return []
-    users = earlier_rows(customers, "users").select("user_id").collect()["user_id"]
+    users = scan_table(customers, "users").select("user_id").collect()["user_id"]
     for name in sorted(tables.keys() - {"users", "items"}):
-        theirs = earlier_rows(version, name).select(TABLES[name].user_columns[0]).collect().to_series().unique()
+        theirs = scan_table(version, name).select(TABLES[name].user_columns[0]).collect().to_series().unique()
         can_tell = min(len(users), len(theirs)) >= MIN_GROUP and not loaded.isdisjoint({"users", name})
         if can_tell and not theirs.is_in(users.implode()).any():
             text = f"{tables['users']['file']} and {tables[name]['file']} share nobody by customer id, e-mail or phone."

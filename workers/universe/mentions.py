@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from workers.reading.values import looked_up
+from workers.reading.values import map_values
 from workers.universe.identity import Identity
 from workers.universe.marks import LOCAL_PHONE, marked, national
 from workers.universe.refusals import FORGOTTEN
@@ -39,7 +39,7 @@ class Mentions:
     def blanked(self, texts: pl.Series) -> pl.Series:
         """The texts with “…” in place of each detail. Each distinct text is searched once."""
         distinct = texts.unique()
-        return looked_up(texts, distinct, self.removed(distinct, "…"))
+        return map_values(texts, distinct, self.removed(distinct, "…"))
 
 
 def as_dialled(phones: pl.Series) -> pl.Series:
@@ -77,7 +77,7 @@ def without_forgotten_in_profiles(known: Identity, users: pl.DataFrame) -> pl.Da
         distinct = cells.drop_nulls().unique()
         cleaned = without_forgotten_details(known, distinct, "…")
         if not cleaned.equals(distinct):
-            users = users.with_columns(looked_up(cells, distinct, cleaned).alias(cells.name))
+            users = users.with_columns(map_values(cells, distinct, cleaned).alias(cells.name))
     return users
 
 

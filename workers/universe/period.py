@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from workers.core.matrices import Array
-from workers.universe.version import earlier_rows
+from workers.universe.version import scan_table
 
 LOGS = ("events", "impressions")
 EPOCH = date(1970, 1, 1)
@@ -46,7 +46,7 @@ class Period:
 
 @lru_cache(maxsize=32)
 def period_of_version(version: Path) -> Period | None:
-    return period_of(earlier_rows(version, name) for name in LOGS)
+    return period_of(scan_table(version, name) for name in LOGS)
 
 
 def period_of(logs: Iterable[pl.LazyFrame]) -> Period | None:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from workers.reading.values import looked_up
+from workers.reading.values import map_values
 
 # Up to this many ids under one address are taken for one person, even with no name or phone to show it.
 MAX_UNNAMED_IDS = 3
@@ -40,7 +40,7 @@ def _with_guests_joined(people: pl.DataFrame) -> pl.DataFrame:
     """Give each guest who turned out to have an account that account's `person`, even if only a phone linked them."""
     if not people["merged_into"].count():
         return people
-    of_account = looked_up(people["merged_into"], people["key"], people["person"])
+    of_account = map_values(people["merged_into"], people["key"], people["person"])
     return people.with_columns(person=of_account.fill_null(people["person"]))
 
 

@@ -10,21 +10,21 @@ from workers.reading.proposal import value_counts
 from workers.universe.period import LOGS, period_of
 from workers.universe.persons import without_placeholders
 from workers.universe.standing import Standing
-from workers.universe.version import MEMBERS, earlier_rows
+from workers.universe.version import MEMBERS, scan_table
 
 COMPARED = ("users", "contactable", "opted_out", "purchases", "orders", "revenue", "first", "last")
 MAX_PLACEHOLDERS = 20
 
 
 def make_receipt(version: Path, standing: Standing, summary: Summary) -> Summary:
-    period = period_of(earlier_rows(version, name) for name in LOGS)
+    period = period_of(scan_table(version, name) for name in LOGS)
     tables = summary["tables"]
     return {
         **_people(version, standing),
-        **_money(earlier_rows(version, "events")),
+        **_money(scan_table(version, "events")),
         "first": period and period.first.isoformat(),
         "last": period and period.last.isoformat(),
-        "profile_columns": [name for name in earlier_rows(version, "users").collect_schema() if name != "user_id"],
+        "profile_columns": [name for name in scan_table(version, "users").collect_schema() if name != "user_id"],
         "left_out": [
             f"{table['file']}: {note}" for table in tables.values() for note in table["notes"] if _is_loss(note)
         ],

@@ -15,7 +15,7 @@ from workers.core.manifest import Summary, read_manifest
 from workers.reading.events import describe_events
 from workers.reading.schema import TABLES
 from workers.reading.table import Table
-from workers.reading.values import looked_up
+from workers.reading.values import map_values
 from workers.universe.appending import MAX_DIGESTS, append_to, loose_digest
 from workers.universe.identity import hash_order
 
@@ -24,7 +24,7 @@ MEMBERS = "members.parquet"
 SHARPLY_SMALLER = 0.5
 
 
-def earlier_rows(version: Path | None, name: str) -> pl.LazyFrame:
+def scan_table(version: Path | None, name: str) -> pl.LazyFrame:
     """Scan one table of a version. The frame is empty, with no columns, if there is no such table or version."""
     path = version and version / f"{name}.parquet"
     return pl.scan_parquet(path, glob=False) if path and path.exists() else pl.LazyFrame()
@@ -44,7 +44,7 @@ class Kept:
         return read_manifest(self.version)["tables"] if self.version else {}
 
     def rows(self, name: str) -> pl.LazyFrame:
-        rows = earlier_rows(self.version, name)
+        rows = scan_table(self.version, name)
         if not self.moves or name not in self.summaries:
             return rows
         rows = rows.with_columns(pl.col(TABLES[name].user_columns).replace(self.moves))
@@ -81,7 +81,7 @@ def _write_tables(out: Path, tables: dict[str, Table], people: pl.DataFrame, kep
             digests = list(dict.fromkeys([*before.get("loose_digests", []), *digests]))[-MAX_DIGESTS:]
         if name == "users" and table.derived and "events" in summaries:
             # Drop anyone whose only order turned out to be another customer's.
-            with_events = earlier_rows(out, "events").select("user_id").collect()
+            with_events = scan_table(out, "events").select("user_id").collect()
             table.rows = table.rows.join(with_events, on="user_id", how="semi")
 
         summary = _write_table(out, table)
@@ -101,7 +101,7 @@ def _write_tables(out: Path, tables: dict[str, Table], people: pl.DataFrame, kep
 
 def _replace_ids_with_keys(table: Table, people: pl.DataFrame) -> None:
     columns = TABLES[table.name].user_columns
-    keys = [looked_up(table.rows[column], people["user_id"], people["key"]) for column in columns]
+    keys = [map_values(table.rows[column], people["user_id"], people["key"]) for column in columns]
     table.rows = table.rows.with_columns(keys)
 
 

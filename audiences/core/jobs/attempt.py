@@ -26,7 +26,7 @@ from audiences.core import storage
 from audiences.core.jobs.models import Folder, Job, PendingFolder
 from audiences.core.jobs.process import Stopped, run_here, run_in_subprocess
 from workers.core.manifest import FORMAT_VERSION, read_manifest
-from workers.core.progress import News, Point
+from workers.core.progress import Point, ProgressUpdate
 from workers.core.redaction import frames_only, without_contacts
 from workers.core.scratch import scratch_folder
 from workers.core.stages import Input, Result, Stage, cache_key, paths_in
@@ -160,7 +160,7 @@ class Attempt:
         out.mkdir()
         self._curve = []
 
-        def show(news: News) -> None:
+        def show(news: ProgressUpdate) -> None:
             if isinstance(news, dict):  # A point of a learning curve.
                 self._curve = [*self._curve, news]
             else:
@@ -180,7 +180,7 @@ class Attempt:
         fields = {"digest": digest, "summary": read_manifest(out), "seconds": seconds, "used_by_id": self._root_job_id}
         key = self.patiently(PendingFolder.note)
         # If this process is killed, the marker lets `tidy.py` delete the stored files without waiting a day.
-        (self.scratch / f"{key}.stray").touch()
+        (self.scratch / f"{key}.pending").touch()
         self.patiently(lambda: storage.publish(key, out))
 
         def record() -> Folder:

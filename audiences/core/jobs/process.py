@@ -53,7 +53,7 @@ def child_environment() -> dict[str, str]:
 
 
 def run_here(stage: Stage[Input, Any], out: Path, given: Input, show: progress.Listener, stop: threading.Event) -> None:
-    def listen(news: progress.News) -> None:
+    def listen(news: progress.ProgressUpdate) -> None:
         if stop.is_set():
             raise Stopped
         show(news)

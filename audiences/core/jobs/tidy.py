@@ -55,7 +55,7 @@ def _clear_away(scratch: Path) -> None:
         job_id, attempt = match.groups()
         command = Job.objects.filter(pk=job_id, attempt=attempt, foreground=True, status=Job.Status.RUNNING)
         command.update(status=Job.Status.ERRORED, ended_at=Now(), error=Job.COMMAND_STOPPED)
-        half_stored = [marker.stem for marker in scratch.glob("*.stray")]
+        half_stored = [marker.stem for marker in scratch.glob("*.pending")]
         PendingFolder.objects.filter(key__in=half_stored).update(due_at=Now())
     if scratch.is_dir():
         shutil.rmtree(scratch, ignore_errors=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from audiences.expansions.models import Audience
-from audiences.management.foreground import ForegroundCommand, flushed_later, run_now, universe_named
+from audiences.management.foreground import ForegroundCommand, run_now, universe_named
 from audiences.management.output import check_writable, tell_matches, write_audience
 from workers.core.errors import BadInput
 from workers.expansion.methods import DEFAULT_METHOD, METHODS
@@ -46,8 +46,7 @@ class Command(ForegroundCommand):
         chosen = {name: options[name] for name in ("restricted", "active_days")}
         chosen |= {"weigh": not options["unweighted"], "countries": options["country"]}
         arguments = {"name": seed, "size": str(wanted), "method": method, "options": chosen}
-        with flushed_later():
-            job = run_now("expand", f"Expand {seed}", universe_named(name), paths, **arguments)
+        job = run_now("expand", f"Expand {seed}", universe_named(name), paths, **arguments)
         audience = Audience.objects.get(job=job)
         _print_summary(audience)
         write_audience(audience, out, options["format"], report, options["with_seed"])

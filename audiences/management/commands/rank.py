@@ -10,8 +10,8 @@ from audiences.management.output import check_writable, write_whole
 from workers.clicks import TITLES
 from workers.core.errors import BadInput
 from workers.core.manifest import read_manifest
+from workers.core.wording import counted
 from workers.exports.formats import render_csv
-from workers.reading.layout import counted
 
 
 class Command(ForegroundCommand):

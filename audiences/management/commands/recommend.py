@@ -13,8 +13,8 @@ from audiences.recommendations.tasks import EVENTS_RANKER
 from workers.clicks import TITLES
 from workers.core.errors import BadInput
 from workers.core.manifest import read_manifest
+from workers.core.wording import counted
 from workers.exports.formats import render_csv
-from workers.reading.layout import counted
 from workers.recommendations import MAX_TOP, SOURCES, TEACHERS
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from audiences.management.foreground import ForegroundCommand
 from audiences.upkeep.backups.restore import restore
-from workers.reading.layout import counted
+from workers.core.wording import counted
 
 
 class Command(ForegroundCommand):

@@ -26,8 +26,8 @@ from audiences.upkeep.backups.safeguards import Safeguards
 from audiences.upkeep.erasure import Erasure
 from workers.core.errors import BadInput
 from workers.core.manifest import MANIFEST, read_manifest
+from workers.core.wording import counted
 from workers.privacy.stages import ERASE_MARKED, EraseMarkedInput
-from workers.reading.layout import counted
 from workers.universe.identity import FORGOTTEN, Identity
 
 

@@ -10,8 +10,8 @@ from audiences.seeds.tasks import keep_unmatched
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from audiences.upkeep.backups.ledger import tell_backups
 from audiences.upkeep.erasure import Erasure, logged_among
+from workers.core.wording import counted
 from workers.privacy.stages import APPLY_OPT_OUTS, ERASE, EraseInput, EraseResult, OptOutInput, OptOutResult
-from workers.reading.layout import counted
 
 
 @again_if_overtaken

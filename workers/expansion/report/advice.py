@@ -4,7 +4,7 @@ from datetime import date
 
 from workers.core.manifest import Summary
 from workers.core.reach import STRONG_LIFT, STRONG_LIFT_AT_LEAST
-from workers.reading.layout import counted, spelt_date
+from workers.core.wording import counted, format_date
 
 # With fewer people to check on than these, the advice says that the figures are rough.
 FEW_FOR_A_FORECAST = 50
@@ -39,7 +39,7 @@ def explain_tier(share: float) -> str:
 def _explain_forecast(forecast: Summary, verdict: str) -> str:
     sort = forecast["best_sort"]
     horizon = counted(forecast["days"], "day")
-    made = spelt_date(date.fromisoformat(forecast["made"])) if forecast["made"] else "any of several earlier dates"
+    made = format_date(date.fromisoformat(forecast["made"])) if forecast["made"] else "any of several earlier dates"
     when = f"Had this list been made on {made}"
     if verdict == "none":
         return (

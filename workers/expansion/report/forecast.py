@@ -71,6 +71,6 @@ def activity_reasons(replayed: Replayed, keys: Array) -> list[list[str]]:
     """For each of these users, the reasons that their history gives."""
     history = replayed.replay.target.history
     rows = reindexed(np.arange(history.users), history.keys, keys, missing=-1)
-    phrases = history.of(rows.clip(0)).latest_doings()
+    phrases = history.of(rows.clip(0)).latest_activity()
     has_history = rows >= 0
     return [[phrase] if phrase and known else [] for phrase, known in zip(phrases, has_history, strict=True)]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans
 from scipy.sparse.csgraph import connected_components
 
-from workers.core.matrices import Array, factors, spaced, unit_rows
+from workers.core.matrices import Array, even_sample, randomised_svd, unit_rows
 from workers.fusion.space import Space
 from workers.reading.limits import MIN_GROUP
 
@@ -19,7 +19,7 @@ KMEANS_STARTS = 4
 def sub_groups(space: Space, rows: Array) -> list[Array]:
     """The seed's rows in its clearest clustering, the largest cluster first. Empty if the seed is of one kind."""
     vectors = space.vectors[rows]
-    centres = _best_centres(spaced(vectors, SAMPLED_MEMBERS))
+    centres = _best_centres(even_sample(vectors, SAMPLED_MEMBERS))
     if centres is None:
         return []
     labels = (vectors @ centres.T).argmax(axis=1)
@@ -31,7 +31,7 @@ def _best_centres(sample: Array) -> Array | None:
     """The k-means centres, as unit vectors, for the number of clusters that has the best silhouette."""
     distances = 1 - sample @ sample.T
     # A few clusters differ in a few directions, and are found in those many times faster.
-    directions, _ = factors(sample, 4 * MAX_GROUPS, rounds=2)
+    directions, _ = randomised_svd(sample, 4 * MAX_GROUPS, rounds=2)
     projected = unit_rows(sample @ directions)
     best_silhouette = MIN_SILHOUETTE
     best_centres = None

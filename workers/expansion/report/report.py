@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from workers.core.manifest import Summary
-from workers.core.matrices import Array, factors
+from workers.core.matrices import Array, randomised_svd
 from workers.core.reach import RecallCurve, verdict_of
 from workers.core.stacking import ranking_weights
 from workers.encoders import ENCODERS
@@ -148,7 +148,7 @@ def _map(expansion: Expansion, ranking: UserScores, listing: Listing) -> dict[st
         "rest": sample(listing.rest),
     }
     members = space.vectors[dots["seed"]]
-    components, _ = factors(members - members.mean(axis=0), 1)
+    components, _ = randomised_svd(members - members.mean(axis=0), 1)
     y = {name: space.vectors[rows] @ components[:, 0] for name, rows in dots.items()}
     x = {name: ranking.scores[rows] for name, rows in dots.items()}
     # Members are placed by their held-out ranks, or the seed would look far tighter than it is.

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from workers.core.manifest import Summary
-from workers.core.matrices import Array, holders, spaced
+from workers.core.matrices import Array, even_sample, holders
 from workers.fusion.space import Space
 from workers.reading.limits import MIN_GROUP
 from workers.universe.sensitive.detection import judge_items
@@ -73,7 +73,7 @@ def _name() -> pl.Expr:
 def describe_traits(space: Space, traits: pl.DataFrame, audience: Array) -> list[Summary]:
     """The report's `traits` section: the top few of each kind, with how common they are in the audience."""
     shown = traits.group_by("section", maintain_order=True).head(PER_SECTION)
-    sample = spaced(audience, AUDIENCE_SAMPLE)
+    sample = even_sample(audience, AUDIENCE_SAMPLE)
     sample_counts = holders(space.inputs[sample])
 
     def audience_share(column: int) -> float | None:

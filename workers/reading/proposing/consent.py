@@ -2,8 +2,9 @@
 
 import re
 
+from workers.core.wording import counted
 from workers.reading.consent import A_DATE, BLANK, NO, OPT_OUT, YES, consent_values, meaning_of
-from workers.reading.layout import counted, plain_name
+from workers.reading.layout import plain_name
 from workers.reading.proposal import MAX_VALUES, Doubt, Proposal, value_counts
 from workers.reading.proposing.evidence import holds_flags, holds_numbers
 from workers.reading.proposing.who import PEOPLE_TABLES

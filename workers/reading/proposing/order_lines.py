@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from workers.core.wording import counted
 from workers.reading.dates import MOMENT
-from workers.reading.layout import counted, plain_name
+from workers.reading.layout import plain_name
 from workers.reading.overlap import is_superseded
 from workers.reading.proposing.evidence import columns_named_for
 from workers.reading.recipe import Recipe

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from workers.core.array_files import load_sparse, save_sparse
 from workers.core.manifest import Summary
-from workers.core.matrices import Sparse, holders, scale_rows, tally
+from workers.core.matrices import Sparse, holders, scale_rows, sparse_from_entries
 from workers.core.parallel import spans
 from workers.recommendations.answers import Answer, sum_rows, top_indices, top_per_row
 from workers.recommendations.interactions import Interactions, UserHistory
@@ -50,7 +50,7 @@ def _regression(likes: Sparse) -> Sparse:
     weights = -inverse / np.diag(inverse)
     np.fill_diagonal(weights, 0)
     kept = top_per_row(sp.csr_array(weights), WEIGHTS).tocoo()
-    return tally(items[kept.row], items[kept.col], kept.data, (likes.shape[1],) * 2)
+    return sparse_from_entries(items[kept.row], items[kept.col], kept.data, (likes.shape[1],) * 2)
 
 
 class Model:

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from workers.core.array_files import load_array
 from workers.core.manifest import Summary
-from workers.core.matrices import Sparse, tally, unit_rows
+from workers.core.matrices import Sparse, sparse_from_entries, unit_rows
 from workers.core.skipgram import skip_gram
 from workers.encoders.walks import walk
 from workers.recommendations.answers import Answer, Index, NearestItems
@@ -28,7 +28,7 @@ def _graph(interactions: Interactions) -> Sparse:
     graph = sp.csr_array((interactions.size, interactions.size), dtype=np.float32)
     for apart in range(1, MAX_APART + 1):
         pairs = np.flatnonzero((user[apart:] == user[:-apart]) & (item[apart:] != item[:-apart]))
-        graph += tally(item[pairs], item[pairs + apart], 1, graph.shape)
+        graph += sparse_from_entries(item[pairs], item[pairs + apart], 1, graph.shape)
     graph = (graph + graph.T).tocsr()
     graph.data[graph.data < MIN_TOGETHER] = 0
     graph.eliminate_zeros()

@@ -9,14 +9,14 @@ import polars as pl
 from workers.universe.period import LOGS
 from workers.universe.sensitive.detection import TABLE_OF, Tables, all_items, distinct, judge_columns, judge_items
 from workers.universe.sensitive.policy import Policy
-from workers.universe.version import earlier_rows
+from workers.universe.version import scan_table
 
 NAMED_ITEMS = 10
 
 
 def loaded_tables(version: Path, names: Iterable[str]) -> dict[str, pl.LazyFrame]:
     """The named tables that the version has, with nothing taken out."""
-    scans = {name: earlier_rows(version, name) for name in names}
+    scans = {name: scan_table(version, name) for name in names}
     return {name: rows for name, rows in scans.items() if rows.collect_schema()}
 
 
