@@ -17,6 +17,7 @@ from audiences.predictions import tasks as predictions
 from audiences.recommendations import tasks as recommendations
 from audiences.seeds import tasks as seeds
 from audiences.seeds.models import Seed
+from audiences.segments import tasks as segments
 from audiences.universes import building, loading
 from audiences.upkeep.privacy import tasks as privacy
 
@@ -64,6 +65,10 @@ KINDS = {
     "expand": Kind("expansions", expansions.expand, "view", expansion_page, SEED),
     "group": Kind("expansions", expansions.seed_from_group, "view", subject_page("audience"), AUDIENCE),
     "refresh": Kind("expansions", expansions.refresh, "view", subject_page("audience"), AUDIENCE),
+    "segment": Kind("expansions", segments.make_segment, "view", universe_page("new-segment")),
+    "segment-seed": Kind("expansions", segments.make_seed, "view", universe_page("new-segment")),
+    "change-segment": Kind("expansions", segments.change_segment, "view", subject_page("edit-segment"), AUDIENCE),
+    "resegment": Kind("expansions", segments.refresh, "view", subject_page("audience"), AUDIENCE),
     "measure": Kind("expansions", lift.measure, "view", subject_page("lift-test"), LIFT_TEST),
     "opt-out": Kind("expansions", privacy.opt_out, "load", universe_page("privacy")),
     # It restarts the universe's other jobs, so it waits its turn rather than cut a build short.

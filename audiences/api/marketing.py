@@ -25,7 +25,7 @@ from audiences.seeds.forms import CorrectionForm, SeedForm
 from audiences.seeds.models import Seed
 from audiences.seeds.unmatched import unmatched_rows
 from audiences.universes import access
-from audiences.upkeep.deleting.dependents import dependents_of
+from audiences.upkeep.deleting.dependents import delete_work, dependents_of
 from workers.core.errors import BadInput
 
 seeds = Router(tags=["Seeds"])
@@ -65,7 +65,7 @@ def list_seed_dependents(request: Request, pk: int) -> Any:
 
 @seeds.delete("/seeds/{int:pk}")
 def delete_seed(request: Request, pk: int) -> Any:
-    _seed(request, pk).delete_as(request.user)
+    delete_work(_seed(request, pk), request.user)
 
 
 @seeds.post("/seeds/{int:pk}/columns", response=JobOut)
@@ -134,7 +134,7 @@ def list_audience_dependents(request: Request, pk: int) -> Any:
 
 @audiences.delete("/{int:pk}")
 def delete_audience(request: Request, pk: int) -> Any:
-    _audience(request, pk).delete_as(request.user)
+    delete_work(_audience(request, pk), request.user)
 
 
 @audiences.get("/{int:pk}/report")

@@ -1,4 +1,6 @@
-"""Counts of people as the site gives them out. None is given for a group so small that it could reveal a person."""
+"""Counts of people and amounts of money, as the site writes them."""
+
+from babel.numbers import format_currency
 
 from workers.reading.limits import MIN_GROUP
 
@@ -15,3 +17,12 @@ def people_count(count: int | None) -> str:
     if reportable_count(count) is None:
         return f"fewer than {MIN_GROUP}"
     return f"{count:,}"
+
+
+def money(amount: float, currency: str | None) -> str:
+    """An amount in its currency, or as a plain number without one. From 1,000 up, it has no cents."""
+    is_large = abs(amount) >= 1000
+    if not currency:
+        return f"{amount:,.{0 if is_large else 2}f}"
+    pattern = "¤#,##0" if is_large else None
+    return format_currency(amount, currency, pattern, locale="en", currency_digits=not is_large)

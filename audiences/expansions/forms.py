@@ -35,6 +35,12 @@ class FiltersForm(forms.Form):
     excluded_seeds: forms.Field = forms.ModelMultipleChoiceField(
         None, label="Other seeds to leave out", required=False, widget=Checkboxes
     )
+    only_segments: forms.Field = forms.ModelMultipleChoiceField(
+        None, label="Only people in all of these segments", required=False, widget=Checkboxes
+    )
+    excluded_segments: forms.Field = forms.ModelMultipleChoiceField(
+        None, label="Segments to leave out", required=False, widget=Checkboxes
+    )
     countries = forms.CharField(
         label="Only in these countries", required=False, max_length=2000, help_text="Such as US, GB."
     )
@@ -42,11 +48,16 @@ class FiltersForm(forms.Form):
         label="Only those active in the last … days", required=False, min_value=1, max_value=36_500
     )
 
-    def __init__(self, other_seeds: QuerySet[Seed], version: Version, **options: Any) -> None:
+    def __init__(
+        self, other_seeds: QuerySet[Seed], audiences: QuerySet[Audience], version: Version, **options: Any
+    ) -> None:
         super().__init__(**options)
         self.version = version
         self.other_seeds = other_seeds
         self.fields["excluded_seeds"].queryset = other_seeds  # type: ignore[attr-defined]
+        self.segments = audiences.filter(universe=version.universe_id, method=Audience.SEGMENT)
+        for name in ("only_segments", "excluded_segments"):
+            self.fields[name].queryset = self.segments  # type: ignore[attr-defined]
 
     def has_countries(self) -> bool:
         return country_column(self.version.folder.path) is not None
@@ -70,6 +81,8 @@ class FiltersForm(forms.Form):
             "active_days": chosen["active_days"],
             "countries": [country.strip() for country in chosen["countries"].split(",") if country.strip()],
             "excluded_seeds": [other.pk for other in chosen["excluded_seeds"]],
+            "only_segments": [segment.pk for segment in chosen["only_segments"]],
+            "excluded_segments": [segment.pk for segment in chosen["excluded_segments"]],
         }
 
 
@@ -91,7 +104,10 @@ class AudienceForm(FiltersForm):
 
     def __init__(self, account: Account, seed: Seed, **options: Any) -> None:
         others = access.visible(account, Seed).filter(universe=seed.universe, team=seed.team).exclude(pk=seed.pk)
-        super().__init__(others, seed.universe.built_version, initial={"name": f"Like {seed.name}"[:120]}, **options)
+        audiences = access.visible(account, Audience).filter(team=seed.team)
+        super().__init__(
+            others, audiences, seed.universe.built_version, initial={"name": f"Like {seed.name}"[:120]}, **options
+        )
         self.account = account
         self.seed = seed
 

@@ -28,7 +28,7 @@ def export_limit(audience: Audience) -> int | None:
 
     A ranking has everyone but its seed, so the whole of it would reveal the seed by who is missing.
     """
-    if audience.method == Audience.PREDICTED or reaches_seed(audience):
+    if audience.is_seedless or reaches_seed(audience):
         return None
     available, _ = audience.glance()
     return Size.parse(audience.size).of(available)

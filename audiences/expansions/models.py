@@ -7,12 +7,11 @@ import polars as pl
 from django.db import models
 from django.utils import timezone
 
-from audiences.core.jobs.models import Folder, location_of
+from audiences.core.jobs.models import Folder
 from audiences.seeds.models import Seed
-from audiences.universes.models import Build, TeamWork, Version
+from audiences.universes.models import Build, TeamWork
 from workers.core.manifest import Summary
 from workers.expansion.report.redaction import redacted
-from workers.expansion.stages import Filters, WhoIsListed
 from workers.exports import members
 from workers.exports.naming import Shown, named
 from workers.exports.size import Size
@@ -23,6 +22,8 @@ class Audience(TeamWork):
 
     # The `method` of one that has no seed. Its `options` then also have `event`, `days`, `model` and `value`.
     PREDICTED = "predict"
+    # The `method` of one whose people meet a rule. Its `options` have that `rule`, and its size is all of them.
+    SEGMENT = "segment"
 
     seed = models.ForeignKey(Seed, models.SET_NULL, null=True, blank=True, related_name="audiences")
     # How the seed's file matched, which outlasts the seed.
@@ -32,7 +33,8 @@ class Audience(TeamWork):
     loaded_at = models.DateTimeField(default=timezone.now)
     method = models.CharField(max_length=20)
     size = models.CharField(max_length=20)
-    # What a refresh needs: `weigh`, `restricted`, `countries`, `active_days`, `excluded_seeds`, and its `item`.
+    # What a refresh needs: `weigh`, `restricted`, `countries`, `active_days`, `excluded_seeds`, its `item`, and the
+    # ids of the `only_segments` that it is limited to and of the `excluded_segments`.
     options = models.JSONField(default=dict, blank=True)
     exclude = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="excluded_from")
     unlike = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="unlike_for")
@@ -48,9 +50,17 @@ class Audience(TeamWork):
         lists = cls.objects.filter(universe=seed.universe_id).values_list("pk", "options__excluded_seeds")
         return cls.objects.filter(pk__in=[pk for pk, excluded in lists if seed.pk in (excluded or ())])
 
+    @property
+    def is_segment(self) -> bool:
+        return self.method == self.SEGMENT
+
+    @property
+    def is_seedless(self) -> bool:
+        return self.method in (self.PREDICTED, self.SEGMENT)
+
     def own_seed(self) -> Seed | None:
         """Its seed, or the copy that it kept of a deleted one."""
-        if self.seed or self.method == self.PREDICTED:
+        if self.seed or self.is_seedless:
             return self.seed
         return next(iter(self._seed_copies(is_excluded=False)), None)
 
@@ -87,16 +97,6 @@ class Audience(TeamWork):
     def is_stale(self) -> bool:
         """Whether its seed, or one that it leaves out, has been corrected or picked again since it was ranked."""
         return bool(self._corrected_seeds(members.SEED) or self._corrected_seeds(members.EXCLUDED))
-
-    def who_is_listed(self, version: Version, excluded: list[Folder]) -> WhoIsListed:
-        countries = self.options.get("countries") or []
-        active_days = self.options.get("active_days")
-        return WhoIsListed(
-            size=self.size,
-            exclude=location_of(self.exclude),
-            excluded_seeds=[people.location for people in excluded],
-            filters=Filters(version.folder.location, countries, active_days) if countries or active_days else None,
-        )
 
     def left_out(self, role: str, folder: Folder | None = None) -> list[Path]:
         """The files with the keys that a ranking must not list, for the role `members.SEED` or `members.EXCLUDED`.

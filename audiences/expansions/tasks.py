@@ -11,7 +11,9 @@ from audiences.core.jobs.attempt import Attempt
 from audiences.core.jobs.models import Folder, Job, location_of
 from audiences.core.jobs.submit import submit
 from audiences.expansions import handover, seed_copies
+from audiences.expansions.listing import who_is_listed
 from audiences.expansions.models import Audience
+from audiences.expansions.segment_rules import SEGMENT_RULE, SegmentSource, find_segment_seed
 from audiences.seeds.models import Seed
 from audiences.seeds.tasks import find_people, match_file, run_rule, save_seed, seed_of
 from audiences.serving.live_events import IS_BLOCK
@@ -23,6 +25,9 @@ from workers.expansion.stages import EXPAND, EXTRACT_GROUP, ExpandInput, GroupIn
 from workers.seeds.item_exclusions import HAS_OR_BLOCKS
 from workers.seeds.rules import items_called
 from workers.seeds.stages import FIND_BUYERS_AND_BLOCKERS, BuyersInput, LoggedEvent
+
+# The kind of job that refreshes an audience with no seed, by its method.
+REFRESH_KINDS = {Audience.PREDICTED: "repredict", Audience.SEGMENT: "resegment"}
 
 
 def expand(attempt: Attempt) -> None:
@@ -75,13 +80,20 @@ def refresh_with(attempt: Attempt, rank: Callable[[Attempt, Audience, Seed | Non
     seeds = [own_seed, *excluded] if own_seed else excluded
     by_rule = [seed for seed in seeds if seed.rule]
     for seed in by_rule:
-        seed.folder = run_rule(attempt, seed.rule, until=0.15)
+        seed.folder = _pick_again(attempt, audience, seed)
     rank(attempt, audience, own_seed, excluded)
     with attempt.finishing() as job:
         _save_picked(audience, by_rule)
         fresh = {name: getattr(audience, name) for name in ("folder", "build", "loaded_at", "seed_match")}
         audiences.update(previous=before, refreshed_at=_up_to_date_at(seeds, started_at), **fresh)
         job.result_url = audience.get_absolute_url()
+
+
+def _pick_again(attempt: Attempt, audience: Audience, seed: Seed) -> Folder:
+    if seed.rule["rule"] != SEGMENT_RULE:
+        return run_rule(attempt, seed.rule, until=0.15)
+    source = SegmentSource.of(audience.universe, seed.team_id, seed.rule["answers"])
+    return find_segment_seed(attempt, source, until=0.15)
 
 
 def _save_picked(audience: Audience, by_rule: list[Seed]) -> None:
@@ -116,7 +128,7 @@ def _rank(attempt: Attempt, audience: Audience, people: Folder, excluded: list[S
         build=build.folder.location,
         seed=people.location,
         method=audience.method,
-        listed=audience.who_is_listed(build.version, left_out),
+        listed=who_is_listed(attempt, audience, build.version, left_out),
         history=location_of(history_of(attempt, build.version, until=0.2)),
         unlike=location_of(audience.unlike),
         weigh=options.get("weigh", True),
@@ -150,7 +162,7 @@ def seed_from_group(attempt: Attempt) -> None:
 
 
 def start_refresh(audience: Audience, account: Account | None, scheduled: bool = False) -> Job:
-    kind = "repredict" if audience.method == Audience.PREDICTED else "refresh"
+    kind = REFRESH_KINDS.get(audience.method, "refresh")
     return submit(
         kind,
         f"Refresh {audience}",

@@ -51,17 +51,20 @@ def tell_matches(lists: dict[str, Summary | None]) -> None:
 
 
 def write_audience(audience: Audience, out: Path, form: str, report: Path | None, with_seed: bool = False) -> None:
-    plan = Plan(audience, form, with_seed=with_seed)
     findings = audience.report("ids")
+    print(f"Verdict: {findings['verdict']}. {findings['explanation']}", *findings["advice"], sep="\n  ")
+    write_export(Plan(audience, form, with_seed=with_seed), out)
+    if report:
+        write_json(report, findings)
+
+
+def write_export(plan: Plan, out: Path) -> None:
     export = plan.make(None)
     people, files = export.send("ids")
     names = [out, *(out.with_stem(f"{out.stem}-{number}") for number in range(2, len(files) + 1))]
     for path, file in zip(names, files, strict=True):
         write_whole(path, file)
-    audit(None, "exported", f"{export} {export.format}: {people.height:,} people", audience.universe)
-    if report:
-        write_json(report, findings)
-    print(f"Verdict: {findings['verdict']}. {findings['explanation']}", *findings["advice"], sep="\n  ")
+    audit(None, "exported", f"{export} {export.format}: {people.height:,} people", export.universe)
     if FORMATS[export.format].spell or plan.people.height < plan.chosen.height:
         print(plan.preview()["text"])
     print(f"Wrote {people.height:,} people to {', '.join(map(str, names))}")

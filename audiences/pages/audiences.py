@@ -19,6 +19,7 @@ from audiences.lift.models import LiftTest
 from audiences.pages.common import follow, page_of
 from audiences.pages.deleting import confirm_delete
 from audiences.universes import access
+from audiences.upkeep.deleting.dependents import delete_work
 from audiences.upkeep.schedules.models import Schedule
 from audiences.upkeep.schedules.stuck import stuck_refresh
 from workers.core.errors import BadInput
@@ -132,7 +133,11 @@ def delete_audience(request: Request, pk: int) -> HttpResponse:
     audience = get_object_or_404(access.visible(request.user, Audience), pk=pk)
     if request.method != "POST":
         return confirm_delete(request, audience)
-    audience.delete_as(request.user)
+    try:
+        delete_work(audience, request.user)
+    except BadInput as error:
+        messages.error(request, str(error))
+        return redirect(audience)
     messages.success(request, f"Deleted the audience {audience}.")
     return redirect("audiences")
 

@@ -19,6 +19,7 @@ from audiences.seeds.models import Seed
 from audiences.seeds.rules import RuleForm
 from audiences.seeds.unmatched import download_rows, unmatched_rows
 from audiences.universes import access
+from audiences.upkeep.deleting.dependents import delete_work
 from workers.core.errors import BadInput
 from workers.demo.people import SAMPLE_NAME, sample_seed
 from workers.seeds.rules import RULES, possible_rules
@@ -92,7 +93,11 @@ def delete_seed(request: Request, pk: int) -> HttpResponse:
     seed = get_object_or_404(access.visible(request.user, Seed), pk=pk)
     if request.method != "POST":
         return confirm_delete(request, seed)
-    seed.delete_as(request.user)
+    try:
+        delete_work(seed, request.user)
+    except BadInput as error:
+        messages.error(request, str(error))
+        return redirect(seed)
     messages.success(request, f"Deleted the seed {seed}. Its audiences and backtests stay.")
     return redirect("seeds")
 

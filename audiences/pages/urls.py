@@ -16,6 +16,7 @@ from audiences.pages import (
     questions,
     recommendations,
     seeds,
+    segments,
     tokens,
     universes,
 )
@@ -29,6 +30,11 @@ urlpatterns = [
     path("audiences/<int:pk>/refresh/", audiences.refresh_audience, name="refresh-audience"),
     path("audiences/<int:pk>/seed/", audiences.seed_from_group, name="seed-from-group"),
     path("audiences/<int:pk>/delete/", audiences.delete_audience, name="delete-audience"),
+    # Segments
+    path("universes/<int:pk>/segments/new/", segments.new_segment, name="new-segment"),
+    path("universes/<int:pk>/segments/count/", segments.count_segment, name="count-segment"),
+    path("audiences/<int:pk>/rule/", segments.edit_segment, name="edit-segment"),
+    path("audiences/<int:pk>/as-seed/", segments.seed_from_segment, name="seed-from-segment"),
     # Seeds
     path("seeds/", seeds.list_seeds, name="seeds"),
     path("seeds/new/", seeds.new_seed, name="new-seed"),

@@ -9,6 +9,7 @@ from audiences.core.accounts.models import Account
 from audiences.core.jobs.models import Job
 from audiences.core.jobs.submit import submit
 from audiences.expansions.forms import FiltersForm, SizeField
+from audiences.expansions.models import Audience
 from audiences.seeds.models import Seed
 from audiences.universes import access
 from audiences.universes.models import Universe
@@ -40,7 +41,8 @@ class PredictForm(FiltersForm):
         if account:
             seeds = access.visible(account, Seed).filter(universe=universe, team=account.team)
         purchase = next((name for name in self.events if name in PURCHASES), None)
-        super().__init__(seeds, universe.latest_version, initial={"event": purchase}, **options)
+        audiences = access.visible(account, Audience).filter(team=account.team) if account else Audience.objects.none()
+        super().__init__(seeds, audiences, universe.latest_version, initial={"event": purchase}, **options)
         self.fields["event"].widget = forms.Select(choices=[(name, name.replace("_", " ")) for name in self.events])
 
     def clean(self) -> None:

@@ -6,6 +6,7 @@ from audiences.core.jobs.attempt import Attempt
 from audiences.core.jobs.fan_out import Call, side_by_side
 from audiences.core.jobs.models import location_of
 from audiences.expansions import seed_copies
+from audiences.expansions.listing import who_is_listed
 from audiences.expansions.models import Audience
 from audiences.expansions.tasks import refresh_with
 from audiences.seeds.models import Seed
@@ -51,7 +52,7 @@ def _rank(attempt: Attempt, audience: Audience, excluded: list[Seed]) -> None:
     version = audience.universe.latest_version
     tables = version.folder.location
     history = location_of(history_of(attempt, version, until=0.1))
-    listed = audience.who_is_listed(version, [seed.folder for seed in excluded])
+    listed = who_is_listed(attempt, audience, version, [seed.folder for seed in excluded])
     chosen = audience.options
     if chosen.get("value"):
         audience.folder = attempt.run_and_store(

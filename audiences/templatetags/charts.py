@@ -6,7 +6,7 @@ from datetime import date
 from django import template
 from django.utils.safestring import mark_safe
 
-from audiences.templatetags.lookalike import money
+from audiences.core.wording import money
 from workers.core.manifest import Summary
 
 register = template.Library()

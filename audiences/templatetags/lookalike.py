@@ -5,10 +5,11 @@ from django import template
 from django.urls import reverse
 from django.utils.html import format_html
 
-from audiences.core.wording import people_count
+from audiences.core.wording import money, people_count
 
 register = template.Library()
 register.filter(people_count)
+register.filter(money)
 
 
 @register.filter
@@ -43,16 +44,6 @@ def nav_link(context: template.RequestContext, name: str, label: str) -> str:
     path = context.request.path
     current = "page" if path.startswith(f"/{name}/") or path == reverse(name) else "false"
     return format_html('<a href="{}" aria-current="{}">{}</a>', reverse(name), current, label)
-
-
-@register.filter
-def money(amount: float, currency: str | None) -> str:
-    """An amount in its currency, or as a plain number without one. From 1,000 up, it has no cents."""
-    is_large = abs(amount) >= 1000
-    if not currency:
-        return f"{amount:,.{0 if is_large else 2}f}"
-    pattern = "¤#,##0" if is_large else None
-    return format_currency(amount, currency, pattern, locale="en", currency_digits=not is_large)
 
 
 @register.filter

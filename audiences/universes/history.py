@@ -1,8 +1,8 @@
 """A version's history. A build prepares it, and whatever needs it later finds it done."""
 
-from audiences.core.jobs.attempt import Attempt
+from audiences.core.jobs.attempt import Attempt, stage_digest
 from audiences.core.jobs.models import Folder
-from audiences.universes.models import Version
+from audiences.universes.models import Universe, Version
 from workers.replay.stages import PREPARE_HISTORY, HistoryInput
 from workers.universe.period import LOGS
 
@@ -16,7 +16,15 @@ def history_of(attempt: Attempt, version: Version, until: float) -> Folder | Non
     columns = {column["name"] for name in LOGS if name in tables for column in tables[name]["columns"]}
     if columns.isdisjoint({"timestamp", "value"}):
         return None
-    universe = attempt.job.universe
-    assert universe
-    given = HistoryInput(version.folder.location, universe.policy, universe.settings.get("event_weights", {}))
-    return attempt.run_and_store(PREPARE_HISTORY, given, until)
+    assert attempt.job.universe
+    return attempt.run_and_store(PREPARE_HISTORY, _history_input(attempt.job.universe, version), until)
+
+
+def prepared_history(universe: Universe, version: Version) -> Folder | None:
+    """For a page, which cannot wait for a stage: the version's history, if a job has prepared it."""
+    digest = stage_digest(PREPARE_HISTORY, _history_input(universe, version), universe.pk)
+    return Folder.objects.filter(digest=digest).first()
+
+
+def _history_input(universe: Universe, version: Version) -> HistoryInput:
+    return HistoryInput(version.folder.location, universe.policy, universe.settings.get("event_weights", {}))

@@ -12,6 +12,7 @@ from audiences.core.jobs.attempt import Attempt
 from audiences.core.jobs.models import Job
 from audiences.core.jobs.submit import submit
 from audiences.universes import access
+from audiences.universes.customers import sum_up
 from audiences.universes.identity import again_if_overtaken, swap_identity
 from audiences.universes.models import Universe, Version
 from audiences.universes.questions import ask, recipe_so_far
@@ -19,6 +20,7 @@ from audiences.universes.signals import refusals_loaded
 from workers.core.errors import BadInput
 from workers.demo.stages import WRITE_SHOP, ShopInput
 from workers.reading import bucket
+from workers.universe.sensitive.policy import Policy
 from workers.universe.stages import LOAD, LoadInput
 
 DEMO_NAME = "Demo shop"
@@ -41,7 +43,7 @@ def load(attempt: Attempt) -> None:
         approved=bool(job.arguments.get("approved")),
         may_query=job.foreground or bool(job.account and job.account.is_admin),
     )
-    output = attempt.run(LOAD, given, until=0.95)
+    output = attempt.run(LOAD, given, until=0.85)
     out = output.path
     summary = output.result
     if "question" in summary:
@@ -50,16 +52,18 @@ def load(attempt: Attempt) -> None:
 
     identity = attempt.store(out / "identity")
     tables = attempt.store(out)
+    customers = sum_up(attempt, tables, identity, existing.policy if existing else Policy())
     with attempt.finishing():
         if existing:
             swap_identity(existing, identity, recipe=summary["recipe"])
         universe = existing or _create_universe(job, {"identity": identity, "recipe": summary["recipe"]})
         job.universe = universe
-        universe.versions.update(upload=None)
+        universe.versions.update(upload=None, customers=None)
         Version.objects.create(
             universe=universe,
             number=existing.latest_version.number + 1 if existing else 1,
             folder=tables,
+            customers=customers,
             upload=job.uploads.filter(key=job.arguments.get("uploads", {}).get("tables")).first(),
             loaded={"mode": mode, "after": previous and previous.pk, "team": job.team_id},
         )

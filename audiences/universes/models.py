@@ -138,6 +138,8 @@ class Version(models.Model):
     # how they were read can be corrected.
     upload = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="upload_of_version")
     loaded = models.JSONField(default=dict, blank=True)
+    # The result of SUM_UP_CUSTOMERS, for the latest version. Forgetting someone drops it.
+    customers = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="customers_of")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

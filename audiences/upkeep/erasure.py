@@ -65,7 +65,7 @@ class Erasure:
         if self._deliveries().exclude(pk__in=[one.pk for one in self.deliveries]).exists():
             raise Overtaken  # A download in the meantime may have held them.
         for version, folder in zip(self.versions, self.erased, strict=True):
-            Version.objects.filter(pk=version.pk).update(folder=folder)
+            Version.objects.filter(pk=version.pk).update(folder=folder, customers=None)
         for delivery, folder in self.sent:
             Delivery.objects.filter(pk=delivery.pk).update(folder=folder)
         for delivery, folder in self.hashes:

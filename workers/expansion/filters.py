@@ -21,7 +21,8 @@ def left_out(listed: WhoIsListed) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Those who are on a list to exclude, and those who fail a filter."""
     lists = [read_people(folder).select("key") for folder in (listed.exclude, *listed.excluded_seeds)]
     filtered = filtered_out(listed.filters) if listed.filters else NOBODY
-    return pl.concat([NOBODY, *lists]), filtered
+    outside = read_people(listed.outside_segments).select("key")
+    return pl.concat([NOBODY, *lists]), pl.concat([filtered, outside])
 
 
 def filtered_out(filters: Filters) -> pl.DataFrame:

@@ -27,6 +27,8 @@ class WhoIsListed:
     exclude: Path | None = None
     excluded_seeds: Sequence[Path] = ()
     filters: Filters | None = None
+    # Those who fail the segments that the audience is limited to.
+    outside_segments: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -14,19 +14,17 @@ from workers.core.reach import HEADLINES, RecallCurve, verdict_of
 from workers.core.wording import counted, format_date
 from workers.exports.members import write_ranking
 from workers.exports.worth import WORTH, write_worth
-from workers.history.btyd import Habits
 from workers.history.history import History
 from workers.predictions.listing import EligibleUsers
 from workers.predictions.stages import PREDICT_VALUE, PredictResult, ValueInput
 from workers.reading.limits import MIN_GROUP
-from workers.replay.prepared import Prepared, timed_history, with_outlook
+from workers.replay.prepared import Prepared, order_timing, timed_history, with_outlook
 from workers.replay.value import longest_horizon
 
 MAX_JUDGED = 100_000
 LAPSED_FROM = 0.5
 # The report mentions an error in the total spend from this share on.
 NOTABLE_ERROR = 0.1
-MAX_DAYS_TO_NEXT_ORDER = 36_500
 
 
 @PREDICT_VALUE.implement
@@ -42,7 +40,7 @@ def predict_value(out: Path, given: ValueInput) -> PredictResult:
         outlook = prepared.outlook(given.days)
     order = everyone.order(np.where(past.known(), outlook.spend, -1))
     listed = order[everyone.eligible[order]]
-    timing = _timing(prepared)
+    timing = order_timing(prepared)
     write_ranking(out, past.keys[listed], outlook.spend[listed].astype(np.float32), timing[listed])
     write_worth(out, with_outlook(pl.read_parquet(given.history / WORTH), outlook), past.keys[listed])
 
@@ -51,20 +49,6 @@ def predict_value(out: Path, given: ValueInput) -> PredictResult:
     explained = everyone.explained(listed)
     report["reasons"] = dict(zip(past.keys[explained].tolist(), _reasons(past.of(explained)), strict=True))
     return everyone.finish(out, report, {"days": given.days, "priced": True})
-
-
-def _timing(prepared: Prepared) -> pl.DataFrame:
-    """Each user's chance of having lapsed, and the date when their next order is due. Null if they never ordered."""
-    history = prepared.history
-    habits = Habits.of(history)
-    purchases = history.purchase_days
-    days_to_go = pl.Series(prepared.model.usual_gap(habits) - purchases.latest(purchases.day), nan_to_null=True)
-    lapse_chance = pl.Series(1 - prepared.model.chance_active(habits), nan_to_null=True)
-    whole_days = pl.lit(days_to_go).round().clip(upper_bound=MAX_DAYS_TO_NEXT_ORDER).cast(int)
-    return pl.select(
-        lapse_chance=lapse_chance.cast(pl.Float32),
-        next_order_due=pl.lit(history.period.last) + pl.duration(days=whole_days),
-    )
 
 
 def _backtest(history: History, days: int, everyone: EligibleUsers) -> pl.DataFrame:

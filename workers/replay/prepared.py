@@ -12,13 +12,13 @@ from workers.core.errors import BadInput
 from workers.core.manifest import read_manifest
 from workers.core.matrices import Array, Sparse
 from workers.exports.worth import WORTH
-from workers.history.btyd import BuyTillYouDie
+from workers.history.btyd import BuyTillYouDie, Habits
 from workers.history.features import Features, describe
 from workers.history.history import History
 from workers.history.reading import read_history
 from workers.history.tastes import taste_matrix
 from workers.reading.events import order_of, purchase_sign
-from workers.replay.stages import PREPARE_HISTORY, HistoryInput, HistoryResult
+from workers.replay.stages import OUTLOOK, PREPARE_HISTORY, HistoryInput, HistoryResult
 from workers.replay.value import Outlook, forecast_value, round_horizon
 from workers.seeds.records import Records
 from workers.universe.period import period_of_version
@@ -94,6 +94,9 @@ def prepare(out: Path, given: HistoryInput) -> HistoryResult:
             summary.update(prepared.save(out))
             progress.report(0.7)
             outlook = prepared.outlook(round_horizon(history)) if history.sells else None
+            if outlook:
+                predicted = order_timing(prepared).with_columns(key=keys, expected=outlook.spend.astype(np.float32))
+                predicted.write_parquet(out / OUTLOOK, compression="uncompressed")
     spent = spent_so_far(Records(given.version, **given.policy.as_settings()), keys)
     priced = bool((spent["spend"] > 0).any())
     if outlook or priced:
@@ -123,3 +126,20 @@ def with_outlook(spent: pl.DataFrame, outlook: Outlook | None) -> pl.DataFrame:
     chance = outlook.chance if outlook else nothing
     spend = outlook.spend if outlook else nothing
     return spent.with_columns(chance=chance.astype(np.float32), expected=spend.astype(np.float32))
+
+
+MAX_DAYS_TO_NEXT_ORDER = 36_500
+
+
+def order_timing(prepared: Prepared) -> pl.DataFrame:
+    """Each user's chance of having lapsed, and the date when their next order is due. Null if they never ordered."""
+    history = prepared.history
+    habits = Habits.of(history)
+    purchases = history.purchase_days
+    days_to_go = pl.Series(prepared.model.usual_gap(habits) - purchases.latest(purchases.day), nan_to_null=True)
+    lapse_chance = pl.Series(1 - prepared.model.chance_active(habits), nan_to_null=True)
+    whole_days = pl.lit(days_to_go).round().clip(upper_bound=MAX_DAYS_TO_NEXT_ORDER).cast(int)
+    return pl.select(
+        lapse_chance=lapse_chance.cast(pl.Float32),
+        next_order_due=pl.lit(history.period.last) + pl.duration(days=whole_days),
+    )

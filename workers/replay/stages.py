@@ -9,6 +9,9 @@ from workers.core.manifest import Summary
 from workers.core.stages import Stage
 from workers.universe.sensitive.policy import Policy
 
+# In a history with dated purchases. For each `key`: `expected` spend, `lapse_chance` and `next_order_due`.
+OUTLOOK = "outlook.parquet"
+
 
 @dataclass(frozen=True)
 class HistoryInput:

@@ -148,7 +148,7 @@ class Attempt:
             return earlier
         started = time.monotonic()
         output = self.run(stage, given, until, title)
-        digest = self._digest(stage, given) if stage.reusable else ""
+        digest = stage_digest(stage, given, self.job.universe_id) if stage.reusable else ""
         return self.store(output.path, digest, seconds=time.monotonic() - started)
 
     def run(self, stage: Stage[Input, Result], given: Input, until: float, title: str = "") -> Output[Result]:
@@ -233,15 +233,11 @@ class Attempt:
         with self.finishing():
             pass
 
-    def _digest(self, stage: Stage[Input, Any], given: Input) -> str:
-        described = [FORMAT_VERSION, self.job.universe_id, stage.id, cache_key(given, storage.key_of)]
-        return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
-
     def earlier(self, stage: Stage[Input, Any], given: Input) -> Folder | None:
         """The stored result of this stage for the same input, if there is one."""
         if not stage.reusable:
             return None
-        matches = self.hold(Folder.objects.filter(digest=self._digest(stage, given)))
+        matches = self.hold(Folder.objects.filter(digest=stage_digest(stage, given, self.job.universe_id)))
         return matches[0] if matches else None
 
     def hold(self, folders: QuerySet[Folder]) -> list[Folder]:
@@ -257,3 +253,9 @@ def fetch_folders(given: object) -> None:
     """Bring the stored folders that a stage's input or a model's setup names to this machine."""
     for path in filter(storage.is_stored, paths_in(given)):
         storage.fetch(storage.key_of(path))
+
+
+def stage_digest(stage: Stage[Input, Any], given: Input, universe_id: int | None) -> str:
+    """The `digest` of the Folder that holds a reusable stage's result for this input."""
+    described = [FORMAT_VERSION, universe_id, stage.id, cache_key(given, storage.key_of)]
+    return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()

@@ -14,6 +14,7 @@ from audiences.clicks.models import Ranker, Trial
 from audiences.core.accounts.models import Account, Grant, Team
 from audiences.core.jobs.models import Job
 from audiences.expansions.models import Audience
+from audiences.expansions.segment_rules import naming
 from audiences.exports.models import Export
 from audiences.lift.models import LiftTest
 from audiences.seeds.models import Seed, UnmatchedRows
@@ -21,6 +22,7 @@ from audiences.universes import access
 from audiences.universes.models import Universe
 from audiences.upkeep.backups.models import Backup
 from audiences.upkeep.schedules.models import Schedule
+from workers.core.errors import BadInput
 
 MAX_NAMED = 20
 # The kinds of record that people know. The others, such as logs and folders, are parts of these.
@@ -154,8 +156,17 @@ def reason_to_keep(record: Model) -> str:
         return f"The job “{record}” has not ended. Cancel it first."
     if isinstance(record, LiftTest) and record.is_running:
         return f"The test “{record}” is running, and deleting it would release its control group. End it first."
+    if isinstance(record, Seed | Audience) and (users := naming(record)):
+        names = ", ".join(f"“{one}”" for one in users if one.team_id == record.team_id) or "another team's work"
+        return f"“{record}” is part of the definition of {names}. Change or delete that first."
     if isinstance(record, Ranker):
         return record.reason_to_keep()
     if isinstance(record, Export) and record.has_removals():
         return f"People must still be removed wherever “{record}” was uploaded. Download its removal file first."
     return ""
+
+
+def delete_work(work: Seed | Audience, account: Account) -> None:
+    if reason := reason_to_keep(work):
+        raise BadInput(reason)
+    work.delete_as(account)

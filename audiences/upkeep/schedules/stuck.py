@@ -35,7 +35,9 @@ def stuck_run(universe: Universe, account: Account) -> Stuck | None:
 def stuck_refresh(audience: Audience, account: Account) -> Stuck | None:
     """The unfinished job that keeps an audience out of date: its refresh, or a scheduled load or build."""
     since = audience.refreshed_at or audience.created_at
-    refreshes = audience.universe.jobs.filter(kind__in=("refresh", "repredict"), arguments__audience=audience.pk)
+    refreshes = audience.universe.jobs.filter(
+        kind__in=("refresh", "repredict", "resegment"), arguments__audience=audience.pk
+    )
     jobs = [_latest(refreshes)]
     if audience.refreshes:
         jobs.append(_last_scheduled(audience.universe, "load", "build"))

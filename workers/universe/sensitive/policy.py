@@ -3,6 +3,8 @@
 An admin's mark on a name overrides the setting `allow_sensitive`, which overrides detection by words.
 """
 
+import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
@@ -41,6 +43,9 @@ class Policy:
     def cache_key(self) -> list[object]:
         """With the word list, so that a release which changes it reuses nothing."""
         return [WORDS_DIGEST, self.allow_sensitive, self.sensitive_marks]
+
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self.cache_key(), sort_keys=True).encode()).hexdigest()
 
     def with_mark(self, kind: Kind, name: str, sensitive: bool | None) -> "Policy":
         """A copy with this name marked as sensitive or not. None takes its mark away."""

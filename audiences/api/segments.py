@@ -1,0 +1,47 @@
+"""Segments. A saved one is an audience, and has an audience's calls for exports and refreshes."""
+
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from ninja import Router
+
+from audiences.api.core import takes, valid
+from audiences.api.schemas import JobOut
+from audiences.core.accounts.requests import Request
+from audiences.expansions.models import Audience
+from audiences.segments.forms import SegmentForm, start_seed_of
+from audiences.universes import access
+
+router = Router(tags=["Segments"])
+
+
+def _segment(request: Request, pk: int) -> Audience:
+    return get_object_or_404(access.visible(request.user, Audience), pk=pk, method=Audience.SEGMENT)
+
+
+@router.get("/universes/{int:pk}/segments/choices")
+def list_segment_choices(request: Request, pk: int) -> Any:
+    """What a rule can name in this universe, and presets."""
+    return SegmentForm(request.user, access.universe(request.user, pk, "view")).choices()
+
+
+@router.post("/universes/{int:pk}/segments/count", openapi_extra=takes(SegmentForm))
+def count_segment(request: Request, pk: int) -> Any:
+    """`people` is null for fewer than ten."""
+    return valid(SegmentForm, request, request.user, access.universe(request.user, pk, "view")).count()
+
+
+@router.post("/universes/{int:pk}/segments", response=JobOut, openapi_extra=takes(SegmentForm))
+def add_segment(request: Request, pk: int) -> Any:
+    return valid(SegmentForm, request, request.user, access.universe(request.user, pk, "view")).start()
+
+
+@router.post("/audiences/{int:pk}/rule", response=JobOut, openapi_extra=takes(SegmentForm))
+def change_segment(request: Request, pk: int) -> Any:
+    segment = _segment(request, pk)
+    return valid(SegmentForm, request, request.user, segment.universe, segment).start()
+
+
+@router.post("/audiences/{int:pk}/seed", response=JobOut)
+def seed_from_segment(request: Request, pk: int) -> Any:
+    return start_seed_of(request.user, _segment(request, pk))

@@ -1,0 +1,1 @@
+"""Segments: audiences whose people meet a rule."""

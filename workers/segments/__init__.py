@@ -1,0 +1,1 @@
+"""Segments: the people who meet a rule. It needs no build, and the site's own process can count one."""

@@ -1,0 +1,67 @@
+"""The names that a rule can use in one version: its columns, items, categories, labels and events."""
+
+from functools import lru_cache
+
+import polars as pl
+
+from workers.seeds.records import Records
+from workers.seeds.rules import check_item, items_called
+from workers.universe.meanings import OUTCOMES
+
+EVENT_LOG = pl.Schema(
+    {"user_id": pl.UInt32(), "item_id": pl.String(), "timestamp": pl.Datetime("us"), "event": pl.String()}
+)
+
+
+@lru_cache(maxsize=16)
+def profile_column(records: Records, column: str) -> pl.DataFrame:
+    """With `user_id`. A column that is used may still have the odd sensitive value, which reads as unknown."""
+    users = records["users"].select("user_id", column).collect()
+    is_cleared = pl.select(records.policy.clears("column", pl.lit(column))).item()
+    if users[column].dtype != pl.String or is_cleared:
+        return users
+    withheld = records.policy.withheld("label", users[column].drop_nulls().unique())
+    return users.with_columns(pl.when(~pl.col(column).is_in(withheld)).then(column))
+
+
+@lru_cache(maxsize=32)
+def values_of(records: Records, table: str, column: str) -> list[str]:
+    rows = records[table]
+    if column not in rows.collect_schema():
+        return []
+    return rows.select(pl.col(column).drop_nulls().unique().sort()).collect().to_series().to_list()
+
+
+@lru_cache(maxsize=1024)
+def items_named(records: Records, name: str) -> pl.Series:
+    """The ids of the items with this title, or else this id. A name that no table has is refused."""
+    check_item(records, name)
+    return items_called(records, name)
+
+
+def event_log(records: Records) -> pl.LazyFrame:
+    """The events, and each outcome of an impression as an event of that name. An event with no name is a purchase."""
+    logs = [pl.LazyFrame(schema=EVENT_LOG)]
+    if records.columns("events"):
+        logs.append(records["events"])
+    shown = records["impressions"]
+    for outcome in OUTCOMES:
+        if outcome in shown.collect_schema():
+            logs.append(shown.filter(outcome).select("user_id", "item_id", "timestamp", event=pl.lit(outcome)))
+    log = pl.concat(logs, how="diagonal_relaxed").select(EVENT_LOG.names())
+    return log.with_columns(pl.col("event").fill_null("purchase"))
+
+
+@lru_cache(maxsize=8)
+def event_names(records: Records) -> list[str]:
+    return event_log(records).select(pl.col("event").unique().sort()).collect().to_series().to_list()
+
+
+@lru_cache(maxsize=1024)
+def item_title(records: Records, name: str) -> str:
+    """The title of the item with this id. Any other name is given back as it is."""
+    items = records["items"]
+    if "title" not in items.collect_schema():
+        return name
+    titles = items.filter(pl.col("item_id") == name).select("title").drop_nulls().collect().to_series()
+    return titles[0] if len(titles) else name
