@@ -1,4 +1,4 @@
-"""The live logs as a training set's stage takes them: the events, and the requests that they report on."""
+"""Write the live events, and the ranking requests that they refer to, as files for the training set's stage."""
 
 import json
 import zlib
@@ -57,6 +57,7 @@ def _items_by_request(events: QuerySet[LiveEvent]) -> defaultdict[str, set[str]]
 
 
 def _features_by_item(request: Served) -> dict[str, bytes]:
+    """Each logged item's row of the request's compressed feature matrix, still as bytes."""
     matrix = zlib.decompress(request.features)
     row_bytes = len(matrix) // len(request.items)
     return {item_id: matrix[row * row_bytes : (row + 1) * row_bytes] for row, item_id in enumerate(request.items)}

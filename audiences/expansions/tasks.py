@@ -70,7 +70,7 @@ def refresh_with(attempt: Attempt, rank: Callable[[Attempt, Audience, Seed | Non
     if not audience:
         raise BadInput("The audience has been deleted.")
     own_seed = audience.own_seed()
-    before = audience.folder
+    previous_folder = audience.folder
     excluded = seed_copies.excluded_seeds(audience)
     seeds = [own_seed, *excluded] if own_seed else excluded
     by_rule = [seed for seed in seeds if seed.rule]
@@ -80,7 +80,7 @@ def refresh_with(attempt: Attempt, rank: Callable[[Attempt, Audience, Seed | Non
     with attempt.finishing() as job:
         _save_picked(audience, by_rule)
         fresh = {name: getattr(audience, name) for name in ("folder", "build", "loaded_at", "seed_match")}
-        audiences.update(previous=before, refreshed_at=_up_to_date_at(seeds, started_at), **fresh)
+        audiences.update(previous=previous_folder, refreshed_at=_up_to_date_at(seeds, started_at), **fresh)
         job.result_url = audience.get_absolute_url()
 
 
@@ -96,7 +96,10 @@ def _save_picked(audience: Audience, by_rule: list[Seed]) -> None:
 
 
 def _up_to_date_at(seeds: list[Seed], started_at: datetime) -> datetime:
-    """The time to record for a refresh. If a seed's file was corrected meanwhile, its start, so it stays stale."""
+    """The time to record for a refresh: now, or its start if a seed's file was corrected while it ran.
+
+    The earlier time keeps the audience marked as stale, since it lacks the correction.
+    """
     from_files = [seed.pk for seed in seeds if not seed.rule]
     if Seed.objects.filter(pk__in=from_files, corrected_at__gt=started_at).exists():
         return started_at
@@ -104,6 +107,7 @@ def _up_to_date_at(seeds: list[Seed], started_at: datetime) -> datetime:
 
 
 def _rank(attempt: Attempt, audience: Audience, people: Folder, excluded: list[Seed]) -> None:
+    """Rank users by likeness to the seed's `people`, and set the result on `audience` without saving it."""
     build = audience.universe.serving_build()
     options = audience.options
     audience.build = build
@@ -164,7 +168,8 @@ def start_refresh(audience: Audience, account: Account | None, scheduled: bool =
 
 def start_group_seed(account: Account, audience: Audience, number: str) -> Job:
     handover.require_seed(audience)
-    groups = {str(number): group for number, group in enumerate(audience.stored_report()["groups"])}
+    # Keyed by text, so that a `number` that is no number is refused too.
+    groups = {str(index): group for index, group in enumerate(audience.stored_report()["groups"])}
     if number not in groups:
         raise BadInput("This audience's report has no such group.")
     traits = groups[number]["traits"]

@@ -22,7 +22,7 @@ LATEST_TESTS = 20
 
 
 def download_audience(request: Request, pk: int) -> HttpResponseBase:
-    """Export an audience. A GET is its stable download address, and only a POST may start a test."""
+    """Export an audience. A GET only downloads: it takes a POST to hold back a control group for a lift test."""
     asked = (request.POST if request.method == "POST" else request.GET).copy()
     if request.method != "POST":
         asked.pop("control", None)
@@ -35,6 +35,7 @@ def download_seed(request: Request, pk: int) -> HttpResponseBase:
 
 
 def _export(request: Request, source: Audience | Seed, asked: object) -> HttpResponseBase:
+    """Make the export that `asked`, the form's data, describes. Send its file, or its page if it has a control."""
     form = ExportForm(request.user, source, data=asked)
     try:
         if not form.is_valid():
@@ -48,6 +49,7 @@ def _export(request: Request, source: Audience | Seed, asked: object) -> HttpRes
 
 
 def preview_export(request: Request, pk: int, of_seed: bool = False) -> HttpResponse:
+    """Say in plain text what an export would hold, or why it is refused. `X-People` gives its size."""
     sources = access.visible(request.user, Seed) if of_seed else access.visible(request.user, Audience)
     form = ExportForm(request.user, get_object_or_404(sources, pk=pk), data=request.GET)  # type: ignore[arg-type]
     headers = {}

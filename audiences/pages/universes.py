@@ -51,6 +51,7 @@ def show_universe(request: Request, pk: int) -> HttpResponse:
 
 
 def load_universe(request: Request, pk: int | None = None) -> HttpResponse:
+    """Load tables into this universe, or into a new one if there is no `pk`."""
     universe = access.universe(request.user, pk, "load") if pk else None
     if not universe:
         access.require_may_add_universes(request.user)
@@ -85,6 +86,7 @@ def edit_settings(request: Request, pk: int) -> HttpResponse:
 
 
 def edit_events(request: Request, pk: int) -> HttpResponse:
+    """Set what each kind of event means, which is stored as its weight."""
     universe = access.universe(request.user, pk, "load")
     form = EventsForm(universe, **submitted(request))
     if form.is_valid():

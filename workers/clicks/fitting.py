@@ -40,6 +40,8 @@ PATIENCE = 2
 SMALL_LOG = 20_000
 # The training loss that is reported is measured on this many rows.
 REPORTED_ROWS = 4000
+# The rest of the progress bar is left for the last pass, over the later rows.
+PROGRESS_AT_MAX_STEPS = 0.85
 
 
 class NetworkModel:
@@ -60,14 +62,19 @@ class NetworkModel:
         return torch.cat([self.network(batch) for batch in batches]).cpu().numpy()
 
     def fit(self, out: Path, data: TrainingSet, kept: Array, training: Training, source: Path) -> Array:
+        """Train and save to `out`. `source` is the folder of `data`, for any other training processes to read."""
         with start_group(self.name, source, training) as group:
             held_out = self.fit_in_group(group, data, kept, training)
         save_file(self.network.state_dict(), out / f"{self.name}.safetensors")
         return held_out
 
     def fit_in_group(self, group: ProcessGroup, data: TrainingSet, kept: Array, training: Training) -> Array:
-        """Train with early stopping, score the held-out rows, and then train on those too. Returns their logits."""
+        """Train with early stopping, score the test rows, and then train once on the validation and test rows too.
+
+        `kept` marks the rows left after sampling negatives. Returns the test rows' logits from before that last pass.
+        """
         rows = np.flatnonzero(kept)
+        # Rows are in order of time. Validation rows begin at `data.tune`, and test rows at `data.test`.
         train_rows = rows[rows < data.tune]
         later_rows = rows[rows >= data.tune]
         validation_rows = even_sample(later_rows[later_rows < data.test])
@@ -80,6 +87,7 @@ class NetworkModel:
         learner = self.network.train()
         distributed_learner = group.wrap(learner)
         trainer = Trainer(learner, make_optimizers(learner, batch_size, LEARNING_RATE, WEIGHT_DECAY), EMA_DECAY)
+        # From here on, scoring and saving use the moving average of the learner's weights.
         self.network = trainer.averaged
 
         def batch_loss(batch: Array) -> torch.Tensor:
@@ -92,7 +100,7 @@ class NetworkModel:
             progress.report(
                 {"training": self._click_loss(data, even_sample(train_rows, REPORTED_ROWS)), "held_out": loss}
             )
-            progress.report(0.85 * steps / max_steps)
+            progress.report(PROGRESS_AT_MAX_STEPS * steps / max_steps)
             return loss
 
         rng = np.random.default_rng(0)

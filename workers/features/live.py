@@ -44,17 +44,20 @@ SERVED = pl.Schema(
 def _with_keys(live: Path, name: str, identity: Path) -> pl.DataFrame:
     """A live log, with each person's key as `user_id`. Those who are not users get spare keys, for this job only."""
     rows = pl.read_parquet(live / f"{name}.parquet")
+    # People come from every log, so that someone gets the same spare key in each.
     logs = (pl.read_parquet(log, columns=["person"], glob=False) for log in live.glob("*.parquet"))
     people = pl.concat(logs)["person"].unique().sort()
     if rows.is_empty():
         return rows.with_columns(user_id=pl.lit(None, pl.UInt32))
     known = Identity.read(identity)
-    keys = known.people.select("key", person=known.hashes(known.people["user_id"]).bin.encode("hex"))
-    keys = people.to_frame().with_row_index("spare", known.next_key + 1).join(keys, on="person", how="left")
+    user_keys = known.people.select("key", person=known.hashes(known.people["user_id"]).bin.encode("hex"))
+    spare_keys = people.to_frame().with_row_index("spare", known.next_key + 1)
+    keys = spare_keys.join(user_keys, on="person", how="left")
     return rows.join(keys.select("person", user_id=pl.coalesce("key", "spare")), on="person", maintain_order="left")
 
 
 def read_live(live: Path, identity: Path) -> list[Live]:
+    """The logged events, each with its person's key as `user` and its `time` in milliseconds."""
     events = _with_keys(live, "events", identity).with_columns(user="user_id", time=pl.col("at").dt.epoch("ms"))
     return [{**event, "context": json.loads(event["context"])} for event in events.to_dicts()]  # type: ignore[typeddict-item]
 
@@ -98,4 +101,5 @@ def _without_loaded(shown: pl.DataFrame, loaded: pl.DataFrame) -> pl.DataFrame:
 
 
 def unpack_features(rows: pl.Series) -> Array:
+    """The `features` column of `SERVED`, as a (rows, features) matrix."""
     return np.frombuffer(b"".join(rows), np.float32).reshape(len(rows), -1)

@@ -1,4 +1,8 @@
-"""Look back through one user's history from each cut-off. Compiled, since every row has a cut-off of its own."""
+"""Look back through one user's history from each cut-off. Compiled, since every row has a cut-off of its own.
+
+The log is sorted by user and then by time. A query is a user and a cut-off time, `cut`. `visible` finds each query's
+rows of the log, from `first` up to but not including `stop`.
+"""
 
 import numba
 import numpy as np
@@ -10,6 +14,8 @@ from workers.features.log import CLICKED, COMPLETED, LIKED, SHOWN, SKIPPED
 LOOK_BACK = 300
 WINDOWS = {"hour": HOUR, "day": DAY, "week": 7 * DAY}
 SPANS = tuple(WINDOWS.values())
+# How many of a query's codes are also counted by window.
+WINDOWED_CODES = 2
 SEQUENCES = ("liked", "completed", "skipped")
 LENGTH = 20
 # A pause this long, or another context, starts a new session of the liked sequence.
@@ -31,12 +37,13 @@ def visible(users: Array, times: Array, user: Array, cut: Array) -> tuple[Array,
 def count_matches(
     first: Array, stop: Array, cut: Array, wanted: Array, times: Array, row_codes: Array, sums: Array
 ) -> Array:
-    """(queries, matches, sums): `sums` added up over the rows that share each code, then by window.
+    """For each of a query's `wanted` codes, add up `sums` over its rows that have the same code. 0 matches nothing.
 
-    The windows are counted for the first two codes only.
+    The result is (queries, matches, columns of `sums`). The matches are every code over all those rows, and then each
+    of the first `WINDOWED_CODES` codes over each of the `WINDOWS`.
     """
     codes = wanted.shape[1]
-    totals = np.zeros((len(first), codes + 2 * len(SPANS), sums.shape[1]), np.float32)
+    totals = np.zeros((len(first), codes + WINDOWED_CODES * len(SPANS), sums.shape[1]), np.float32)
     for query in range(len(first)):
         for row in range(first[query], stop[query]):
             for code in range(codes):
@@ -44,7 +51,7 @@ def count_matches(
                     continue
                 for column in range(sums.shape[1]):
                     totals[query, code, column] += sums[row, column]
-                for window in range(len(SPANS) if code < 2 else 0):
+                for window in range(len(SPANS) if code < WINDOWED_CODES else 0):
                     if cut[query] - times[row] <= SPANS[window]:
                         for column in range(sums.shape[1]):
                             totals[query, codes + code * len(SPANS) + window, column] += sums[row, column]
@@ -53,7 +60,7 @@ def count_matches(
 
 @numba.njit(nogil=True, cache=True)
 def sequences(first: Array, stop: Array, flags: Array, items: Array) -> Array:
-    """(queries, sequences, length): the rows in each, the newest first, and then -1."""
+    """The log's row numbers in each of `SEQUENCES`, newest first and padded with -1: (queries, sequences, length)."""
     found = np.full((len(first), len(SEQUENCES), LENGTH), -1, np.int64)
     clicked = np.empty(LOOK_BACK, np.int32)
     for query in range(len(first)):
@@ -61,7 +68,8 @@ def sequences(first: Array, stop: Array, flags: Array, items: Array) -> Array:
         clicks = 0
         for row in range(stop[query] - 1, first[query] - 1, -1):
             flag = flags[row]
-            passed_over = flags[row] & (SHOWN | LIKED) == SHOWN
+            # Shown but not liked. It counts as skipped, unless a later row is a click on the same item.
+            passed_over = flag & (SHOWN | LIKED) == SHOWN
             if flag & (SHOWN | CLICKED) == CLICKED:  # A live click, whose impression is an earlier row.
                 clicked[clicks] = items[row]
                 clicks += 1
@@ -88,7 +96,7 @@ def tastes(first: Array, stop: Array, times: Array, flags: Array, items: Array, 
         for row in range(first[query], stop[query]):
             if flags[row] == 0:
                 continue
-            side = int(flags[row] & LIKED == 0)
+            side = int(flags[row] & LIKED == 0)  # 0 for liked, and 1 for the rest.
             weight = np.float32(0.5 ** ((times[stop[query] - 1] - times[row]) / HALF_LIFE))
             if flags[row] & COMPLETED:
                 weight *= np.float32(2)

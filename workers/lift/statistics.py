@@ -26,7 +26,10 @@ EVENTS_BEHIND = "events behind"
 
 
 def smallest_lift(treated: int, control: int, rate: float) -> float | None:
-    """The minimum detectable relative lift at 80% power, or None where too few would convert to tell."""
+    """The minimum detectable relative lift at 80% power, or None where too few would convert to tell.
+
+    `treated` and `control` are the sizes of the two sides, and `rate` is the expected conversion rate with no campaign.
+    """
     if min(treated, control) * rate < MIN_CONVERSIONS:
         return None
     lift = 0.0
@@ -88,9 +91,9 @@ def _verdict(low: float, high: float) -> str:
 
 def _money(outcomes: pl.DataFrame, cost: float | None) -> Summary:
     """The extra revenue and the return on spend, each with its 95% interval. What is not known is None."""
-    names = ("extra_revenue", "revenue_low", "revenue_high")
+    revenues = ("extra_revenue", "revenue_low", "revenue_high")
     returns = ("return_on_spend", "return_low", "return_high")
-    figures: Summary = dict.fromkeys((*names, *returns))
+    figures: Summary = dict.fromkeys((*revenues, *returns))
     if "value" not in outcomes.columns:
         return figures
     treated = outcomes.filter(control=False)["value"].fill_null(0).to_numpy()
@@ -98,14 +101,17 @@ def _money(outcomes: pl.DataFrame, cost: float | None) -> Summary:
     extra = float(len(treated) * (treated.mean() - control.mean()))
     margin = len(treated) * Z * math.sqrt(treated.var() / len(treated) + control.var() / len(control))
     amounts = (extra, extra - margin, extra + margin)
-    figures.update(zip(names, amounts, strict=True))
+    figures.update(zip(revenues, amounts, strict=True))
     if cost:
         figures.update(zip(returns, (amount / cost for amount in amounts), strict=True))
     return figures
 
 
 def conversion_curve(outcomes: pl.DataFrame, first: date, last: date) -> list[Summary]:
-    """The share of each side who had converted by each `day`. It starts once both sides pass the privacy floor."""
+    """The share of each side who had converted by each day, from when both sides have `MIN_CONVERSIONS`.
+
+    In `outcomes`, `day` is when the person converted, or null.
+    """
     days = pl.date_range(first, last, eager=True).to_frame("day")
     enough = []
     for name, is_control in (("treated", False), ("control", True)):

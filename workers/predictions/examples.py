@@ -34,7 +34,11 @@ ARRAYS = ("dense", "codes", "daily", "user", "back", "acted")
 
 @dataclass
 class PredictionExamples:
-    """A row for each user and cut-off. `back` is the cut-off in days before the end; rows with 0 are predicted."""
+    """A row for each user and cut-off. `back` is the cut-off in days before the end; rows with 0 are predicted.
+
+    `dense`, `codes` and `daily` are the features as at the cut-off, and `acted` is whether the user did the event in
+    the `days` after it. `sizes` is the number of values that each column of `codes` can take.
+    """
 
     dense: Array
     codes: Array
@@ -52,16 +56,17 @@ class PredictionExamples:
         return cls(**arrays, days=summary["days"], sizes=summary["sizes"])
 
 
-def _cutoffs(history: int, days: int) -> list[int]:
+def _cutoffs(history_days: int, days: int) -> list[int]:
     """The cut-offs, in days before the end. The last period is held out, so some must end before it starts."""
-    if history <= 2 * days + days // 4:
+    if history_days <= 2 * days + days // 4:
+        # It takes 2¼ periods, so one period can be at most 4/9 of the history.
         raise BadInput(
-            f"The events cover {history:,} days, too few to look {days:,} ahead: it takes one such period to learn "
-            "from, a later one to check on, and some history before both. "
-            f"Choose {max(1, (history - 1) * 4 // 9)} or fewer, or load more."
+            f"The events cover {history_days:,} days, too few to look {days:,} ahead: it takes one such period to "
+            "learn from, a later one to check on, and some history before both. "
+            f"Choose {max(1, (history_days - 1) * 4 // 9)} or fewer, or load more."
         )
     step = max(1, days // 4)
-    earliest = history - min(30, (history - 2 * days) // 2)
+    earliest = history_days - min(30, (history_days - 2 * days) // 2)
     recent = range(days, 2 * days, step)
     before_held_out = range(2 * days, earliest + 1, step)[:MAX_CUTOFFS]
     return sorted({*recent, *before_held_out})
@@ -105,6 +110,7 @@ def _example_arrays(given: ExamplesInput, past: History, done: Daily, cutoffs: l
     kinds = [given.event, *other_kinds][:MAX_KINDS]
     keys = past.keys.astype(np.int64)
     tastes = _tastes(given.version, given.options, past, days)
+    # The held-out cut-off has a limit of its own, and at the end nobody is left out.
     max_users = dict.fromkeys(cutoffs, MAX_EXAMPLES // len(cutoffs)) | {days: MAX_JUDGED, 0: len(keys)}
     parts: dict[str, list[Array]] = {name: [] for name in ARRAYS}
     for number, back in enumerate([*cutoffs, 0]):

@@ -16,9 +16,11 @@ LISTS_EMAIL = "a_list_with_email"
 A_LIST = "a_list"
 # The one column whose "no" takes back an earlier refusal.
 OPT_OUT = "opt_out"
+# Matches 2026-01-31, 31/01/26, a Unix time in seconds or milliseconds, "jan 31, 2026" and "31 jan 2026".
 DATE = re.compile(
     r"^\d{4}-\d\d?-\d|^\d\d?[/.-]\d\d?[/.-]\d{2,4}|^\d{10}(\d{3})?$|[a-z]{3}\w* \d\d?\w*,? \d{4}|\d [a-z]{3}\w* \d{4}"
 )
+# Ways to write that there is no value: an empty list or object, a zero date, "none" or a dash.
 NEVER = re.compile(r"^(\[\s*\]|\{\s*\}|0000-00-00.*|none|-)$")
 MANY_VALUES = 1000
 MAX_VALUE_CHARACTERS = 60
@@ -30,7 +32,7 @@ def consent_values(cells: pl.Series) -> pl.Series:
     Every date becomes A_DATE, and every list of channels A_LIST or LISTS_EMAIL.
     """
     text = as_text(cells).str.to_lowercase()
-    # Every date is of one kind, so its digits need not tell a million of them apart.
+    # So many values are likely dates. Making all digits the same leaves only a few to classify.
     if text.n_unique() > MANY_VALUES:
         text = text.str.replace_all(r"\d", "1")
     distinct = text.drop_nulls().unique()
@@ -50,7 +52,8 @@ def _plain(value: str) -> str:
 def meaning_of(value: str, role: str, column: str, blank_refuses: bool) -> str:
     """What a value says: "agreed", "refused" or "nothing", or "" if it is not known.
 
-    Under the role "consent" a yes means agreed, and under "refusal" it means refused.
+    Under the role "consent" a yes means agreed, and under "refusal" it means refused. `value` comes from
+    `consent_values`. `blank_refuses` makes a blank a refusal, under "consent" only.
     """
     if is_word("consent", "refused", value):
         return "refused"

@@ -1,4 +1,4 @@
-"""Where the past that sources learn from ends, and the outcomes that rankers learn from begin."""
+"""Split the events in time: recall sources learn from the earlier ones, and rankers from the later ones."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +13,7 @@ PAST_SHARE = 0.85
 
 
 def split_time(interactions: Interactions) -> int:
-    """The time, rounded down to a whole second, before which `PAST_SHARE` of the likes lie."""
+    """The time in milliseconds, rounded down to a whole second, before which `PAST_SHARE` of the likes lie."""
     quantile = int(np.quantile(interactions.liked.time, PAST_SHARE, method="lower"))
     split = quantile - quantile % 1000
     if not (interactions.liked.time < split).any():
@@ -23,7 +23,7 @@ def split_time(interactions: Interactions) -> int:
 
 @FIND_SPLIT.implement
 def find_split(out: Path, given: SplitInput) -> SplitResult:
-    """A light stage, which also refuses a universe early."""
+    """Report the split as a UTC time. Being quick, this finds unusable events before any training starts."""
     split = split_time(Interactions.read(given.version, given.options))
     moment = datetime.fromtimestamp(split // 1000, UTC)
     return {"split": moment.replace(tzinfo=None).isoformat()}

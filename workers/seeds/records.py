@@ -1,4 +1,4 @@
-"""A version's tables, as rules may read them."""
+"""A version's tables as seed rules see them, with sensitive data left out."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +12,8 @@ from workers.universe.version import scan_table
 
 @dataclass(frozen=True)
 class Records:
+    """Gives a table by name, as in `records["events"]`. `version` is a folder, and the other fields are settings."""
+
     version: Path
     allow_sensitive: str = ""
     event_weights: dict[str, float] = field(default_factory=dict, hash=False)
@@ -30,4 +32,5 @@ class Records:
         rows = usable_tables(self.version, [table], self.policy).get(table, pl.LazyFrame())
         if table != "items" or not self.columns(table):
             return rows
-        return rows.filter(~pl.col("item_id").is_in(withheld_items(self.version, self.policy).implode()))
+        withheld = withheld_items(self.version, self.policy)
+        return rows.filter(~pl.col("item_id").is_in(withheld.implode()))

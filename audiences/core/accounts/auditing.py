@@ -16,6 +16,7 @@ from audiences.core.accounts.models import Account, Grant, Team
 from audiences.core.accounts.tokens import Token
 from audiences.core.audit import audit
 
+# The fields whose changes are logged, and what the log calls each.
 ACCOUNT_FIELDS = {"username": "name", "team": "team", "is_superuser": "admin", "is_active": "may sign in"}
 TEAM_FIELDS = {"name": "name", "can_add_universes": "may add universes"}
 View = Callable[[HttpRequest], HttpResponse]
@@ -44,6 +45,7 @@ def remember_actor(get_response: View) -> View:
 @receiver(pre_save, sender=Account)
 def account_saved(instance: Account, **signal: Any) -> None:
     before = Account.objects.filter(pk=instance.pk).first()
+    # A new account is compared with the defaults, so that the log shows what was chosen for it.
     changes = _changes(before or Account(username=instance.username), instance, ACCOUNT_FIELDS)
     if before and before.email != instance.email:
         changes.append("new e-mail")

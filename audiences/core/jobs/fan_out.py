@@ -1,6 +1,7 @@
 """Stages that need nothing of each other, shared among the workers.
 
-Each becomes a job of its own. The job that waits for them takes them up too, so it never waits for a free worker.
+Each becomes a job of its own, called a part. The parent job runs unclaimed parts itself, so it never waits for a
+free worker.
 """
 
 from collections.abc import Sequence
@@ -30,6 +31,7 @@ class Call(Generic[Input]):
         return attempt.run_and_store(self.stage, self.given, until, self.title)
 
     def earlier(self, attempt: Attempt) -> Folder | None:
+        """Its stored result, if it has already run."""
         return attempt.earlier(self.stage, self.given)
 
     def as_arguments(self) -> dict[str, str]:
@@ -68,6 +70,7 @@ def side_by_side(attempt: Attempt, calls: Sequence[Call[Any]], until: float) -> 
             attempt.show(parts[0].title, progress)
         is_idle = bool(waiting) and not unclaimed
         attempt.pause(POLL_SECONDS if is_idle else 0)  # Even a pause of 0 notices that the job was cancelled.
+    # The parts have stored their results. Any that is missing is computed here.
     return [call.earlier(attempt) or call.run(attempt, until) for call in calls]
 
 
@@ -103,4 +106,4 @@ def run_part(attempt: Attempt) -> None:
     given = stage.decode(job.arguments["input"], storage.local_path)
     attempt.run_and_store(stage, given, until=1, title=job.title)
     with attempt.finishing():
-        pass
+        pass  # The stored folder is all that a part makes, so this only ends the job.

@@ -29,7 +29,7 @@ def _tidy_cache() -> None:
     cached = list(settings.CACHE.glob("*"))
     if not cached:
         return
-    # In this order, since a folder is pending before its row exists.
+    # Pending folders are read first, so one that gets its `Folder` row between the two queries is not missed.
     known_keys = set(PendingFolder.objects.filter(due_at__gt=Now()).values_list("key", flat=True))
     known_keys.update(Folder.objects.values_list("key", flat=True))
     stale_before = time.time() - KEEP_CACHED.total_seconds()
@@ -53,8 +53,9 @@ def _clear_away(scratch: Path) -> None:
     """Delete what a killed process has left. If it was a command, end its job, which no worker will take over."""
     if match := re.fullmatch(r"job-(\d+)-(\d+)", scratch.name):
         job_id, attempt = match.groups()
-        command = Job.objects.filter(pk=job_id, attempt=attempt, foreground=True, status=Job.Status.RUNNING)
-        command.update(status=Job.Status.ERRORED, ended_at=Now(), error=Job.COMMAND_STOPPED)
+        command_job = Job.objects.filter(pk=job_id, attempt=attempt, foreground=True, status=Job.Status.RUNNING)
+        command_job.update(status=Job.Status.ERRORED, ended_at=Now(), error=Job.COMMAND_STOPPED)
+        # The job left a KEY.pending file for each folder that it began to store. Those need not wait any longer.
         half_stored = [marker.stem for marker in scratch.glob("*.pending")]
         PendingFolder.objects.filter(key__in=half_stored).update(due_at=Now())
     if scratch.is_dir():

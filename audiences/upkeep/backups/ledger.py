@@ -17,24 +17,27 @@ from workers.universe.absent import Absent
 from workers.universe.identity import FORGOTTEN, Identity, read_identity, read_secret
 
 LEDGER = "forgotten"
+REFUSALS = "-refusals"
 
 
 def ledger_of(backup: Path, identity: Path, suffix: str = "") -> Path:
     """The path of a universe's ledger in a backup.
 
-    It is named by a hash of the secret, since a universe can be renamed.
+    It is named by a hash of the secret in the universe's `identity` folder, since a universe can be renamed.
+    With no suffix it lists who was forgotten, and with `REFUSALS` who refused.
     """
     return backup / LEDGER / f"{hashlib.sha256(read_secret(identity).encode()).hexdigest()[:32]}{suffix}.parquet"
 
 
 def read_marks(files: Iterable[Path]) -> pl.DataFrame:
+    """The distinct marks, or keyed hashes of forgotten people, in those of the files that exist."""
     found = [pl.read_parquet(file, glob=False) for file in files if file.exists()]
     return pl.concat([pl.DataFrame(schema={"mark": pl.Binary}), *found]).unique().sort("mark")
 
 
 def read_refusals(backups: Iterable[Path], identity: Path) -> list[Absent]:
     """A universe's refusals from each backup that has them, oldest first."""
-    files = filter(Path.exists, (ledger_of(backup, identity, "-refusals") for backup in backups))
+    files = filter(Path.exists, (ledger_of(backup, identity, REFUSALS) for backup in backups))
     return [Absent.read(file) for file in sorted(files, key=lambda file: file.stat().st_mtime_ns)]
 
 
@@ -48,11 +51,12 @@ def write_ledger(backup: Path, universes: Iterable[Universe]) -> None:
         last_written = file.with_suffix(".told")
         if last_written.exists() and last_written.read_text() == universe.identity.key:
             continue
+        # Each list is written under another name and then renamed, so that nobody reads half a file.
         draft = file.with_name(storage.new_key())
         read_marks([file, identity / FORGOTTEN]).write_parquet(draft)
         draft.replace(file)
         _refusers(identity).write(draft)
-        draft.replace(ledger_of(backup, identity, "-refusals"))
+        draft.replace(ledger_of(backup, identity, REFUSALS))
         last_written.write_text(universe.identity.key)
 
 

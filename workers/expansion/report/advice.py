@@ -33,11 +33,12 @@ def explain(report: Summary) -> str:
 
 
 def explain_tier(share: float) -> str:
+    """A sentence to append to `explain`'s, hence its leading space. "Them" is the people it was tested on."""
     return f" This tier leaves out the very top, and holds {share:.0%} of them."
 
 
 def _explain_forecast(forecast: Summary, verdict: str) -> str:
-    sort = forecast["best_sort"]
+    baseline = forecast["best_sort"]
     horizon = counted(forecast["days"], "day")
     made = format_date(date.fromisoformat(forecast["made"])) if forecast["made"] else "any of several earlier dates"
     when = f"Had this list been made on {made}"
@@ -48,8 +49,8 @@ def _explain_forecast(forecast: Summary, verdict: str) -> str:
         )
     return (
         f"{when}, its top 10% would have held {forecast['recall_at']['10%']:.0%} of those who went on to "
-        f"{forecast['outcome']} in the next {horizon}. Sorting by {sort['name']} would have held "
-        f"{sort['recall_at']['10%']:.0%}."
+        f"{forecast['outcome']} in the next {horizon}. Sorting by {baseline['name']} would have held "
+        f"{baseline['recall_at']['10%']:.0%}."
     )
 
 

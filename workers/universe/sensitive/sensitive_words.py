@@ -16,6 +16,7 @@ LETTERS = {"ß": "ss", "ø": "o", "æ": "ae", "œ": "oe", "ł": "l"}
 def words_in_names(names: pl.Series) -> pl.Series:
     """For each name, the word that looks sensitive, or null."""
     text = _padded(names)
+    # Words in the file's section "alone" count only as a whole name.
     alone = pl.when(text.is_in(_patterns("alone"))).then(text.str.strip_chars())
     return pl.select(pl.coalesce(_first_word(text, _patterns("anywhere") + _patterns("names")), alone)).to_series()
 
@@ -32,12 +33,13 @@ def _first_word(text: pl.Series, patterns: list[str]) -> pl.Series:
     words = pl.repeat(None, len(text), dtype=pl.String, eager=True)
     if rows.is_empty():
         return words
-    # Doubled spaces give each of two neighbouring phrases its own.
+    # Remove the ordinary phrases, longest first. A match uses up the space on each side of it, so spaces are doubled
+    # meanwhile: otherwise the second of two neighbouring phrases would be missed.
     ordinary = sorted((phrase.replace(" ", "  ")[1:-1] for phrase in _patterns("ordinary")), key=len, reverse=True)
     rest = text.gather(rows).str.replace_all(" ", "  ", literal=True).str.replace_many(ordinary, [" "], leftmost=True)
     rest = rest.str.replace_all(" +", " ")
     pattern = pl.col("text").str.extract_many(patterns).list.first()
-    # A stem is shown as the word that it was found in.
+    # Turn the match into a regex that also takes the rest of its word, so that "insulin" finds "insulinpen".
     whole_word = pattern.str.replace(r"^\S", r"\S*${0}").str.replace(r"\S$", r"${0}\S*")
     found = rest.to_frame("text").select(pl.col("text").str.extract(whole_word, 0).str.strip_chars())
     return words.scatter(rows, found.to_series())
