@@ -1,7 +1,11 @@
+from datetime import datetime, timedelta
+
+import polars as pl
 import pytest
 
 from tests.pipeline import asked, figures, identity, load
 from workers.reading.answers import parse_answers
+from workers.reading.consent import MANY_VALUES, consent_values
 
 
 def opted_out(version):
@@ -17,7 +21,7 @@ def newsletter_is(role):
     ("header", "refused", "agreed"),
     [
         ("doNotEmail", "1", "0"),
-        ("Opted out of email: ProgressUpdate", "true", ""),
+        ("Opted out of email: News", "true", ""),
         ("unsubscribed_at", "2026-01-05 10:00", ""),
         ("Status", "unsubscribed", "active"),
         ("$consent", "", '"[""email""]"'),
@@ -88,3 +92,11 @@ def test_a_load_that_waits_still_applies_its_sure_refusals(tmp_path):
     assert "Newsletter" in asked(waiting)
     (waiting / "refusals").rename(waiting / "identity")
     assert opted_out(waiting) == ["a", "n"]
+
+
+@pytest.mark.parametrize("never", ["0", "0000-00-00 00:00:00", "2"])
+def test_a_value_means_the_same_among_few_dates_and_among_many(never):
+    dates = [str(datetime(2026, 1, 1) + timedelta(hours=hour)) for hour in range(2 * MANY_VALUES)]
+    few = consent_values(pl.Series([never, None, *dates[:10]]))
+    many = consent_values(pl.Series([never, None, *dates]))
+    assert many.unique(maintain_order=True).to_list() == few.unique(maintain_order=True).to_list()

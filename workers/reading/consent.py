@@ -23,6 +23,7 @@ DATE = re.compile(
 # Ways to write that there is no value: an empty list or object, a zero date, "none" or a dash.
 NEVER = re.compile(r"^(\[\s*\]|\{\s*\}|0000-00-00.*|none|-)$")
 MANY_VALUES = 1000
+SHORTEST_DATE = len("1/1/26")
 MAX_VALUE_CHARACTERS = 60
 
 
@@ -32,9 +33,11 @@ def consent_values(cells: pl.Series) -> pl.Series:
     Every date becomes A_DATE, and every list of channels A_LIST or LISTS_EMAIL.
     """
     text = as_text(cells).str.to_lowercase()
-    # So many values are likely dates. Making all digits the same leaves only a few to classify.
+    # So many values are likely dates. Making their digits alike leaves few to classify. Zeros stay as they are, as in
+    # a zero date, and so do short values, such as the codes 0 and 2.
     if text.n_unique() > MANY_VALUES:
-        text = text.str.replace_all(r"\d", "1")
+        is_long = text.str.len_chars() >= SHORTEST_DATE
+        text = text.str.replace_all("[2-9]", "1").zip_with(is_long.fill_null(False), text)
     distinct = text.drop_nulls().unique()
     return map_values(text, distinct, pl.Series(map(_plain, distinct), dtype=pl.String)).fill_null(BLANK)
 
