@@ -138,7 +138,8 @@ def _sent(request: HttpRequest) -> dict[str, list[str]]:
 
 def _as_texts(value: object) -> list[str]:
     entries = value if isinstance(value, list) else [value]
-    return [str(entry) for entry in entries if entry is not None]
+    # An object, such as a segment's rule, reaches its field as JSON.
+    return [json.dumps(entry) if isinstance(entry, dict) else str(entry) for entry in entries if entry is not None]
 
 
 def takes(form: type[forms.Form] | type[forms.ModelForm], in_query: bool = False) -> dict[str, Any]:

@@ -127,6 +127,6 @@ def delete(ranker: Ranker, account: Account) -> None:
 
 def own_ranker(account: Account, pk: int, right: str = "load") -> Ranker:
     """The ranker with this id, if the account holds `right` in its universe. Raises 404 or 403 otherwise."""
-    ranker = get_object_or_404(access.shared(account, Ranker), pk=pk)
+    ranker = get_object_or_404(access.of_universes(account, Ranker), pk=pk)
     access.require(account, right, ranker.universe)
     return ranker

@@ -42,6 +42,8 @@ class Audience(TeamWork):
     refreshed_at = models.DateTimeField(null=True, blank=True)
     # The ranking before the last refresh.
     previous = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="previous_of")
+    # Other teams that may see and download it. They cannot change it, or reach its seed.
+    shared_with = models.ManyToManyField("audiences.Team", blank=True, related_name="shared_audiences")
 
     @classmethod
     def leaving_out(cls, seed: Seed) -> "models.QuerySet[Audience]":

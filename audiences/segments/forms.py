@@ -48,7 +48,9 @@ class SegmentForm(forms.Form):
     def choices(self) -> Summary:
         """All that the builder can offer, with `presets` to start from."""
         offer = offered(customers_of(self.universe))
-        audiences = access.visible(self.account, Audience).exclude(pk=self.segment.pk if self.segment else None)
+        audiences = access.visible(self.account, Audience)
+        if self.segment:
+            audiences = audiences.exclude(pk=self.segment.pk)
         return {
             **offer,
             "seeds": self._named(access.visible(self.account, Seed)),

@@ -68,7 +68,16 @@ def visible(account: Account, model: type[Owned]) -> QuerySet[Owned]:
     return _of_team(account, model._default_manager.all())
 
 
-def shared(account: Account, model: type[Owned]) -> QuerySet[Owned]:
+def readable(account: Account, model: type[Owned]) -> QuerySet[Owned]:
+    """Of a model whose records can be shared, as audiences can: the `visible` ones, and those shared with the team."""
+    own = visible(account, model)
+    if account.is_admin or account.team_id is None:
+        return own
+    lent = model._default_manager.filter(shared_with=account.team_id, universe__in=universes(account))
+    return model._default_manager.filter(Q(pk__in=own.values("pk")) | Q(pk__in=lent.values("pk")))
+
+
+def of_universes(account: Account, model: type[Owned]) -> QuerySet[Owned]:
     """Of a model whose records belong to their universe, such as rankers: those that this account may see."""
     return model._default_manager.filter(universe__in=universes(account))
 

@@ -33,6 +33,8 @@ RULES = {
     ),
     **dict.fromkeys(["seed", "delete-seed", "new-backtest", "correct-seed", "unmatched-rows"], ("seed", TEAM, None)),
     **dict.fromkeys(["audience", "delete-audience", "seed-from-group"], ("audience", TEAM, None)),
+    **dict.fromkeys(["new-segment", "count-segment"], ("universe", GRANTED, None)),
+    **dict.fromkeys(["edit-segment", "seed-from-segment"], ("segment", TEAM, None)),
     "backtest": ("backtest", TEAM, None),
     "download-audience": ("audience", TEAM, "export"),
     **dict.fromkeys(["job", "cancel-job", "retry-job", "answer-load", "unmatched-of-job"], ("job", TEAM, None)),
@@ -73,6 +75,8 @@ API_RULES = {
     "list_seed_dependents": ("seed", TEAM, None),
     "list_audience_dependents": ("audience", TEAM, None),
     "list_sensitive mark_sensitive": ("universe", ADMIN, None),
+    "list_segment_choices count_segment add_segment": ("universe", GRANTED, None),
+    "change_segment seed_from_segment": ("segment", TEAM, None),
     "get_backtest": ("backtest", TEAM, None),
     "get_audience change_audience delete_audience get_report get_money refresh_audience seed_from_group": (
         "audience",
@@ -144,6 +148,10 @@ def urls(people, audience, work, stored, trained, monkeypatch):
         client = getattr(people, who)
         client.defaults["HTTP_AUTHORIZATION"] = f"Bearer {issue_token(client.account, 'test')}"
     audience.backtest = work().backtest
+    people.owner.post(
+        reverse("new-segment", args=[audience.universe_id]), {"rule": f'{{"in_seed": {audience.seed_id}}}'}
+    )
+    audience.segment = work().audience
     audience.export = audience.exports.get()
     audience.lift_test = audience.export.lift_test
     audience.token = people.owner.account.tokens.get()

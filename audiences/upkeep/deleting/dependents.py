@@ -92,7 +92,7 @@ def _visible(rows: QuerySet[Any], account: Account) -> QuerySet[Any]:
     if rows.model in OF_TEAMS:
         return access.visible(account, rows.model).filter(pk__in=rows)
     if rows.model in OF_UNIVERSES:
-        return access.shared(account, rows.model).filter(pk__in=rows)
+        return access.of_universes(account, rows.model).filter(pk__in=rows)
     return rows.none()
 
 
