@@ -19,7 +19,7 @@ from tests.waiting import is_gone, wait_for
 ROOT = Path(__file__).parent.parent
 SMALL = ("--set", "hidden_width=64", "--set", "vector_width=16")
 NEW_TOKEN = """
-from audiences.api.models import issue_token
+from audiences.core.accounts.tokens import issue_token
 print(issue_token(Account.objects.get_or_create(username="script", is_superuser=True)[0], "tests"))
 """
 
