@@ -13,7 +13,9 @@ def reportable_count(count: int | None) -> int | None:
 
 
 def people_count(count: int | None) -> str:
-    """The count as a page writes it: "1,200", or "fewer than 10" below the privacy floor."""
+    """The count as a page writes it: "1,200", "none", or "fewer than 10" below the privacy floor."""
+    if count == 0:
+        return "none"
     if reportable_count(count) is None:
         return f"fewer than {MIN_GROUP}"
     return f"{count:,}"

@@ -112,7 +112,7 @@ def start_trial(request: Request, pk: int) -> HttpResponse:
             raise BadInput(first_error(form))
         trial = lifecycle.start_trial(ranker, form.share, request.user)
         warm_up_for(ranker)
-        messages.success(request, f"{ranker} serves {trial.share:.0%} of users.")
+        messages.success(request, f"{ranker} serves {trial.share:.0%} of people.")
     return redirect("rankers", ranker.universe_id)
 
 

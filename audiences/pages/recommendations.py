@@ -18,11 +18,14 @@ from audiences.recommendations.models import Recommender
 from audiences.serving.contact_ids import is_hidden
 from audiences.universes import access
 from audiences.universes.models import Universe
+from workers.core.manifest import Summary
 from workers.exports.naming import named
+from workers.recommendations import SOURCES
 from workers.recommendations.example import some_user
 
 TOP = 12
 MAX_ID_LENGTH = 200
+STEP_TITLES = {"Recall": "Gather", "Pre-rank": "Shortlist", "Re-rank": "Tidy up"}
 
 
 def show_recommendations(request: Request, pk: int, item: ItemAudienceForm | None = None) -> HttpResponse:
@@ -33,6 +36,7 @@ def show_recommendations(request: Request, pk: int, item: ItemAudienceForm | Non
     context: dict[str, Any] = {
         "universe": universe,
         "recommender": recommender,
+        "judged": _in_plain_words(recommender.folder.summary) if recommender else None,
         "rights": rights,
         "prepare": refilled(request, PrepareForm(universe), "prepare"),
         "item": item or refilled(request, ItemAudienceForm(universe), "expand"),
@@ -45,6 +49,13 @@ def show_recommendations(request: Request, pk: int, item: ItemAudienceForm | Non
             ranker = Ranker.promoted(universe) if recommender.options["click_ranker"] else None
             serving.process_of(universe, recommender, ranker).warm_up()
     return render(request, "recommendations/recommendations.html", context)
+
+
+def _in_plain_words(judged: Summary) -> Summary:
+    """A recommender's figures, with the page's titles in place of the stored ones."""
+    sources = [{**source, "title": SOURCES[source["name"]].title} for source in judged["sources"]]
+    stages = [{**stage, "title": STEP_TITLES.get(stage["title"], stage["title"])} for stage in judged["stages"]]
+    return {**judged, "sources": sources, "stages": stages}
 
 
 def _standing_failure(latest: Job | None, recommender: Recommender | None) -> Job | None:

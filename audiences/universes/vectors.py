@@ -60,7 +60,7 @@ def make_vectors(
     for name, folders in shards.items():
         inputs[name] = replace(inputs[name], shards=[folder.location for folder in folders])
 
-    encoding = [Call(ENCODE, given, f"Encoding {ENCODERS[name].title.lower()}") for name, given in inputs.items()]
+    encoding = [Call(ENCODE, given, f"Learning from {ENCODERS[name].title.lower()}") for name, given in inputs.items()]
     blocks = dict(zip(inputs, side_by_side(attempt, encoding, until * 0.75), strict=True))
     fused = _fuse(attempt, version, blocks, settings, until)
     return Vectors(fused, blocks, seen=shards.get("images", []))
@@ -175,5 +175,5 @@ def vectors_before(attempt: Attempt, version: Version, moment: str | None, until
     try:
         return make_vectors(attempt, version, Settings(**version.universe.settings), until, before=moment).fused
     except BadInput as error:
-        attempt.log(f"Going on without lookalike vectors: {error}")
+        attempt.log(f"Going on without knowing who is alike: {error}")
         return None

@@ -33,7 +33,7 @@ def test_rank_keeps_the_candidates_order_and_scores_strangers_too(product):
 def test_by_default_a_ranker_gets_vectors_from_earlier_events_and_todays_profiles(product):
     product("train", "shop", "--model", "lr")
     [(log,)] = product.query("SELECT log FROM audiences_job ORDER BY id DESC LIMIT 1")
-    assert "Encoding profiles" in log
+    assert "Learning from profiles" in log
     assert "without lookalike vectors" not in log
 
 

@@ -87,7 +87,7 @@ def test_a_running_test_shows_its_shares_and_clicks_and_asks_before_it_ends(tria
     acts = [("shown", f"i{number}") for number in range(17)] + [("click", f"i{number}") for number in range(13)]
     shop("live-events", events=events(request_id, *acts))
     page = people.owner.get(reverse("rankers", args=[universe.pk])).text
-    for text in ("Champion, for 80% of users", "Challenger, for 20% of users", ">13<", 'data-confirm="End the test?'):
+    for text in ("Champion, for 80% of people", "Challenger, for 20% of people", ">13<", 'data-confirm="End the test?'):
         assert text in page
 
     address = reverse("end-trial", args=[universe.pk])

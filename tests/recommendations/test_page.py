@@ -35,8 +35,9 @@ def test_a_user_is_found_by_id_or_e_mail_and_a_stranger_is_called_one(recommende
 
     own = page("u0001")
     assert page(" U0001@Example.com").context["stages"] == own.context["stages"]
-    assert "Often liked with" in own.text
-    assert "No user has this id or e-mail" in page("nobody@example.com").text
+    assert "Often goes with" in own.text
+    assert not [word for word in ("NDCG", "SDM", "Pre-rank", "Liked") if word in own.text]
+    assert "Nobody has this id or e-mail" in page("nobody@example.com").text
 
 
 def test_without_the_contacts_right_no_answer_tells_whose_an_e_mail_is(recommender, shop, people, universe):
@@ -80,7 +81,7 @@ def test_an_id_that_is_a_bare_phone_passes_for_a_strangers(recommender, shop, pe
 
 def test_an_item_that_no_table_has_is_refused_on_the_form(catalogue, people, universe):
     address = reverse("item-audience", args=[universe.pk])
-    assert "No item has the name or id “i999”" in people.owner.post(address, {"item": "i999", "size": "5%"}).text
+    assert "No product has the name or id “i999”" in people.owner.post(address, {"item": "i999", "size": "5%"}).text
     assert not Job.objects.exists()
     people.owner.post(address, {"item": "i1", "size": "5%"})
     assert Job.objects.get().arguments["rule"]["answers"] == {"item": "i1"}

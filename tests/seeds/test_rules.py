@@ -55,6 +55,25 @@ def test_a_rule_picks_its_people_net_of_refunds(version, rule, answers, people):
     assert sorted(pipeline.user_ids(version, picked.people["key"])) == list(people)
 
 
+@pytest.mark.parametrize(
+    ("rule", "item", "name"),
+    [
+        ("item", "22", "Bought Wicker Heart Large"),
+        ("fans", "wicker heart large", "Bought Wicker Heart Large or a similar product"),
+        ("fans", "24", "Showed interest in Mug"),
+        ("item", "UNTITLED", "Bought UNTITLED"),
+    ],
+)
+def test_a_seed_is_named_for_people_by_what_they_did(tmp_path, rule, item, name):
+    version = pipeline.load(
+        tmp_path,
+        events="user_id,item_id,event\na,22,purchase\na,22,view\nb,23,purchase\n"
+        + "".join(f"v{number},24,view\n" for number in range(30) if item == "24"),
+        items="item_id,title,category\n22,WICKER HEART LARGE,decor\n23,WICKER HEART SMALL,decor\n24,MUG,kitchen\n",
+    )
+    assert RULES[rule].pick(Records(version), item=item).name == name
+
+
 def expand_rule(built, rule, **answers):
     seed = pipeline.stage(
         APPLY_RULE, built.version.parent, records={"version": built.version}, rule=rule, answers=answers
@@ -121,5 +140,5 @@ def test_rules_follow_the_universes_meanings_and_leave_sensitive_categories_alon
 
 
 def test_an_item_has_no_fans_without_a_log(tmp_path):
-    with pytest.raises(BadInput, match="no events or impressions"):
+    with pytest.raises(BadInput, match="no orders, views or clicks"):
         RULES["fans"].pick(Records(pipeline.load(tmp_path, users="user_id\na\n", items="item_id\nkit\n")), "kit")

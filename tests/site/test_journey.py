@@ -73,12 +73,12 @@ def test_a_build_outlives_sigkill_of_its_worker_and_of_everything(page, site, tm
     def reached(condition):
         return wait_for(lambda: site.query(f"SELECT log FROM audiences_job WHERE kind = 'build' AND {condition}"))
 
-    reached("stage = 'Encoding behaviour'")
+    reached("stage = 'Learning from behaviour'")
     worker = next(child for child in site.server.children() if "builds" in child.cmdline())
     stages = wait_for(worker.children)
     worker.kill()
     wait_for(lambda: all(map(is_gone, stages)), 30)
-    reached("attempt = 2 AND stage LIKE 'Fusing%'")
+    reached("attempt = 2 AND stage LIKE 'Putting it all together%'")
     # With nobody left to see the worker die, only the lease can free the job.
     site.stop(signal.SIGKILL)
     site.start()

@@ -53,7 +53,9 @@ def test_two_workers_share_a_build_and_its_backup_serves_the_same_audience(urls,
     site.api("/api/universes/1/settings", dict(pair.split("=") for pair in SMALL[1::2]))
 
     log = site.finished(site.api("/api/universes/1/build", {}))["log"]
-    assert all(stage in log for stage in ("Reading posts, 4 of 4", "Scoring users, 2 of 2", "on another worker"))
+    assert all(
+        stage in log for stage in ("Reading posts, 4 of 4", "Describing each person, 2 of 2", "on another worker")
+    )
     assert site.query("SELECT count(DISTINCT worker), count(*) FROM audiences_job WHERE kind = 'stage'") == [(2, 10)]
     assert not any((machine.home / "files").exists() for machine in (site, *workers))
     site("expand", "shop", made_up.seed_file(tmp_path / "seed.csv"), "--size", 30, "--out", "out.csv")

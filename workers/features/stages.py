@@ -53,6 +53,6 @@ MAKE_TRAINING_SET = Stage(
     TrainingSetInput,
     TrainingSetResult,
     "workers.features.training_set",
-    "Making features",
+    "Preparing examples",
     reusable=True,
 )

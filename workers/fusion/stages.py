@@ -53,6 +53,10 @@ class FuseResult(TypedDict):
     graph: bool
 
 
-FIT_LAYERS = Stage("fit-layers", FusionInput, BlockResult, "workers.fusion.fuse", "Training the layers", reusable=True)
-SCORE_USERS = Stage("score-users", ScoreUsersInput, NoResult, "workers.fusion.fuse", "Scoring users", reusable=True)
-FUSE = Stage("fuse", FuseInput, FuseResult, "workers.fusion.fuse", "Fusing user vectors", reusable=True)
+FIT_LAYERS = Stage(
+    "fit-layers", FusionInput, BlockResult, "workers.fusion.fuse", "Learning who is alike", reusable=True
+)
+SCORE_USERS = Stage(
+    "score-users", ScoreUsersInput, NoResult, "workers.fusion.fuse", "Describing each person", reusable=True
+)
+FUSE = Stage("fuse", FuseInput, FuseResult, "workers.fusion.fuse", "Putting it all together", reusable=True)

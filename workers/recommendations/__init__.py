@@ -11,15 +11,15 @@ class SourceSpec:
 
 
 SOURCES = {
-    "items": SourceSpec("Item to item", "items"),
-    "regression": SourceSpec("Item to item, by regression", "items"),
-    "live": SourceSpec("Last visit and live events", "items"),
-    "walks": SourceSpec("Walks on the item graph", "walks"),
-    "attributes": SourceSpec("Shared attributes", "attributes"),
-    "long_term": SourceSpec("Lasting taste (SDM)", "sdm"),
-    "short_term": SourceSpec("Passing interest (SDM)", "sdm"),
-    "lookalikes": SourceSpec("Liked by lookalikes", "lookalikes"),
+    "items": SourceSpec("Goes with their past choices", "items"),
+    "regression": SourceSpec("Fits their whole history", "items"),
+    "live": SourceSpec("Follows from their last visit", "items"),
+    "walks": SourceSpec("Often chosen around the same time", "walks"),
+    "attributes": SourceSpec("Similar name or details", "attributes"),
+    "long_term": SourceSpec("Suits their long-term taste", "sdm"),
+    "short_term": SourceSpec("Suits their recent interest", "sdm"),
+    "lookalikes": SourceSpec("Chosen by people like them", "lookalikes"),
     "popular": SourceSpec("Popular", "popular"),
 }
-TEACHERS = {"outcomes": "What users went on to like", "ranker": "The ranker's order"}
+TEACHERS = {"outcomes": "What people went on to choose", "ranker": "The final ranking's order"}
 MAX_TOP = 200

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from workers.core.errors import BadInput
-from workers.core.wording import counted
+from workers.core.wording import product_name
 from workers.history.definition import Condition, Definition, Quantity
 from workers.reading.events import event_weight, purchase_sign
 from workers.reading.limits import MIN_GROUP, MIN_SEED
@@ -97,6 +97,15 @@ def items_called(records: Records, item: str) -> pl.Series:
     return pl.Series([item])
 
 
+def name_of_item(records: Records, item: str) -> str:
+    """What people would call the item with this title or id. With no title, it keeps its id."""
+    if "title" not in records.columns("items"):
+        return item
+    named = records["items"].filter(pl.col("item_id").is_in(items_called(records, item).implode()))
+    titles = named.select("title").drop_nulls().collect().to_series()
+    return product_name(titles[0]) if len(titles) else item
+
+
 def check_item(records: Records, item: str) -> None:
     """Refuses a name that no table has, with the titles that it may have meant."""
     wanted = pl.col("item_id").is_in(items_called(records, item).implode())
@@ -108,7 +117,7 @@ def check_item(records: Records, item: str) -> None:
     near = containing[:MAX_SUGGESTIONS] or get_close_matches(
         item.lower(), titles, MAX_SUGGESTIONS, MIN_TITLE_SIMILARITY
     )
-    message = f"No item has the name or id “{item[:80]}”."
+    message = f"No product has the name or id “{item[:80]}”."
     if near:
         suggestions = " or ".join(f"“{titles[title]}”" for title in near)
         message += f" Did you mean {suggestions}?"
@@ -116,7 +125,8 @@ def check_item(records: Records, item: str) -> None:
 
 
 def item_buyers(records: Records, item: str, days: int | None = None) -> Picked:
-    return _buyers(records, item, item, items_called(records, item), days)
+    name = name_of_item(records, item)
+    return _buyers(records, name, name, items_called(records, item), days)
 
 
 def clickers(records: Records, item: str) -> Picked:
@@ -125,7 +135,7 @@ def clickers(records: Records, item: str) -> Picked:
     saw = shown.group_by(key="user_id").agg(pl.any("click")).collect()
     clicked = saw.filter(click=True).select("key")
     passed = saw.filter(click=False).select("key")
-    return Picked(f"Clicked {item}", clicked, _inputs_read("behaviour", items), passed)
+    return Picked(f"Clicked {name_of_item(records, item)}", clicked, _inputs_read("behaviour", items), passed)
 
 
 def fans(records: Records, item: str) -> Picked:
@@ -134,30 +144,33 @@ def fans(records: Records, item: str) -> Picked:
     interests = _interests(records)
     similar = most_alike(records["items"].collect(), items)
     ranked_items = pl.concat([items, similar]).to_frame("item_id").with_row_index("place")
-    # Each user, with the place of the nearest item that they liked.
-    liked = interests.join(ranked_items.lazy(), on="item_id").group_by(key="user_id").agg(pl.min("place"))
-    nearest = liked.sort("place").collect()
+    # Each user, with the place of the nearest item that they showed interest in, and of the nearest that they bought.
+    placed = interests.join(ranked_items.lazy(), on="item_id").group_by(key="user_id")
+    places = placed.agg(pl.min("place"), bought_place=pl.col("place").filter("bought").min())
+    nearest = places.sort("place").collect()
     if nearest.is_empty():
-        raise BadInput(f"Nobody has shown interest in “{item[:80]}” or in an item like it.")
+        raise BadInput(f"Nobody has shown interest in “{item[:80]}” or in a similar product.")
     place_with_enough = nearest["place"].head(ENOUGH_FANS)[-1]
     items_used = max(len(items), place_with_enough + 1)
-    name = f"Liked {item}"
+    people = nearest.filter(pl.col("place") < items_used)
+    all_bought = (people["bought_place"] < items_used).fill_null(False).all()
+    name = f"{'Bought' if all_bought else 'Showed interest in'} {name_of_item(records, item)}"
     if items_used > len(items):
-        name += f" or {counted(items_used - len(items), 'item')} like it"
-    people = nearest.filter(pl.col("place") < items_used).select("key")
-    return Picked(name, people, _inputs_read("behaviour", ranked_items["item_id"][:items_used]))
+        name += " or a similar product"
+    return Picked(name, people.select("key"), _inputs_read("behaviour", ranked_items["item_id"][:items_used]))
 
 
 def _interests(records: Records) -> pl.LazyFrame:
-    """The `user_id` and `item_id` of every positive event and every click."""
+    """The `user_id` and `item_id` of every positive event and every click, and whether it was `bought`."""
     logs = []
     if columns := records.columns("events"):
         is_positive = event_weight(columns, records.event_weights) > 0
-        logs.append(records["events"].filter(is_positive).select("user_id", "item_id"))
+        is_purchase = purchase_sign(columns).eq_missing(1)
+        logs.append(records["events"].filter(is_positive).select("user_id", "item_id", bought=is_purchase))
     if records.columns("impressions"):
-        logs.append(records["impressions"].filter("click").select("user_id", "item_id"))
+        logs.append(records["impressions"].filter("click").select("user_id", "item_id", bought=False))
     if not logs:
-        raise BadInput("This universe has no events or impressions, so nobody is known to like anything. Load some.")
+        raise BadInput("This universe has no orders, views or clicks to show anyone's interest. Load some.")
     return pl.concat(logs)
 
 
@@ -165,7 +178,7 @@ def with_trait(records: Records, trait: str) -> Picked:
     """The users who have a trait, which is written as "column = value"."""
     column, _, value = trait.partition(" = ")
     if records["users"].collect_schema().get(column) != pl.String:
-        raise BadInput(f"The users have no category “{column}”.")
+        raise BadInput(f"People's profiles have no column of text called “{column}”.")
     people = records["users"].filter(pl.col(column) == value).select(key="user_id").collect()
     return Picked(trait, people, _inputs_read("profile", [column]))
 
@@ -184,9 +197,9 @@ RULES = {
     "category": Rule(
         "Bought from a category", category_buyers, ("category", "days"), (("events", "item_id"), ("items", "category"))
     ),
-    "item": Rule("Bought an item", item_buyers, ("item", "days"), (("events", "item_id"),)),
-    "fans": Rule("Liked an item", fans, ("item",), (("events", "item_id"),)),
-    "clicks": Rule("Clicked an item", clickers, ("item",), (("impressions", "click"),)),
+    "item": Rule("Bought a product", item_buyers, ("item", "days"), (("events", "item_id"),)),
+    "fans": Rule("Showed interest in a product", fans, ("item",), (("events", "item_id"),)),
+    "clicks": Rule("Clicked a product", clickers, ("item",), (("impressions", "click"),)),
     "trait": Rule("Has a trait", with_trait, ("trait",), (("users", None),)),
 }
 

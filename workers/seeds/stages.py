@@ -74,6 +74,6 @@ FIND_BUYERS_AND_BLOCKERS = Stage(
     BuyersInput,
     BuyersResult,
     "workers.seeds.item_exclusions",
-    "Finding who has the item, or blocked it",
+    "Finding who has the product, or blocked it",
     light=True,
 )
