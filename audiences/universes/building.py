@@ -7,7 +7,7 @@ from audiences.core.jobs.submit import submit
 from audiences.universes import access
 from audiences.universes.history import history_of
 from audiences.universes.models import Build, Universe
-from audiences.universes.signals import scheduled_build_done
+from audiences.universes.signals import demo_built, scheduled_build_done
 from audiences.universes.vectors import make_vectors
 from workers.encoders import ENCODERS
 from workers.universe.settings import Settings
@@ -25,6 +25,7 @@ def build(attempt: Attempt) -> None:
         for name, block in vectors.blocks.items()
     ]
     with attempt.finishing() as job:
+        is_new_demo = universe.is_demo and version.number == 1 and not universe.builds().exists()
         made = Build.objects.create(
             version=version, job=job, settings=universe.settings, folder=vectors.fused, encoders=encoders
         )
@@ -35,6 +36,8 @@ def build(attempt: Attempt) -> None:
         job.result_url = universe.get_absolute_url()
         if job.arguments.get("scheduled"):
             scheduled_build_done.send(Universe, universe=universe, job=job)
+        if is_new_demo:
+            demo_built.send(Universe, universe=universe, job=job)
 
 
 def start_build(account: Account, universe: Universe) -> Job:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from django.db import transaction
+from django.utils import timezone
 
 from audiences.core.accounts.auditing import acting_as
 from audiences.core.accounts.models import Account, Grant
@@ -18,6 +19,7 @@ from audiences.universes.models import Universe, Version
 from audiences.universes.questions import ask, recipe_so_far
 from audiences.universes.signals import refusals_loaded
 from workers.core.errors import BadInput
+from workers.demo.campaign import last_day_of_shop
 from workers.demo.stages import WRITE_SHOP, ShopInput
 from workers.reading import bucket
 from workers.universe.sensitive.policy import Policy
@@ -109,7 +111,10 @@ def _bucket_url(job: Job) -> str:
 
 def _files(attempt: Attempt) -> Path:
     """The job's uploaded tables. The demo has none, so they are generated."""
-    return attempt.file("tables") or attempt.run(WRITE_SHOP, ShopInput(), until=0.3).path / "tables"
+    if uploaded := attempt.file("tables"):
+        return uploaded
+    shop = ShopInput(last_day_of_shop(timezone.localdate()))
+    return attempt.run(WRITE_SHOP, shop, until=0.3).path / "tables"
 
 
 def _create_universe(job: Job, fields: dict[str, Any]) -> Universe:

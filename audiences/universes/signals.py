@@ -8,3 +8,5 @@ identity_will_change = Signal()
 refusals_loaded = Signal()
 # With `universe` and `job`: a scheduled build now serves. It is sent inside the job's last transaction.
 scheduled_build_done = Signal()
+# With `universe` and `job`: the demo shop has its first build. It is sent inside the job's last transaction.
+demo_built = Signal()

@@ -16,7 +16,9 @@ def demo(tmp_path_factory):
     site = Product(tmp_path_factory.mktemp("demo"))
     site.start()
     site.finished(site.api("/api/universes/demo", {}))
-    site.finished(site.api("/api/jobs")["items"][0])
+    # Each of these starts the next: the load, the build, the campaign, and its measurement.
+    for position in (-2, -3, -4):
+        site.finished(site.api("/api/jobs")["items"][position])
     yield site
     site.stop()
 
@@ -32,6 +34,14 @@ def fits_a_phone(page):
     return page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+def test_it_comes_with_a_finished_test(page, demo):
+    sign_in(page, demo)
+    page.goto(f"{demo.url}/exports/")
+    page.get_by_role("link", name="Win-back e-mail (made-up results)").first.click()
+    expect(page.get_by_role("heading", name="It worked")).to_be_visible()
+    assert fits_a_phone(page)
+
+
 def test_train_compare_promote_and_roll_back(page, demo):
     open_demo(page, demo, "Click rankers")
     for model in ("Boosted trees", "DIN"):
@@ -39,7 +49,7 @@ def test_train_compare_promote_and_roll_back(page, demo):
         page.get_by_label("Model").select_option(label=model)
         press(page, "Train")
         if model == "DIN":
-            expect(page.get_by_role("heading", name="Training DIN: log loss")).to_be_visible()
+            expect(page.get_by_role("heading", name="Training DIN: error so far")).to_be_visible()
         expect(page.get_by_role("heading", name="Predicted and real click rates")).to_be_visible(timeout=LONG)
         page.get_by_role("link", name="Click rankers").click()
     aucs = [
@@ -75,9 +85,9 @@ def test_who_will_buy(page, demo):
 def test_recommendations_and_the_audience_for_an_item(page, demo):
     open_demo(page, demo, "Recommendations")
     press(page, "Prepare")
-    page.get_by_label("A user’s id").fill("C00007", timeout=LONG)
+    page.get_by_label("A customer’s id").fill("C00007", timeout=LONG)
     press(page, "Recommend")
-    expect(page.get_by_role("heading", name="1. Recall")).to_be_visible()
+    expect(page.get_by_role("heading", name="1. Gather")).to_be_visible()
     assert HOBBIES[hobbies()[7]] in page.locator("#final th small span").all_inner_texts()[:3]
     assert fits_a_phone(page)
 
@@ -86,7 +96,7 @@ def test_recommendations_and_the_audience_for_an_item(page, demo):
     press(page, "Recommend")
     expect(page.get_by_text("blocked", exact=True)).to_be_visible()
 
-    page.get_by_label("The item's name or id").fill("Everyday trail shoes")
+    page.get_by_label("The product's name or id").fill("Everyday trail shoes")
     press(page, "Find its audience")
     rows = download(page)
     assert sum(hobbies()[int(row["user_id"][1:])] == 0 for row in rows) > 0.5 * len(rows) > 0

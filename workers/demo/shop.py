@@ -1,6 +1,6 @@
 """The made-up shop's tables: all but images, which would need a download."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +9,11 @@ from scipy.special import expit
 
 from workers.core.matrices import Array
 from workers.core.stages import NoResult
+from workers.demo.campaign import CURRENCY
 from workers.demo.people import HOBBIES, USERS, email, hobbies
 from workers.demo.stages import WRITE_SHOP, ShopInput
 
-# GOODS, HOBBY_WORDS, LABELS, MEAN_AGES and CITIES each have an entry for each of HOBBIES.
+# GOODS, HOBBY_WORDS, LABELS, MEAN_AGES, CITIES and COUNTRIES each have an entry for each of HOBBIES.
 GOODS = (
     "trail shoes,hydration vest,head torch,energy gels,running socks,rain shell",
     "tent,sleeping bag,camp stove,lantern,hammock,cool box",
@@ -45,40 +46,49 @@ LABELS = (
     "art,travel",
 )
 MEAN_AGES = (33, 42, 36, 55, 38, 47, 28, 40)
-CITIES = ("Denver", "Portland", "Austin", "Chicago", "Boston", "Seattle", "Atlanta", "Phoenix")
+CITIES = ("Denver", "Portland", "Melbourne", "Manchester", "Boston", "Chicago", "Vancouver", "London")
+COUNTRIES = ("US", "US", "AU", "GB", "US", "US", "CA", "GB")
 PRODUCT_LINES = ("Everyday", "Pro", "Light", "Classic", "Compact")
 ITEMS_PER_HOBBY = len(PRODUCT_LINES) * len(GOODS[0].split(","))
 REGIONS = ("north", "south", "east", "west")
 AREA_CODES = (202, 206, 212, 303, 312, 404, 415, 503, 512, 602, 617, 702)
-START = datetime(2026, 1, 1)
-DAYS = 180
+DAYS = 365
+# How long people stay customers on average, and how long a typical one goes between orders meanwhile.
+MEAN_DAYS_AS_CUSTOMER = 220
+DAYS_BETWEEN_ORDERS = 45
+BUYER_SHARE = 0.9
+RETURNED_SHARE = 0.03
+DAYS_TO_RETURN = 9
 MINUTES_PER_DAY = 24 * 60
 # The share of a user's actions that are about their second hobby.
 SECOND_HOBBY_SHARE = 0.2
 ITEMS_PER_REQUEST = 5
 
 
-def _phone(user: int) -> str | None:
-    """Every other user has a number, from the range 555-0100 to 555-0199 that is reserved for fiction."""
-    if user % 2 == 0:
+def _phone(user: int, country: str) -> str | None:
+    """Every other user in the US has a number, from the range 555-0100 to 555-0199 that is reserved for fiction."""
+    if user % 2 == 0 or country != "US":
         return None
     area, line = divmod(user // 2, 100)
     return f"+1{AREA_CODES[area]}55501{line:02}"
 
 
-def _timestamps(minutes_from_start: Array) -> pl.Series:
-    return pl.Series([START + timedelta(minutes=int(minutes)) for minutes in minutes_from_start])
-
-
 class DemoShop:
     """Makes each table. They share one random generator, so the order of the calls affects the data."""
 
-    def __init__(self) -> None:
+    def __init__(self, last_day: date) -> None:
+        self.start = datetime.combine(last_day - timedelta(days=DAYS - 1), time.min)
         self.rng = np.random.default_rng(0)
         self.main_hobby = np.array(hobbies())
         self.second_hobby = self.rng.integers(len(HOBBIES), size=USERS)
         self.activity = self.rng.lognormal(mean=0, sigma=0.6, size=USERS)
         self.ids = pl.Series([f"C{user:05}" for user in range(USERS)])
+        # In days from the start. Whoever leaves before the end has lapsed, though no table says so.
+        self.joined = self.rng.uniform(0, DAYS, size=USERS)
+        self.left = np.minimum(self.joined + self.rng.exponential(MEAN_DAYS_AS_CUSTOMER, size=USERS), DAYS)
+
+    def timestamps(self, days: Array) -> pl.Series:
+        return pl.Series([self.start + timedelta(minutes=int(day * MINUTES_PER_DAY)) for day in days])
 
     def draw_users(self, count: int) -> Array:
         """Users with repeats, the more active more often."""
@@ -91,8 +101,9 @@ class DemoShop:
         other_hobby = np.where(draws > 1 - SECOND_HOBBY_SHARE, self.second_hobby[users], any_hobby)
         return np.where(draws < main_share, self.main_hobby[users], other_hobby)
 
-    def draw_times(self, count: int) -> pl.Series:
-        return _timestamps(self.rng.integers(DAYS * MINUTES_PER_DAY, size=count))
+    def draw_days(self, users: Array) -> Array:
+        """For each user, a moment while they were a customer."""
+        return self.rng.uniform(self.joined[users], self.left[users])
 
     def draw_items(self, hobby: Array) -> Array:
         """A row of the items table for each hobby. A hobby's first items are its most popular."""
@@ -102,19 +113,20 @@ class DemoShop:
     def users(self) -> pl.DataFrame:
         opt_outs = self.rng.random(USERS) < 0.03
         ages = self.rng.normal(np.array(MEAN_AGES)[self.main_hobby], scale=10)
-        cities = np.array(CITIES)[self.draw_hobbies(np.arange(USERS), main_share=0.3)]
+        places = self.draw_hobbies(np.arange(USERS), main_share=0.3)
+        countries = np.array(COUNTRIES)[places]
         plans = self.rng.choice(["free", "plus", "gold"], USERS, p=[0.7, 0.22, 0.08])
-        joined = self.draw_times(USERS) - timedelta(days=DAYS + 1)
         return pl.DataFrame(
             {
                 "user_id": self.ids,
                 "email": [email(user) for user in range(USERS)],
-                "phone": [_phone(user) for user in range(USERS)],
+                "phone": [_phone(user, country) for user, country in enumerate(countries)],
                 "opt_out": opt_outs,
                 "age": ages.clip(18, 85).round(),
-                "city": cities,
+                "city": np.array(CITIES)[places],
+                "country": countries,
                 "plan": plans,
-                "joined": joined.dt.date(),
+                "joined": self.timestamps(self.joined).dt.date(),
             }
         )
 
@@ -128,7 +140,8 @@ class DemoShop:
     def posts(self) -> pl.DataFrame:
         users = self.draw_users(2 * USERS)
         texts = [self._post_text(hobby) for hobby in self.draw_hobbies(users, main_share=0.35)]
-        posts = pl.DataFrame({"user_id": self.ids[users], "text": texts, "timestamp": self.draw_times(len(users))})
+        times = self.timestamps(self.draw_days(users))
+        posts = pl.DataFrame({"user_id": self.ids[users], "text": texts, "timestamp": times})
         return posts.with_columns(post_id="P" + pl.int_range(pl.len()).cast(pl.String))
 
     def _post_text(self, hobby: int) -> str:
@@ -159,30 +172,57 @@ class DemoShop:
         )
 
     def events(self, items: pl.DataFrame) -> pl.DataFrame:
-        users = self.draw_users(14 * USERS)
+        purchases = self._purchases(items)
+        events = pl.concat([self._browsing(items), purchases, self._returns(purchases)], how="diagonal")
+        return events.sort("timestamp", maintain_order=True)
+
+    def _browsing(self, items: pl.DataFrame) -> pl.DataFrame:
+        users = self.draw_users(9 * USERS)
         chosen = items[self.draw_items(self.draw_hobbies(users, main_share=0.45))]
-        # People shop in spells, so what they did lately says something of what they will do next.
-        peak_days = self.rng.uniform(0, DAYS, size=USERS)
-        days = (peak_days[users] + self.rng.normal(scale=25, size=len(users))) % DAYS
-        names = self.rng.choice(["view", "add_to_cart", "purchase", "return"], len(users), p=[0.66, 0.14, 0.19, 0.01])
-        events = chosen.select(
-            "item_id", user_id=self.ids[users], timestamp=_timestamps(days * MINUTES_PER_DAY), event=names
+        names = self.rng.choice(["view", "add_to_cart"], len(users), p=[0.82, 0.18])
+        times = self.timestamps(self.draw_days(users))
+        return chosen.select("item_id", user_id=self.ids[users], timestamp=times, event=names)
+
+    def _purchases(self, items: pl.DataFrame) -> pl.DataFrame:
+        """A buyer orders on joining, and then at their own pace until they leave. An order has one line or more."""
+        buyers = np.flatnonzero(self.rng.random(USERS) < BUYER_SHARE)
+        expected_repeats = self.activity * (self.left - self.joined) / DAYS_BETWEEN_ORDERS
+        repeaters = np.repeat(buyers, self.rng.poisson(expected_repeats[buyers]))
+        order_users = np.concatenate([buyers, repeaters])
+        order_days = np.concatenate([self.joined[buyers], self.draw_days(repeaters)])
+        lines = np.repeat(np.argsort(order_days), 1 + self.rng.poisson(0.6, size=len(order_days)))
+        users = order_users[lines]
+        chosen = items[self.draw_items(self.draw_hobbies(users, main_share=0.45))]
+        return chosen.select(
+            "item_id",
+            user_id=self.ids[users],
+            timestamp=self.timestamps(order_days[lines]),
+            event=pl.lit("purchase"),
+            value="price",
+            currency=pl.lit(CURRENCY),
+            order_id="N" + (1001 + pl.Series(lines).rle_id()).cast(pl.String),
         )
-        return events.with_columns(value=pl.when(pl.col("event") == "purchase").then(chosen["price"]))
+
+    def _returns(self, purchases: pl.DataFrame) -> pl.DataFrame:
+        returned = purchases.filter(self.rng.random(purchases.height) < RETURNED_SHARE).with_columns(
+            pl.col("timestamp") + timedelta(days=DAYS_TO_RETURN), event=pl.lit("return")
+        )
+        return returned.filter(pl.col("timestamp") < self.start + timedelta(days=DAYS))
 
     def impressions(self, items: pl.DataFrame) -> pl.DataFrame:
         """Users click more on their own hobbies and near the top of a list, and buy cheap items more often."""
         requests = 2 * USERS
         request_ids = np.repeat(np.arange(requests), ITEMS_PER_REQUEST)
         positions = np.tile(np.arange(1, ITEMS_PER_REQUEST + 1), requests)
-        users = self.draw_users(requests)[request_ids]
+        visitors = self.draw_users(requests)
+        users = visitors[request_ids]
         shown_hobbies = self.rng.integers(len(HOBBIES), size=len(users))
         is_main_hobby = shown_hobbies == self.main_hobby[users]
         is_second_hobby = shown_hobbies == self.second_hobby[users]
         click_logits = -2.4 + 2 * is_main_hobby + is_second_hobby - 0.15 * positions
         clicks = self.rng.random(len(users)) < expit(click_logits)
         shown = items[self.draw_items(shown_hobbies)]
-        times = self.draw_times(requests)
+        times = self.timestamps(self.draw_days(visitors))
         would_buy = self.rng.random(len(users)) < 3 / shown["price"].to_numpy()
         devices = self.rng.choice(["phone", "desktop"], requests)
         return shown.select(
@@ -199,7 +239,7 @@ class DemoShop:
 
 @WRITE_SHOP.implement
 def write_shop(out: Path, given: ShopInput) -> NoResult:
-    shop = DemoShop()
+    shop = DemoShop(given.last_day)
     items = shop.items()
     tables = {
         "users": shop.users(),

@@ -1,0 +1,1 @@
+"""The work that the made-up demo shop comes with."""
