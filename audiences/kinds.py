@@ -9,6 +9,7 @@ from audiences.clicks import tasks as clicks
 from audiences.core.jobs import fan_out
 from audiences.core.jobs.kinds import Kind, Subject
 from audiences.core.jobs.models import Job
+from audiences.demo import tasks as demo
 from audiences.expansions import tasks as expansions
 from audiences.expansions.models import Audience
 from audiences.lift import tasks as lift
@@ -58,6 +59,7 @@ def expansion_page(job: Job) -> str:
 KINDS = {
     "load": Kind("builds", loading.load, "load", universe_page("load-universe")),
     "build": Kind("builds", building.build, "load", universe_page("universe")),
+    "demo": Kind("expansions", demo.set_up, "load", universe_page("universe")),
     "stage": Kind("builds", fan_out.run_part, "load"),
     "match": Kind("expansions", seeds.match, "view", upload_page),
     "rule": Kind("expansions", seeds.apply_rule, "view", rule_page),

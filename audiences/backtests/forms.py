@@ -12,7 +12,7 @@ class BacktestForm(forms.Form):
         label="Hide everything from this day on",
         required=False,
         widget=forms.DateInput({"type": "date"}),
-        help_text="Optional. It takes as long as a build, since the vectors are made again without those days.",
+        help_text="Optional. It takes as long as a build, since everything is learnt again without those days.",
     )
 
     def start(self, account: Account, seed: Seed) -> Job:

@@ -6,7 +6,7 @@ from audiences.seeds.models import Seed
 from audiences.universes.models import TeamWork
 from workers.core.manifest import Summary
 
-TITLES = {"blend": "Blend", "cosine": "Cosine", "active": "The most active users", "chance": "Chance"}
+TITLES = {"blend": "Blend", "cosine": "Simple likeness", "active": "The most active people", "chance": "Chance"}
 
 
 class Backtest(TeamWork):
@@ -32,7 +32,7 @@ class Backtest(TeamWork):
             sentences.append(f"{test['unknown']:,} of the hidden have no data, and rank last.")
         if test["after"]:
             sentences.append(
-                f"The vectors were built without events, posts and impressions from {test['after']} on;"
+                f"It learnt without events, posts and impressions from {test['after']} on;"
                 " profiles and labels came only from a version that was loaded by then."
             )
             if not test["by_date"]:

@@ -123,7 +123,7 @@ class AudienceForm(FiltersForm):
         }
         return submit(
             "expand",
-            f"Expand {seed}",
+            f"Find people like {seed}",
             self.account,
             seed.universe,
             uploads,

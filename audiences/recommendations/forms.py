@@ -21,7 +21,7 @@ class PrepareForm(forms.Form):
     click_ranker = forms.BooleanField(
         label="Rank with the click ranker that serves, if there is one", initial=True, required=False
     )
-    teacher = forms.ChoiceField(label="The pre-ranker learns from", choices=TEACHERS.items(), initial="outcomes")
+    teacher = forms.ChoiceField(label="The shortlist learns from", choices=TEACHERS.items(), initial="outcomes")
     without = forms.MultipleChoiceField(
         label="Sources to switch off",
         choices=[(name, source.title) for name, source in SOURCES.items()],

@@ -19,7 +19,7 @@ class RuleForm(forms.Form):
     percent = forms.FloatField(label="The top % of those who spent anything", min_value=0.01, max_value=100, initial=10)
     category = forms.ChoiceField()
     trait = forms.ChoiceField()
-    item = forms.CharField(label="The item's name or id", max_length=300, widget=forms.TextInput({"list": "items"}))
+    item = forms.CharField(label="The product's name or id", max_length=300, widget=forms.TextInput({"list": "items"}))
     days = forms.IntegerField(
         label="In the last … days",
         min_value=1,

@@ -25,7 +25,7 @@ def make_segment(attempt: Attempt) -> None:
         options={"rule": chosen["rule"]},
     )
     # Whoever runs a command has the files themselves, so no group is too small for them.
-    _list(attempt, segment, at_least=0 if attempt.job.foreground else MIN_GROUP)
+    list_segment(attempt, segment, at_least=0 if attempt.job.foreground else MIN_GROUP)
     with attempt.finishing() as job:
         segment.save()
         job.result_url = segment.get_absolute_url()
@@ -40,7 +40,7 @@ def change_segment(attempt: Attempt) -> None:
         raise BadInput("The segment has been deleted.")
     before = segment.folder
     segment.options = {"rule": chosen["rule"]}
-    _list(attempt, segment, at_least=MIN_GROUP)
+    list_segment(attempt, segment, at_least=MIN_GROUP)
     with attempt.finishing() as job:
         fresh = {name: getattr(segment, name) for name in ("options", "folder", "loaded_at", "seed_match")}
         segments.update(name=chosen["name"], previous=before, refreshed_at=timezone.now(), **fresh)
@@ -48,7 +48,7 @@ def change_segment(attempt: Attempt) -> None:
 
 
 def refresh(attempt: Attempt) -> None:
-    refresh_with(attempt, lambda attempt, segment, *_: _list(attempt, segment, smallest_listed=MIN_GROUP))
+    refresh_with(attempt, lambda attempt, segment, *_: list_segment(attempt, segment, smallest_listed=MIN_GROUP))
 
 
 def make_seed(attempt: Attempt) -> None:
@@ -62,7 +62,7 @@ def make_seed(attempt: Attempt) -> None:
         job.result_url = seed.get_absolute_url()
 
 
-def _list(attempt: Attempt, segment: Audience, at_least: int = 0, smallest_listed: int = 0) -> None:
+def list_segment(attempt: Attempt, segment: Audience, at_least: int = 0, smallest_listed: int = 0) -> None:
     """Give the segment a new folder. The history says what its people are worth, which only a page shows."""
     source = SegmentSource.of(segment.universe, segment.team_id, segment.options["rule"], own_id=segment.pk)
     given = replace(source.stage_input(attempt, with_history=not attempt.job.foreground), at_least=at_least)

@@ -6,10 +6,12 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from audiences.core.wording import money, people_count
+from workers.core.wording import product_name
 
 register = template.Library()
 register.filter(people_count)
 register.filter(money)
+register.filter(product_name)
 
 
 @register.filter

@@ -94,7 +94,7 @@ class Universe(models.Model):
 
     def serving_build(self) -> "Build":
         if not self.build:
-            raise BadInput(f"{self.name} has no user vectors yet. Build it first.")
+            raise BadInput(f"{self.name} is not ready for this yet. Build it first.")
         return self.build
 
     def change_settings(self, changes: Mapping[str, object]) -> None:

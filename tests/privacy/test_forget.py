@@ -59,7 +59,7 @@ def test_after_forget_a_person_is_nowhere_under_the_home(other_tests_files, peop
     assert len(traces(settings.HOME, other_tests_files)) >= 5
 
     people.owner.post(reverse("privacy", args=[universe.pk]), {"people": "(202) 555-0184"})
-    assert work().outcome.startswith("Users erased: 1.")
+    assert work().outcome.startswith("Customers erased: 1.")
     assert traces(settings.HOME, other_tests_files) == []
     assert "u0084" not in str(download(people.owner, audience, size="100%"))
     version = Universe.objects.get().latest_version.folder
@@ -189,6 +189,6 @@ def test_the_review_leads_from_an_address_to_an_id_only_with_the_contacts_right(
     assert ">u0084<" in review("+12025550184")
     people.grant.update(contacts=False)
     assert "u0084" not in review("+12025550184")
-    assert "Not listed: 1 user " in review("+12025550184")
+    assert "Not listed: 1 person " in review("+12025550184")
     assert ">u0084<" in review("u0084")
     assert AuditEntry.objects.filter(action="looked up").count() == 4

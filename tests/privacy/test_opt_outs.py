@@ -24,7 +24,7 @@ def test_an_upload_reaches_older_exports_at_once_and_yields_a_removal_file(peopl
     export = Export.objects.first()
     file = SimpleUploadedFile("out.csv", f"email\n{best}@example.com\n".encode())
     people.owner.post(reverse("privacy", args=[universe.pk]), {"file": file})
-    assert work().outcome.startswith("Opted out: 1 user;")
+    assert work().outcome.startswith("Opted out: 1 customer;")
     assert people.owner.get(reverse("exports")).text.count("Removals due") == 2
     kept, removed = (
         people.owner.get(reverse(name, args=[export.pk])).getvalue().decode()

@@ -65,7 +65,7 @@ def test_an_opt_out_and_an_exclusion_find_someone_by_an_earlier_address(keeper):
     keeper.load(ANN)
     keeper.load(ANN.replace("ann@", "new@"))
     assert keeper.keys(["ann@x.com"]).height == 1
-    assert keeper.opt_out("ann@x.com").outcome.startswith("Opted out: 1 user;")
+    assert keeper.opt_out("ann@x.com").outcome.startswith("Opted out: 1 customer;")
     assert keeper.listed() == ["bob"]
 
 
@@ -199,7 +199,7 @@ def test_the_privacy_page_says_who_refused_when_and_by_what(keeper):
 def test_an_opt_in_by_a_shared_phone_does_not_speak_for_the_household(keeper):
     keeper.load(ANN + "cy,cy@x.com,+12025550184\n")
     keeper.opt_out("ann@x.com")
-    assert "Not opted in: 2 users" in keeper.opt_out("phone\n+12025550184", reverse=True).outcome
+    assert "Not opted in: 2 customers" in keeper.opt_out("phone\n+12025550184", reverse=True).outcome
     assert keeper.listed() == ["bob", "cy"]
     keeper.opt_out("email,phone\nann@x.com,+12025550184", reverse=True)
     assert keeper.listed() == ["ann", "bob", "cy"]
@@ -275,8 +275,8 @@ def test_an_opt_in_that_another_refusal_outweighs_says_so(keeper):
     keeper.opt_out("ann@x.com")
     keeper.load(moved + "cy,ann@x.com,\n")
     outcome = keeper.opt_out("ann@x.com", reverse=True).outcome
-    assert "Opted back in: 0 users" in outcome
-    assert "Still opted out: 1 user" in outcome
+    assert "Opted back in: 0 customers" in outcome
+    assert "Still opted out: 1 customer" in outcome
 
 
 @pytest.mark.parametrize("typed", [sha("jane.doe@gmail.com"), "JaneDoe+shop@gmail.com"])
@@ -290,7 +290,7 @@ def test_the_review_names_the_lines_that_match_nobody_and_the_audit_log_is_searc
     keeper.load(ANN)
     client.force_login(keeper.admin)
     asked = {"people": "bob\ntypo@x.org\nann", "review": ""}
-    assert "no user: line 2." in client.post(reverse("privacy", args=[keeper.universe.pk]), asked).text
+    assert "nobody: line 2." in client.post(reverse("privacy", args=[keeper.universe.pk]), asked).text
     keeper.forget("ann")
     found = client.get(reverse("audit"), {"q": "forgot 1 shop"}).context["page"]
     assert [entry.action for entry in found] == ["forgot"]

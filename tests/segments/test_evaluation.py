@@ -226,7 +226,7 @@ def nested(key, depth):
     ("rule", "message"),
     [
         ({"field": "spent", "op": ">", "value": 5}, "Did you mean “spend”"),
-        ({"not": {"bought": "SKU-99"}}, "No item has"),
+        ({"not": {"bought": "SKU-99"}}, "No product has"),
         ({"not": {"category": "Mug"}}, "Did you mean “Mugs”"),
         ({"event": "cart"}, "no event “cart”"),
         ({"field": "spend", "op": ">", "value": "lots"}, "is a number"),

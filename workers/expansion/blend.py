@@ -77,7 +77,7 @@ def combine(
     """Fit the blend's weights, and score everyone. The parts join the scorers with a prior weight of zero."""
     members = scorers | {" ".join(name): scorer for name, scorer in parts.items()}
     if not members:
-        raise BadInput("Once its give-aways are set aside, nothing is left to compare this seed by. Load more data.")
+        raise BadInput("Apart from what only defines this seed, nothing is left to compare it by. Load more data.")
     held_out = np.column_stack([member.held_out for member in members.values()])
     prior = np.array([SCORERS[name].prior if name in scorers else 0 for name in members])
     if not prior.any():

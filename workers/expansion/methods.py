@@ -1,4 +1,7 @@
 """The ways to rank an audience, with the titles that forms show."""
 
-METHODS = {"blend": "Blend: many models, weighed on your seed", "cosine": "Cosine: closest to the seed's mean vector"}
+METHODS = {
+    "blend": "Blend: many models, weighed on your seed",
+    "cosine": "Simple: closest to the seed's average member",
+}
 DEFAULT_METHOD = "blend"

@@ -72,7 +72,7 @@ class Worth:
         """The campaign's profit at this size, at the best size (0 if none pays), and as a curve over all sizes."""
         profits = campaign.profit(self.revenue, np.arange(len(self.revenue)))
         best = int(profits.argmax())
-        # Closer together at the top, as on the reach chart.
+        # Closer together at the top, which is the part that the chart shows.
         chart_shares = np.linspace(0, 1, CHART_POINTS) ** 2
         chart_sizes = (chart_shares * self.available).round().astype(int)
         people = np.unique(np.append(chart_sizes, best))

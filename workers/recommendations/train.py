@@ -94,7 +94,7 @@ def _cases(interactions: Interactions, recall: Recall, split: int) -> list[HeldO
             cases.append(HeldOutUser(user, recall(user), wanted))
     if sum(case.hits.any() for case in cases) < 2 * TEST_EVERY:
         raise BadInput(
-            "Too few users went on to like something that could be recommended to them, so no ranker can be learnt. "
+            "Too few people went on to choose something that could be recommended to them, so no ranker can be learnt. "
             "Load more events, or allow repeats."
         )
     return cases

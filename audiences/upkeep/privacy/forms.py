@@ -24,7 +24,7 @@ MAX_LINES_SHOWN = 20
 
 
 class OptOutForm(forms.Form):
-    file = DroppedFile(SEED, label="People who opted out", help_text="Any list of e-mails, phones or user ids.")
+    file = DroppedFile(SEED, label="People who opted out", help_text="Any list of e-mails, phones or customer ids.")
     reverse = forms.BooleanField(label="These people have opted back in", required=False)
 
     def start(self, account: Account, universe: Universe) -> Job:
@@ -34,7 +34,7 @@ class OptOutForm(forms.Form):
 
 
 class LookUpForm(forms.Form):
-    person = forms.CharField(label="A user id, e-mail, phone or SHA-256 hash", max_length=300)
+    person = forms.CharField(label="A customer id, e-mail, phone or SHA-256 hash", max_length=300)
 
     def look_up(self, account: Account, universe: Universe) -> dict[str, Any]:
         access.require(account, "contacts", universe)
@@ -46,7 +46,7 @@ class ForgetForm(forms.Form):
     people = forms.CharField(
         label="People to forget",
         widget=forms.Textarea({"rows": 4}),
-        help_text="A user id, e-mail or phone on each line.",
+        help_text="A customer id, e-mail or phone on each line.",
     )
     confirm = forms.IntegerField(
         widget=forms.HiddenInput,

@@ -32,7 +32,7 @@ def opt_out(attempt: Attempt) -> None:
 
 
 def _match_counts(done: OptOutResult) -> str:
-    counts = f"{counted(done['matched'], 'user')}; {counted(done['unmatched'], 'row')} matched nobody"
+    counts = f"{counted(done['matched'], 'customer')}; {counted(done['unmatched'], 'row')} matched nobody"
     if done["unmatched"]:
         return f"{counts} (remembered for later loads)"
     return counts
@@ -44,12 +44,12 @@ def _opt_out_outcome(done: OptOutResult, reverse: bool) -> str:
     sentences = [f"Opted back in: {_match_counts(done)}."]
     if done["ambiguous"]:
         sentences.append(
-            f"Not opted in: {counted(done['ambiguous'], 'user')}, since their rows name several people."
+            f"Not opted in: {counted(done['ambiguous'], 'customer')}, since their rows name several people."
             " List them by id or e-mail."
         )
     if done["still_out"]:
         sentences.append(
-            f"Still opted out: {counted(done['still_out'], 'user')}, since someone else with their address"
+            f"Still opted out: {counted(done['still_out'], 'customer')}, since someone else with their address"
             " has refused. Look the address up to see who."
         )
     return " ".join(sentences)
@@ -80,9 +80,9 @@ def forget(attempt: Attempt) -> None:
 
 
 def _erasure_outcome(done: EraseResult, erasure: Erasure) -> str:
-    sentences = [f"Users erased: {done['people']:,}. No later load will bring them back."]
+    sentences = [f"Customers erased: {done['people']:,}. No later load will bring them back."]
     if done["unknown"]:
-        sentences.append(f"{counted(done['unknown'], 'line')} matched no user; only e-mails among them are kept out.")
+        sentences.append(f"{counted(done['unknown'], 'line')} matched nobody; only e-mails among them are kept out.")
     if erasure.hashes:
         sentences.append("Exports shows where removals are due.")
     if len(erasure.sent) > len(erasure.hashes):
