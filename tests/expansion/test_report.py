@@ -69,7 +69,7 @@ def test_reasons_are_true_of_the_person(built_crowd, clean):
     checked = 0
     for key, reasons in clean.report["reasons"].items():
         [user_id] = pipeline.user_ids(built_crowd.version, [int(key)])
-        for item in [reason.removeprefix("likes ") for reason in reasons if reason.startswith("likes ")]:
+        for item in [reason.split(" in ")[1] for reason in reasons if reason.startswith("showed interest in ")]:
             assert (user_id, item) in had
             checked += item.startswith("item 0-")
     assert checked >= 50

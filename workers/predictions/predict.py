@@ -18,6 +18,7 @@ from workers.predictions import MODELS
 from workers.predictions.examples import PredictionExamples, frequency_window
 from workers.predictions.listing import EligibleUsers
 from workers.predictions.stages import PREDICT, PredictInput, PredictResult
+from workers.reading.events import PURCHASES
 
 
 @PREDICT.implement
@@ -78,15 +79,14 @@ def _held_out_scores(logits: dict[str, Array], users: Array, acted: Array, habit
 
 
 def _reasons(habit: Summary, about: Summary) -> list[str]:
-    event = about["event"].replace("_", " ")
+    event = "order" if about["event"] in PURCHASES else about["event"].replace("_", " ")
     if habit["recency"] is None:
         return [f"no {event} yet"]
     last = date.fromisoformat(about["end"]) - timedelta(days=habit["recency"])
-    window = frequency_window(about["days"])
-    return [
-        f"last {event} on {format_date(last)}",
-        f"on {counted(habit['frequency'], 'day')} of the last {window}",
-    ]
+    window = counted(frequency_window(about["days"]), "day")
+    did = "ordered" if about["event"] in PURCHASES else event
+    lately = [f"{did} on {habit['frequency']:,} of the last {window}"] if habit["frequency"] else []
+    return [f"last {event} on {format_date(last)}", *lately]
 
 
 def _result_row(title: str, hits: Array) -> Summary:
@@ -123,11 +123,12 @@ def _report(results: dict[str, Array], known_share: float, is_eligible: Array, a
     # Users with no events rank last, so the known ones fill only the top of the whole list.
     reach = plain.with_strangers(1 - known_share, usual, about["strangers_rate"]).among(is_eligible)
     verdict = verdict_of(plain, reach, usual)
+    act = "buy" if about["event"] in PURCHASES else f"do “{about['event']}”"
     return {
         "verdict": verdict,
         "explanation": f"We made the same prediction as of {about['held_out_from']}. In the {about['days']:,} days "
-        f"that followed, {top:.0%} of its top 10% of known users did “{about['event']}”, "
-        f"against {usual:.0%} of them all.",
+        f"that followed, {top:.0%} of its top 10% went on to {act}, "
+        f"against {usual:.0%} of everyone with a history.",
         "advice": _advice(rows, verdict),
         "held_out": len(plain.places),
         "recall_at": reach.recall_at(),

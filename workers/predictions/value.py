@@ -12,6 +12,7 @@ from workers.core.manifest import Summary
 from workers.core.matrices import Array, even_sample
 from workers.core.reach import HEADLINES, RecallCurve, verdict_of
 from workers.core.wording import counted, format_date
+from workers.expansion.report.reasons import activity_phrases
 from workers.exports.members import write_ranking
 from workers.exports.worth import WORTH, write_worth
 from workers.history.history import History
@@ -94,7 +95,7 @@ def _report(checked: pl.DataFrame, history: History, is_eligible: Array, days: i
     return {
         "verdict": verdict_of(plain, reach, 0.1 / best_possible),
         "explanation": f"We made the same prediction as of {format_date(made)}. In the {counted(checked_days, 'day')} "
-        f"that followed, its top 10% of users with any history brought {ours:.0%} of what they all spent. "
+        f"that followed, its top 10% of people with any history brought {ours:.0%} of what they all spent. "
         f"Sorting by past spend would have given {by_spend:.0%}.",
         "advice": _advice(float(expected), float(real), days, checked_days),
         "held_out": len(plain.places),
@@ -156,4 +157,4 @@ def _customers(timing: pl.DataFrame, history: History, days: int) -> dict[str, i
 
 
 def _reasons(theirs: History) -> list[list[str]]:
-    return [[doing] if doing else ["no purchase yet"] for doing in theirs.latest_activity()]
+    return [phrases or ["no order yet"] for phrases in activity_phrases(theirs)]

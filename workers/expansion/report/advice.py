@@ -21,7 +21,7 @@ def explain(report: Summary) -> str:
     recall = report["recall_at"]["10%"]
     lift = recall / 0.1
     explanation = (
-        f"The top 10% of this list holds {recall:.0%} of the seed members that were held out to test it: "
+        f"The top 10% of this list holds {recall:.0%} of the seed members who were hidden to test it: "
         f"{lift:.1f} times what chance would find."
     )
     # The lift as printed looks strong, so say why the verdict is not.

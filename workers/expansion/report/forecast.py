@@ -1,6 +1,5 @@
 """The report's forecast: how a list that was made in the same way on an earlier date performed."""
 
-import numpy as np
 import polars as pl
 
 from workers.core.manifest import Summary
@@ -65,12 +64,3 @@ def _curve_of_best_sort(expansion: Expansion, replayed: Replayed) -> RecallCurve
     scores[~replayed.known] = scores.min() - 1
     rows, _ = expansion.in_order(scores, request.others)
     return recall_curve.among(request.eligible[rows])
-
-
-def activity_reasons(replayed: Replayed, keys: Array) -> list[list[str]]:
-    """For each of these users, the reasons that their history gives."""
-    history = replayed.replay.target.history
-    rows = reindexed(np.arange(history.users), history.keys, keys, missing=-1)
-    phrases = history.of(rows.clip(0)).latest_activity()
-    has_history = rows >= 0
-    return [[phrase] if phrase and known else [] for phrase, known in zip(phrases, has_history, strict=True)]

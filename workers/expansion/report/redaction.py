@@ -13,9 +13,9 @@ from workers.universe.sensitive.withholding import loaded_tables
 
 # A trait's section and its name.
 Trait = tuple[str, str]
-# How `traits.py` words a reason.
+# How `reasons.py` words a reason. Reports of earlier releases say "likes".
 REASON_PATTERNS = {
-    "items": r"likes (.*)",
+    "items": r"(?:bought|showed interest in|likes) (.*)",
     "labels": r"labelled (.*)",
     "words": r"writes “(.*)”",
     "traits": r"(.*?: .*)",

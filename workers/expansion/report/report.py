@@ -15,9 +15,10 @@ from workers.expansion.blend import UserScores
 from workers.expansion.listing import Listing
 from workers.expansion.rank import Expansion
 from workers.expansion.report.advice import advise, explain, explain_tier
-from workers.expansion.report.forecast import activity_reasons, describe_forecast, with_strangers
+from workers.expansion.report.forecast import describe_forecast, with_strangers
 from workers.expansion.report.groups import communities, sub_groups
-from workers.expansion.report.traits import MAX_REASONS, describe_traits, distinctive_traits, reasons, summary_of
+from workers.expansion.report.reasons import Conduct, reasons, summary_of
+from workers.expansion.report.traits import describe_traits, distinctive_traits
 from workers.expansion.request import read_people
 from workers.expansion.stages import EXTRACT_GROUP, GroupInput
 from workers.seeds.stages import PeopleResult
@@ -29,14 +30,14 @@ EXPLAINED = 60
 DOTS = 250
 
 
-def describe_seed(out: Path, expansion: Expansion, policy: Policy) -> tuple[pl.DataFrame, Summary]:
+def describe_seed(out: Path, expansion: Expansion, conduct: Conduct, policy: Policy) -> tuple[pl.DataFrame, Summary]:
     """The seed's traits, and the sections of the report that need no ranking. The groups are written to `out`."""
     space = expansion.space
     seed = np.flatnonzero(expansion.request.seed & space.has_data)
     groups = {"sub_group": sub_groups(space, seed), "community": communities(space, seed)}
     described = {
         "contributions": _contributions(expansion),
-        "groups": _write_groups(out, expansion, seed, groups, policy),
+        "groups": _write_groups(out, expansion, seed, groups, conduct, policy),
     }
     return distinctive_traits(space, seed, policy), described
 
@@ -47,6 +48,7 @@ def make_report(
     listing: Listing,
     traits: pl.DataFrame,
     described: Summary,
+    conduct: Conduct,
     policy: Policy,
 ) -> Summary:
     space = expansion.space
@@ -61,7 +63,7 @@ def make_report(
         "give_aways": expansion.give_aways,
         "scorers": {name: round(weight, 4) for name, weight in ranking.weights.items()},
         "traits": describe_traits(space, traits, listing.audience),
-        "reasons": _reasons(expansion, traits, listing.audience[:EXPLAINED]),
+        "reasons": reasons(space, traits, listing.audience[:EXPLAINED], expansion.request.seed, conduct, policy),
         "map": _map(expansion, ranking, listing),
         **described,
     }
@@ -96,15 +98,6 @@ def _evaluate(expansion: Expansion, ranking: UserScores, listing: Listing) -> tu
         wanted_share = 0
     recall_curve = whole.among(listing.is_eligible)
     return recall_curve, verdict_of(among_known, recall_curve, wanted_share)
-
-
-def _reasons(expansion: Expansion, traits: pl.DataFrame, rows: Array) -> dict[int, list[str]]:
-    keys = expansion.space.keys[rows]
-    found = reasons(expansion.space, traits, rows, expansion.request.seed)
-    if expansion.replayed:
-        from_history = activity_reasons(expansion.replayed, keys)
-        found = [own + shared[: MAX_REASONS - 1] for own, shared in zip(from_history, found, strict=True)]
-    return {key: own or ["close to the seed overall"] for key, own in zip(keys.tolist(), found, strict=True)}
 
 
 def _contributions(expansion: Expansion) -> list[Summary]:
@@ -163,7 +156,7 @@ def _map(expansion: Expansion, ranking: UserScores, listing: Listing) -> dict[st
 
 
 def _write_groups(
-    out: Path, expansion: Expansion, seed: Array, groups: dict[str, list[Array]], policy: Policy
+    out: Path, expansion: Expansion, seed: Array, groups: dict[str, list[Array]], conduct: Conduct, policy: Policy
 ) -> list[Summary]:
     """Save the groups' members, so that each can become a seed, and return the report's `groups` section."""
     space = expansion.space
@@ -176,7 +169,7 @@ def _write_groups(
             if traits.is_empty():
                 traits = distinctive_traits(space, rows, policy)
             members.append(pl.DataFrame({"key": space.keys[rows], "group": len(described)}))
-            described.append({"kind": kind, "people": len(rows), "traits": summary_of(traits)})
+            described.append({"kind": kind, "people": len(rows), "traits": summary_of(traits, conduct)})
     if members:
         pl.concat(members).write_parquet(out / "groups.parquet")
         _write_give_aways(out, expansion)

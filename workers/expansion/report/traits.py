@@ -1,7 +1,5 @@
 """What sets a group of users apart. Nothing here describes fewer than `MIN_GROUP` people."""
 
-from collections import Counter
-
 import numpy as np
 import polars as pl
 
@@ -16,8 +14,14 @@ MIN_LIFT = 1.25
 MIN_Z_SCORE = 3.5
 SECTIONS = {"category": "traits", "band": "traits", "label": "labels", "word": "words", "item": "items"}
 PER_SECTION = 6
-MAX_REASONS = 3
 AUDIENCE_SAMPLE = 10_000
+# Plainer names for some of the activity encoder's inputs.
+ACTIVITY_NAMES = {
+    "events": "actions",
+    "items": "different products",
+    "days since last event": "days since last seen",
+    "days since first event": "days since first seen",
+}
 
 
 def distinctive_traits(space: Space, rows: Array, policy: Policy, among: Array | None = None) -> pl.DataFrame:
@@ -54,10 +58,10 @@ def distinctive_traits(space: Space, rows: Array, policy: Policy, among: Array |
         .with_columns(section=pl.col("kind").replace_strict(SECTIONS), name=_name())
         .sort("z_score", "column", descending=[True, False])
     )
-    return traits.filter(~_is_sensitive(traits, policy))
+    return traits.filter(~is_sensitive(traits, policy))
 
 
-def _is_sensitive(traits: pl.DataFrame, policy: Policy) -> pl.Expr:
+def is_sensitive(traits: pl.DataFrame, policy: Policy) -> pl.Expr:
     """Whether the policy withholds each trait. A build may hold sensitive words and values, or predate a mark."""
     as_item = judge_items(traits.select(item_id="field", title="value"), policy)["withheld"]
     by_value = policy.judge("label", traits["value"])["withheld"] & ~policy.clears("column", pl.col("field"))
@@ -66,7 +70,8 @@ def _is_sensitive(traits: pl.DataFrame, policy: Policy) -> pl.Expr:
 
 
 def _name() -> pl.Expr:
-    of_column = pl.col("field").str.replace_all("_", " ") + ": " + pl.col("value")
+    field = pl.when(pl.col("block") == "activity").then(pl.col("field").replace(ACTIVITY_NAMES)).otherwise("field")
+    of_column = field.str.replace_all("_", " ") + ": " + pl.col("value")
     return pl.when(pl.col("kind").is_in(["category", "band"])).then(of_column).otherwise("value")
 
 
@@ -94,38 +99,3 @@ def describe_traits(space: Space, traits: pl.DataFrame, audience: Array) -> list
         }
         for trait in shown.to_dicts()
     ]
-
-
-def reasons(space: Space, traits: pl.DataFrame, rows: Array, in_seed: Array) -> list[list[str]]:
-    """For each of these users, phrases for the most significant traits that they share with the seed."""
-    found = []
-    inputs = space.inputs[rows]
-    named = traits.select("column", "section", "name").rows()
-    for place, row in enumerate(rows.tolist()):
-        start, stop = inputs.indptr[place : place + 2]
-        own_columns = set(inputs.indices[start:stop].tolist())
-        shared = [(section, name) for column, section, name in named if column in own_columns]
-        phrases = [_reason(section, name) for section, name in _round_robin(shared)[:MAX_REASONS]]
-        if space.graph is not None and in_seed[space.graph[[row]].indices].any():
-            phrases = [*phrases[: MAX_REASONS - 1], "linked to the seed"]
-        found.append(phrases)
-    return found
-
-
-def _round_robin(traits: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Reorder (section, name) pairs: the first of each section, then the second of each, and so on."""
-    seen: Counter[str] = Counter()
-    numbered = []
-    for section, name in traits:
-        numbered.append((seen[section], (section, name)))
-        seen[section] += 1
-    numbered.sort(key=lambda pair: pair[0])
-    return [trait for _, trait in numbered]
-
-
-def _reason(section: str, name: str) -> str:
-    return {"labels": f"labelled {name}", "words": f"writes “{name}”", "items": f"likes {name}"}.get(section, name)
-
-
-def summary_of(traits: pl.DataFrame) -> list[str]:
-    return [_reason(*trait) for trait in traits.select("section", "name").head(MAX_REASONS).rows()]
