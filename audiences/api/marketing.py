@@ -7,18 +7,31 @@ from ninja import Router
 from ninja.pagination import paginate
 
 from audiences.api.core import takes, valid
-from audiences.api.schemas import AudienceOut, DependentsOut, ExportNow, ExportOut, JobOut, Summarised, TestOut
+from audiences.api.schemas import (
+    AudienceOut,
+    AudienceSummaryOut,
+    DependentsOut,
+    ExportNow,
+    ExportOut,
+    JobOut,
+    Summarised,
+    TestOut,
+)
 from audiences.backtests.forms import BacktestForm
 from audiences.backtests.models import Backtest
 from audiences.core.accounts.requests import Request
-from audiences.expansions.forms import AudienceForm, RefreshForm
+from audiences.expansions.copying import duplicate
+from audiences.expansions.editing import EditForm
+from audiences.expansions.forms import AudienceForm, RefreshForm, RenameForm
 from audiences.expansions.models import Audience
 from audiences.expansions.overlap import OverlapForm
 from audiences.expansions.tasks import start_group_seed, start_refresh
+from audiences.expansions.viewing import report_for, search_audiences
 from audiences.exports.downloads import download
 from audiences.exports.forms import ExportForm
 from audiences.exports.models import Export
 from audiences.exports.money import MoneyForm
+from audiences.exports.summary import AudienceSummary
 from audiences.lift.forms import ResultForm
 from audiences.lift.models import LiftTest
 from audiences.seeds.forms import CorrectionForm, SeedForm
@@ -39,6 +52,10 @@ def _seed(request: Request, pk: int) -> Seed:
 
 def _audience(request: Request, pk: int) -> Audience:
     return get_object_or_404(access.visible(request.user, Audience), pk=pk)
+
+
+def _readable(request: Request, pk: int) -> Audience:
+    return get_object_or_404(access.readable(request.user, Audience), pk=pk)
 
 
 @seeds.get("/seeds", response=list[Summarised])
@@ -107,8 +124,9 @@ def export_seed(request: Request, pk: int) -> Any:
 
 @audiences.get("", response=list[AudienceOut])
 @paginate
-def list_audiences(request: Request) -> Any:
-    return access.visible(request.user, Audience)
+def list_audiences(request: Request, q: str = "") -> Any:
+    """Those of your team, and those shared with it. `q` searches their names and their universes'."""
+    return search_audiences(request.user, q)
 
 
 @audiences.get("/overlap", openapi_extra=takes(OverlapForm, in_query=True))
@@ -118,12 +136,28 @@ def get_overlap(request: Request) -> Any:
 
 @audiences.get("/{int:pk}", response=AudienceOut)
 def get_audience(request: Request, pk: int) -> Any:
-    return _audience(request, pk)
+    return _readable(request, pk)
 
 
 @audiences.post("/{int:pk}", response=AudienceOut, openapi_extra=takes(RefreshForm))
 def change_audience(request: Request, pk: int) -> Any:
     return valid(RefreshForm, request, instance=_audience(request, pk)).save()
+
+
+@audiences.post("/{int:pk}/rename", response=AudienceOut, openapi_extra=takes(RenameForm))
+def rename_audience(request: Request, pk: int) -> Any:
+    return valid(RenameForm, request, instance=_audience(request, pk)).save()
+
+
+@audiences.post("/{int:pk}/edit", response=JobOut, openapi_extra=takes(EditForm))
+def edit_audience(request: Request, pk: int) -> Any:
+    """Change its size, exclusions or filters, and rank it again. What you leave out stays as it is."""
+    return valid(EditForm, request, request.user, _audience(request, pk)).start()
+
+
+@audiences.post("/{int:pk}/duplicate", response=AudienceOut)
+def duplicate_audience(request: Request, pk: int) -> Any:
+    return duplicate(_audience(request, pk), request.user)
 
 
 @audiences.get("/{int:pk}/dependents", response=list[DependentsOut])
@@ -139,14 +173,20 @@ def delete_audience(request: Request, pk: int) -> Any:
 
 @audiences.get("/{int:pk}/report")
 def get_report(request: Request, pk: int) -> Any:
-    audience = _audience(request, pk)
-    return audience.report(access.shown(request.user, audience.universe))
+    return report_for(request.user, _readable(request, pk))
+
+
+@audiences.get("/{int:pk}/summary", response=AudienceSummaryOut)
+def get_summary(request: Request, pk: int) -> Any:
+    """Who its people are, what they are worth, how it was defined, and its latest exports and tests."""
+    audience = _readable(request, pk)
+    return AudienceSummary.of(request.user, audience, report_for(request.user, audience))
 
 
 @audiences.get("/{int:pk}/money", openapi_extra=takes(MoneyForm, in_query=True))
 def get_money(request: Request, pk: int) -> Any:
     """Past and expected spend at a size. With `margin`, `cost`, and `lift` or `test`, also profit and best size."""
-    if figures := valid(MoneyForm, request, request.user, _audience(request, pk)).figures():
+    if figures := valid(MoneyForm, request, request.user, _readable(request, pk)).figures():
         return figures
     raise BadInput("This audience was made without purchases. If the universe has them now, refresh it.")
 

@@ -9,7 +9,10 @@ from audiences.core.jobs.models import Job
 from audiences.core.wording import reportable_count
 from audiences.expansions import handover
 from audiences.expansions.models import Audience
+from audiences.expansions.viewing import may_change, summary_for
 from audiences.exports.models import Export
+from audiences.exports.summary import latest_tests
+from audiences.lift.models import LiftTest
 from audiences.upkeep.deleting.dependents import Dependents
 
 
@@ -35,13 +38,40 @@ class Summarised(Made):
     summary: dict[str, Any] = Field(alias="folder.summary")
 
 
-class AudienceOut(Summarised):
+class TestOut(Made):
+    control_share: float
+    everywhere: bool
+    ends_at: datetime
+    result: dict[str, Any] = Field(alias="shown_result")
+    earlier_results: list[dict[str, Any]]
+
+
+class AudienceOut(Made):
+    summary: dict[str, Any]
     seed_id: int | None
     size: str
     method: str
     refreshes: bool
     is_stale: bool
     changes: dict[str, int | None] | None
+    kind: str
+    figures: dict[str, Any]
+    ranked_at: datetime
+    loaded_at: datetime
+    can_change: bool
+    latest_test: TestOut | None
+
+    @staticmethod
+    def resolve_summary(audience: Audience, context: dict[str, Any]) -> dict[str, Any]:
+        return summary_for(context["request"].user, audience)
+
+    @staticmethod
+    def resolve_can_change(audience: Audience, context: dict[str, Any]) -> bool:
+        return may_change(context["request"].user, audience)
+
+    @staticmethod
+    def resolve_latest_test(audience: Audience, context: dict[str, Any]) -> LiftTest | None:
+        return latest_tests(context["request"].user, [audience]).get(audience.pk)
 
     @staticmethod
     def resolve_seed_id(audience: Audience, context: dict[str, Any]) -> int | None:
@@ -72,12 +102,22 @@ class ExportNow(ExportOut):
         return reportable_count(export.current().height)
 
 
-class TestOut(Made):
-    control_share: float
-    everywhere: bool
-    ends_at: datetime
-    result: dict[str, Any] = Field(alias="shown_result")
-    earlier_results: list[dict[str, Any]]
+class ClauseOut(Schema):
+    title: str
+    text: str
+
+
+class AudienceSummaryOut(Schema):
+    people: int | None
+    verdict: str
+    explanation: str
+    portrait: list[dict[str, Any]]
+    money: dict[str, Any] | None
+    definition: list[ClauseOut]
+    exports: list[ExportOut]
+    export_count: int
+    tests: list[TestOut]
+    test_count: int
 
 
 class JobOut(Schema):

@@ -1,4 +1,4 @@
-"""The forms that ask for an audience, and turn its scheduled refresh on or off."""
+"""The forms that ask for an audience, rename it, and turn its scheduled refresh on or off."""
 
 from typing import Any
 
@@ -31,7 +31,9 @@ class SizeField(forms.CharField):
 class FiltersForm(forms.Form):
     """Who may be in an audience of any kind."""
 
-    exclude = DroppedFile(SEED, label="People to leave out", required=False, help_text="Opted-out users always are.")
+    exclude = DroppedFile(
+        SEED, label="People to leave out", required=False, help_text="Those who opted out always are."
+    )
     excluded_seeds: forms.Field = forms.ModelMultipleChoiceField(
         None, label="Other seeds to leave out", required=False, widget=Checkboxes
     )
@@ -141,4 +143,14 @@ class RefreshForm(forms.ModelForm):
     def save(self, commit: bool = True) -> Audience:
         # Only this field, since a refresh may be rewriting the others.
         self.instance.save(update_fields=["refreshes"])
+        return self.instance
+
+
+class RenameForm(forms.ModelForm):
+    class Meta:
+        model = Audience
+        fields = ("name",)
+
+    def save(self, commit: bool = True) -> Audience:
+        self.instance.save(update_fields=["name"])
         return self.instance

@@ -1,6 +1,7 @@
 """An audience: a stored ranking of a universe, and what is needed to make it again."""
 
 import json
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -24,6 +25,12 @@ class Audience(TeamWork):
     PREDICTED = "predict"
     # The `method` of one whose people meet a rule. Its `options` have that `rule`, and its size is all of them.
     SEGMENT = "segment"
+    KIND_TITLES = {
+        "lookalike": "Lookalike",
+        "prediction": "Prediction",
+        "product": "For a product",
+        "segment": "Segment",
+    }
 
     seed = models.ForeignKey(Seed, models.SET_NULL, null=True, blank=True, related_name="audiences")
     # How the seed's file matched, which outlasts the seed.
@@ -44,6 +51,8 @@ class Audience(TeamWork):
     previous = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="previous_of")
     # Other teams that may see and download it. They cannot change it, or reach its seed.
     shared_with = models.ManyToManyField("audiences.Team", blank=True, related_name="shared_audiences")
+    # Its size and worth when it was last ranked or opened, so that a list reads no ranking. See `figures.py`.
+    figures = models.JSONField(default=dict, blank=True, editable=False)
 
     @classmethod
     def leaving_out(cls, seed: Seed) -> "models.QuerySet[Audience]":
@@ -59,6 +68,25 @@ class Audience(TeamWork):
     @property
     def is_seedless(self) -> bool:
         return self.method in (self.PREDICTED, self.SEGMENT)
+
+    @property
+    def kind(self) -> str:
+        """One of `KIND_TITLES`."""
+        if self.is_seedless:
+            return "segment" if self.is_segment else "prediction"
+        return "product" if self.options.get("item") else "lookalike"
+
+    @property
+    def kind_title(self) -> str:
+        return self.KIND_TITLES[self.kind]
+
+    @property
+    def ranked_at(self) -> datetime:
+        return self.refreshed_at or self.created_at
+
+    def running_test_size(self) -> str | None:
+        """The size that its running lift test measures, if it has one."""
+        return self.lift_tests.filter(ends_at__gt=timezone.now()).values_list("size", flat=True).first()
 
     def own_seed(self) -> Seed | None:
         """Its seed, or the copy that it kept of a deleted one."""
@@ -90,8 +118,7 @@ class Audience(TeamWork):
         return [seed] if seed else []
 
     def _corrected_seeds(self, role: str) -> list[Seed]:
-        ranked_at = self.refreshed_at or self.created_at
-        corrected = [seed for seed in self._seeds_in(role) if seed.corrected_since(ranked_at)]
+        corrected = [seed for seed in self._seeds_in(role) if seed.corrected_since(self.ranked_at)]
         # A handed-over audience runs the other team's rule for itself, whenever that team does.
         return [seed for seed in corrected if not seed.rule or seed.team_id == self.team_id]
 

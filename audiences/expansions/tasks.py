@@ -1,4 +1,4 @@
-"""The jobs that expand a seed into an audience, refresh it, and make a new seed of one of its groups."""
+"""The jobs that expand a seed into an audience, refresh or change it, and make a new seed of one of its groups."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -11,6 +11,8 @@ from audiences.core.jobs.attempt import Attempt
 from audiences.core.jobs.models import Folder, Job, location_of
 from audiences.core.jobs.submit import submit
 from audiences.expansions import handover, seed_copies
+from audiences.expansions.editing import DEFINITION, apply_edit, refuse_deleted_seeds
+from audiences.expansions.figures import first_figures
 from audiences.expansions.listing import who_is_listed
 from audiences.expansions.models import Audience
 from audiences.expansions.segment_rules import SEGMENT_RULE, SegmentSource, find_segment_seed
@@ -22,12 +24,15 @@ from audiences.universes.history import history_of
 from audiences.universes.models import Universe, made_by
 from workers.core.errors import BadInput
 from workers.expansion.stages import EXPAND, EXTRACT_GROUP, ExpandInput, GroupInput
+from workers.reading.events import PURCHASES, REFUNDS
 from workers.seeds.item_exclusions import HAS_OR_BLOCKS
 from workers.seeds.rules import items_called
 from workers.seeds.stages import FIND_BUYERS_AND_BLOCKERS, BuyersInput, LoggedEvent
 
 # The kind of job that refreshes an audience with no seed, by its method.
 REFRESH_KINDS = {Audience.PREDICTED: "repredict", Audience.SEGMENT: "resegment"}
+# The kinds of job that change an audience's definition as they refresh it.
+EDIT_KINDS = ("change-audience", "change-prediction")
 
 
 def expand(attempt: Attempt) -> None:
@@ -48,6 +53,7 @@ def expand(attempt: Attempt) -> None:
     )
     excluded = seed_copies.excluded_seeds(audience)
     _rank(attempt, audience, people, excluded)
+    audience.figures = first_figures(attempt, audience)
     with attempt.finishing() as job:
         audience.seed = seed_of(job, people)
         seed_copies.save_with_seeds(audience, [seed, *excluded] if seed else excluded)
@@ -68,12 +74,16 @@ def refresh_with(attempt: Attempt, rank: Callable[[Attempt, Audience, Seed | Non
     """Refresh the job's audience: run its seeds' rules again, rank, and save the result.
 
     `rank` gets the audience, its own seed and those that it leaves out, and must set the audience's new folder.
+    An edit is saved only together with the ranking that follows it.
     """
     started_at = timezone.now()
     audiences = Audience.objects.filter(pk=attempt.job.arguments["audience"])
     audience = audiences.first()
     if not audience:
         raise BadInput("The audience has been deleted.")
+    defined = {name: getattr(audience, name) for name in DEFINITION}
+    if attempt.job.kind in EDIT_KINDS:
+        apply_edit(attempt, audience)
     own_seed = audience.own_seed()
     previous_folder = audience.folder
     excluded = seed_copies.excluded_seeds(audience)
@@ -82,9 +92,14 @@ def refresh_with(attempt: Attempt, rank: Callable[[Attempt, Audience, Seed | Non
     for seed in by_rule:
         seed.folder = _pick_again(attempt, audience, seed)
     rank(attempt, audience, own_seed, excluded)
+    audience.figures = first_figures(attempt, audience)
     with attempt.finishing() as job:
+        if audiences.select_for_update().values(*DEFINITION).first() not in (defined, None):
+            raise BadInput("The audience was edited while this ran, and that edit stands. Try again.")
         _save_picked(audience, by_rule)
-        fresh = {name: getattr(audience, name) for name in ("folder", "build", "loaded_at", "seed_match")}
+        refuse_deleted_seeds(audience, defined["options"])
+        saved = ("folder", "build", "loaded_at", "seed_match", "figures", *DEFINITION)
+        fresh = {name: getattr(audience, name) for name in saved}
         audiences.update(previous=previous_folder, refreshed_at=_up_to_date_at(seeds, started_at), **fresh)
         job.result_url = audience.get_absolute_url()
 
@@ -139,8 +154,16 @@ def _rank(attempt: Attempt, audience: Audience, people: Folder, excluded: list[S
         restricted=options.get("restricted", False),
         policy=audience.universe.policy,
         list_seed=bool(item),
+        only_purchases=_has_only_purchases(audience.universe),
     )
     audience.folder = attempt.run_and_store(EXPAND, given, until=1)
+
+
+def _has_only_purchases(universe: Universe) -> bool:
+    """An event with no name is a purchase."""
+    if "impressions" in universe.latest_version.folder.summary["tables"]:
+        return False
+    return all(event["name"] in (*PURCHASES, *REFUNDS) for event in universe.events())
 
 
 def _buyers_and_blockers(attempt: Attempt, universe: Universe, item: str) -> Folder:

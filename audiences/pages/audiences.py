@@ -1,4 +1,4 @@
-"""The pages that list, show, refresh and delete audiences."""
+"""The pages that list, show, change and delete audiences."""
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -8,15 +8,20 @@ from django.views.decorators.http import require_POST
 from audiences.core.accounts.requests import Request
 from audiences.core.jobs.models import Job
 from audiences.expansions import handover
-from audiences.expansions.forms import RefreshForm
+from audiences.expansions.copying import duplicate
+from audiences.expansions.editing import EditForm, reason_not_to_edit
+from audiences.expansions.forms import RefreshForm, RenameForm
 from audiences.expansions.models import Audience
 from audiences.expansions.overlap import OverlapForm
-from audiences.expansions.tasks import start_group_seed, start_refresh
+from audiences.expansions.tasks import EDIT_KINDS, start_group_seed, start_refresh
+from audiences.expansions.viewing import may_change, report_for, search_audiences
 from audiences.exports.forms import ExportForm
 from audiences.exports.money import MoneyForm
 from audiences.exports.plan import Plan
+from audiences.exports.summary import AudienceSummary, latest_tests
 from audiences.lift.models import LiftTest
-from audiences.pages.common import follow, page_of
+from audiences.pages.again import refilled
+from audiences.pages.common import follow, page_of, submitted
 from audiences.pages.deleting import confirm_delete
 from audiences.universes import access
 from audiences.upkeep.deleting.dependents import delete_work
@@ -31,13 +36,17 @@ MAX_CHANGES_SHOWN = 50
 
 
 def list_audiences(request: Request) -> HttpResponse:
-    audiences = access.visible(request.user, Audience).select_related("universe", "account", "folder", "seed")
-    if search := request.GET.get("q", "").replace("\0", "").strip():
-        audiences = audiences.filter(name__icontains=search)
+    search = request.GET.get("q", "").replace("\0", "").strip()
+    page = page_of(request, search_audiences(request.user, search))
+    tests = latest_tests(request.user, page)
+    own = set(
+        access.visible(request.user, Audience).filter(pk__in=[one.pk for one in page]).values_list("pk", flat=True)
+    )
     context = {
-        "page": page_of(request, audiences),
+        "page": page,
+        "rows": [(audience, tests.get(audience.pk), audience.pk in own) for audience in page],
         "search": search,
-        "under_way": access.jobs(request.user).filter(kind__in=("expand", "predict"), status__in=Job.ACTIVE),
+        "under_way": access.jobs(request.user).filter(kind__in=("expand", "predict", "segment"), status__in=Job.ACTIVE),
         "universe": access.universes(request.user).order_by("build").first(),
         "can_start": access.universes(request.user).exclude(build=None).exists(),
         "may_add": access.may_add_universes(request.user),
@@ -45,41 +54,67 @@ def list_audiences(request: Request) -> HttpResponse:
     return render(request, "expansions/list.html", context)
 
 
-def show_audience(request: Request, pk: int) -> HttpResponse:
-    audience = get_object_or_404(
-        access.visible(request.user, Audience).select_related("universe__identity", "folder", "seed"), pk=pk
-    )
-    rights = access.rights(request.user, audience.universe)
-    available, _ = audience.glance()
-    shown = access.shown(request.user, audience.universe)
-    size = Size.parse(audience.size)
-    report = audience.report(shown)
-    plan = Plan(audience)
-    test = plan.holdouts.own
-    context = {
+def _readable(request: Request, pk: int) -> Audience:
+    audiences = access.readable(request.user, Audience).select_related("universe__identity", "folder", "seed")
+    return get_object_or_404(audiences, pk=pk)
+
+
+def _own(request: Request, pk: int) -> Audience:
+    return get_object_or_404(access.visible(request.user, Audience), pk=pk)
+
+
+def _overview(request: Request, audience: Audience) -> Summary:
+    """What both the page and its printed summary show."""
+    report = report_for(request.user, audience)
+    summary = AudienceSummary.of(request.user, audience, report)
+    return {
         "audience": audience,
-        "seed": handover.visible_seed(request.user, audience.seed),
-        "reaches_seed": handover.reaches_seed(audience),
-        "job": access.jobs(request.user).filter(audience=audience).first(),
-        "made": audience.folder.summary,
+        "report": report,
+        "summary": summary,
+        "money": summary.money,
+        "reach": _reach_words(report),
+        "can_change": may_change(request.user, audience),
+    }
+
+
+def show_audience(request: Request, pk: int) -> HttpResponse:
+    audience = _readable(request, pk)
+    context = _overview(request, audience)
+    available, _ = audience.glance()
+    size = Size.parse(audience.size)
+    plan = Plan(audience)
+    context |= {
         "available": available,
         "people": plan.exported if plan.holdouts else size.of(available) - size.start_of(available),
-        "holdouts": plan.holdouts,
-        "limit": handover.export_limit(audience),
+        # Whether only the server can say how many a download holds.
+        "is_counted": bool(plan.holdouts) or audience.is_segment,
+        "limit": handover.export_limit(audience, request.user),
         "is_tier": bool(size.start),
-        "money": MoneyForm(request.user, audience, data={}).figures(),
         "campaign": MoneyForm(request.user, audience),
-        "report": report,
-        "reach": _reach_words(report),
-        "rights": rights,
+        "rights": access.rights(request.user, audience.universe),
         "export": ExportForm(request.user, audience),
+    }
+    if context["can_change"]:
+        context |= _for_its_team(request, audience, plan.holdouts.own)
+    return render(request, "expansions/audience.html", context)
+
+
+def _for_its_team(request: Request, audience: Audience, test: LiftTest | None) -> Summary:
+    return {
+        "seed": handover.visible_seed(request.user, audience.seed),
+        "reaches_seed": handover.reaches_seed(audience),
+        "can_edit": not reason_not_to_edit(audience),
+        "job": access.jobs(request.user).filter(audience=audience).first(),
         "test": test,
         "sees_test": test and access.visible(request.user, LiftTest).filter(pk=test.pk).exists(),
         "stuck": stuck_refresh(audience, request.user),
         "refresh": RefreshForm(instance=audience),
-        "changes": _changes(audience, shown),
+        "changes": _changes(audience, access.shown(request.user, audience.universe)),
     }
-    return render(request, "expansions/audience.html", context)
+
+
+def show_summary(request: Request, pk: int) -> HttpResponse:
+    return render(request, "expansions/summary.html", _overview(request, _readable(request, pk)))
 
 
 def _changes(audience: Audience, shown: Shown) -> list[Summary]:
@@ -100,15 +135,54 @@ def _reach_words(report: Summary) -> dict[str, str]:
         title = f"People found who went on to {forecast['outcome']}"
         return {"title": title, "checked_on": "such people", "whom": f"those who will {forecast['outcome']}"}
     if "prediction" not in report:
-        return {"title": "Seed members found", "checked_on": "held-out members", "whom": "the people like your seed"}
+        return {
+            "title": "Seed members found",
+            "checked_on": "members hidden from it",
+            "whom": "the people like your seed",
+        }
     if report["prediction"].get("value"):
         return {"title": "Share of spend found", "checked_on": "later buyers", "whom": "what will be spent"}
-    return {"title": "People found who went on to act", "checked_on": "held-out people", "whom": "those who will act"}
+    return {
+        "title": "People found who went on to act",
+        "checked_on": "people who later did",
+        "whom": "those who will act",
+    }
+
+
+def rename_audience(request: Request, pk: int) -> HttpResponse:
+    # The form writes to its own copy, so that a refused name is not shown as the audience's.
+    form = RenameForm(instance=_own(request, pk), **submitted(request))
+    if form.is_valid():
+        return redirect(form.save())
+    return render(request, "expansions/rename.html", {"form": form, "audience": _own(request, pk)})
+
+
+def edit_audience(request: Request, pk: int) -> HttpResponse:
+    audience = _own(request, pk)
+    if audience.is_segment:
+        return redirect("edit-segment", pk)
+    if reason := reason_not_to_edit(audience):
+        messages.error(request, reason)
+        return redirect(audience)
+    form = EditForm(request.user, audience, **submitted(request))
+    if form.is_valid():
+        return follow(form.start())
+    return render(request, "expansions/edit.html", {"form": refilled(request, form, *EDIT_KINDS), "audience": audience})
+
+
+@require_POST
+def duplicate_audience(request: Request, pk: int) -> HttpResponse:
+    audience = _own(request, pk)
+    copy = duplicate(audience, request.user)
+    messages.success(request, f"This is a copy of {audience}. Changing it leaves the original as it is.")
+    if audience.lift_tests.filter(pk__in=LiftTest.running(), everywhere=False).exists():
+        messages.warning(request, "The original has a test running. This copy’s downloads include its control group.")
+    return redirect(copy)
 
 
 @require_POST
 def refresh_audience(request: Request, pk: int) -> HttpResponse:
-    audience = get_object_or_404(access.visible(request.user, Audience), pk=pk)
+    audience = _own(request, pk)
     form = RefreshForm(request.POST, instance=audience)
     if form.is_valid():
         form.save()
@@ -121,7 +195,7 @@ def refresh_audience(request: Request, pk: int) -> HttpResponse:
 
 @require_POST
 def seed_from_group(request: Request, pk: int) -> HttpResponse:
-    audience = get_object_or_404(access.visible(request.user, Audience), pk=pk)
+    audience = _own(request, pk)
     try:
         return follow(start_group_seed(request.user, audience, request.POST.get("group", "")))
     except BadInput as error:
@@ -130,7 +204,7 @@ def seed_from_group(request: Request, pk: int) -> HttpResponse:
 
 
 def delete_audience(request: Request, pk: int) -> HttpResponse:
-    audience = get_object_or_404(access.visible(request.user, Audience), pk=pk)
+    audience = _own(request, pk)
     if request.method != "POST":
         return confirm_delete(request, audience)
     try:
@@ -144,7 +218,7 @@ def delete_audience(request: Request, pk: int) -> HttpResponse:
 
 def show_money(request: Request, pk: int) -> HttpResponse:
     """The part of an audience's page that follows the slider."""
-    form = MoneyForm(request.user, get_object_or_404(access.visible(request.user, Audience), pk=pk), data=request.GET)
+    form = MoneyForm(request.user, _readable(request, pk), data=request.GET)
     errors = [f"{field.label}: {field.errors[0]}" for field in form if field.errors]
     context = {"money": form.figures(), "errors": errors}
     return render(request, "expansions/figures.html", context)

@@ -6,6 +6,7 @@ from audiences.core.jobs.attempt import Attempt
 from audiences.core.jobs.fan_out import Call, side_by_side
 from audiences.core.jobs.models import location_of
 from audiences.expansions import seed_copies
+from audiences.expansions.figures import first_figures
 from audiences.expansions.listing import who_is_listed
 from audiences.expansions.models import Audience
 from audiences.expansions.tasks import refresh_with
@@ -39,6 +40,7 @@ def predict(attempt: Attempt) -> None:
     )
     excluded = seed_copies.excluded_seeds(audience)
     _rank(attempt, audience, excluded)
+    audience.figures = first_figures(attempt, audience)
     with attempt.finishing() as job:
         seed_copies.save_with_seeds(audience, excluded)
         job.result_url = audience.get_absolute_url()

@@ -5,7 +5,8 @@ const campaign = card.querySelector("form");
 const reach = document.getElementById("reach");
 const size = reach.querySelector("[name=size]");
 const mark = reach.querySelector(".best-size");
-const curve = JSON.parse(document.getElementById("curve").textContent);
+// A segment has no curve, and so no slider.
+const curve = mark && JSON.parse(document.getElementById("curve").textContent);
 let timer;
 let request;
 
@@ -17,7 +18,7 @@ async function update() {
   const response = await fetch(`${card.dataset.url}?${query}`, { signal: request.signal }).catch(() => null);
   if (!response?.ok || response.redirected) return;
   figures.innerHTML = await response.text();
-  markBestSize(Number(figures.querySelector("[data-best-share]")?.dataset.bestShare));
+  if (mark) markBestSize(Number(figures.querySelector("[data-best-share]")?.dataset.bestShare));
 }
 
 // The slider's steps are the points of the curve.
