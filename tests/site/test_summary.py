@@ -38,5 +38,7 @@ def test_the_summary_is_one_sheet(crowded, page):
     page.route("**/*", answer)
     page.goto("http://127.0.0.1/")
     assert "The latest of 6 exports and 6 tests" in page.inner_text("main")
+    page.emulate_media(media="print")
+    assert not page.get_by_role("navigation").is_visible()
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1
