@@ -65,6 +65,8 @@ KINDS = {
     "expand": Kind("expansions", expansions.expand, "view", expansion_page, SEED),
     "group": Kind("expansions", expansions.seed_from_group, "view", subject_page("audience"), AUDIENCE),
     "refresh": Kind("expansions", expansions.refresh, "view", subject_page("audience"), AUDIENCE),
+    "change-audience": Kind("expansions", expansions.refresh, "view", subject_page("edit-audience"), AUDIENCE),
+    "change-prediction": Kind("builds", predictions.refresh, "view", subject_page("edit-audience"), AUDIENCE),
     "segment": Kind("expansions", segments.make_segment, "view", universe_page("new-segment")),
     "segment-seed": Kind("expansions", segments.make_seed, "view", universe_page("new-segment")),
     "change-segment": Kind("expansions", segments.change_segment, "view", subject_page("edit-segment"), AUDIENCE),

@@ -5,6 +5,7 @@ from dataclasses import replace
 from django.utils import timezone
 
 from audiences.core.jobs.attempt import Attempt
+from audiences.expansions.figures import first_figures
 from audiences.expansions.models import Audience
 from audiences.expansions.segment_rules import SEGMENT_RULE, SegmentSource, find_segment_seed
 from audiences.expansions.tasks import refresh_with
@@ -42,7 +43,7 @@ def change_segment(attempt: Attempt) -> None:
     segment.options = {"rule": chosen["rule"]}
     _list(attempt, segment, at_least=MIN_GROUP)
     with attempt.finishing() as job:
-        fresh = {name: getattr(segment, name) for name in ("options", "folder", "loaded_at", "seed_match")}
+        fresh = {name: getattr(segment, name) for name in ("options", "folder", "loaded_at", "seed_match", "figures")}
         segments.update(name=chosen["name"], previous=before, refreshed_at=timezone.now(), **fresh)
         job.result_url = segment.get_absolute_url()
 
@@ -69,3 +70,4 @@ def _list(attempt: Attempt, segment: Audience, at_least: int = 0, smallest_liste
     segment.folder = attempt.run_and_store(LIST_SEGMENT, ListSegmentInput(given, smallest_listed), until=1)
     segment.loaded_at = segment.universe.latest_version.created_at
     segment.seed_match = {"rows": 0, "matched": 0}
+    segment.figures = first_figures(attempt, segment)

@@ -44,6 +44,9 @@ RULES = {
     "revoke-token": ("token", {"owner", "admin"}, None),
     **dict.fromkeys(["privacy", "schedule"], ("universe", GRANTED, "load")),
     **dict.fromkeys(["download-seed", "preview-seed-export"], ("seed", TEAM, "export")),
+    **dict.fromkeys(
+        ["audience-summary", "edit-audience", "rename-audience", "duplicate-audience"], ("audience", TEAM, None)
+    ),
     "audience-money": ("audience", TEAM, None),
     "preview-export": ("audience", TEAM, "export"),
     "refresh-audience": ("audience", TEAM, None),
@@ -73,6 +76,7 @@ API_RULES = {
     "get_seed delete_seed correct_seed download_unmatched expand_seed backtest_seed": ("seed", TEAM, None),
     "export_seed preview_seed_export": ("seed", TEAM, "export"),
     "list_seed_dependents": ("seed", TEAM, None),
+    "get_summary edit_audience rename_audience duplicate_audience": ("audience", TEAM, None),
     "list_audience_dependents": ("audience", TEAM, None),
     "list_sensitive mark_sensitive": ("universe", ADMIN, None),
     "list_segment_choices count_segment add_segment": ("universe", GRANTED, None),

@@ -90,7 +90,7 @@ def test_a_stored_report_loses_what_is_marked_later(people, audience, universe, 
     liked = next(trait["name"] for trait in audience.stored_report()["traits"] if trait["section"] == "items")
     loaded = pipeline.load(tmp_path, after=planted.version, mode="keep", items=f"item_id,category\n{liked},Garden\n")
     Version.objects.create(universe=universe, number=2, folder=stored(loaded))
-    assert all(text in told() for text in ("city: city 0", f'likes {liked}"'))
+    assert all(text in told() for text in ("city: city 0", f'interest in {liked}"'))
     mark("category", "Garden")
     mark("column", "city")
     assert not any(text in told() for text in ("city", f'{liked}"'))

@@ -13,6 +13,7 @@ from workers.core.manifest import read_manifest
 from workers.expansion.filters import left_out
 from workers.expansion.listing import Listing
 from workers.expansion.rank import Expansion
+from workers.expansion.report.reasons import Conduct
 from workers.expansion.report.report import describe_seed, make_report
 from workers.expansion.request import ExpansionRequest, among, make_request, read_defining_inputs, read_people
 from workers.expansion.stages import EXPAND, ExpandInput, ExpandResult
@@ -36,7 +37,8 @@ def expand(out: Path, given: ExpandInput) -> ExpandResult:
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as background:
         history = None if given.method == "cosine" else Prepared.load(given.history)
         expansion = Expansion.prepare(space, request, history)
-        describing = background.submit(describe_seed, out, expansion, given.policy)
+        conduct = Conduct.load(given.history, given.only_purchases)
+        describing = background.submit(describe_seed, out, expansion, conduct, given.policy)
         ranking = expansion.rank(given.method)
         listing = Listing.of(expansion, ranking.scores, Size.parse(given.listed.size))
         keys = space.keys[listing.rows]
@@ -44,7 +46,7 @@ def expand(out: Path, given: ExpandInput) -> ExpandResult:
         worth = background.submit(copy_worth, out, given.history, keys)
         progress.report(0.8)
         traits, seed_sections = describing.result()
-        report = make_report(expansion, ranking, listing, traits, seed_sections, given.policy)
+        report = make_report(expansion, ranking, listing, traits, seed_sections, conduct, given.policy)
         writing.result()
     (out / "report.json").write_text(json.dumps(report, allow_nan=False))
     goes_by_likeness = not expansion.replayed or expansion.replayed.needs_blend

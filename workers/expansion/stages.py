@@ -48,6 +48,8 @@ class ExpandInput:
     policy: Policy = field(default_factory=Policy)
     # Whether the seed's own members are listed too, unless they are excluded.
     list_seed: bool = False
+    # Whether the universe records nothing but purchases and refunds, so that a reason may say "bought" of any product.
+    only_purchases: bool = False
 
 
 class AudienceResult(TypedDict):

@@ -12,7 +12,6 @@ import polars as pl
 from workers.core.array_files import load_array
 from workers.core.manifest import read_manifest
 from workers.core.matrices import Array
-from workers.core.wording import counted, format_date
 from workers.history.daily import Daily
 from workers.universe.period import Period
 
@@ -89,15 +88,6 @@ class History:
 
     def of_kind(self, name: str) -> Daily:
         return self.events.where(self.events["kind"] == self.kinds.index(name))
-
-    def latest_activity(self) -> list[str | None]:
-        """For each user, a phrase on their purchases or else on their activity."""
-        phrases: list[str | None] = [None] * self.users
-        for did, days in (("active", self.active_days), ("bought", self.purchase_days)):
-            for user in np.flatnonzero(days.count):
-                last = self.period.date_at(int(days.day[days.starts[user]]))
-                phrases[user] = f"{did} on {counted(int(days.count[user]), 'day')}, last on {format_date(last)}"
-        return phrases
 
     def of(self, users: Array) -> "History":
         """The history of these users alone, renumbered from zero."""
