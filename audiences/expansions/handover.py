@@ -1,4 +1,4 @@
-"""What a team may take of a seed, from work that was handed to it without that seed."""
+"""What a team may take of a seed, from work that was shared with it, or handed to it without that seed."""
 
 from django.core.exceptions import PermissionDenied
 
@@ -23,12 +23,18 @@ def reaches_seed(audience: Audience) -> bool:
     return audience.team_id is None or (origin is not None and origin.team_id == audience.team_id)
 
 
-def export_limit(audience: Audience) -> int | None:
-    """The most people that may be exported of an audience that came without its seed. None where there is no limit.
+def is_borrower(account: Account, audience: Audience) -> bool:
+    """Of an account that can read the audience: whether that is only because it is shared."""
+    return not account.is_admin and account.team_id != audience.team_id
 
-    A ranking has everyone but its seed, so the whole of it would reveal the seed by who is missing.
+
+def export_limit(audience: Audience, account: Account | None = None) -> int | None:
+    """The most people that may be exported of an audience that came without its seed, or is shared with `account`.
+
+    A ranking has everyone but its seed, so the whole of it would reveal the seed by who is missing. None is no limit.
     """
-    if audience.is_seedless or reaches_seed(audience):
+    is_shared = account is not None and is_borrower(account, audience)
+    if not is_shared and (audience.is_seedless or reaches_seed(audience)):
         return None
     available, _ = audience.glance()
     return Size.parse(audience.size).of(available)

@@ -7,10 +7,20 @@ from django.http import StreamingHttpResponse
 from audiences.core.accounts.models import Account
 from audiences.core.audit import audit
 from audiences.core.downloads import attachment
+from audiences.core.jobs.models import Job
 from audiences.core.jobs.tidy import delete_folders, unused_folders
 from audiences.exports.models import Delivery, Export
 from audiences.universes import access
+from workers.core.errors import BadInput
 from workers.exports.formats import FORMATS, render_zip
+
+
+class PicksPending(BadInput):
+    """The file cannot be written until `job` is done."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(f"Job {job.pk} is choosing this export's picks. Download it once that is done.")
+        self.job = job
 
 
 def download(account: Account, export: Export, removals: bool = False) -> StreamingHttpResponse:
@@ -26,6 +36,8 @@ def download(account: Account, export: Export, removals: bool = False) -> Stream
         people = export.removals(shown)
         files = export.removal_files(people)
         files[-1] = _then_delivered(files[-1], export, export.removals_digest(), forgotten)
+    elif export.awaits_picks:
+        raise PicksPending(export.start_picking(account))
     else:
         people, files = export.send(shown)
 

@@ -9,15 +9,22 @@ from django.db import models, transaction
 from django.utils import timezone
 
 from audiences.core import storage
-from audiences.core.jobs.models import Folder
+from audiences.core.accounts.models import Account
+from audiences.core.jobs.models import Folder, Job
+from audiences.core.jobs.submit import submit
 from audiences.expansions.models import Audience
+from audiences.exports.columns import offered, with_columns
+from audiences.exports.picks import basis_of, has_recommender, standing_picks
 from audiences.lift.holdouts import Holdouts
 from audiences.lift.models import LiftTest
+from audiences.universes.customers import customers_of
 from audiences.universes.models import TeamWork, Universe
+from workers.core.errors import BadInput
 from workers.exports import members, sent
 from workers.exports.formats import FORMATS, Format, render_files
 from workers.exports.members import EXCLUDED, Disclosure
-from workers.exports.naming import Shown, as_shown, named
+from workers.exports.naming import Shown, addressed, as_shown, named
+from workers.exports.picks import pick_columns
 
 
 class Export(TeamWork):
@@ -37,6 +44,13 @@ class Export(TeamWork):
     knows_what_it_sent = models.BooleanField(default=True)
     # The `removals_digest` of the removal file that was last downloaded.
     removed = models.CharField(max_length=64, blank=True)
+    # Whether its audience was another team's, which shared it.
+    is_borrowed = models.BooleanField(default=False)
+    # For an e-mail tool: the headers that were asked for, and how many products to pick for each person.
+    columns = models.JSONField(default=list, blank=True)
+    picks = models.PositiveSmallIntegerField(default=0)
+    # The result of PICK. Its `job` is the last one that was started to make this.
+    picked = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="picked_for")
 
     @property
     def form(self) -> Format:
@@ -59,11 +73,49 @@ class Export(TeamWork):
         people = self.people()
         is_control = pl.col("control").fill_null(False)
         excluded = members.read_keys(filter(Path.exists, [self.folder.path / EXCLUDED]))
-        holdouts = Holdouts.of(self, self.audience_number)
+        holdouts = self._holdouts()
         controls = [people.filter(is_control).select("key"), holdouts.by_own_test(), holdouts.by_other_tests()]
         left_out = pl.concat([excluded, *controls])
         treated = members.apart_from(people.filter(~is_control), left_out, self.identity, self.disclosure)
         return members.contactable(treated, self.identity, self.disclosure)
+
+    def _holdouts(self) -> Holdouts:
+        if not self.is_borrowed:
+            return Holdouts.of(self, self.audience_number)
+        return Holdouts.of(self.audience or self, self.audience_number).with_borrower(self.team_id, self.universe)
+
+    @property
+    def awaits_picks(self) -> bool:
+        """Whether its picks are still to be chosen, or are out of date."""
+        if not self.picks:
+            return False
+        return not self.picked or self.picked.summary["basis"] != basis_of(self.universe)
+
+    def start_picking(self, account: Account | None) -> Job:
+        """The job that is choosing its picks, started now if there is none."""
+        if not has_recommender(self.universe):
+            raise BadInput(f"{self.universe} has no recommender to choose the picks. Prepare one first.")
+        with transaction.atomic():
+            export = Export.objects.select_for_update().get(pk=self.pk)
+            self.job = export.job
+            if not (self.job and self.job.is_active):
+                title = f"Choose the picks for {self}"
+                self.job = submit("pick", title, account, self.universe, on_behalf_of=self, export=self.pk)
+                self.save(update_fields=["job"])
+        return self.job
+
+    def missing_columns(self) -> list[str]:
+        """Those asked for that a download leaves out today, since they are sensitive or no longer known."""
+        on_offer = offered(customers_of(self.universe)) if self.columns else {}
+        return [header for header in self.columns if header not in on_offer]
+
+    def _mailing_list(self, people: pl.DataFrame) -> pl.DataFrame:
+        customers = customers_of(self.universe)
+        rows = with_columns(people, customers, self.columns)
+        if not self.picked:
+            return rows
+        picks = pick_columns(standing_picks(self.picked, self.universe), customers.records["items"], self.picks)
+        return rows.join(picks, on="key", how="left", maintain_order="left")
 
     def send(self, ids: Shown) -> tuple[pl.DataFrame, list[Iterator[bytes]]]:
         """Record what a download is about to send, then return its people and its files."""
@@ -72,6 +124,8 @@ class Export(TeamWork):
             self.universe.refresh_from_db(fields=["identity"])
             people = self.current()
         identity = self.identity
+        if self.form.is_mailing_list:
+            return people, render_files(self._mailing_list(people), self.form, lambda rows: addressed(rows, identity))
         shown = self._shown(ids)
         return people, render_files(people, self.form, lambda chunk: named(chunk, identity, shown).drop("key"))
 
@@ -132,6 +186,8 @@ class Export(TeamWork):
     def removals(self, ids: Shown = "ids") -> pl.DataFrame:
         """The rows to take out wherever it was uploaded, each as it was sent."""
         rows = as_shown(sent.to_remove(self._sent(), self.identity, self.disclosure), self._shown(ids)).drop("key")
+        if self.form.is_mailing_list:
+            rows = rows.select("email", "user_id")
         if self.form.spell:
             forgotten = self.deliveries.filter(is_forgotten=True).select_related("folder")
             rows = pl.concat([self.form.spell(rows), *(one.rows() for one in forgotten)])

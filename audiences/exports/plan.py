@@ -1,6 +1,6 @@
 """What an export would hold, worked out before it is made."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +11,12 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from audiences.core.accounts.models import Account
+from audiences.core.accounts.models import Account, Team
 from audiences.core.jobs.models import Folder
 from audiences.core.wording import people_count, reportable_count
 from audiences.expansions.models import Audience
 from audiences.exports.models import Export
+from audiences.exports.picks import has_recommender
 from audiences.lift.holdouts import Holdouts
 from audiences.lift.models import LiftTest
 from audiences.seeds.models import Seed
@@ -23,6 +24,7 @@ from workers.core.errors import BadInput
 from workers.core.manifest import Summary
 from workers.exports import members
 from workers.exports.formats import FORMATS
+from workers.exports.picks import MAX_PEOPLE
 from workers.exports.size import Size
 from workers.lift.statistics import smallest_lift
 
@@ -43,6 +45,11 @@ class Plan:
     everywhere: bool = False
     test_days: int = 30
     expected_rate: float = 0.02
+    # For an e-mail tool.
+    columns: list[str] = field(default_factory=list)
+    picks: int = 0
+    # The team that gets the export, where the audience is only shared with it.
+    borrower: Team | None = None
 
     @property
     def audience(self) -> Audience | None:
@@ -54,13 +61,14 @@ class Plan:
 
     @cached_property
     def holdouts(self) -> Holdouts:
-        return Holdouts.of(self.source, self.audience_number)
+        holdouts = Holdouts.of(self.source, self.audience_number)
+        return holdouts.with_borrower(self.borrower.pk, self.source.universe) if self.borrower else holdouts
 
     @cached_property
     def lift_test(self) -> LiftTest | None:
         """The audience's running test, if this is an export of its size; or a new one, still unsaved."""
         audience = self.audience
-        if not audience:
+        if not audience or self.borrower:
             return None
         size = str(self.size or audience.size)
         if running := self.holdouts.own:
@@ -71,6 +79,8 @@ class Plan:
             return running if running.size == size else None
         if not self.control_share:
             return None
+        if not audience.glance()[0]:
+            raise BadInput("Nobody is in this audience today, so there is no test to start.")
         return LiftTest(
             name=audience.name,
             audience=audience,
@@ -109,6 +119,8 @@ class Plan:
             lists.append(found.with_columns(self.lift_test.sides(found)) if self.lift_test else found)
         if isinstance(source, Seed) or self.with_seed:
             seed = source if isinstance(source, Seed) else source.seed
+            if self.audience and self.audience.is_seedless:
+                raise BadInput("This audience was not made from a seed, so there is none to export with it.")
             if not seed:
                 raise BadInput("This audience's seed has been deleted, so it cannot be exported too.")
             people = pl.read_parquet(seed.folder.path / "people.parquet").select("key", "^value$")
@@ -156,12 +168,15 @@ class Plan:
         return self.people.height - int(self.people["control"].sum())
 
     def preview(self) -> Summary:
+        self._check_picks()
         form = FORMATS[self.format]
         control = self.people["control"]
         held = int(control.sum())
         treated = int((~control).sum())
         exported = self.exported
-        lines = [f"{people_count(exported).capitalize()} people can be exported."]
+        lines = [
+            f"{people_count(exported).capitalize()} people can be exported." if exported else "Nobody can be exported."
+        ]
         if lacking := self.chosen.height - self.reachable.height:
             details = "e-mail or phone" if form.by_phone else "e-mail"
             lines.append(f"Left out, with no usable {details} of their own: {people_count(lacking)}.")
@@ -170,6 +185,8 @@ class Plan:
         if form.minimum:
             enough = "enough" if exported >= form.minimum else "too few"
             lines.append(f"That is {enough} for {form.title}, which needs {form.minimum:,}.")
+        if self.picks and exported:
+            lines.append("Their picks are chosen first, which takes some minutes for a long list.")
         lift = smallest_lift(treated, held, self.expected_rate)
         if self.lift_test and self.lift_test.pk:
             lines.append(f"Held back as a control: {people_count(held)}.")
@@ -184,11 +201,28 @@ class Plan:
             "text": " ".join(lines),
         }
 
+    def _check_picks(self) -> None:
+        if self.picks and not has_recommender(self.source.universe):
+            raise BadInput(f"{self.source.universe} has no recommender to choose the picks. Prepare one first.")
+        if self.picks and self.exported > MAX_PEOPLE:
+            raise BadInput(f"Picks can be chosen for up to {MAX_PEOPLE:,} people. Export it in tiers, such as 0-25%.")
+
     def make(self, account: Account | None) -> Export:
-        """Save the export, or return an existing one that holds exactly the same."""
+        """Save the export, or return an existing one that holds exactly the same. Any picks follow in a job."""
+        self._check_picks()
+        export = self._find_or_save(account)
+        if export.awaits_picks:
+            export.start_picking(account)
+        return export
+
+    def _find_or_save(self, account: Account | None) -> Export:
         form = FORMATS[self.format]
-        if not self.exported and form.spell:
-            raise BadInput(f"None of these people has contact details that {form.title} can use.")
+        # An empty segment is no mistake, and gives an empty file.
+        if not self.exported and form.goes_by_contacts and not self.chosen.is_empty():
+            details = (
+                "a usable e-mail address" if form.is_mailing_list else f"contact details that {form.title} can use"
+            )
+            raise BadInput(f"None of these people has {details}.")
         if same := self._same_export():
             return same
         tables = {"members.parquet": self.people, members.EXCLUDED: self.left_out}
@@ -199,23 +233,28 @@ class Plan:
             if Holdouts.of(self.source, self.audience_number).own == self.holdouts.own:
                 return self._same_export() or self._save(folder, account)
         # A test was started or ended meanwhile.
-        return replace(self).make(account)
+        return replace(self)._find_or_save(account)
 
     @cached_property
     def _fields(self) -> dict[str, Any]:
         source = self.source
+        form = FORMATS[self.format]
         name = source.name
-        if self.audience:
+        is_whole_segment = self.audience and self.audience.is_segment and str(self.size or "100%") == "100%"
+        if self.audience and not is_whole_segment:
             name = f"{source.name[:90]}, {self.size or self.audience.size}"
             if self.with_seed:
                 name += " and its seed"
         return {
             "name": name[:120],
             "universe": source.universe,
-            "team": source.team,
+            "team": self.borrower or source.team,
+            "is_borrowed": bool(self.borrower),
             "audience": self.audience,
             "format": self.format,
-            "contacts": self.contacts and not FORMATS[self.format].spell,
+            "contacts": form.is_mailing_list or (self.contacts and not form.spell),
+            "columns": self.columns,
+            "picks": self.picks,
             "digest": members.digest_of(self.people, self.left_out),
         }
 

@@ -1,11 +1,11 @@
 """Whom running tests keep out of an export. No test takes anyone out of another, so each measures its own campaign."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from audiences.lift.models import LiftTest
-from audiences.universes.models import TeamWork
+from audiences.universes.models import TeamWork, Universe
 from workers.exports.members import read_keys
 from workers.lift.groups import by_person
 
@@ -16,6 +16,8 @@ class Holdouts:
     own: LiftTest | None
     # The team's tests that hold their control groups out of everything.
     everywhere: list[LiftTest]
+    # The same of the team that downloads, where the audience is only shared with it.
+    of_borrower: list[LiftTest] = field(default_factory=list)
 
     @classmethod
     def of(cls, work: TeamWork, audience_number: int | None) -> "Holdouts":
@@ -26,13 +28,21 @@ class Holdouts:
             everywhere = [test for test in everywhere if test.pk < own.pk]
         return cls(own, everywhere)
 
+    def with_borrower(self, team_id: int | None, universe: Universe) -> "Holdouts":
+        tests = LiftTest.running().filter(universe=universe, team=team_id, everywhere=True)
+        return replace(self, of_borrower=list(tests))
+
     def __bool__(self) -> bool:
-        return bool(self.own or self.everywhere)
+        return bool(self.own or self.everywhere or self.of_borrower)
 
     def by_own_test(self) -> pl.DataFrame:
         return self.own.controls() if self.own else read_keys([])
 
     def by_other_tests(self) -> pl.DataFrame:
+        """A borrower's export joins no test, so nobody is excepted from that team's control groups."""
+        return pl.concat([self._by_the_owners_tests(), *(test.controls() for test in self.of_borrower)])
+
+    def _by_the_owners_tests(self) -> pl.DataFrame:
         """The keys in other tests' control groups, except anyone in the export's own test, who stays in it."""
         controls = pl.concat([read_keys([]), *(test.controls() for test in self.everywhere)])
         if not self.own or controls.is_empty():

@@ -9,16 +9,14 @@ from audiences.core.accounts.requests import Request
 from audiences.core.forms import first_error
 from audiences.core.wording import people_count
 from audiences.expansions.models import Audience
-from audiences.exports.downloads import download
+from audiences.exports.columns import title_of
+from audiences.exports.downloads import PicksPending, download
 from audiences.exports.forms import ExportForm
 from audiences.exports.models import Export
-from audiences.lift.models import LiftTest
-from audiences.pages.common import page_of
+from audiences.pages.common import follow, page_of
 from audiences.seeds.models import Seed
 from audiences.universes import access
 from workers.core.errors import BadInput
-
-LATEST_TESTS = 20
 
 
 def download_audience(request: Request, pk: int) -> HttpResponseBase:
@@ -26,7 +24,7 @@ def download_audience(request: Request, pk: int) -> HttpResponseBase:
     asked = (request.POST if request.method == "POST" else request.GET).copy()
     if request.method != "POST":
         asked.pop("control", None)
-    return _export(request, get_object_or_404(access.visible(request.user, Audience), pk=pk), asked)
+    return _export(request, get_object_or_404(access.readable(request.user, Audience), pk=pk), asked)
 
 
 @require_POST
@@ -45,12 +43,23 @@ def _export(request: Request, source: Audience | Seed, asked: object) -> HttpRes
     except BadInput as error:
         messages.error(request, str(error))
         return redirect(source)
-    return redirect(export) if plan.control_share else download(request.user, export)
+    return redirect(export) if plan.control_share else _download(request, export)
+
+
+def _download(request: Request, export: Export, removals: bool = False) -> HttpResponseBase:
+    """Send the file, or follow the job that must choose its picks first."""
+    try:
+        return download(request.user, export, removals)
+    except PicksPending as pending:
+        return follow(pending.job)
+    except BadInput as error:
+        messages.error(request, str(error))
+        return redirect(export)
 
 
 def preview_export(request: Request, pk: int, of_seed: bool = False) -> HttpResponse:
     """Say in plain text what an export would hold, or why it is refused. `X-People` gives its size."""
-    sources = access.visible(request.user, Seed) if of_seed else access.visible(request.user, Audience)
+    sources = access.visible(request.user, Seed) if of_seed else access.readable(request.user, Audience)
     form = ExportForm(request.user, get_object_or_404(sources, pk=pk), data=request.GET)  # type: ignore[arg-type]
     headers = {}
     try:
@@ -68,20 +77,23 @@ def list_exports(request: Request) -> HttpResponse:
     exports = access.visible(request.user, Export).select_related(
         "universe__identity", "account", "folder", "lift_test"
     )
-    context = {"page": page_of(request, exports), "tests": access.visible(request.user, LiftTest)[:LATEST_TESTS]}
-    return render(request, "exports/list.html", context)
+    return render(request, "exports/list.html", {"page": page_of(request, exports)})
 
 
 def show_export(request: Request, pk: int) -> HttpResponse:
     export = get_object_or_404(access.visible(request.user, Export), pk=pk)
-    counts = {
+    missing = export.missing_columns()
+    context = {
+        "export": export,
         "people": export.current().height,
         "to_remove": export.removals().height,
         "forgotten": export.forgotten_unnamed(),
+        "columns": [title_of(header) for header in export.columns if header not in missing],
+        "missing_columns": [title_of(header) for header in missing],
     }
-    return render(request, "exports/export.html", {"export": export, **counts})
+    return render(request, "exports/export.html", context)
 
 
 @require_GET
 def download_export(request: Request, pk: int, removals: bool = False) -> HttpResponseBase:
-    return download(request.user, get_object_or_404(access.visible(request.user, Export), pk=pk), removals)
+    return _download(request, get_object_or_404(access.visible(request.user, Export), pk=pk), removals)

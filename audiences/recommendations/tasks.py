@@ -1,4 +1,4 @@
-"""The jobs that prepare a universe's recommender, and that recommend to a file of users."""
+"""The jobs that prepare a universe's recommender, and that recommend to a file of users or an export's people."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,15 +8,21 @@ from django.utils import timezone
 from audiences.clicks.models import Ranker
 from audiences.core.jobs.attempt import Attempt
 from audiences.core.jobs.models import Folder, location_of
+from audiences.exports.models import Export
+from audiences.exports.picks import basis_of, last_live_event
 from audiences.recommendations.models import Recommender
+from audiences.recommendations.serving import recommender_of
 from audiences.seeds.tasks import match_file
 from audiences.serving.live_events import write_events
 from audiences.universes.models import Universe
 from audiences.universes.vectors import vectors_before
+from workers.core.errors import BadInput
 from workers.recommendations.stages import (
     FIND_SPLIT,
+    PICK,
     RECOMMEND,
     TRAIN_RECOMMENDER,
+    PickInput,
     RecommenderInput,
     RecommendInput,
     SplitInput,
@@ -101,3 +107,35 @@ def recommend(attempt: Attempt) -> None:
         policy=universe.policy,
     )
     attempt.hand_back(attempt.run(RECOMMEND, given, until=1).path)
+
+
+def pick(attempt: Attempt) -> None:
+    """Choose the products for each person of an export for e-mail."""
+    exports = Export.objects.filter(pk=attempt.job.arguments["export"])
+    export = exports.first()
+    if not export:
+        raise BadInput("That export has been deleted.")
+    universe = export.universe
+    # These are read first, so that whatever changes from here on counts as later than the picks.
+    basis = basis_of(universe)
+    last_event = last_live_event(universe)
+    recommender = recommender_of(universe)
+    if not recommender:
+        raise BadInput(f"{universe} has no recommender to choose the picks. Prepare one first.")
+    attempt.hold(Folder.objects.filter(pk=recommender.folder_id))
+    ranker = _ranker(universe, recommender.options, model=None)
+    lists = RecommendInput(
+        recommender=recommender.folder.location,
+        version=universe.latest_version.folder.location,
+        identity=universe.identity.location,
+        ranker=ranker.folder.location if ranker else None,
+        live=write_events(universe, attempt.scratch / "live"),
+        people=export.folder.location,
+        top=export.picks,
+        without=recommender.options["without"],
+        policy=universe.policy,
+    )
+    picked = attempt.run_and_store(PICK, PickInput(lists, basis, last_event), until=1)
+    with attempt.finishing() as job:
+        exports.update(picked=picked)
+        job.result_url = export.get_absolute_url()

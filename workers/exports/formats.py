@@ -40,7 +40,7 @@ def _linkedin(members: pl.DataFrame) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Format:
-    """A kind of export file: a plain table, or what one ad platform accepts."""
+    """A kind of export file: a plain table, a list for an e-mail tool, or what one ad platform accepts."""
 
     title: str
     # Turns contact details into an ad platform's hashed columns. None for a plain table.
@@ -51,10 +51,24 @@ class Format:
     minimum: int = 0
     maximum: int = 10**12
     suffix: str = "csv"
+    # Whether it has plain addresses, and the columns and picks that were asked for.
+    is_mailing_list: bool = False
+
+    @property
+    def goes_by_contacts(self) -> bool:
+        """Whether those who read the file know people only by their contact details."""
+        return bool(self.spell) or self.is_mailing_list
+
+    @property
+    def decimals(self) -> int | None:
+        """None writes each number as it is."""
+        if self.is_mailing_list:
+            return None
+        return 2 if self.spell else 6
 
     def reachable(self) -> pl.Expr:
         """Whether a user has a contact detail that this format can use."""
-        if not self.spell:
+        if not self.goes_by_contacts:
             return pl.lit(True)
         has_email = pl.col("email").is_not_null()
         if not self.by_phone:
@@ -65,6 +79,7 @@ class Format:
 FORMATS = {
     "csv": Format("CSV"),
     "parquet": Format("Parquet", suffix="parquet"),
+    "email": Format("E-mail tool", by_phone=False, is_mailing_list=True),
     "google": Format("Google Ads", _google, minimum=100),
     "meta": Format("Meta", _meta, minimum=100),
     # Rows of hashes have one length, so these many keep a file under TikTok's 1 GB and LinkedIn's 20 MB.
@@ -83,16 +98,19 @@ def render_files(members: pl.DataFrame, form: Format, name: Transform = pl.DataF
     parts = [members.slice(number * rows, rows) for number in range(count)]
     if form.suffix == "parquet":
         return [_render_parquet(part, name) for part in parts]
-    return [render_csv(part, form.spell, name) for part in parts]
+    return [render_csv(part, form.spell, name, form.decimals) for part in parts]
 
 
 def render_csv(
-    members: pl.DataFrame, spell: Transform | None = None, name: Transform = pl.DataFrame.clone
+    members: pl.DataFrame,
+    spell: Transform | None = None,
+    name: Transform = pl.DataFrame.clone,
+    decimals: int | None = 6,
 ) -> Iterator[bytes]:
     for start in range(0, max(1, members.height), CHUNK_ROWS):
         chunk = name(members.slice(start, CHUNK_ROWS)).rename(_escape_header)
         chunk = spell(chunk) if spell else chunk.with_columns(_escape_formulas(pl.col(pl.String)))
-        yield chunk.write_csv(include_header=start == 0, float_precision=2 if spell else 6).encode()
+        yield chunk.write_csv(include_header=start == 0, float_precision=decimals).encode()
 
 
 def _escape_header(header: str) -> str:

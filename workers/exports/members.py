@@ -35,7 +35,7 @@ class Disclosure:
 
     @classmethod
     def of(cls, form: Format, contacts: bool) -> "Disclosure":
-        if form.spell:  # An ad platform knows people only by their contact details.
+        if form.goes_by_contacts:
             return cls(contacts=True, form=form)
         return cls(contacts=contacts)
 

@@ -24,6 +24,12 @@ def named(people: pl.DataFrame, identity: Path, shown: Shown) -> pl.DataFrame:
     return as_shown(with_details(people, identity), shown)
 
 
+def addressed(rows: pl.DataFrame, identity: Path) -> pl.DataFrame:
+    """The rows of a mailing list: `email` and `user_id` in place of the key, and then their other columns."""
+    addresses = with_details(rows.select("key"), identity).select("key", "email", "user_id")
+    return addresses.join(rows, on="key", maintain_order="left").drop("key")
+
+
 def with_details(people: pl.DataFrame, identity: Path) -> pl.DataFrame:
     """The rows with each key's `user_id`, `email` and `phone`. Those of forgotten people are dropped."""
     known = read_identity(identity).select(*DETAILS, "email_is_placeholder", "phone_is_placeholder")

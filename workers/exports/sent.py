@@ -24,10 +24,11 @@ def not_sent_before(
 ) -> pl.DataFrame:
     """The ids and contact details that a file of these people holds, except rows that an `earlier` download held."""
     rows = with_details(people.select("key"), identity)
+    phone_in_id = pl.when(id_is_a_phone(pl.col("user_id"))).then("phone")
     if not disclosure.contacts:
-        rows = rows.with_columns(
-            email=pl.lit(None, pl.String), phone=pl.when(id_is_a_phone(pl.col("user_id"))).then("phone")
-        )
+        rows = rows.with_columns(email=pl.lit(None, pl.String), phone=phone_in_id)
+    elif disclosure.form and disclosure.form.is_mailing_list:
+        rows = rows.with_columns(phone=phone_in_id)
     return rows.join(read_sent(earlier), on=DETAILS.names(), how="anti", nulls_equal=True)
 
 
