@@ -117,6 +117,16 @@ class LiftTest(models.Model):
         """The most recent result that has a lift, even if a later measurement gave none."""
         return next((result for result in (self.shown_result, *self.earlier_results) if "lift" in result), None)
 
+    @property
+    def headline(self) -> Summary:
+        """The result that lists and totals go by. It is empty until the test is measured."""
+        return self.latest_lift or self.shown_result
+
+    @property
+    def currency(self) -> str | None:
+        """That of its `headline`, which the universe may have changed since."""
+        return self.headline.get("currency") or self.universe.currency or None
+
     def record(self, result: Summary, recipe: Summary) -> None:
         if "lift" in self.shown_result:
             self.earlier_results = [{**self.result, "curve": []}, *self.earlier_results]

@@ -1,4 +1,4 @@
-"""The page of a lift test, where it is measured and ended."""
+"""The results of all lift tests, and the pages on which one is measured, ended and printed."""
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -9,8 +9,9 @@ from audiences.core.accounts.requests import Request
 from audiences.expansions.models import Audience
 from audiences.lift.forms import ResultForm
 from audiences.lift.models import LiftTest
+from audiences.lift.results import PERIODS, Results, ResultsForm
 from audiences.pages.again import refilled
-from audiences.pages.common import follow, submitted
+from audiences.pages.common import follow, page_of, submitted
 from audiences.universes import access
 from workers.core.manifest import Summary
 
@@ -20,6 +21,32 @@ LEFT_OUT = {
     "outside_window": "outside the window",
     "before_joining": "from before a refresh brought the person into the test",
 }
+
+
+def show_results(request: Request) -> HttpResponse:
+    form = ResultsForm(request.user, data=request.GET)
+    form.full_clean()  # A period that makes no sense is ignored.
+    tests = form.tests()
+    context = {
+        "results": Results.of(tests),
+        "page": page_of(request, tests),
+        "periods": PERIODS,
+        "days": form.cleaned_data.get("days"),
+    }
+    return render(request, "lift/results.html", context)
+
+
+def show_summary(request: Request, pk: int) -> HttpResponse:
+    lift_test = get_object_or_404(access.visible(request.user, LiftTest), pk=pk)
+    control = lift_test.assigned()["control"]
+    context = {
+        "lift_test": lift_test,
+        "control": control.sum(),
+        "treated": (~control).sum(),
+        "result": lift_test.headline,
+        "currency": lift_test.currency,
+    }
+    return render(request, "lift/summary.html", context)
 
 
 def show_lift_test(request: Request, pk: int) -> HttpResponse:

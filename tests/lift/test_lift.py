@@ -205,7 +205,7 @@ def test_an_old_file_is_refused_and_a_look_with_no_verdict_leaves_the_lift_on_of
     assert "end on 2020-05-14, before this window" in upload("user_id,Date", "2020-05-14", "2020-05-13").error
     measure(start=TODAY - timedelta(1))
     assert LiftTest.objects.get().latest_lift["lift"] == lift
-    assert "It worked" in people.owner.get(reverse("exports")).text
+    assert "It worked" in people.owner.get(reverse("results")).text
 
 
 @pytest.mark.parametrize("days_left", [1, -1])

@@ -73,6 +73,13 @@ def test_from_a_seed_to_a_meta_file_to_a_lift(page, shop):
     measure()
     expect(page.get_by_role("heading", name="It worked")).to_be_visible()
 
+    page.get_by_role("link", name="One-page summary").click()
+    expect(page.get_by_role("button", name="Print")).to_be_visible()
+    for paper in ("A4", "Letter"):
+        assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 1
+    page.goto(f"{shop.url}/results/")
+    expect(page.get_by_text("The campaign added revenue.")).to_be_visible()
+
 
 def test_the_manuals_curl_example_does_the_same(page, shop):
     sign_in(page, shop)
