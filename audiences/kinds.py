@@ -11,6 +11,7 @@ from audiences.core.jobs.kinds import Kind, Subject
 from audiences.core.jobs.models import Job
 from audiences.expansions import tasks as expansions
 from audiences.expansions.models import Audience
+from audiences.exports.models import Export
 from audiences.lift import tasks as lift
 from audiences.lift.models import LiftTest
 from audiences.predictions import tasks as predictions
@@ -23,6 +24,7 @@ from audiences.upkeep.privacy import tasks as privacy
 
 SEED = Subject("seed", Seed)
 AUDIENCE = Subject("audience", Audience)
+EXPORT = Subject("export", Export)
 LIFT_TEST = Subject("experiment", LiftTest)
 
 
@@ -79,6 +81,7 @@ KINDS = {
     "repredict": Kind("builds", predictions.refresh, "view", subject_page("audience"), AUDIENCE),
     "prepare": Kind("builds", recommendations.prepare, "load", universe_page("recommendations")),
     "recommend": Kind("builds", recommendations.recommend, "serve"),
+    "pick": Kind("expansions", recommendations.pick, "export", subject_page("export"), EXPORT),
     "backtest": Kind("expansions", backtests.backtest, "view", subject_page("new-backtest"), SEED),
     "dated-backtest": Kind("builds", backtests.backtest, "view", subject_page("new-backtest"), SEED),
 }

@@ -57,6 +57,10 @@ class ExportOut(Made):
     people: int | None
     format: str
     contacts: bool
+    columns: list[str]
+    picks: int
+    awaits_picks: bool
+    job_id: int | None
     test_id: int | None = Field(alias="lift_test_id")
 
     @staticmethod
@@ -66,6 +70,7 @@ class ExportOut(Made):
 
 class ExportNow(ExportOut):
     has_removals: bool
+    missing_columns: list[str]
 
     @staticmethod
     def resolve_people(export: Export) -> int | None:

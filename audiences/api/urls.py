@@ -3,14 +3,16 @@
 from django.contrib.auth.decorators import login_not_required
 from django.urls import path
 
-from audiences.api import clicks, marketing, operations, segments, sensitive, serving, universes
+from audiences.api import clicks, marketing, operations, results, segments, sensitive, serving, sharing, universes
 from audiences.api.core import api
 
 api.add_router("/universes", universes.router)
 api.add_router("/universes", sensitive.router)
 api.add_router("", marketing.seeds)
 api.add_router("/audiences", marketing.audiences)
+api.add_router("/audiences", sharing.router)
 api.add_router("", segments.router)
+api.add_router("", results.router)
 api.add_router("", marketing.exports)
 api.add_router("", clicks.router)
 api.add_router("", serving.router)

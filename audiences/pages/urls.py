@@ -17,6 +17,7 @@ from audiences.pages import (
     recommendations,
     seeds,
     segments,
+    sharing,
     tokens,
     universes,
 )
@@ -30,6 +31,8 @@ urlpatterns = [
     path("audiences/<int:pk>/refresh/", audiences.refresh_audience, name="refresh-audience"),
     path("audiences/<int:pk>/seed/", audiences.seed_from_group, name="seed-from-group"),
     path("audiences/<int:pk>/delete/", audiences.delete_audience, name="delete-audience"),
+    path("audiences/<int:pk>/share/", sharing.share_audience, name="share-audience"),
+    path("audiences/<int:pk>/hand-over/", sharing.hand_over_audience, name="hand-over-audience"),
     # Segments
     path("universes/<int:pk>/segments/new/", segments.new_segment, name="new-segment"),
     path("universes/<int:pk>/segments/count/", segments.count_segment, name="count-segment"),
@@ -59,6 +62,8 @@ urlpatterns = [
     path("exports/<int:pk>/download/", exports.download_export, name="download-export"),
     path("exports/<int:pk>/removals/", exports.download_export, {"removals": True}, name="download-removals"),
     # Lift
+    path("results/", lift.show_results, name="results"),
+    path("tests/<int:pk>/summary/", lift.show_summary, name="lift-test-summary"),
     path("tests/<int:pk>/", lift.show_lift_test, name="lift-test"),
     path("tests/<int:pk>/end/", lift.end_lift_test, name="end-lift-test"),
     # Universes

@@ -15,18 +15,22 @@ from workers.recommendations.stages import RECOMMEND, RecommendInput, RecommendR
 from workers.universe.identity import read_identity
 
 
+def live_events_and_time(given: RecommendInput, model: RecommendationModel) -> tuple[dict[int, list[Live]], int]:
+    """The live events of any key, and the moment to recommend for: a day after the last event that is known."""
+    events: dict[int, list[Live]] = defaultdict(list)
+    for event in read_live(given.live, given.identity):
+        events[event["user"]].append(event)
+    last_live_times = [of_user[-1]["time"] for of_user in events.values()]
+    return events, max([model.stages.recall.interactions.end, *last_live_times]) + DAY
+
+
 @RECOMMEND.implement
 def recommend_to_file(out: Path, given: RecommendInput) -> RecommendResult:
     """Write a list of items for each matched user, except those who opted out."""
     model = RecommendationModel(given.recommender, given.version, given.ranker, given.policy.as_settings())
     matched = pl.read_parquet(given.people / "people.parquet")
     listed = read_identity(given.identity).join(matched, on="key", how="semi").sort("user_id")
-    events: dict[int, list[Live]] = defaultdict(list)
-    for event in read_live(given.live, given.identity):
-        events[event["user"]].append(event)
-    # As things stand a day after the last event that is known.
-    last_live_times = [of_user[-1]["time"] for of_user in events.values()]
-    time = max([model.stages.recall.interactions.end, *last_live_times]) + DAY
+    events, time = live_events_and_time(given, model)
     users = listed.filter(~pl.col("opt_out")).select("key", "user_id").rows()
     rows = []
     empty: Counter[str] = Counter()

@@ -1,4 +1,4 @@
-"""The stages that train a recommender, and that recommend to a file of users."""
+"""The stages that train a recommender, and that recommend to a file of users or to an export's people."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,7 +62,7 @@ class RecommendInput:
     ranker: Path | None
     # The live logs, as `workers/features/live.py` describes them.
     live: Path
-    # The result of MATCH_LIST.
+    # The result of MATCH_LIST, or for PICK an export's folder.
     people: Path
     top: int
     # The sources that are switched off.
@@ -78,6 +78,20 @@ class RecommendResult(TypedDict):
     unmatched: int
 
 
+@dataclass(frozen=True)
+class PickInput:
+    lists: RecommendInput
+    # What the picks were made from, which the result repeats.
+    basis: str
+    # The id of the last live event that they allow for.
+    last_event: int
+
+
+class PickResult(TypedDict):
+    basis: str
+    last_event: int
+
+
 FIND_SPLIT = Stage(
     "find-split", SplitInput, SplitResult, "workers.recommendations.split", "Checking the events", light=True
 )
@@ -90,3 +104,4 @@ TRAIN_RECOMMENDER = Stage(
     reusable=True,
 )
 RECOMMEND = Stage("recommend", RecommendInput, RecommendResult, "workers.recommendations.lists", "Recommending")
+PICK = Stage("pick", PickInput, PickResult, "workers.recommendations.picks", "Choosing each person's picks")
