@@ -9,9 +9,11 @@ import polars as pl
 
 from workers.core.errors import BadInput
 from workers.core.matrices import Array
+from workers.exports.members import contactable
 from workers.replay.stages import OUTLOOK
 from workers.seeds.records import Records
-from workers.segments.purchases import UNDATED, Purchases, open_purchases
+from workers.segments.purchases import Purchases, open_purchases
+from workers.segments.vocabulary import profile_columns
 from workers.universe.identity import read_identity
 from workers.universe.period import Period, period_of_version
 from workers.universe.version import MEMBERS
@@ -84,11 +86,16 @@ class Customers:
 
     @cached_property
     def has_amounts(self) -> bool:
-        return bool(self.purchases["amount"].any())
+        return self.purchases.has_amounts
 
     @cached_property
     def has_order_dates(self) -> bool:
-        return bool((self.purchases["days_back"] != UNDATED).any())
+        return self.purchases.has_dates
+
+    def warm_up(self) -> None:
+        """Read what every count needs, so that the first is as quick as the rest."""
+        contactable(pl.DataFrame({"key": self.persons.keys[:1]}), self.identity)
+        profile_columns(self.records)
 
     def period(self) -> Period:
         period = period_of_version(self.records.version)
@@ -96,48 +103,54 @@ class Customers:
             raise _no_times()
         return period
 
-    def lines_in(self, days: int | None) -> Array | slice:
-        """Picks the purchase lines of the last so many days, or all of them."""
-        if not days:
-            return slice(None)
+    def _in_last(self, days: int, lines: pl.DataFrame) -> pl.DataFrame:
+        self._require_dates()
+        return lines.filter(pl.col("days_back") < days)
+
+    def _require_dates(self) -> None:
         if not self.has_order_dates:
             raise _no_times()
-        return self.purchases["days_back"] < days
 
     def spend(self, days: int | None = None) -> Array:
         """After refunds. It is rounded, since a sum's last bits depend on the order of adding."""
         if not self.has_amounts:
             raise BadInput("No purchase in this universe has an amount, so a rule cannot go by spend.")
-        lines = self.lines_in(days)
-        return self.persons.total(self.purchases["key"][lines], self.purchases["amount"][lines]).round(6)
+        return self._total("spend", "amount", days).round(6)
 
     def orders(self, days: int | None = None) -> Array:
-        lines = self.lines_in(days)
-        keys = self.purchases["key"][lines]
-        return self.persons.total(keys[self.purchases["opens_order"][lines]]).astype(np.float64)
+        return self._total("orders", "opens_order", days)
+
+    def _total(self, of_users: str, of_lines: str, days: int | None) -> Array:
+        """Each person's sum: of a column of the users' totals, or for a window, of a column of its lines."""
+        if not days:
+            totals = self.purchases.totals
+            return self.persons.total(totals["key"], totals[of_users].to_numpy()).astype(np.float64, copy=False)
+        lines = self._in_last(days, self.purchases.lines.select("key", "days_back", of_lines))
+        return self.persons.total(lines["key"], lines[of_lines].to_numpy()).astype(np.float64, copy=False)
 
     def average_order(self, days: int | None = None) -> Array:
         orders = self.orders(days)
         return (self.spend(days) / np.where(orders > 0, orders, np.nan)).round(6)
 
     def days_since_order(self) -> Array:
-        keys, days_back = self._dated_orders()
+        keys, days_back = self._dated("days_since_order")
         return self.persons.least(keys, days_back)
 
     def days_since_first_order(self) -> Array:
-        keys, days_back = self._dated_orders()
+        keys, days_back = self._dated("days_since_first_order")
         return -self.persons.least(keys, -days_back)
 
-    def _dated_orders(self) -> tuple[Array, Array]:
-        is_dated_order = self.purchases["opens_order"] & self.lines_in(UNDATED)
-        return self.purchases["key"][is_dated_order], self.purchases["days_back"][is_dated_order]
+    def _dated(self, column: str) -> tuple[pl.Series, Array]:
+        self._require_dates()
+        totals = self.purchases.totals.select("key", column).drop_nulls()
+        return totals["key"], totals[column].to_numpy()
 
     def bought(self, item_ids: pl.Series, days: int | None) -> Array:
         """Whether each person bought one of these items more often than they returned one."""
         lines = self.purchases.of_items(item_ids)
         if days:
-            lines &= self.lines_in(days)
-        return self.persons.total(self.purchases["key"][lines], self.purchases["sign"][lines]) > 0
+            lines = self._in_last(days, lines)
+        return self.persons.total(lines["key"], lines["sign"].to_numpy()) > 0
 
     def predicted_spend(self) -> Array:
         outlook = self._outlook()

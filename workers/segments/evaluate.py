@@ -12,6 +12,7 @@ from workers.core.errors import BadInput
 from workers.core.matrices import Array
 from workers.exports.members import contactable
 from workers.reading.events import PURCHASES, event_name
+from workers.seeds.rules import items_called
 from workers.segments.comparing import meets
 from workers.segments.customers import Customers
 from workers.segments.figures import FIGURES, Figure, column_name
@@ -28,7 +29,7 @@ from workers.segments.rule import (
     RuleGroup,
     SegmentRule,
 )
-from workers.segments.vocabulary import event_log, event_names, items_named, profile_column, values_of
+from workers.segments.vocabulary import event_log, event_names, items_named, profile_column, profile_columns, values_of
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Evaluation:
             case Compare():
                 return self._compare(condition)
             case Bought(item, days):
-                return self.customers.bought(items_named(self.records, str(item)), days)
+                return self.customers.bought(self.products_named(str(item)), days)
             case BoughtFrom(category, days):
                 return self.customers.bought(self.items_of(category), days)
             case HasLabel(label):
@@ -102,11 +103,18 @@ class Evaluation:
             values = figure.values(self.customers, *window)
             return meets(pl.Series(values, nan_to_null=True), compare)
         column = column_name(compare.field)
-        columns = [name for name in self.records["users"].collect_schema() if name != "user_id"]
+        columns = profile_columns(self.records)
         if column not in columns:
             raise _unknown("field", compare.field, [*columns, *(FIGURES if self.customers.sells else ())])
         users = profile_column(self.records, column)
         return self.persons.among(users["user_id"].filter(meets(users[column], compare)))
+
+    def products_named(self, name: str) -> pl.Series:
+        """As `items_named`, which may search all the events to check a name. One that was sold needs no check."""
+        item_ids = items_called(self.records, name)
+        if item_ids.is_in(self.customers.purchases.item_ids.implode()).any():
+            return item_ids
+        return items_named(self.records, name)
 
     def items_of(self, category: str) -> pl.Series:
         spellings = _spellings("category", category, values_of(self.records, "items", "category"))

@@ -13,6 +13,12 @@ EVENT_LOG = pl.Schema(
 )
 
 
+@lru_cache(maxsize=8)
+def profile_columns(records: Records) -> pl.Schema:
+    """Those that are not withheld."""
+    return pl.Schema({name: dtype for name, dtype in records["users"].collect_schema().items() if name != "user_id"})
+
+
 @lru_cache(maxsize=16)
 def profile_column(records: Records, column: str) -> pl.DataFrame:
     """With `user_id`. A column that is used may still have the odd sensitive value, which reads as unknown."""
