@@ -4,8 +4,10 @@ from audiences.core.jobs.attempt import Attempt
 from audiences.core.jobs.models import Folder
 from audiences.universes.history import prepared_history
 from audiences.universes.models import Universe, Version
+from workers.core.manifest import Summary
 from workers.seeds.records import Records
 from workers.segments.customers import Customers
+from workers.segments.overview.overview import read_overview
 from workers.segments.stages import SUM_UP_CUSTOMERS, SumUpInput
 from workers.universe.sensitive.policy import Policy
 
@@ -33,3 +35,11 @@ def customers_of(universe: Universe) -> Customers:
         summed_up=summed.path if summed else None,
         history=history.path if history else None,
     )
+
+
+def overview_of(universe: Universe) -> Summary:
+    """The figures that the universe's page opens with, from the latest version."""
+    version = universe.latest_version
+    summed = summed_up(universe, version)
+    figures = read_overview(universe.records(version), universe.identity.path, summed.path if summed else None)
+    return {**figures, "currency": universe.currency or None}

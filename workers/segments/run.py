@@ -16,6 +16,7 @@ from workers.seeds.stages import PeopleResult
 from workers.segments.customers import Customers
 from workers.segments.evaluate import Evaluation, Lists
 from workers.segments.figures import column_name
+from workers.segments.overview.overview import Overview
 from workers.segments.purchases import Purchases
 from workers.segments.rule import Bought, BoughtFrom, Compare, InAudience, SegmentRule, criteria_of, parse_rule
 from workers.segments.stages import (
@@ -47,6 +48,7 @@ ACTIVITY_INPUTS = {
 def sum_up_customers(out: Path, given: SumUpInput) -> SumUpResult:
     records = given.records
     Purchases.of(records["events"], period_of_version(records.version)).save(out)
+    Overview.of(Customers(records, given.identity, summed_up=out)).save(out, given.identity)
     return {"policy_digest": records.policy.digest()}
 
 
