@@ -8,12 +8,14 @@ from ninja.pagination import paginate
 from audiences.api.core import takes, valid
 from audiences.api.schemas import JobOut, UniverseOut
 from audiences.core.accounts.requests import Request
+from audiences.people.forms import PersonForm
 from audiences.predictions.forms import PredictForm
 from audiences.recommendations.forms import ItemAudienceForm, PrepareForm
 from audiences.recommendations.serving import recommender_of
 from audiences.seeds.rules import RuleForm
 from audiences.universes import access
 from audiences.universes.building import start_build
+from audiences.universes.customers import overview_of
 from audiences.universes.forms import EventsForm, LoadForm, SettingsForm
 from audiences.universes.loading import start_correction, start_demo
 from audiences.upkeep.privacy.forms import ForgetForm, OptOutForm
@@ -43,6 +45,18 @@ def add_demo(request: Request) -> Any:
 @router.get("/{int:pk}", response=UniverseOut)
 def get_universe(request: Request, pk: int) -> Any:
     return access.universe(request.user, pk, "view")
+
+
+@router.get("/{int:pk}/overview")
+def get_overview(request: Request, pk: int) -> Any:
+    """Sales by month, and groups with their segment rules. A figure that tells of fewer than ten people is null."""
+    return overview_of(access.universe(request.user, pk, "view"))
+
+
+@router.post("/{int:pk}/person", openapi_extra=takes(PersonForm))
+def find_person(request: Request, pk: int) -> Any:
+    """One person's orders, predictions and picks. Further parts need the export and contacts rights."""
+    return valid(PersonForm, request, request.user, access.universe(request.user, pk, "view")).look_up()
 
 
 @router.post("/{int:pk}/load", response=JobOut, openapi_extra=takes(LoadForm))

@@ -1,10 +1,13 @@
-"""The pages that load, build and configure a universe."""
+"""The pages that show, load, build and configure a universe."""
 
 import os
+from datetime import timedelta
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from audiences.core.accounts.requests import Request
@@ -13,12 +16,17 @@ from audiences.pages.again import refilled
 from audiences.pages.common import follow, submitted
 from audiences.universes import access
 from audiences.universes.building import start_build
+from audiences.universes.customers import overview_of
 from audiences.universes.forms import EventsForm, LoadForm, SettingsForm
 from audiences.universes.loading import start_demo
+from audiences.universes.models import Universe
 from audiences.upkeep.schedules.forms import ScheduleForm
 from audiences.upkeep.schedules.stuck import stuck_run
 from workers.reading import bucket
 from workers.reading.schema import TABLES
+
+# For so long after a load, the overview points to its receipt.
+NEWLY_LOADED = timedelta(hours=1)
 
 
 def list_universes(request: Request) -> HttpResponse:
@@ -29,16 +37,31 @@ def list_universes(request: Request) -> HttpResponse:
 
 def show_universe(request: Request, pk: int) -> HttpResponse:
     universe = access.universe(request.user, pk, "view")
-    version = universe.latest_version
-    tables = version.folder.summary["tables"]
+    context = heading(request, universe)
+    version = context["version"]
+    is_built = universe.build and universe.build.version_id == version.pk
+    context["is_newly_loaded"] = not is_built or timezone.now() - version.created_at < NEWLY_LOADED
+    context["overview"] = overview_of(universe)
+    return render(request, "universes/universe.html", context)
+
+
+def show_data(request: Request, pk: int) -> HttpResponse:
+    universe = access.universe(request.user, pk, "view")
+    context = heading(request, universe)
+    summary = context["version"].folder.summary
+    context["receipt"] = summary.get("receipt")
+    # JSON keeps no order in PostgreSQL.
+    context["tables"] = [(name, summary["tables"][name]) for name in TABLES if name in summary["tables"]]
+    return render(request, "universes/data.html", context)
+
+
+def heading(request: Request, universe: Universe) -> dict[str, Any]:
+    """What every tab of a universe shows: its buttons, its build's progress and its notices."""
     build = universe.build
     last_job = universe.jobs.filter(kind="build").first()
-    context = {
+    return {
         "universe": universe,
-        "version": version,
-        "receipt": version.folder.summary.get("receipt"),
-        # JSON keeps no order in PostgreSQL.
-        "tables": [(name, tables[name]) for name in TABLES if name in tables],
+        "version": universe.latest_version,
         "build": build,
         "is_stale": build and build.is_stale(universe),
         "job": last_job if last_job and last_job.status != Job.Status.DONE else None,
@@ -47,7 +70,6 @@ def show_universe(request: Request, pk: int) -> HttpResponse:
         "stuck": stuck_run(universe, request.user),
         "rights": access.rights(request.user, universe),
     }
-    return render(request, "universes/universe.html", context)
 
 
 def load_universe(request: Request, pk: int | None = None) -> HttpResponse:
@@ -92,7 +114,7 @@ def edit_events(request: Request, pk: int) -> HttpResponse:
     if form.is_valid():
         universe.weigh_events(form.weights())
         messages.success(request, "Meanings saved. They apply from the next build.")
-        return redirect(universe)
+        return redirect("universe-data", pk)
     return render(request, "universes/events.html", {"form": form, "universe": universe})
 
 

@@ -33,12 +33,14 @@ def test_an_unknown_layout_is_asked_about_corrected_and_receipted(page, site, tm
     page.get_by_label("Newsletter").select_option("refusal")
     expect(tile("Opted out")).to_have_text("30")
     press(page, "Confirm and load")
+    page.get_by_role("link", name="Check the receipt").click()
     expect(page.get_by_text("30 by newsletter")).to_be_visible()
 
     press(page, "Correct how it was read")
     page.get_by_label("Newsletter").select_option("consent")
     expect(tile("Opted out")).to_have_text("10")
     press(page, "Confirm and load")
+    page.get_by_role("link", name="Check the receipt").click()
     expect(page.get_by_text("10 by newsletter")).to_be_visible()
     figures = [tile(name).inner_text() for name in ("People", "Opted out", "Orders", "Revenue", "Dates")]
     assert figures == ["40", "10", "30", "375.00", "2026-03-13"]

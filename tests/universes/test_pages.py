@@ -16,7 +16,9 @@ def test_single_tables_become_a_universe_that_the_team_may_use(people, work):
     files = {"users.csv": made_up.users().write_csv(), "edges.csv": "source,target,<b>x\na,b,1\n", "notes.txt": "hello"}
     upload(people.owner, reverse("new-universe"), files, name="New")
     job = work()
-    page = people.teammate.get(job.result_url).text
+    data = reverse("universe-data", args=[job.universe_id])
+    assert f'href="{data}">Check the receipt' in people.teammate.get(job.result_url).text
+    page = people.teammate.get(data).text
     assert "Left out <b>email</b>, <b>phone</b>" in page
     assert "Left out <b>&lt;b&gt;x</b>" in page
     assert "notes.txt" in page
@@ -56,7 +58,10 @@ def test_settings_are_checked_and_only_an_admin_names_a_path(people, universe):
 def test_an_events_meaning_can_be_changed(people, universe, work):
     events = made_up.events().with_columns(event=pl.Series(["wiggle", "view", "login"] * 960))
     upload(people.owner, reverse("load-universe", args=[universe.pk]), {"events.csv": events.write_csv()}, mode="keep")
-    assert "wiggle: unknown, taken as interest (1)" in people.owner.get(work().result_url).text
+    work()
+    assert (
+        "wiggle: unknown, taken as interest (1)" in people.owner.get(reverse("universe-data", args=[universe.pk])).text
+    )
     url = reverse("universe-events", args=[universe.pk])
     current = {field.name: field.value() for field in people.owner.get(url).context["form"]}
     page = people.owner.post(url, {**current, "meaning_wiggle": -1, "weight_wiggle": 2.5}, follow=True).text
