@@ -26,7 +26,8 @@ RULES = {
     "sample-seed": (None, GRANTED, None),
     "account": ("account", ADMIN, None),
     "team": ("team", ADMIN, None),
-    **dict.fromkeys(["universe", "new-rule", "count-rule"], ("universe", GRANTED, None)),
+    **dict.fromkeys(["universe", "universe-data", "new-rule", "count-rule"], ("universe", GRANTED, None)),
+    "find-person": ("universe", GRANTED, "serve"),
     **dict.fromkeys(
         ["load-universe", "correct-load", "build-universe", "universe-settings", "universe-events"],
         ("universe", GRANTED, "load"),
@@ -67,7 +68,7 @@ API_RULES = {
     ),
     "list_tokens": (None, SIGNED_IN, None),
     "revoke_token": ("token", {"owner", "admin"}, None),
-    "get_universe count_rule seed_by_rule": ("universe", GRANTED, None),
+    "get_universe get_overview count_rule seed_by_rule": ("universe", GRANTED, None),
     "load_universe correct_load build_universe change_settings weigh_events": ("universe", GRANTED, "load"),
     "set_schedule upload_opt_outs forget_people": ("universe", GRANTED, "load"),
     "get_seed delete_seed correct_seed download_unmatched expand_seed backtest_seed": ("seed", TEAM, None),
@@ -92,7 +93,7 @@ API_RULES = {
     "train_ranker prepare_recommender roll_back end_trial": ("universe", GRANTED, "load"),
     "list_ranker_dependents get_ranker": ("ranker", GRANTED, None),
     "delete_ranker promote_ranker start_trial": ("ranker", GRANTED, "load"),
-    "score_items recommend_items add_events": ("universe", GRANTED, "serve"),
+    "score_items recommend_items add_events find_person": ("universe", GRANTED, "serve"),
 }
 RULES |= {f"api:{name}": rule for names, rule in API_RULES.items() for name in names.split()}
 OTHER_PARTS = {"api:count_rule": ["trait"], "api:seed_by_rule": ["trait"], "api:seed_from_group": [0]}

@@ -143,3 +143,10 @@ def test_the_page_says_when_training_failed(catalogue, people, universe):
     assert "Prepare a recommender" not in people.owner.get(address).text
     Job.objects.update(status="failed", error="There are too few events.")
     assert "There are too few events." in people.owner.get(address).text
+
+
+def test_a_persons_picks_are_the_recommenders(recommender, shop, people, universe):
+    people.grant.update(export=False)
+    picks = shop("person", person="u0001")["person"]["picks"]
+    assert [pick["item_id"] for pick in picks] == shop("recommend", user_id="u0001", top=6)["items"]
+    assert len(picks) == 6

@@ -18,6 +18,7 @@ def test_from_a_zip_to_a_downloaded_audience(page, site, tmp_path):
     page.get_by_label("Tables").set_input_files(shutil.make_archive(tables, "zip", tables))
     page.get_by_label("Build as soon as").uncheck()
     press(page, "Upload")
+    page.get_by_role("link", name="Check the receipt").click()
     expect(page.get_by_text("Left out email")).to_be_visible()
     press(page, "Build")
     page.get_by_role("link", name="New audience").click()

@@ -19,6 +19,7 @@ LAPSED_RISK = 0.5
 
 def offered(customers: Customers) -> Summary:
     """The `figures`, profile `columns`, `items`, `categories`, `labels` and `events` that a rule can name."""
+    customers.warm_up()
     records = customers.records
     return {
         "figures": [
