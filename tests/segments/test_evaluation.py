@@ -178,7 +178,7 @@ def rules(depth):
 @given(rule=rules(depth=3))
 def test_a_random_segment_equals_a_plain_evaluation(rows, rule):
     assert members(rows, rule) == plain_members(rows, rule)
-    assert Narrator().sentence(parse_rule(rule)).startswith("People who ")
+    assert Narrator().sentence(parse_rule(rule)).startswith(("People who", "People ("))
 
 
 def test_the_events_give_what_the_load_summed_up(rows):
@@ -210,8 +210,8 @@ def test_a_rule_reads_back_as_a_sentence():
         ]
     }
     assert Narrator(money="${:.0f}".format).sentence(parse_rule(rule)) == (
-        "People who spent more than $500 and (bought SKU-1 or bought SKU-2) and did not order in the last 60 days "
-        "and have the country US or CA"
+        "People who spent more than $500, bought either SKU-1 or SKU-2, did not order in the last 60 days, "
+        "and whose country is US or CA"
     )
 
 

@@ -51,7 +51,7 @@ def test_the_count_the_segment_and_its_download_agree(api, segment, universe, pe
     made = segment(rule)
     file = pl.read_csv(b"".join(people.owner.get(reverse("download-audience", args=[made.pk])).streaming_content))
     assert (counted["people"], set(file["user_id"])) == (len(expected), expected)
-    assert made.name == counted["sentence"] == "People who have the country FR and spent more than 100"
+    assert made.name == counted["sentence"] == "People whose country is FR and who spent more than 100"
     assert file["score"].is_sorted(descending=True)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from workers.core.wording import counted
 from workers.segments.comparing import as_text, wanted_values
@@ -21,20 +22,30 @@ from workers.segments.rule import (
 )
 
 MAX_VALUES_NAMED = 8
-AMOUNTS = {"=": "exactly", "!=": "other than", ">": "more than", ">=": "at least", "<": "less than", "<=": "at most"}
-DATES = {"=": "on", "!=": "other than", ">": "after", ">=": "on or after", "<": "before", "<=": "on or before"}
-# For each figure: what its people did, and its opposite, around the comparison.
+AMOUNTS = {"=": "exactly", "!=": "anything but", ">": "more than", ">=": "at least", "<": "less than", "<=": "at most"}
+COUNTS = {**AMOUNTS, "<": "fewer than"}
+DATES = {"=": "on", "!=": "any day but", ">": "after", ">=": "on or after", "<": "before", "<=": "on or before"}
+# For each figure: what is true of its people, and the opposite, around the comparison.
 FIGURE_PHRASES = {
-    "spend": ("spent {}", "did not spend {}"),
-    "orders": ("placed {}", "did not place {}"),
-    "average_order": ("spent {} an order", "did not spend {} an order"),
-    "days_since_order": ("last ordered {} ago", "did not last order {} ago"),
-    "days_since_first_order": ("first ordered {} ago", "did not first order {} ago"),
-    "predicted_spend": ("are predicted to spend {}", "are not predicted to spend {}"),
-    "lapse_risk": ("have a lapse risk of {}", "do not have a lapse risk of {}"),
+    "spend": ("who spent {}", "who did not spend {}"),
+    "orders": ("who placed {}", "who did not place {}"),
+    "average_order": ("whose average order was {}", "whose average order was not {}"),
+    "days_since_order": ("who last ordered {} ago", "whose last order, if any, was not {} ago"),
+    "days_since_first_order": ("who first ordered {} ago", "whose first order, if any, was not {} ago"),
+    "predicted_spend": ("who are predicted to spend {}", "who are not predicted to spend {}"),
+    "lapse_risk": ("whose risk of having lapsed is {}", "whose risk of having lapsed is not {}"),
+}
+# For the usual events: what their people did, and the opposite, around the product.
+EVENT_PHRASES = {
+    "purchase": ("bought {}", "did not buy {}"),
+    "view": ("viewed {}", "did not view {}"),
+    "click": ("clicked {}", "did not click {}"),
+    "refund": ("returned {}", "did not return {}"),
+    "cart": ("put {} in their cart", "did not put {} in their cart"),
+    "add_to_cart": ("put {} in their cart", "did not put {} in their cart"),
 }
 
-# A phrase, and its opposite.
+# A clause that starts with "who" or "whose", and its opposite.
 Phrases = tuple[str, str]
 
 
@@ -48,7 +59,7 @@ class Narrator:
     audience_names: Mapping[int, str] = field(default_factory=dict)
 
     def sentence(self, rule: SegmentRule) -> str:
-        return f"People who {self._clause(rule, negated=False, is_nested=False)}"
+        return f"People {self._clause(rule, negated=False, is_nested=False)}"
 
     def _clause(self, rule: SegmentRule, negated: bool, is_nested: bool) -> str:
         if isinstance(rule, Not):
@@ -58,10 +69,22 @@ class Narrator:
             return opposite if negated else phrase
         if len(rule.rules) == 1:
             return self._clause(rule.rules[0], negated, is_nested)
+        if merged := self._of_any_product(rule):
+            phrase, opposite = merged
+            return opposite if negated else phrase
         # "Not all" is "any not", which reads better than a negated bracket.
-        joint = " and " if (rule.match == "all") != negated else " or "
-        clause = joint.join(self._clause(part, negated, is_nested=True) for part in rule.rules)
+        joint = "and" if (rule.match == "all") != negated else "or"
+        clause = _joined([self._clause(part, negated, is_nested=True) for part in rule.rules], joint)
         return f"({clause})" if is_nested else clause
+
+    def _of_any_product(self, group: RuleGroup) -> Phrases | None:
+        """For a choice of products in the same days: "bought A or B", with no brackets."""
+        purchases = [part for part in group.rules if isinstance(part, Bought)]
+        if group.match != "any" or len(purchases) < len(group.rules) or len({one.days for one in purchases}) > 1:
+            return None
+        products = _either([self.item_title(str(one.bought)) for one in purchases])
+        lately = _lately(purchases[0].days)
+        return f"who bought either {products}{lately}", f"who did not buy {products}{lately}"
 
     def _phrases(self, condition: Criterion) -> Phrases:
         match condition:
@@ -88,13 +111,16 @@ class Narrator:
         lately = _lately(compare.days)
         values = wanted_values(compare)
         if compare.op == "known":
-            return _both("have a known", "have no known", title)
+            return _whose(title, "known")
         if compare.op == "top":
             return _both("are", "are not", f"in the top {as_text(values[0])}% by {title}{lately}")
         amounts = _either([self._amount(value, figure) for value in values])
         if compare.field == "days_since_order" and compare.op == "<=":
             return _both("ordered", "did not order", f"in the last {amounts}")
-        compared = f"{AMOUNTS[compare.op]} {amounts}" if compare.op in AMOUNTS else amounts
+        if compare.field == "days_since_first_order" and compare.op == "<=":
+            return _both("placed their first order", "did not place their first order", f"in the last {amounts}")
+        words = COUNTS if figure.unit == "count" else AMOUNTS
+        compared = f"{words[compare.op]} {amounts}" if compare.op in words else amounts
         phrase, opposite = FIGURE_PHRASES[compare.field]
         return phrase.format(compared) + lately, opposite.format(compared) + lately
 
@@ -109,32 +135,56 @@ class Narrator:
         return f"{value:,g} {unit}" if value == 1 else f"{value:,g} {unit}s"
 
     def _of_event(self, did: Did) -> Phrases:
-        what = f"a “{did.event.replace('_', ' ')}”"
-        if did.item is not None:
-            what += f" of {self.item_title(str(did.item))}"
-        if did.at_least > 1:
-            what += f" at least {counted(did.at_least, 'time')}"
-        return _both("had", "did not have", what + _lately(did.days))
+        product = None if did.item is None else self.item_title(str(did.item))
+        times = f" at least {counted(did.at_least, 'time')}" if did.at_least > 1 else ""
+        rest = times + _lately(did.days)
+        if did.event in EVENT_PHRASES:
+            phrase, opposite = EVENT_PHRASES[did.event]
+            return (
+                f"who {phrase.format(product or 'something')}{rest}",
+                f"who {opposite.format(product or 'anything')}{rest}",
+            )
+        event = f"“{did.event.replace('_', ' ')}”"
+        if product:
+            event += f" on {product}"
+        return _both("did", "did not do", event + rest)
 
 
 def _of_column(compare: Compare) -> Phrases:
     column = column_name(compare.field).replace("_", " ")
     values = _either([as_text(value) for value in wanted_values(compare)])
     if compare.op == "known":
-        return _both("have a known", "have no known", column)
+        return _whose(column, "known")
     if compare.op == "top":
         return _both("are", "are not", f"in the top {values}% by {column}")
     if compare.op in ("=", "in"):
-        return _both("have", "do not have", f"the {column} {values}")
+        return _whose(column, values)
     if compare.op == "contains":
-        return _both("have", "do not have", f"“{values}” in their {column}")
+        return f"whose {column} contains “{values}”", f"whose {column} does not contain “{values}”"
+    if compare.op == "!=":
+        return f"whose {column} is anything but {values}", f"whose {column} is {values} or unknown"
     is_date = isinstance(compare.value, str) and compare.value.count("-") == 2
     words = DATES if is_date else AMOUNTS
-    return _both("have", "do not have", f"{column} {words[compare.op]} {values}")
+    return _whose(column, f"{words[compare.op]} {values}")
 
 
 def _both(verb: str, opposite: str, rest: str) -> Phrases:
-    return f"{verb} {rest}", f"{opposite} {rest}"
+    return f"who {verb} {rest}", f"who {opposite} {rest}"
+
+
+def _whose(subject: str, value: str) -> Phrases:
+    return f"whose {subject} is {value}", f"whose {subject} is not {value}"
+
+
+def _joined(clauses: list[str], joint: str) -> str:
+    """A run of clauses that start with "who" says it once."""
+    parts = clauses[:1]
+    for previous, clause in pairwise(clauses):
+        is_in_run = previous.startswith("who ") and clause.lstrip("(").startswith("who ")
+        parts.append(clause.replace("who ", "", 1) if is_in_run else clause)
+    if len(parts) == 2:
+        return f" {joint} ".join(parts)
+    return f"{', '.join(parts[:-1])}, {joint} {parts[-1]}"
 
 
 def _lately(days: int | None) -> str:
