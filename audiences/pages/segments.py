@@ -10,7 +10,7 @@ from audiences.core.accounts.requests import Request
 from audiences.expansions.models import Audience
 from audiences.pages.again import refilled
 from audiences.pages.common import follow, submitted
-from audiences.segments.forms import SegmentForm, start_seed_of
+from audiences.segments.forms import SegmentForm, start_seed_of, typed_name
 from audiences.universes import access
 from workers.core.errors import BadInput
 
@@ -24,7 +24,7 @@ def new_segment(request: Request, pk: int) -> HttpResponse:
 
 def edit_segment(request: Request, pk: int) -> HttpResponse:
     segment = _segment(request, pk)
-    initial = {"rule": segment.options["rule"], "name": segment.name}
+    initial = {"rule": segment.options["rule"], "name": typed_name(segment)}
     return _builder(
         request, SegmentForm(request.user, segment.universe, segment, initial=initial, **submitted(request))
     )
@@ -41,14 +41,19 @@ def _builder(request: Request, form: SegmentForm) -> HttpResponse:
 
 @require_POST
 def count_segment(request: Request, pk: int) -> HttpResponse:
-    """For the builder's live count: the form's `count`, or an `error`."""
+    """For the builder's live count: the form's `count`, or an `error` and the `condition` that has it."""
     form = SegmentForm(request.user, access.universe(request.user, pk, "view"), data=request.POST)
     if not form.is_valid():
-        return JsonResponse({"error": next(iter(form.errors.values()))[0]})
+        message = str(next(iter(form.errors.values()))[0])
+        return JsonResponse({"error": message, "condition": form.condition_at_fault(message)})
     try:
         return JsonResponse(form.count())
     except BadInput as error:
-        return JsonResponse({"error": str(error), "sentence": form.source.sentence()})
+        sentence = form.source.sentence()
+        if form.awaits_predictions():
+            return JsonResponse({"text": "Counted when you save, once its predictions are made", "sentence": sentence})
+        fault = {"error": str(error), "condition": form.condition_at_fault(str(error))}
+        return JsonResponse({**fault, "sentence": sentence})
 
 
 @require_POST

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 from django import forms
 from django.db.models import QuerySet
 from django.utils.text import Truncator
@@ -12,15 +13,16 @@ from audiences.core.jobs.models import Job
 from audiences.core.jobs.submit import submit
 from audiences.core.wording import reportable_count
 from audiences.expansions.models import Audience
-from audiences.expansions.segment_rules import SegmentSource
+from audiences.expansions.segment_rules import SegmentSource, sentence_of
 from audiences.seeds.models import Seed
 from audiences.universes import access
 from audiences.universes.customers import customers_of
 from audiences.universes.models import Universe
+from workers.core.errors import BadInput
 from workers.core.manifest import Summary
 from workers.reading.limits import MIN_GROUP
 from workers.segments.choices import offered, presets
-from workers.segments.rule import read_json
+from workers.segments.rule import MAX_CONDITIONS, MAX_DEPTH, MAX_VALUES, criteria_of, parse_rule, read_json
 
 MAX_RULE_CHARACTERS = 200_000
 MAX_LISTS_OFFERED = 200
@@ -57,6 +59,7 @@ class SegmentForm(forms.Form):
             "audiences": self._named(audiences),
             "presets": presets(offer),
             "currency": self.universe.currency or None,
+            "limits": {"depth": MAX_DEPTH, "conditions": MAX_CONDITIONS, "values": MAX_VALUES},
         }
 
     def _named(self, work: QuerySet[Any]) -> list[Summary]:
@@ -66,12 +69,26 @@ class SegmentForm(forms.Form):
         return list(work.values("id", "name")[:MAX_LISTS_OFFERED])
 
     def count(self) -> Summary:
-        """The rule's `sentence`, and its `people` (null below the privacy floor) with a `text` that says how many."""
-        count = self.source.count()
-        text = f"{count:,} people"
-        if count < MIN_GROUP:
-            text = f"Fewer than {MIN_GROUP} people, which is too few to list"
-        return {"people": reportable_count(count), "text": text, "sentence": self.source.sentence()}
+        return count_of(self.source)
+
+    def awaits_predictions(self) -> bool:
+        """Whether the rule cannot be counted until a job, such as saving it, has made the predictions that it reads."""
+        customers = customers_of(self.universe)
+        return self.source.needs_predictions() and customers.has_order_dates and not customers.history
+
+    def condition_at_fault(self, error: str) -> int | None:
+        """The position, in reading order, of the first condition that gives this error on its own."""
+        try:
+            rule = parse_rule(read_json(self.data.get("rule", "")))
+        except BadInput:
+            return None
+        for position, criterion in enumerate(criteria_of(rule)):
+            try:
+                SegmentSource.of(self.universe, self.team_id, msgspec.to_builtins(criterion)).count()
+            except BadInput as own_error:
+                if str(own_error) == error:
+                    return position
+        return None
 
     def start(self) -> Job:
         name = self._name()
@@ -97,7 +114,25 @@ class SegmentForm(forms.Form):
     def _name(self) -> str:
         if self.cleaned_data["name"]:
             return self.cleaned_data["name"]
-        return self.segment.name if self.segment else Truncator(self.source.sentence()).chars(NAME_LENGTH)
+        return (self.segment and typed_name(self.segment)) or default_name(self.source.sentence())
+
+
+def count_of(source: SegmentSource) -> Summary:
+    """The rule's `sentence`, and its `people` (null below the privacy floor) with a `text` that says how many."""
+    count = source.count()
+    text = f"{count:,} people"
+    if count < MIN_GROUP:
+        text = f"Fewer than {MIN_GROUP} people, which is too few to list"
+    return {"people": reportable_count(count), "text": text, "sentence": source.sentence()}
+
+
+def default_name(sentence: str) -> str:
+    return Truncator(sentence).chars(NAME_LENGTH)
+
+
+def typed_name(segment: Audience) -> str:
+    """Empty if its name is only its rule in words, which must go on following the rule."""
+    return "" if segment.name == default_name(sentence_of(segment)) else segment.name
 
 
 def start_seed_of(account: Account, segment: Audience) -> Job:

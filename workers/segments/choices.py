@@ -11,10 +11,12 @@ from workers.seeds.records import Records
 from workers.seeds.rules import MAX_CHOICES, choices
 from workers.segments.customers import Customers
 from workers.segments.figures import FIGURES, field_name
+from workers.segments.rhythm import quiet_days
 from workers.segments.vocabulary import event_names, profile_column, values_of
 
 TOP_PERCENT = 10
 LAPSED_RISK = 0.5
+NEW_DAYS = 30
 
 
 def offered(customers: Customers) -> Summary:
@@ -31,6 +33,7 @@ def offered(customers: Customers) -> Summary:
             for name in _usable_figures(customers)
         ],
         "has_days": customers.has_order_dates or "timestamp" in records.columns("events"),
+        "quiet_days": quiet_days(customers) if customers.has_order_dates else None,
         **_names(records),
     }
 
@@ -47,11 +50,16 @@ def _names(records: Records) -> Summary:
     labels = records["labels"]
     return {
         "columns": [_column(records, name) for name in columns],
-        "items": choices(records, "item") or values_of(records, "events", "item_id")[:MAX_CHOICES],
+        "items": product_names(records),
         "categories": choices(records, "category"),
         "labels": _commonest(labels.select("label").collect().to_series()) if labels.collect_schema() else [],
         "events": event_names(records)[:MAX_CHOICES],
     }
+
+
+def product_names(records: Records) -> list[str]:
+    """Titles to suggest, or ids where products have none."""
+    return choices(records, "item") or values_of(records, "events", "item_id")[:MAX_CHOICES]
 
 
 def _column(records: Records, name: str) -> Summary:
@@ -84,7 +92,8 @@ def presets(offer: Summary) -> dict[str, Summary]:
     if "orders" in figures:
         add("repeat", "Repeat customers", {"field": "orders", "op": ">=", "value": 2})
     if "days_since_order" in figures:
-        ordered_lately = {"field": "days_since_order", "op": "<=", "value": 60}
+        add("new", "New customers", {"field": "days_since_first_order", "op": "<=", "value": NEW_DAYS})
+        ordered_lately = {"field": "days_since_order", "op": "<=", "value": offer["quiet_days"]}
         add("quiet", "Gone quiet", {"field": "orders", "op": ">=", "value": 2}, {"not": ordered_lately})
         add("lapsed", "Probably lapsed", {"field": "lapse_risk", "op": ">=", "value": LAPSED_RISK})
     if figures and offer["categories"]:
