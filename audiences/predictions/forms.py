@@ -25,7 +25,7 @@ class PredictForm(FiltersForm):
         min_value=1,
         max_value=3650,
         initial=30,
-        help_text="Counted from the universe's last day.",
+        help_text="Counted from the last day in your data.",
     )
     size = SizeField(
         initial="10%", help_text="A share of the universe, or a number of people. You can download other sizes later."
@@ -36,7 +36,7 @@ class PredictForm(FiltersForm):
     def __init__(self, universe: Universe, account: Account | None = None, **options: Any) -> None:
         self.universe = universe
         self.account = account
-        self.events = _timed_events(universe)
+        self.events = timed_events(universe)
         seeds = Seed.objects.none()
         if account:
             seeds = access.visible(account, Seed).filter(universe=universe, team=account.team)
@@ -76,7 +76,7 @@ def default_name(chosen: Mapping[str, Any]) -> str:
     return f"Likely to {what} within {chosen['days']} days"
 
 
-def _timed_events(universe: Universe) -> list[str]:
+def timed_events(universe: Universe) -> list[str]:
     """What can be predicted: the events that have times, and the outcomes of impressions."""
     tables = universe.latest_version.folder.summary["tables"]
     columns = {name: {column["name"] for column in table["columns"]} for name, table in tables.items()}

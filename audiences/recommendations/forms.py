@@ -11,13 +11,15 @@ from audiences.recommendations.models import Recommender
 from audiences.universes.models import Universe
 from workers.expansion.methods import DEFAULT_METHOD
 from workers.recommendations import SOURCES, TEACHERS
-from workers.seeds.rules import check_item, choices
+from workers.seeds.rules import check_item
+from workers.segments.choices import product_names
+from workers.segments.vocabulary import item_title
 
 MAX_AUDIENCE_NAME = 100
 
 
 class PrepareForm(forms.Form):
-    repeats = forms.BooleanField(label="Also recommend what a user has had before", initial=False, required=False)
+    repeats = forms.BooleanField(label="Also recommend what a person has had before", initial=False, required=False)
     click_ranker = forms.BooleanField(
         label="Rank with the click ranker that serves, if there is one", initial=True, required=False
     )
@@ -64,15 +66,17 @@ def start_preparing(
 
 
 class ItemAudienceForm(forms.Form):
-    item = forms.CharField(label="The item's name or id", max_length=300, widget=forms.TextInput({"list": "items"}))
-    size = SizeField(initial="5%")
+    item = forms.CharField(label="The product's name or id", max_length=300, widget=forms.TextInput({"list": "items"}))
+    size = SizeField(
+        initial="5%", help_text="A share of the universe, or a number of people. You can download other sizes later."
+    )
 
     def __init__(self, universe: Universe, **options: Any) -> None:
         super().__init__(**options)
         self.universe = universe
 
     def titles(self) -> list[str]:
-        return choices(self.universe.records(self.universe.latest_version), "item")
+        return product_names(self.universe.records(self.universe.latest_version))
 
     def clean_item(self) -> str:
         with as_form_error():
@@ -82,13 +86,14 @@ class ItemAudienceForm(forms.Form):
 
     def start(self, account: Account) -> Job:
         item = self.cleaned_data["item"]
+        title = item_title(self.universe.records(self.universe.latest_version), item)
         return submit(
             "expand",
-            f"Find the audience for {item}",
+            f"Find the audience for {title}",
             account,
             self.universe,
             rule={"rule": "fans", "answers": {"item": item}},
-            name=f"For {item}"[:MAX_AUDIENCE_NAME],
+            name=f"For {title}"[:MAX_AUDIENCE_NAME],
             method=DEFAULT_METHOD,
             size=str(self.cleaned_data["size"]),
             options={"item": item},
