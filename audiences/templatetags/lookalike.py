@@ -2,10 +2,17 @@
 
 from babel.numbers import format_currency
 from django import template
+from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
+from audiences.core.accounts.models import Account
 from audiences.core.wording import money, people_count
+from audiences.universes import access
+
+# By the first part of an address, where that is not the section's own name.
+SECTIONS = {"": "audiences", "seeds": "audiences", "tests": "results", "rankers": "universes"}
+MAKING_AN_AUDIENCE = ("new-segment", "new-prediction")
 
 register = template.Library()
 register.filter(people_count)
@@ -41,9 +48,30 @@ def bar(share: float, style: str = "") -> str:
 
 @register.simple_tag(takes_context=True)
 def nav_link(context: template.RequestContext, name: str, label: str) -> str:
-    path = context.request.path
-    current = "page" if path.startswith(f"/{name}/") or path == reverse(name) else "false"
-    return format_html('<a href="{}" aria-current="{}">{}</a>', reverse(name), current, label)
+    current = "page" if _section_of(context.request) == name else "false"
+    url = _customers_url(context["user"]) if name == "universes" else reverse(name)
+    return format_html('<a href="{}" aria-current="{}">{}</a>', url, current, label)
+
+
+def _section_of(request: HttpRequest) -> str:
+    """The URL name of the main link under which this page belongs."""
+    if request.resolver_match and request.resolver_match.url_name in MAKING_AN_AUDIENCE:
+        return "audiences"
+    folder = request.path.split("/")[1]
+    return SECTIONS.get(folder, folder)
+
+
+def _customers_url(account: Account) -> str:
+    """A list of one universe would be a click for nothing."""
+    universes = list(access.universes(account).values_list("pk", flat=True)[:2])
+    return reverse("universe", args=universes) if len(universes) == 1 else reverse("universes")
+
+
+@register.filter
+def guide_url(name: str) -> str:
+    """The address of a file in docs/guides/, or with no name, of their index."""
+    name = name.strip()
+    return reverse("guides", args=[f"guides/{name}"] if name else [])
 
 
 @register.filter

@@ -26,6 +26,8 @@ def test_an_install_yields_an_audience(page, tmp_path, source):
     try:
         site.start()
         rows = audience_from_demo(page, site)
+        for address in ("guides/predictions", "images/prediction.png"):
+            assert page.request.get(f"{site.url}/docs/{address}").ok
     finally:
         site.stop()
     hobby = hobbies()

@@ -72,9 +72,21 @@ function countLive(form) {
   count();
 }
 
+function closeWhenLeft(menu) {
+  document.addEventListener("click", (event) => {
+    if (!menu.contains(event.target)) menu.open = false;
+  });
+  menu.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  });
+}
+
 // A form is sent once, however often its button is pressed during a long upload.
 document.addEventListener("submit", (event) => {
   const form = event.target;
+  if (event.defaultPrevented) return;
   if (form.ariaBusy === "true" || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
   else if (form.method === "post" && !("download" in form.dataset)) form.ariaBusy = "true";
 });
@@ -84,3 +96,4 @@ document.querySelectorAll("[data-poll]").forEach(poll);
 document.querySelectorAll(".dropzone").forEach(showChosenFiles);
 document.querySelectorAll("[data-fills]").forEach(offerPresets);
 document.querySelectorAll("[data-count]").forEach(countLive);
+document.querySelectorAll(".top .menu").forEach(closeWhenLeft);
