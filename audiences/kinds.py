@@ -50,9 +50,11 @@ def rule_page(job: Job) -> str:
 
 
 def expansion_page(job: Job) -> str:
-    is_for_an_item = "item" in job.arguments.get("options", {})
-    page = universe_page("recommendations") if is_for_an_item else subject_page("seed")
-    return page(job)
+    if "item" in job.arguments.get("options", {}):
+        return universe_page("launch")(job)
+    if "rule" in job.arguments:
+        return universe_page("best-customers")(job)
+    return subject_page("seed")(job)
 
 
 KINDS = {

@@ -3,11 +3,12 @@
 from django.contrib.auth.decorators import login_not_required
 from django.urls import path
 
-from audiences.api import clicks, marketing, operations, segments, sensitive, serving, universes
+from audiences.api import clicks, goals, marketing, operations, segments, sensitive, serving, universes
 from audiences.api.core import api
 
 api.add_router("/universes", universes.router)
 api.add_router("/universes", sensitive.router)
+api.add_router("/universes", goals.router)
 api.add_router("", marketing.seeds)
 api.add_router("/audiences", marketing.audiences)
 api.add_router("", segments.router)

@@ -62,6 +62,8 @@ def _typed(job: Job) -> dict[str, Any]:
         values = arguments.get(group)
         if isinstance(values, dict):  # A load's `answers` are a list.
             typed |= values
+    if isinstance(arguments.get("rule"), dict):  # An expansion that picks its own seed.
+        typed |= arguments["rule"].get("answers", {})
     typed |= {f"column_{position}": role for position, role in enumerate(arguments.get("roles", ()))}
     typed["countries"] = ", ".join(typed.get("countries") or ())
     return typed

@@ -9,6 +9,8 @@ from audiences.pages import (
     backtests,
     clicks,
     exports,
+    goals,
+    guides,
     jobs,
     lift,
     predictions,
@@ -30,6 +32,15 @@ urlpatterns = [
     path("audiences/<int:pk>/refresh/", audiences.refresh_audience, name="refresh-audience"),
     path("audiences/<int:pk>/seed/", audiences.seed_from_group, name="seed-from-group"),
     path("audiences/<int:pk>/delete/", audiences.delete_audience, name="delete-audience"),
+    # Goals
+    path("audiences/new/", goals.new_audience, name="new-audience"),
+    path("audiences/new/<int:pk>/best-customers/", goals.best_customers, name="best-customers"),
+    path("audiences/new/<int:pk>/win-back/", goals.win_back, name="win-back"),
+    path("audiences/new/<int:pk>/win-back/count/", goals.count_win_back, name="count-win-back"),
+    path("audiences/new/<int:pk>/launch/", goals.launch, name="launch"),
+    # Guides
+    path("docs/", guides.show_guide, name="guides"),
+    path("docs/<path:address>", guides.show_guide, name="guides"),
     # Segments
     path("universes/<int:pk>/segments/new/", segments.new_segment, name="new-segment"),
     path("universes/<int:pk>/segments/count/", segments.count_segment, name="count-segment"),

@@ -35,6 +35,8 @@ RULES = {
     **dict.fromkeys(["audience", "delete-audience", "seed-from-group"], ("audience", TEAM, None)),
     **dict.fromkeys(["new-segment", "count-segment"], ("universe", GRANTED, None)),
     **dict.fromkeys(["edit-segment", "seed-from-segment"], ("segment", TEAM, None)),
+    **dict.fromkeys(["new-audience", "guides"], (None, SIGNED_IN, None)),
+    **dict.fromkeys(["best-customers", "win-back", "count-win-back", "launch"], ("universe", GRANTED, None)),
     "backtest": ("backtest", TEAM, None),
     "download-audience": ("audience", TEAM, "export"),
     **dict.fromkeys(["job", "cancel-job", "retry-job", "answer-load", "unmatched-of-job"], ("job", TEAM, None)),
@@ -77,6 +79,7 @@ API_RULES = {
     "list_sensitive mark_sensitive": ("universe", ADMIN, None),
     "list_segment_choices count_segment add_segment": ("universe", GRANTED, None),
     "change_segment seed_from_segment": ("segment", TEAM, None),
+    "list_goals best_customers_audience count_win_back win_back_audience": ("universe", GRANTED, None),
     "get_backtest": ("backtest", TEAM, None),
     "get_audience change_audience delete_audience get_report get_money refresh_audience seed_from_group": (
         "audience",

@@ -86,7 +86,7 @@ def test_recommendations_and_the_audience_for_an_item(page, demo):
     press(page, "Recommend")
     expect(page.get_by_text("blocked", exact=True)).to_be_visible()
 
-    page.get_by_label("The item's name or id").fill("Everyday trail shoes")
+    page.get_by_label("The product's name or id").fill("Everyday trail shoes")
     press(page, "Find its audience")
     rows = download(page)
     assert sum(hobbies()[int(row["user_id"][1:])] == 0 for row in rows) > 0.5 * len(rows) > 0

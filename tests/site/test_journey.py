@@ -100,13 +100,12 @@ def test_from_a_shops_orders_alone_by_a_top_spenders_rule_to_an_audience(page, s
     expect(page.get_by_label("Accepts Marketing")).to_have_value("consent")
     press(page, "Confirm and load")
     page.get_by_role("link", name="New audience").click()
-    page.get_by_role("link", name="Use a rule in Shop").click()
+    page.get_by_role("link", name="More like my best customers").click()
     expect(page.get_by_text("24 people, 10.0% of Shop")).to_be_visible()
-    page.get_by_label("The top %").fill("12.5")
+    page.get_by_label("% by spend").fill("12.5")
     expect(page.get_by_text("30 people, 12.5% of Shop")).to_be_visible()
-    press(page, "Use these people")
     page.get_by_label("Size").fill("20")
-    press(page, "Find lookalikes")
+    press(page, "Find them")
     expect(page.get_by_text("The seed’s members")).to_be_visible()
     # The dear items are those of group 0, so its other members are the ones to find.
     found = [row["user_id"].removesuffix("@example.com") for row in download(page)]
