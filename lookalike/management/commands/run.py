@@ -62,12 +62,12 @@ def tune_for_short_requests() -> None:
 
 def announce(address: str) -> None:
     """Say where the site is. On the first start, also make the admin's account and show its password."""
-    print(f"Lookalike is running at {address}  (Ctrl-C stops it)")
+    lines = [f"Lookalike is running at {address}  (Ctrl-C stops it)"]
     if os.geteuid() == 0:
-        print("It is running as root. An account with fewer rights would be safer.")
+        lines.append("It is running as root. An account with fewer rights would be safer.")
     if password := create_first_admin():
-        print(f"Sign in as admin with the password {password}\nIt is shown only this once.")
-    sys.stdout.flush()
+        lines.append(f"Sign in as admin with the password {password}\nIt is shown only this once.")
+    print("\n".join(lines), flush=True)  # At once, so that whoever waits for the address finds the password too.
 
 
 def keep_doing_local_chores() -> None:
