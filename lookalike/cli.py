@@ -28,6 +28,7 @@ usage: lookalike COMMAND [--help]
   worker               Start one more worker
   token ACCOUNT        Print a new API token
   changepassword NAME  Set an account's password
+  resettwofactor NAME  Turn off its two-factor sign-in
 
 Everything is kept under LOOKALIKE_HOME (default ~/.lookalike).
 """

@@ -13,6 +13,7 @@ from django.conf import global_settings
 
 from lookalike.bucket_url import bucket_options
 from lookalike.home import own_scratch, prepare_home, secret_key
+from lookalike.oidc import oidc_apps
 
 HOME = prepare_home()
 SCRATCH = own_scratch(HOME)
@@ -43,6 +44,12 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "axes",
+    # After "audiences", whose templates replace theirs. The OpenID Connect provider is not listed, since it would load
+    # an HTTP client and cryptography for every command: audiences/core/accounts/sso.py registers it.
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -57,6 +64,7 @@ MIDDLEWARE = [
     "audiences.core.accounts.auditing.remember_actor",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "lookalike.urls"
@@ -127,6 +135,17 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+PASSWORD_RESET_TIMEOUT = 3600
+ACCOUNT_ADAPTER = "audiences.core.accounts.adapter.AccountAdapter"
+# An account's address comes from an admin or from the OpenID provider, never from its holder.
+ACCOUNT_EMAIL_VERIFICATION = "none"
+# "login_failed" counts wrong two-factor codes. django-axes counts wrong passwords.
+ACCOUNT_RATE_LIMITS = {"login_failed": "10/m/ip,5/10m/key", "reset_password": "20/m/ip,5/h/key"}
+MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
+MFA_TOTP_ISSUER = "Lookalike"
+MFA_TOTP_TOLERANCE = 1  # A phone's clock may be half a minute out.
+SOCIALACCOUNT_ADAPTER = "audiences.core.accounts.sso.SsoAdapter"
+SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": oidc_apps(os.environ)}}
 
 API_RATE = "600/m"
 # For scores, recommendations and live events.
@@ -137,6 +156,8 @@ NINJA_PAGINATION_PER_PAGE = 50
 NINJA_PAGINATION_MAX_LIMIT = 200
 
 SMTP = urlsplit(os.environ.get("LOOKALIKE_SMTP_URL", "smtp://localhost:25"))
+# Invitations and password resets promise a mail only where a server was named.
+HAS_MAIL_SERVER = bool(os.environ.get("LOOKALIKE_SMTP_URL"))
 EMAIL_HOST = SMTP.hostname
 EMAIL_TIMEOUT = 5
 EMAIL_HOST_USER = unquote(SMTP.username or "")

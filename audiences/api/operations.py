@@ -1,15 +1,19 @@
-"""The API's jobs, workers, accounts, teams, tokens and audit log."""
+"""The API's jobs, workers, accounts, invitations, teams, tokens and audit log."""
 
 import time
+from datetime import datetime
 from typing import Any
 
 from django.shortcuts import get_object_or_404
-from ninja import Router
+from ninja import Router, Schema
 from ninja.pagination import paginate
 
 from audiences.api.core import takes, valid
 from audiences.api.schemas import AccountOut, AuditOut, JobOut, Named, TokenOut
+from audiences.core.accounts import credentials
 from audiences.core.accounts.forms import AccountForm
+from audiences.core.accounts.invitations import Invitation
+from audiences.core.accounts.inviting import InvitationForm
 from audiences.core.accounts.models import Account, Team
 from audiences.core.accounts.requests import Request
 from audiences.core.audit import AuditEntry
@@ -24,6 +28,20 @@ MAX_WAIT = 20
 POLL_SECONDS = 0.2
 jobs = Router(tags=["Jobs"])
 admin = Router(tags=["Admin"])
+
+
+class InvitationOut(Schema):
+    id: int
+    email: str
+    team_id: int | None
+    is_superuser: bool
+    expires_at: datetime
+
+
+class InvitedOut(Schema):
+    invitation: InvitationOut
+    link: str
+    mailed: bool
 
 
 @jobs.get("", response=list[JobOut])
@@ -89,7 +107,7 @@ def list_audit(request: Request) -> Any:
 @paginate
 def list_accounts(request: Request) -> Any:
     access.require_admin(request.user)
-    return Account.objects.all()
+    return Account.objects.prefetch_related("authenticator_set", "socialaccount_set")
 
 
 @admin.post("/accounts", response=AccountOut, openapi_extra=takes(AccountForm))
@@ -98,6 +116,41 @@ def save_account(request: Request, id: int | None = None) -> Any:
     access.require_admin(request.user)
     account = get_object_or_404(Account, pk=id) if id else None
     return valid(AccountForm, request, request.user, instance=account).save()
+
+
+@admin.delete("/accounts/{int:pk}/two-factor")
+def reset_two_factor(request: Request, pk: int) -> Any:
+    """Turns off another account's two-factor sign-in, and signs it out."""
+    access.require_admin(request.user)
+    credentials.reset_second_factor(get_object_or_404(Account, pk=pk), by=request.user)
+
+
+@admin.delete("/accounts/{int:pk}/sso")
+def unlink_sso(request: Request, pk: int) -> Any:
+    """The next single sign-on with the account's address links it again."""
+    access.require_admin(request.user)
+    credentials.unlink_identity(get_object_or_404(Account, pk=pk), by=request.user)
+
+
+@admin.get("/invitations", response=list[InvitationOut])
+@paginate
+def list_invitations(request: Request) -> Any:
+    """Those not yet used or revoked."""
+    access.require_admin(request.user)
+    return Invitation.objects.all()
+
+
+@admin.post("/invitations", response=InvitedOut, openapi_extra=takes(InvitationForm))
+def invite(request: Request) -> Any:
+    """`link` is given only this once. Unless `mailed` is true, pass it on yourself."""
+    access.require_admin(request.user)
+    return valid(InvitationForm, request).invite(request)
+
+
+@admin.delete("/invitations/{int:pk}")
+def revoke_invitation(request: Request, pk: int) -> Any:
+    access.require_admin(request.user)
+    get_object_or_404(Invitation, pk=pk).revoke(by=request.user)
 
 
 @admin.get("/tokens", response=list[TokenOut])

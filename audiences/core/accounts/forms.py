@@ -3,7 +3,8 @@ from typing import Any
 from django import forms
 from django.contrib.auth.password_validation import validate_password
 
-from audiences.core.accounts.models import Account
+from audiences.core.accounts.credentials import unlink_identity
+from audiences.core.accounts.models import Account, accounts_at
 
 
 class AccountForm(forms.ModelForm):
@@ -17,6 +18,7 @@ class AccountForm(forms.ModelForm):
         labels = {"is_superuser": "Admin", "is_active": "May sign in", "email": "E-mail"}
         help_texts = {
             "username": "",
+            "email": "Whoever has this address can reset the password, or come in by single sign-on.",
             "team": "Without a team, only an admin sees anything.",
             "is_superuser": "Sees everything, and manages accounts and jobs.",
             "is_active": "",
@@ -26,6 +28,7 @@ class AccountForm(forms.ModelForm):
 
     def __init__(self, editor: Account, **options: Any) -> None:
         super().__init__(**options)
+        self.editor = editor
         password = self.fields["new_password"]
         if self.instance.pk:
             password.required = False
@@ -38,7 +41,18 @@ class AccountForm(forms.ModelForm):
         for name in ("is_superuser", "is_active"):
             self.fields[name].disabled = self.instance == editor
 
+    def clean_email(self) -> str:
+        email = self.cleaned_data["email"]
+        others = [account for account in accounts_at(email) if account != self.instance]
+        # Accounts that came to share an address in an earlier release can still be changed, and disabled.
+        if others and "email" in self.changed_data:
+            raise forms.ValidationError(f"The account {others[0]} has this address already.")
+        return email
+
     def save(self, commit: bool = True) -> Account:
         if password := self.cleaned_data["new_password"]:
             self.instance.set_password(password)
+        # The identity was linked on the strength of the old address.
+        if self.instance.pk and "email" in self.changed_data:
+            unlink_identity(self.instance, by=self.editor)
         return super().save(commit)

@@ -24,6 +24,9 @@ class Account(AbstractUser):
     """Whoever signs in. A "user" is a member of a universe."""
 
     team = models.ForeignKey(Team, models.SET_NULL, null=True, blank=True, related_name="accounts")
+    # django-allauth's second factors and linked identities, which the type checker cannot find by itself.
+    authenticator_set: Any
+    socialaccount_set: Any
 
     class Meta:
         ordering = ("username",)
@@ -31,6 +34,15 @@ class Account(AbstractUser):
     @property
     def is_admin(self) -> bool:
         return self.is_superuser
+
+    @property
+    def has_two_factor(self) -> bool:
+        return bool(self.authenticator_set.all())
+
+    @property
+    def has_sso(self) -> bool:
+        """Whether an identity at an OpenID provider is linked to it."""
+        return bool(self.socialaccount_set.all())
 
     @property
     def has_new_password(self) -> bool:
@@ -44,6 +56,17 @@ class Account(AbstractUser):
         if self.pk and self.has_new_password:
             self.tokens.all().delete()
         super().save(*args, **kwargs)
+
+
+def same_address(one: str, other: str) -> bool:
+    """Ignores the case of ASCII letters alone. Unicode's rules would take a Kelvin sign for a K."""
+    return bool(one) and one.encode().lower() == other.encode().lower()
+
+
+def accounts_at(address: str) -> list[Account]:
+    """The accounts with this e-mail address, disabled ones too. Earlier releases let several share one."""
+    candidates = Account.objects.filter(email__iexact=address)
+    return [account for account in candidates if same_address(account.email, address)]
 
 
 class Grant(models.Model):

@@ -1,0 +1,1 @@
+from tests.accounts.signing_in import ann, boss, issuer, sso  # noqa: F401
