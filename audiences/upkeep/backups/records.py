@@ -6,12 +6,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount
 from django.apps import apps
 from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import connections
 from django.db.migrations.loader import MigrationLoader
 
+from audiences.core.accounts.invitations import Invitation
 from audiences.core.accounts.models import Account
 from audiences.core.jobs.models import PendingFolder, Worker
 from audiences.upkeep.backups.models import Backup
@@ -20,7 +23,10 @@ from workers.core.errors import BadInput
 FILE = "file"
 # These describe one installation, not what people made in it. Django's groups and permissions are not used.
 DJANGO_RIGHTS = (Account.groups.through, Account.user_permissions.through)
-LEFT_OUT = (Backup, PendingFolder, Worker, *DJANGO_RIGHTS)
+# A backup cannot know which invitations were used after it, so it holds none.
+LEFT_OUT = (Backup, PendingFolder, Worker, Invitation, *DJANGO_RIGHTS)
+# The two of allauth's tables that are used: second factors and linked identities.
+CREDENTIALS = (Authenticator, SocialAccount)
 BATCH_ROWS = 2000
 
 
@@ -46,10 +52,16 @@ def copy_records(source: str, target: str) -> None:
     The caller holds a transaction, at whose end references are checked.
     """
     every: list[Any] = list(apps.get_app_config("audiences").get_models(include_auto_created=True))
-    models = [model for model in every if model not in LEFT_OUT]
+    models = [model for model in [*every, *CREDENTIALS] if model not in LEFT_OUT]
     database = connections[target]
-    # Sessions and the admin's log name accounts by number, and the numbers are about to change hands.
-    for model in [apps.get_model("sessions.Session"), apps.get_model("admin.LogEntry"), *DJANGO_RIGHTS, *models]:
+    # These name accounts and teams by number, and the numbers are about to change hands.
+    dropped: list[Any] = [
+        apps.get_model("sessions.Session"),
+        apps.get_model("admin.LogEntry"),
+        Invitation,
+        *DJANGO_RIGHTS,
+    ]
+    for model in [*dropped, *models]:
         with database.cursor() as cursor:
             cursor.execute(f"DELETE FROM {database.ops.quote_name(model._meta.db_table)}")
     for model in models:
