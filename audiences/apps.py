@@ -7,6 +7,7 @@ class AudiencesConfig(AppConfig):
     def ready(self) -> None:
         # Importing these connects their signal receivers.
         import audiences.core.accounts.auditing
+        import audiences.core.accounts.credentials
         import audiences.exports.signals
         import audiences.upkeep.backups.ledger
         import audiences.upkeep.deleting.signals

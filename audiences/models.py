@@ -2,6 +2,7 @@
 
 from audiences.backtests.models import Backtest
 from audiences.clicks.models import Promotion, Ranker, Served, Trial
+from audiences.core.accounts.invitations import Invitation
 from audiences.core.accounts.models import Account, Grant, Team
 from audiences.core.accounts.tokens import Token
 from audiences.core.audit import AuditEntry
@@ -28,6 +29,7 @@ __all__ = [
     "Export",
     "Folder",
     "Grant",
+    "Invitation",
     "Job",
     "LiftTest",
     "LiveEvent",

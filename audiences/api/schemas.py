@@ -116,6 +116,8 @@ class AccountOut(Schema):
     team_id: int | None
     is_superuser: bool
     is_active: bool
+    has_two_factor: bool
+    has_sso: bool
 
 
 class TokenOut(Named):

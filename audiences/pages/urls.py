@@ -1,6 +1,5 @@
 """The address of every page."""
 
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import path
 
 from audiences.pages import (
@@ -109,6 +108,8 @@ urlpatterns = [
     path("accounts/<int:pk>/", accounts.edit_account, name="account"),
     path("accounts/teams/new/", accounts.edit_team, name="new-team"),
     path("accounts/teams/<int:pk>/", accounts.edit_team, name="team"),
-    path("sign-in/", LoginView.as_view(template_name="accounts/sign_in.html"), name="sign-in"),
-    path("sign-out/", LogoutView.as_view(), name="sign-out"),
+    path("accounts/invite/", accounts.invite, name="invite"),
+    path("accounts/invitations/<int:pk>/revoke/", accounts.revoke_invitation, name="revoke-invitation"),
+    path("accounts/<int:pk>/reset-two-factor/", accounts.reset_two_factor, name="reset-two-factor"),
+    path("accounts/<int:pk>/unlink-sso/", accounts.unlink_sso, name="unlink-sso"),
 ]

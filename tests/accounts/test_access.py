@@ -7,6 +7,7 @@ from django.urls import URLResolver, get_resolver, reverse
 
 from audiences.api.urls import api
 from audiences.clicks.models import Ranker
+from audiences.core.accounts.invitations import Invitation
 from audiences.core.accounts.models import Account, Grant, Team
 from audiences.core.accounts.tokens import issue_token
 
@@ -22,6 +23,17 @@ RULES = {
     ),
     **dict.fromkeys(["accounts", "new-account", "new-team", "new-universe", "load-demo"], (None, ADMIN, None)),
     **dict.fromkeys(["sign-in", "health"], (None, {*SIGNED_IN, "anonymous"}, None)),
+    **dict.fromkeys(["account_login", "mfa_authenticate", "forgot-password"], (None, {*SIGNED_IN, "anonymous"}, None)),
+    "reset-password": ("account", {*SIGNED_IN, "anonymous"}, None),
+    "mfa_index": (None, SIGNED_IN, None),
+    # These need a fresh sign-in, a provider or a secret. The tests beside this file give them one.
+    **dict.fromkeys(["mfa_activate_totp", "mfa_deactivate_totp", "mfa_view_recovery_codes"], (None, set(), None)),
+    **dict.fromkeys(["mfa_generate_recovery_codes", "mfa_download_recovery_codes"], (None, set(), None)),
+    **dict.fromkeys(["sso", "sso-callback"], (None, set(), None)),
+    "join": ("invitation", set(), None),
+    "invite": (None, ADMIN, None),
+    "revoke-invitation": ("invitation", ADMIN, None),
+    **dict.fromkeys(["reset-two-factor", "unlink-sso"], ("account", ADMIN, None)),
     "metrics": (None, set(), None),
     "sample-seed": (None, GRANTED, None),
     "account": ("account", ADMIN, None),
@@ -65,6 +77,9 @@ API_RULES = {
         ADMIN,
         None,
     ),
+    "list_invitations invite": (None, ADMIN, None),
+    "revoke_invitation": ("invitation", ADMIN, None),
+    "reset_two_factor unlink_sso": ("account", ADMIN, None),
     "list_tokens": (None, SIGNED_IN, None),
     "revoke_token": ("token", {"owner", "admin"}, None),
     "get_universe count_rule seed_by_rule": ("universe", GRANTED, None),
@@ -97,6 +112,7 @@ API_RULES = {
 RULES |= {f"api:{name}": rule for names, rule in API_RULES.items() for name in names.split()}
 OTHER_PARTS = {"api:count_rule": ["trait"], "api:seed_by_rule": ["trait"], "api:seed_from_group": [0]}
 OTHER_PARTS["unmatched-of-job"] = ["exclude"]
+OTHER_PARTS["reset-password"] = ["a-token"]
 # These are checked before the view is asked.
 BODIES = {
     "score": {"user_id": "a", "items": ["i"]},
@@ -155,6 +171,8 @@ def urls(people, audience, work, stored, trained, monkeypatch):
     audience.export = audience.exports.get()
     audience.lift_test = audience.export.lift_test
     audience.token = people.owner.account.tokens.get()
+    audience.invitation = Invitation(is_superuser=True)
+    audience.invitation.issue(by=people.admin.account)
     audience.universe.is_demo = True
     audience.universe.save()
     found = {}

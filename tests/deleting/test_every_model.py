@@ -50,6 +50,8 @@ CASES = {
     "Promotion": Case("roll-back"),
     "Schedule": Case("schedule", names=("Audience",)),
     "Token": Case("revoke-token"),
+    # tests/accounts/test_invitations.py revokes one. Nothing depends on it.
+    "Invitation": Case(),
     "Grant": Case(admin="deletes"),
     "LiftTest": Case(admin="deletes", names=("Export",)),
     "Team": Case(admin="deletes", names=("Audience", "Seed", "Export", "LiftTest")),
