@@ -3,8 +3,18 @@
 from django.contrib.auth.decorators import login_not_required
 from django.urls import path
 
-from audiences.api import clicks, marketing, operations, results, segments, sensitive, serving, sharing, universes
-from audiences.api import clicks, goals, marketing, operations, segments, sensitive, serving, universes
+from audiences.api import (
+    clicks,
+    goals,
+    marketing,
+    operations,
+    results,
+    segments,
+    sensitive,
+    serving,
+    sharing,
+    universes,
+)
 from audiences.api.core import api
 
 api.add_router("/universes", universes.router)

@@ -8,8 +8,8 @@ from django.utils.html import format_html
 
 from audiences.core.accounts.models import Account
 from audiences.core.wording import money, people_count
-from workers.core.wording import product_name
 from audiences.universes import access
+from workers.core.wording import product_name
 
 # By the first part of an address, where that is not the section's own name.
 SECTIONS = {"": "audiences", "seeds": "audiences", "tests": "results", "rankers": "universes"}

@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("audiences", "0016_segments_and_sharing"),
+        ("audiences", "0018_audience_figures"),
     ]
 
     operations = [
