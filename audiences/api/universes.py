@@ -55,7 +55,7 @@ def get_overview(request: Request, pk: int) -> Any:
 
 @router.post("/{int:pk}/person", openapi_extra=takes(PersonForm))
 def find_person(request: Request, pk: int) -> Any:
-    """One person's orders, predictions and picks. Further parts need the export and contacts rights."""
+    """One person's orders, predictions and consent. Picks need the serve right, and lists the export right."""
     return valid(PersonForm, request, request.user, access.universe(request.user, pk, "view")).look_up()
 
 

@@ -8,7 +8,6 @@ from django import forms
 from audiences.core.accounts.models import Account
 from audiences.core.audit import audit
 from audiences.people.person import describe
-from audiences.serving.contact_ids import is_hidden
 from audiences.universes import access
 from audiences.universes.models import Universe
 from workers.core.manifest import Summary
@@ -17,8 +16,6 @@ from workers.privacy.named import NamedUsers
 from workers.universe.directory import NOBODY, directory
 from workers.universe.identity import Identity, read_identity
 
-# As for one user's recommendations, which also tell what they bought.
-RIGHT = "serve"
 MAX_MATCHES = 20
 
 
@@ -30,13 +27,10 @@ class PersonForm(forms.Form):
     )
 
     def __init__(self, account: Account, universe: Universe, **options: Any) -> None:
-        access.require(account, RIGHT, universe)
+        access.require(account, "contacts", universe)
         super().__init__(**options)
         self.account = account
         self.universe = universe
-        self.sees_contacts = "contacts" in access.rights(account, universe)
-        if not self.sees_contacts:
-            self.fields["person"].label = "Customer id"
 
     def look_up(self) -> Summary:
         """The `person`, or None. If several people share what was typed, they are the `matches`."""
@@ -49,14 +43,10 @@ class PersonForm(forms.Form):
         return {"person": None, "matches": matches.drop("key").to_dicts()}
 
     def _users_named(self, typed: str) -> pl.DataFrame:
-        """Rows of the identity table. Without the contacts right there is one at most."""
+        """Rows of the identity table."""
         identity = self.universe.identity.path
         users = read_identity(identity)
-        if is_hidden(self.account, self.universe, typed):
-            return users.clear()
         key = directory(identity).key(typed)
         if key != NOBODY:
             return users.filter(key=key)
-        if not self.sees_contacts:
-            return users.clear()
         return NamedUsers.by([typed], Identity.read(identity)).users

@@ -13,7 +13,7 @@ from audiences.universes.customers import customers_of
 from audiences.universes.models import Universe
 from workers.core.manifest import Summary
 from workers.exports.members import contactable
-from workers.exports.naming import Shown, named
+from workers.exports.naming import named
 from workers.privacy.lookup import look_up
 from workers.segments.customers import Customers
 from workers.segments.person import orders_of, outlook_of, profile_of, titles_of
@@ -35,16 +35,15 @@ def describe(account: Account, universe: Universe, user: dict[str, Any]) -> Summ
     keys = read_identity(customers.identity).filter(person=user["person"])["key"].to_list()
     rights = access.rights(account, universe)
     sees_lists = "export" in rights
-    sees_contacts = "contacts" in rights
     return {
         "user_id": user["user_id"],
         "orders": orders_of(records, keys),
         "predictions": outlook_of(customers, keys),
-        "picks": _picks(universe, customers, user["user_id"]),
-        "similar": _similar(universe, customers, keys, access.shown(account, universe)) if sees_lists else None,
+        "picks": _picks(universe, customers, user["user_id"]) if "serve" in rights else None,
+        "similar": _similar(universe, customers, keys) if sees_lists else None,
         "audiences": _audiences(account, universe, keys) if sees_lists else None,
-        "profile": profile_of(records, keys) if sees_contacts else None,
-        "consent": _consent(customers, user) if sees_contacts else None,
+        "profile": profile_of(records, keys),
+        "consent": _consent(customers, user),
     }
 
 
@@ -57,7 +56,7 @@ def _picks(universe: Universe, customers: Customers, user_id: str) -> list[Summa
     return [{"item_id": item, "title": titles[item]} for item in items]
 
 
-def _similar(universe: Universe, customers: Customers, keys: list[int], shown: Shown) -> list[Summary] | None:
+def _similar(universe: Universe, customers: Customers, keys: list[int]) -> list[Summary] | None:
     build = universe.build
     # An earlier build may find people alike by what has since been marked sensitive.
     if not build or Policy.of(build.settings) != universe.policy:
@@ -71,7 +70,7 @@ def _similar(universe: Universe, customers: Customers, keys: list[int], shown: S
     nearest = contactable(others, customers.identity).head(SIMILAR)
     own_ids = named(nearest, customers.identity, "ids")["user_id"]
     theirs = persons.of(nearest["key"])
-    listed = named(nearest, customers.identity, shown).drop("key")
+    listed = named(nearest, customers.identity, "contacts").drop("key")
     return listed.with_columns(
         is_hashed=pl.col("user_id") != own_ids,
         orders=pl.Series(customers.orders()[theirs]).cast(int),

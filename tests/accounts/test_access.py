@@ -39,7 +39,7 @@ RULES = {
     "account": ("account", ADMIN, None),
     "team": ("team", ADMIN, None),
     **dict.fromkeys(["universe", "universe-data", "new-rule", "count-rule"], ("universe", GRANTED, None)),
-    "find-person": ("universe", GRANTED, "serve"),
+    "find-person": ("universe", GRANTED, "contacts"),
     **dict.fromkeys(
         ["load-universe", "correct-load", "build-universe", "universe-settings", "universe-events"],
         ("universe", GRANTED, "load"),
@@ -119,7 +119,8 @@ API_RULES = {
     "train_ranker prepare_recommender roll_back end_trial": ("universe", GRANTED, "load"),
     "list_ranker_dependents get_ranker": ("ranker", GRANTED, None),
     "delete_ranker promote_ranker start_trial": ("ranker", GRANTED, "load"),
-    "score_items recommend_items add_events find_person": ("universe", GRANTED, "serve"),
+    "score_items recommend_items add_events": ("universe", GRANTED, "serve"),
+    "find_person": ("universe", GRANTED, "contacts"),
 }
 RULES |= {f"api:{name}": rule for names, rule in API_RULES.items() for name in names.split()}
 OTHER_PARTS = {"api:count_rule": ["trait"], "api:seed_by_rule": ["trait"], "api:seed_from_group": [0]}

@@ -90,13 +90,9 @@ def test_each_part_needs_its_right(find, people, audience):
     audience.shared_with.add(Team.objects.get(name="theirs"))
     assert audience.name in find(member, people.outsider).text
 
-    people.grant.update(contacts=False, export=False)
-    page = find(member)
-    assert [person(page)[part] for part in ("audiences", "similar", "consent", "profile")] == [None] * 4
-    assert "@example.com" not in page.text
-    for typed in (f"{member}@example.com", "nobody@example.com"):
-        assert "needs the “contacts” right" in find(typed).context["form"].errors["person"][0]
-    people.grant.update(serve=False)
+    people.grant.update(export=False, serve=False)
+    assert [person(find(member))[part] for part in ("audiences", "similar", "picks")] == [None] * 3
+    people.grant.update(export=True, serve=True, contacts=False)
     assert find(member).status_code == 403
 
 

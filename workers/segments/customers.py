@@ -140,6 +140,10 @@ class Customers:
         keys, days_back = self._dated("days_since_first_order")
         return -self.persons.least(keys, -days_back)
 
+    def first_order_date(self) -> Array:
+        """Unlike a number of days, it picks the same people after later loads. It is NaT where unknown."""
+        return np.datetime64(self.period().last) - self.days_since_first_order().astype("timedelta64[D]")
+
     def _dated(self, column: str) -> tuple[pl.Series, Array]:
         self._require_dates()
         totals = self.purchases.totals.select("key", column).drop_nulls()

@@ -14,7 +14,7 @@ PROFILE_PREFIX = "profile."
 @dataclass(frozen=True)
 class Figure:
     title: str
-    unit: Literal["money", "count", "days", "chance"]
+    unit: Literal["money", "count", "days", "date", "chance"]
     # Takes the customers and, if `has_window`, a number of days or None.
     values: Callable[..., Array]
     has_window: bool = False
@@ -27,6 +27,7 @@ FIGURES = {
     "average_order": Figure("Average order", "money", Customers.average_order, has_window=True),
     "days_since_order": Figure("Days since last order", "days", Customers.days_since_order),
     "days_since_first_order": Figure("Days since first order", "days", Customers.days_since_first_order),
+    "first_order_date": Figure("Date of first order", "date", Customers.first_order_date),
     "predicted_spend": Figure("Predicted spend", "money", Customers.predicted_spend, is_predicted=True),
     "lapse_risk": Figure("Risk of having lapsed", "chance", Customers.lapse_risk, is_predicted=True),
 }

@@ -41,6 +41,7 @@ ACTIVITY_INPUTS = {
     "orders": ["events", "active days"],
     "days_since_order": ["days since last event"],
     "days_since_first_order": ["days since first event"],
+    "first_order_date": ["days since first event"],
 }
 
 

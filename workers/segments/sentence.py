@@ -32,6 +32,7 @@ FIGURE_PHRASES = {
     "average_order": ("whose average order was {}", "whose average order was not {}"),
     "days_since_order": ("who last ordered {} ago", "whose last order, if any, was not {} ago"),
     "days_since_first_order": ("who first ordered {} ago", "whose first order, if any, was not {} ago"),
+    "first_order_date": ("who first ordered {}", "whose first order, if any, was not {}"),
     "predicted_spend": ("who are predicted to spend {}", "who are not predicted to spend {}"),
     "lapse_risk": ("whose risk of having lapsed is {}", "whose risk of having lapsed is not {}"),
 }
@@ -119,7 +120,7 @@ class Narrator:
             return _both("ordered", "did not order", f"in the last {amounts}")
         if compare.field == "days_since_first_order" and compare.op == "<=":
             return _both("placed their first order", "did not place their first order", f"in the last {amounts}")
-        words = COUNTS if figure.unit == "count" else AMOUNTS
+        words = {"count": COUNTS, "date": DATES}.get(figure.unit, AMOUNTS)
         compared = f"{words[compare.op]} {amounts}" if compare.op in words else amounts
         phrase, opposite = FIGURE_PHRASES[compare.field]
         return phrase.format(compared) + lately, opposite.format(compared) + lately

@@ -105,14 +105,16 @@ def cohorts(groups: Groups, months: list[Month]) -> list[Summary]:
     customers = groups.customers
     if not customers.has_order_dates:
         return []
-    last_day = months[-1].last
     start = max(len(months) - MAX_COHORTS, 0)
     buyers = buyers_by_month(customers.purchases, customers.persons, months)
     counts = buyers.filter(pl.col("first") >= start).group_by("first", "month").len()
     ordered = {(first, month): people for first, month, people in counts.rows()}
     found = []
     for number, month in list(enumerate(months))[start:]:
-        days = _between("days_since_first_order", (last_day - month.last).days, (last_day - month.first).days)
+        days = [
+            {"field": "first_order_date", "op": ">=", "value": month.first.isoformat()},
+            {"field": "first_order_date", "op": "<=", "value": month.last.isoformat()},
+        ]
         cohort = groups.add(f"First ordered in {month.first:%B %Y}", *days)
         later = [above_floor(ordered.get((number, after), 0)) for after in range(number + 1, len(months))]
         size = cohort["people"]

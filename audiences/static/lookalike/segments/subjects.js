@@ -10,7 +10,7 @@ export const OPERATORS = {
   text: { "=": "is", "!=": "is not", contains: "contains", ...SHARED },
 };
 
-const figures = choices.figures.map((figure) => ({ ...figure, kind: "number" }));
+const figures = choices.figures.map((figure) => ({ ...figure, kind: figure.unit === "date" ? "date" : "number" }));
 const sells = figures.length > 0;
 // By the key of each kind of condition other than a field: its title, its heading, and whether there is data for it.
 const KINDS = {
