@@ -203,15 +203,13 @@ def seed_from_group(request: Request, pk: int, group: int) -> Any:
 
 @audiences.get("/{int:pk}/preview", openapi_extra=takes(ExportForm, in_query=True))
 def preview_export(request: Request, pk: int) -> Any:
-    audience = get_object_or_404(access.readable(request.user, Audience), pk=pk)
-    return valid(ExportForm, request, request.user, audience).plan().preview()
+    return valid(ExportForm, request, request.user, _readable(request, pk)).plan().preview()
 
 
 @audiences.post("/{int:pk}/exports", response=ExportOut, openapi_extra=takes(ExportForm))
 def export_audience(request: Request, pk: int) -> Any:
     """With `picks`, it can be downloaded once the job `job_id` is done."""
-    audience = get_object_or_404(access.readable(request.user, Audience), pk=pk)
-    return valid(ExportForm, request, request.user, audience).plan().make(request.user)
+    return valid(ExportForm, request, request.user, _readable(request, pk)).plan().make(request.user)
 
 
 @audiences.get("/{int:pk}/download", openapi_extra=takes(ExportForm, in_query=True))

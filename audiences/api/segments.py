@@ -9,6 +9,7 @@ from audiences.api.core import takes, valid
 from audiences.api.schemas import JobOut
 from audiences.core.accounts.requests import Request
 from audiences.expansions.models import Audience
+from audiences.expansions.segment_rules import sentence_of
 from audiences.segments.forms import SegmentForm, start_seed_of
 from audiences.universes import access
 
@@ -34,6 +35,18 @@ def count_segment(request: Request, pk: int) -> Any:
 @router.post("/universes/{int:pk}/segments", response=JobOut, openapi_extra=takes(SegmentForm))
 def add_segment(request: Request, pk: int) -> Any:
     return valid(SegmentForm, request, request.user, access.universe(request.user, pk, "view")).start()
+
+
+@router.post("/universes/{int:pk}/segments/seed", response=JobOut, openapi_extra=takes(SegmentForm))
+def add_segment_seed(request: Request, pk: int) -> Any:
+    """A seed of the people who meet the rule, without saving a segment."""
+    return valid(SegmentForm, request, request.user, access.universe(request.user, pk, "view")).start_seed()
+
+
+@router.get("/audiences/{int:pk}/rule")
+def get_segment_rule(request: Request, pk: int) -> Any:
+    segment = _segment(request, pk)
+    return {"rule": segment.options["rule"], "sentence": sentence_of(segment)}
 
 
 @router.post("/audiences/{int:pk}/rule", response=JobOut, openapi_extra=takes(SegmentForm))

@@ -8,7 +8,7 @@ from audiences.core.accounts.models import Account
 from audiences.core.wording import people_count
 from audiences.expansions import handover
 from audiences.expansions.models import Audience
-from audiences.expansions.segment_rules import SegmentSource, sentence_of
+from audiences.expansions.segment_rules import sentence_of
 from audiences.expansions.viewing import may_change
 from audiences.seeds.models import Seed
 from audiences.universes import access
@@ -46,9 +46,7 @@ def definition_of(account: Account, audience: Audience, report: Summary) -> list
 
 def _who(account: Account, audience: Audience, report: Summary, is_own: bool) -> Iterator[Clause]:
     if audience.is_segment:
-        # A source that has looked nothing up names lists by their numbers alone.
-        unnamed = SegmentSource(audience.universe, audience.team_id, audience.options["rule"])
-        yield Clause(WHO, sentence_of(audience) if is_own else unnamed.sentence())
+        yield Clause(WHO, sentence_of(audience) if is_own else "People who meet a rule of the team that shared this")
     elif prediction := report.get("prediction"):
         yield Clause(WHO, _predicted(prediction))
     elif item := audience.options.get("item"):
@@ -104,7 +102,7 @@ def _exclusions(account: Account, audience: Audience, is_own: bool) -> Iterator[
 
 
 def _matched(match: Summary) -> str:
-    people = f"{people_count(match['matched'])} people"
+    people = f"{people_count(match['matched'])} people" if match["matched"] else "nobody"
     return f"{people} ({counted(match['unmatched'], 'row')} matched nobody)" if match["unmatched"] else people
 
 

@@ -47,8 +47,10 @@ class OverlapForm(forms.Form):
 
 
 def _overlap(lists: list[pl.DataFrame]) -> Summary:
-    """How many `people` are in all the lists, and their `share` of the smallest. Both are None below the floor."""
+    """How many `people` are in all the lists, and their `share` of the smallest. Both are None for 1 to 9."""
     in_all = reduce(lambda some, others: some.join(others, on="key"), lists)
+    if in_all.is_empty():
+        return {"people": 0, "share": 0.0}
     people = reportable_count(in_all.height)
     if people is None:
         return {"people": None, "share": None}

@@ -161,18 +161,29 @@ def sentence_of(segment: Audience) -> str:
     return source.sentence()
 
 
+def lists_named_by(work: Seed | Audience) -> set[InSeed | InAudience]:
+    """What its rule names, and the segments that limit it or that it leaves out."""
+    if isinstance(work, Seed):
+        return _lists_in(work.rule["answers"]) if work.rule.get("rule") == SEGMENT_RULE else set()
+    if work.is_segment:
+        return _lists_in(work.options["rule"])
+    filters = [*work.options.get("only_segments", ()), *work.options.get("excluded_segments", ())]
+    named: set[InSeed | InAudience] = {InAudience(number) for number in filters}
+    # The copy of a deleted seed goes on applying that seed's rule.
+    for copy in work.seed_copies.all():
+        if copy.rule.get("rule") == SEGMENT_RULE:
+            named |= _lists_in(copy.rule["answers"])
+    return named
+
+
+def _lists_in(rule: dict[str, Any]) -> set[InSeed | InAudience]:
+    return {one for one in criteria_of(parse_rule(rule)) if isinstance(one, InSeed | InAudience)}
+
+
 def naming(work: Seed | Audience) -> list[Seed | Audience]:
-    """The segments and seeds whose rules name it, and the audiences that it limits or is left out of."""
+    """The other audiences and seeds that could not be refreshed without it."""
     wanted = InSeed(work.pk) if isinstance(work, Seed) else InAudience(work.pk)
-    found: list[Seed | Audience] = []
-    for audience in Audience.objects.filter(universe=work.universe_id).only("name", "team", "method", "options"):
-        options = audience.options
-        filters = [
-            InAudience(number) for name in ("only_segments", "excluded_segments") for number in options.get(name, ())
-        ]
-        if wanted in filters or (audience.is_segment and wanted in criteria_of(parse_rule(options["rule"]))):
-            found.append(audience)
-    for seed in Seed.objects.filter(universe=work.universe_id, rule__rule=SEGMENT_RULE):
-        if wanted in criteria_of(parse_rule(seed.rule["answers"])):
-            found.append(seed)
-    return found
+    audiences = Audience.objects.filter(universe=work.universe_id).only("name", "team", "method", "options")
+    seeds = Seed.objects.filter(universe=work.universe_id, rule__rule=SEGMENT_RULE)
+    others: list[Seed | Audience] = [*audiences.prefetch_related("seed_copies"), *seeds]
+    return [one for one in others if one != work and wanted in lists_named_by(one)]

@@ -10,7 +10,7 @@ import polars as pl
 from workers.seeds.records import Records
 from workers.segments.customers import Customers
 from workers.segments.figures import PROFILE_PREFIX, column_name
-from workers.segments.vocabulary import profile_column
+from workers.segments.vocabulary import profile_column, profile_columns
 
 MAX_COLUMNS = 50
 
@@ -32,10 +32,6 @@ def _last_order(customers: Customers) -> pl.Series:
     return pl.select((pl.lit(customers.period().last) - pl.duration(days=pl.lit(days))).cast(pl.Date)).to_series()
 
 
-def _has_predictions(customers: Customers) -> bool:
-    return customers.history is not None and customers.has_order_dates
-
-
 FIGURES = {
     "spend": Figure("Spend", lambda customers: customers.has_amounts, lambda customers: _rounded(customers.spend())),
     "orders": Figure(
@@ -44,10 +40,12 @@ FIGURES = {
     "last_order": Figure("Last order", lambda customers: customers.has_order_dates, _last_order),
     "predicted_spend": Figure(
         "Predicted spend",
-        lambda customers: customers.has_amounts and _has_predictions(customers),
+        lambda customers: customers.has_amounts and customers.has_predictions,
         lambda customers: _rounded(customers.predicted_spend()),
     ),
-    "lapse_risk": Figure("Lapse risk", _has_predictions, lambda customers: _rounded(customers.lapse_risk())),
+    "lapse_risk": Figure(
+        "Lapse risk", lambda customers: customers.has_predictions, lambda customers: _rounded(customers.lapse_risk())
+    ),
 }
 
 
@@ -67,7 +65,7 @@ def title_of(header: str) -> str:
 @lru_cache(maxsize=16)
 def _profile_headers(records: Records) -> list[str]:
     """A profile column gets a prefix where its name could be that of one of the file's own."""
-    names = [name for name in records["users"].collect_schema() if name != "user_id"]
+    names = profile_columns(records).names()
     taken = {"key", "email", *FIGURES}
     return [
         PROFILE_PREFIX + name if name in taken or name.startswith(("pick_", PROFILE_PREFIX)) else name for name in names

@@ -82,7 +82,7 @@ def show_audience(request: Request, pk: int) -> HttpResponse:
     context = _overview(request, audience)
     available, _ = audience.glance()
     size = Size.parse(audience.size)
-    plan = Plan(audience)
+    plan = Plan(audience, borrower=request.user.team if handover.is_borrower(request.user, audience) else None)
     context |= {
         "available": available,
         "people": plan.exported if plan.holdouts else size.of(available) - size.start_of(available),

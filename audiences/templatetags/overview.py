@@ -32,7 +32,7 @@ def as_date(day: str | None) -> date | None:
 
 @register.filter
 def head_count(people: int | None) -> str:
-    return "none" if people == 0 else people_count(people)
+    return people_count(people)
 
 
 @register.filter

@@ -71,6 +71,8 @@ class Erasure:
         for delivery, folder in self.hashes:
             if export := Export.objects.filter(pk=delivery.export_id).first():
                 export.deliveries.create(folder=folder, is_forgotten=True, created_at=asked_at or timezone.now())
+        # Picks tell of what a person bought. The next download has them chosen again.
+        Export.objects.filter(universe=self.universe).update(picked=None)
         self._drop_uploads()
         self.clear_logs()
         self._blank_mentions()

@@ -9,13 +9,13 @@ from audiences.core.accounts.models import Account, Team
 from audiences.core.audit import audit
 from audiences.expansions import handover
 from audiences.expansions.models import Audience
-from audiences.expansions.segment_rules import SEGMENT_RULE, naming
+from audiences.expansions.segment_rules import lists_named_by, naming
 from audiences.expansions.sharing import other_teams
 from audiences.lift.models import LiftTest
 from audiences.seeds.models import Seed
 from audiences.universes import access
 from workers.core.errors import BadInput
-from workers.segments.rule import InAudience, InSeed, criteria_of, parse_rule
+from workers.segments.rule import InAudience, InSeed
 
 MAX_NAMED = 10
 
@@ -87,7 +87,7 @@ class HandOverForm(forms.Form):
         team = self.cleaned_data["team"]
         moved = self.moved
         lines = []
-        used = [one for work in moved for one in _lists_named_by(work) if one.team != team and one not in moved]
+        used = [one for work in moved for one in _used_by(work) if one.team != team and one not in moved]
         if used:
             lines.append(f"It uses {self._named(used)}. It cannot be refreshed until {team} has that too.")
         users = [one for work in moved for one in naming(work) if one.team not in (None, team) and one not in moved]
@@ -121,15 +121,8 @@ class HandOverForm(forms.Form):
             audit(self.account, "shared", f"the audience {audience} with {audience.team}", audience.universe)
 
 
-def _lists_named_by(work: Seed | Audience) -> list[Seed | Audience]:
-    """The seeds and audiences that its rule names, and the segments that limit it or that it leaves out."""
-    if isinstance(work, Seed):
-        rule = work.rule["answers"] if work.rule.get("rule") == SEGMENT_RULE else None
-        audience_ids = []
-    else:
-        rule = work.options["rule"] if work.is_segment else None
-        audience_ids = [*work.options.get("only_segments", ()), *work.options.get("excluded_segments", ())]
-    criteria = list(criteria_of(parse_rule(rule))) if rule else []
-    audience_ids += [one.in_audience for one in criteria if isinstance(one, InAudience)]
-    seed_ids = [one.in_seed for one in criteria if isinstance(one, InSeed)]
+def _used_by(work: Seed | Audience) -> list[Seed | Audience]:
+    named = lists_named_by(work)
+    seed_ids = [one.in_seed for one in named if isinstance(one, InSeed)]
+    audience_ids = [one.in_audience for one in named if isinstance(one, InAudience)]
     return [*Seed.objects.filter(pk__in=seed_ids), *Audience.objects.filter(pk__in=audience_ids)]

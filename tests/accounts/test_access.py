@@ -101,8 +101,8 @@ API_RULES = {
     "get_summary edit_audience rename_audience duplicate_audience": ("audience", TEAM, None),
     "list_audience_dependents": ("audience", TEAM, None),
     "list_sensitive mark_sensitive": ("universe", ADMIN, None),
-    "list_segment_choices count_segment add_segment": ("universe", GRANTED, None),
-    "change_segment seed_from_segment": ("segment", TEAM, None),
+    "list_segment_choices count_segment add_segment add_segment_seed": ("universe", GRANTED, None),
+    "get_segment_rule change_segment seed_from_segment": ("segment", TEAM, None),
     "list_goals best_customers_audience count_win_back win_back_audience": ("universe", GRANTED, None),
     "get_backtest": ("backtest", TEAM, None),
     "get_audience change_audience delete_audience get_report get_money refresh_audience seed_from_group": (

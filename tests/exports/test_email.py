@@ -9,7 +9,7 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
-from audiences.core.jobs.models import Job
+from audiences.core.jobs.models import Folder, Job
 from audiences.expansions.models import Audience
 from audiences.exports.forms import ExportForm
 from audiences.exports.models import Export
@@ -21,6 +21,8 @@ from tests import buyers, made_up, pipeline
 from tests.api.test_api import with_token
 from tests.exports.test_export import download
 from tests.recommendations.test_recommender import train
+from workers.exports.picks import PICKS
+from workers.recommendations.picks import _with_all_keys
 from workers.universe.directory import directory
 
 USERS = 300
@@ -173,6 +175,18 @@ def test_picks_are_named_and_never_bought_blocked_or_sensitive(
     assert not any(sensitive in items for items in again.values())
     assert all(again["u0006"])
     assert first["u0006"][0] not in again["u0006"]
+
+
+def test_no_picks_are_made_for_who_opted_out_or_kept_of_who_was_forgotten(keeper):
+    keeper.load("user_id,email\n" + "".join(f"u{n},p{n}@x.com\n" for n in range(40)), "users.csv")
+    members = keeper.keys(["u1", "u2"]).select("key", control=False)
+    folder = Folder.of_tables({"members.parquet": members})
+    picked = Folder.of_tables({PICKS: members.select("key", item_id=pl.lit("mug"))})
+    Export.objects.create(universe=keeper.universe, folder=folder, format="email", picks=1, picked=picked)
+    keeper.opt_out("user_id\nu1\n")
+    assert _with_all_keys(folder.path, keeper.universe.identity.path)["key"].equals(keeper.keys(["u2"])["key"])
+    keeper.forget("u2")
+    assert not Folder.objects.filter(pk=picked.pk).exists()
 
 
 def test_an_empty_segment_gives_files_with_only_a_header(people, segment, work):

@@ -110,4 +110,6 @@ def test_overlaps_are_counted_and_small_ones_hidden(people, audience):
     counts = {frozenset(name.split(" (")[0] for name in one["audiences"]): one["people"] for one in found}
     assert len(counts) == 11
     assert [counts[frozenset(["50", other])] for other in ("Like the best", "5-10%", "9")] == [22, 11, None]
+    assert counts[frozenset(["5-10%", "9"])] == 0
+    assert ">none<" in people.owner.get(reverse("overlap"), {"audiences": chosen}).text
     assert not people.outsider.get(reverse("overlap"), {"audiences": chosen}).context["overlaps"]

@@ -89,6 +89,7 @@ def test_both_teams_control_groups_stay_out_and_the_export_joins_no_test(people,
     people.outsider.post(reverse("download-audience", args=[their_own.pk]), {"control": 40, "everywhere": "on"})
     assert ids(people.outsider, shared) == treated & ids(people.outsider, their_own) < treated
     assert ids(people.owner, shared) == treated
+    assert people.outsider.get(shared.get_absolute_url()).context["people"] == len(ids(people.outsider, shared))
 
 
 def test_only_a_team_that_can_view_the_universe_is_offered(people, audience, theirs):

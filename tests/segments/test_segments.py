@@ -1,6 +1,7 @@
 """A segment as an audience, a seed, a filter and an exclusion."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,10 +9,17 @@ import pytest
 from django.core.management import call_command
 from django.urls import reverse
 
+from audiences.core.jobs.attempt import stage_digest
+from audiences.expansions.copying import duplicate
 from audiences.expansions.models import Audience
+from audiences.exports.columns import offered
 from audiences.seeds.models import Seed
+from audiences.universes.customers import customers_of
+from audiences.universes.history import prepared_history
 from tests import made_up
 from tests.api.test_api import with_token
+from workers.core.errors import BadInput
+from workers.replay.stages import PREPARE_HISTORY, HistoryInput
 
 FRENCH = {"field": "country", "op": "=", "value": "FR"}
 TOP_SPENDERS = {"field": "spend", "op": "top", "value": 10}
@@ -100,6 +108,63 @@ def test_what_a_rule_names_is_its_own_teams_and_is_kept(api, segment, universe, 
     assert "The others" in client.delete(f"/api/audiences/{french.pk}").text
     assert [client.delete(f"/api/audiences/{one.pk}").status_code for one in (others, french)] == [200, 200]
     assert not Seed.objects.exists()
+
+
+def test_a_segment_is_kept_for_the_copy_of_a_seed_that_followed_it(api, segment, audience, people):
+    french = segment(FRENCH)
+    rule = {"rule": "segment", "answers": {"in_audience": french.pk}}
+    Seed.objects.filter(pk=audience.seed_id).update(rule=rule)
+    client = with_token(people.owner)[0]
+    assert client.delete(f"/api/seeds/{audience.seed_id}").status_code == 200
+    assert "Like the best" in client.delete(f"/api/audiences/{french.pk}").json()["detail"]
+
+
+def test_only_its_own_team_reads_a_shared_segments_rule(segment, people):
+    rule = {"field": "spend", "op": ">", "value": 123}
+    made = segment(rule, name="Good customers")
+    made.shared_with.add(people.outsider.account.team)
+    address = f"/api/audiences/{made.pk}/rule"
+    assert with_token(people.owner)[0].get(address).json() == {
+        "rule": rule,
+        "sentence": "People who spent more than 123",
+    }
+    assert with_token(people.outsider)[0].get(address).status_code == 404
+    assert "more than 123" in people.owner.get(made.get_absolute_url()).text
+    page = people.outsider.get(made.get_absolute_url()).text
+    assert ("Good customers" in page, "more than 123" in page) == (True, False)
+
+
+def test_a_seed_is_made_of_a_rule_whose_segments_each_name_the_next_many_times(api, segment, universe, work):
+    french = segment(FRENCH)
+    inner = french.pk
+    for _ in range(8):
+        rule = {"any": [{"in_audience": inner}] * 50}
+        nested = duplicate(french, french.account)
+        Audience.objects.filter(pk=nested.pk).update(options={"rule": rule})
+        inner = nested.pk
+    api(f"universes/{universe.pk}/segments/seed", rule={"in_audience": inner})
+    assert work().seed.folder.summary["matched"] == len(ids(french))
+
+
+def test_predictions_that_the_data_cannot_give_are_refused(keeper, tmp_path):
+    keeper.load(ORDERS.replace(",value", ",item_id"), "events.csv")
+    customers = replace(customers_of(keeper.universe), history=tmp_path)
+    with pytest.raises(BadInput, match="has an amount"):
+        customers.predicted_spend()
+    with pytest.raises(BadInput, match="too little history"):
+        customers.lapse_risk()
+    assert "lapse_risk" not in offered(customers)
+
+
+def test_a_history_that_was_stored_without_predictions_is_not_reused(regulars, serve, universe, stored):
+    serve(regulars)
+    version = universe.latest_version
+    given = HistoryInput(version.folder.location, universe.policy)
+    earlier = stored(regulars.version)
+    for layout, expected in ((1, None), (given.layout, earlier)):
+        earlier.digest = stage_digest(PREPARE_HISTORY, replace(given, layout=layout), universe.pk)
+        earlier.save()
+        assert prepared_history(universe, version) == expected
 
 
 def test_the_command_needs_no_build_and_leaves_out_who_opted_out_or_was_forgotten(keeper, tmp_path):

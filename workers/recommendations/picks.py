@@ -44,9 +44,10 @@ def pick(out: Path, given: PickInput) -> PickResult:
 def _with_all_keys(export: Path, identity: Path) -> pl.DataFrame:
     """Each `key` that the export may send, with all the keys of the same person."""
     members = pl.read_parquet(export / "members.parquet").filter(~pl.col("control").fill_null(False))
-    known = read_identity(identity).select("key", "person")
+    known = read_identity(identity).select("key", "person", "opt_out")
     all_keys = known.group_by("person").agg(all_keys="key")
-    return known.join(members, on="key", how="semi").join(all_keys, on="person").select("key", "all_keys")
+    listed = known.filter(~pl.col("opt_out")).join(members, on="key", how="semi")
+    return listed.join(all_keys, on="person").select("key", "all_keys")
 
 
 def _may_be_shown(funnel: Funnel, key: int, events: list[Live]) -> Array:

@@ -18,6 +18,8 @@ class HistoryInput:
     version: Path
     policy: Policy = field(default_factory=Policy)
     event_weights: dict[str, float] = field(default_factory=dict)
+    # For the cache key alone. Raise it when the folder gains a file: from 2, it has `OUTLOOK`.
+    layout: int = 2
 
 
 class HistoryResult(TypedDict, total=False):

@@ -12,7 +12,7 @@ from workers.seeds.rules import MAX_CHOICES, choices
 from workers.segments.customers import Customers
 from workers.segments.figures import FIGURES, field_name
 from workers.segments.rhythm import quiet_days
-from workers.segments.vocabulary import event_names, profile_column, values_of
+from workers.segments.vocabulary import event_names, profile_column, profile_columns, values_of
 
 TOP_PERCENT = 10
 LAPSED_RISK = 0.5
@@ -47,10 +47,9 @@ def _usable_figures(customers: Customers) -> list[str]:
 
 @lru_cache(maxsize=8)
 def _names(records: Records) -> Summary:
-    columns = [name for name in records["users"].collect_schema() if name != "user_id"]
     labels = records["labels"]
     return {
-        "columns": [_column(records, name) for name in columns],
+        "columns": [_column(records, name) for name in profile_columns(records)],
         "items": product_names(records),
         "categories": choices(records, "category"),
         "labels": _commonest(labels.select("label").collect().to_series()) if labels.collect_schema() else [],

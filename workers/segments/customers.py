@@ -92,6 +92,10 @@ class Customers:
     def has_order_dates(self) -> bool:
         return self.purchases.has_dates
 
+    @property
+    def has_predictions(self) -> bool:
+        return self.has_order_dates and self.history is not None and (self.history / OUTLOOK).exists()
+
     def warm_up(self) -> None:
         """Read what every count needs, so that the first is as quick as the rest."""
         contactable(pl.DataFrame({"key": self.persons.keys[:1]}), self.identity)
@@ -111,10 +115,13 @@ class Customers:
         if not self.has_order_dates:
             raise _no_times()
 
-    def spend(self, days: int | None = None) -> Array:
-        """After refunds. It is rounded, since a sum's last bits depend on the order of adding."""
+    def _require_amounts(self) -> None:
         if not self.has_amounts:
             raise BadInput("No purchase in this universe has an amount, so a rule cannot go by spend.")
+
+    def spend(self, days: int | None = None) -> Array:
+        """After refunds. It is rounded, since a sum's last bits depend on the order of adding."""
+        self._require_amounts()
         return self._total("spend", "amount", days).round(6)
 
     def orders(self, days: int | None = None) -> Array:
@@ -157,6 +164,7 @@ class Customers:
         return self.persons.total(lines["key"], lines["sign"].to_numpy()) > 0
 
     def predicted_spend(self) -> Array:
+        self._require_amounts()
         outlook = self._outlook()
         return self.persons.total(outlook["key"], outlook["expected"].to_numpy())
 
@@ -170,6 +178,8 @@ class Customers:
             raise BadInput("Predictions need purchases with times, and this universe has none.")
         if not self.history:
             raise BadInput("The latest data has no predictions yet. They are made when you save this, or build it.")
+        if not self.has_predictions:
+            raise BadInput("This universe has too little history for predictions.")
         return pl.read_parquet(self.history / OUTLOOK, glob=False)
 
 

@@ -61,7 +61,8 @@ def find_segment(out: Path, given: SegmentInput) -> PeopleResult:
     _refuse_too_few(int(evaluation.of(rule).sum()), given.at_least)
     users.write_parquet(out / "people.parquet")
     schema = dict.fromkeys(("block", "field"), pl.String)
-    reads = pl.DataFrame(list(_inputs_read(evaluation, rule)), schema, orient="row").unique(maintain_order=True)
+    inputs = list(_inputs_read(evaluation, rule, seen=set()))
+    reads = pl.DataFrame(inputs, schema, orient="row").unique(maintain_order=True)
     reads.with_columns(value=pl.lit(None, pl.String)).write_parquet(out / "reads.parquet")
     return {"rows": users.height, "matched": users.height, "unmatched": 0, "columns": [], "rule": given.title}
 
@@ -109,7 +110,7 @@ def _refuse_too_few(count: int, at_least: int) -> None:
         raise BadInput(f"Fewer than {at_least} people meet this rule, which is too few to list. Loosen a condition.")
 
 
-def _inputs_read(evaluation: Evaluation, rule: SegmentRule) -> Iterator[tuple[str, str]]:
+def _inputs_read(evaluation: Evaluation, rule: SegmentRule, seen: set[int]) -> Iterator[tuple[str, str]]:
     """The block and field of each input that the rule reads. In a seed they only define it, so they are set aside."""
     for criterion in criteria_of(rule):
         match criterion:
@@ -121,8 +122,9 @@ def _inputs_read(evaluation: Evaluation, rule: SegmentRule) -> Iterator[tuple[st
                 yield from (("behaviour", one) for one in items_named(evaluation.records, str(item)))
             case BoughtFrom(category):
                 yield from (("behaviour", one) for one in evaluation.items_of(category))
-            case InAudience(number) if number in evaluation.lists.segments:
-                yield from _inputs_read(evaluation, evaluation.lists.segments[number])
+            case InAudience(number) if number in evaluation.lists.segments and number not in seen:
+                seen.add(number)  # Or segments that each name the next twice would take exponential time.
+                yield from _inputs_read(evaluation, evaluation.lists.segments[number], seen)
 
 
 def _reasons(customers: Customers, keys: np.ndarray) -> dict[int, list[str]]:

@@ -61,4 +61,4 @@ def _print_summary(audience: Audience) -> None:
     if made["weighed"]:
         print(f"Weighed by {audience.seed_match['value']}")
     if report["give_aways"]:
-        print(f"Set aside as give-aways: {', '.join(one['name'] for one in report['give_aways'][:12])}")
+        print(f"Set aside, as only defining the seed: {', '.join(one['name'] for one in report['give_aways'][:12])}")
