@@ -17,6 +17,7 @@ def duplicate(audience: Audience, account: Account) -> Audience:
     copy = Audience.objects.create(
         name=f"Copy of {audience}"[:120],
         account=account,
+        originals=[*audience.originals, audience.pk],
         # So that the copy of a stale audience is stale too.
         refreshed_at=audience.ranked_at,
         **{name: getattr(audience, name) for name in COPIED},

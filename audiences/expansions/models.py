@@ -16,6 +16,7 @@ from workers.expansion.report.redaction import redacted
 from workers.exports import members
 from workers.exports.naming import Shown, named
 from workers.exports.size import Size
+from workers.segments.rule import InSeed, criteria_of, parse_rule
 
 
 class Audience(TeamWork):
@@ -49,6 +50,8 @@ class Audience(TeamWork):
     refreshed_at = models.DateTimeField(null=True, blank=True)
     # The ranking before the last refresh.
     previous = models.ForeignKey(Folder, models.PROTECT, null=True, blank=True, related_name="previous_of")
+    # For a duplicate: the ids of the audience that it was copied from, and of that one's own originals.
+    originals = models.JSONField(default=list, blank=True)
     # Other teams that may see and download it. They cannot change it, or reach its seed.
     shared_with = models.ManyToManyField("audiences.Team", blank=True, related_name="shared_audiences")
     # Its size and worth when it was last ranked or opened, so that a list reads no ranking. See `figures.py`.
@@ -124,7 +127,11 @@ class Audience(TeamWork):
 
     @property
     def is_stale(self) -> bool:
-        """Whether its seed, or one that it leaves out, has been corrected or picked again since it was ranked."""
+        """Whether its seed, or one that it names or leaves out, has been changed since it was ranked."""
+        if self.is_segment:
+            criteria = criteria_of(parse_rule(self.options["rule"]))
+            named = [criterion.in_seed for criterion in criteria if isinstance(criterion, InSeed)]
+            return bool(named) and Seed.objects.filter(pk__in=named, corrected_at__gt=self.ranked_at).exists()
         return bool(self._corrected_seeds(members.SEED) or self._corrected_seeds(members.EXCLUDED))
 
     def left_out(self, role: str, folder: Folder | None = None) -> list[Path]:

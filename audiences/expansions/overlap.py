@@ -16,7 +16,8 @@ from workers.core.manifest import Summary
 
 def label(audience: Audience) -> str:
     """A name that tells apart audiences from one seed, which often share theirs."""
-    return f"{audience} ({audience.size}, no. {audience.pk})"
+    size = "" if audience.is_segment else f"{audience.size}, "
+    return f"{audience} ({size}no. {audience.pk})"
 
 
 class OverlapForm(forms.Form):

@@ -40,11 +40,16 @@ class ExportForm(forms.Form):
     everywhere = forms.BooleanField(
         label="Hold them out of everything",
         required=False,
-        help_text="Out of all your team's exports but earlier tests'. The lift is then that of all those campaigns.",
+        help_text="They then miss all your team's campaigns, except tests that began earlier. "
+        "The result is for all of those together.",
     )
     test_days = forms.IntegerField(label="For this many days", min_value=1, max_value=365, initial=30, required=False)
     expected_rate = forms.FloatField(
-        label="The % who convert anyway", min_value=0.01, max_value=90, initial=2, required=False
+        label="The % who convert anyway",
+        min_value=0.01,
+        max_value=90,
+        required=False,
+        help_text="By default, what is predicted for these people, or else 2%.",
     )
 
     def __init__(self, account: Account, source: Audience | Seed, **options: Any) -> None:

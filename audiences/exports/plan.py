@@ -26,7 +26,12 @@ from workers.exports import members
 from workers.exports.formats import FORMATS
 from workers.exports.picks import MAX_PEOPLE
 from workers.exports.size import Size
+from workers.exports.worth import read_worth
 from workers.lift.statistics import smallest_lift
+
+# Of those who convert with no campaign, where nothing is predicted; and the most that is ever assumed.
+USUAL_RATE = 0.02
+MAX_RATE = 0.9
 
 
 @dataclass
@@ -44,7 +49,8 @@ class Plan:
     control_share: float = 0
     everywhere: bool = False
     test_days: int = 30
-    expected_rate: float = 0.02
+    # The share who would convert with no campaign. By default, that which is predicted for these people.
+    expected_rate: float | None = None
     # For an e-mail tool.
     columns: list[str] = field(default_factory=list)
     picks: int = 0
@@ -187,19 +193,33 @@ class Plan:
             lines.append(f"That is {enough} for {form.title}, which needs {form.minimum:,}.")
         if self.picks and exported:
             lines.append("Their picks are chosen first, which takes some minutes for a long list.")
-        lift = smallest_lift(treated, held, self.expected_rate)
+        rate = self.expected_rate or self._predicted_rate()
+        lift = smallest_lift(treated, held, rate)
         if self.lift_test and self.lift_test.pk:
             lines.append(f"Held back as a control: {people_count(held)}.")
         elif self.lift_test:
             showing = f"a lift of {lift:.0%} or more would show" if lift else "too few would convert to show any lift"
-            lines.append(f"Held back as a control: {people_count(held)}, give or take the draw.")
-            lines.append(f"If {self.expected_rate:.1%} convert anyway, {showing}.")
+            lines.append(f"Held back as a control, at random: about {self.control_share:.0%} of them.")
+            lines.append(f"If {rate:.1%} convert anyway, {showing}.")
         return {
             "people": reportable_count(exported),
             "minimum": form.minimum,
             "smallest_lift": lift,
             "text": " ".join(lines),
         }
+
+    def _predicted_rate(self) -> float:
+        """The share of the audience that is expected to buy during a test."""
+        audience = self.audience
+        about = audience.folder.summary.get("worth") if audience else None
+        if not (audience and self.lift_test and about and about["days"]):
+            return USUAL_RATE
+        size = self.size or Size.parse(audience.size)
+        totals = read_worth(audience.stored_ranking()).at(size, about["priced"], dated=True)
+        if not totals or not totals["expected_buyers"]:
+            return USUAL_RATE
+        not_buying = max(0.0, 1 - totals["expected_buyers"] / totals["people"])
+        return min(1 - not_buying ** (self.test_days / about["days"]), MAX_RATE)
 
     def _check_picks(self) -> None:
         if self.picks and not has_recommender(self.source.universe):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from audiences.expansions.models import Audience
 from audiences.lift.models import LiftTest
 from audiences.universes.models import TeamWork, Universe
 from workers.exports.members import read_keys
@@ -14,7 +15,7 @@ from workers.lift.groups import by_person
 class Holdouts:
     # The test of the export's audience.
     own: LiftTest | None
-    # The team's tests that hold their control groups out of everything.
+    # The team's tests that hold their control groups out of everything, and those of a duplicate's originals.
     everywhere: list[LiftTest]
     # The same of the team that downloads, where the audience is only shared with it.
     of_borrower: list[LiftTest] = field(default_factory=list)
@@ -23,7 +24,12 @@ class Holdouts:
     def of(cls, work: TeamWork, audience_number: int | None) -> "Holdouts":
         running = list(LiftTest.running().filter(universe=work.universe))
         own = next((test for test in running if audience_number and test.audience_number == audience_number), None)
-        everywhere = [test for test in running if test.everywhere and test.team_id == work.team_id]
+        originals = _originals(audience_number) if running else []
+        everywhere = [
+            test
+            for test in running
+            if (test.everywhere and test.team_id == work.team_id) or test.audience_number in originals
+        ]
         if own:  # A test that started later must not take anyone out of this one.
             everywhere = [test for test in everywhere if test.pk < own.pk]
         return cls(own, everywhere)
@@ -49,3 +55,8 @@ class Holdouts:
             return controls
         identity = self.own.universe.identity.path
         return by_person(controls, identity).join(by_person(self.own.assigned(), identity), on="key", how="anti")
+
+
+def _originals(audience_number: int | None) -> list[int]:
+    """A duplicate holds much the same people, so its exports would reach its original's control group."""
+    return Audience.objects.filter(pk=audience_number or 0).values_list("originals", flat=True).first() or []

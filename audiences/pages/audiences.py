@@ -175,8 +175,6 @@ def duplicate_audience(request: Request, pk: int) -> HttpResponse:
     audience = _own(request, pk)
     copy = duplicate(audience, request.user)
     messages.success(request, f"This is a copy of {audience}. Changing it leaves the original as it is.")
-    if audience.lift_tests.filter(pk__in=LiftTest.running(), everywhere=False).exists():
-        messages.warning(request, "The original has a test running. This copy’s downloads include its control group.")
     return redirect(copy)
 
 

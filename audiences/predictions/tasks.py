@@ -74,7 +74,8 @@ def _rank(attempt: Attempt, audience: Audience, excluded: list[Seed]) -> None:
 def _train(attempt: Attempt, examples: Path, model: str) -> dict[str, Path]:
     names = list(MODELS) if model == AUTO else [model]
     calls = [
-        Call(TRAIN_PREDICTION_MODEL, PredictionModelInput(examples, name), f"Training {MODELS[name]}") for name in names
+        Call(TRAIN_PREDICTION_MODEL, PredictionModelInput(examples, name), f"Learning, model {number} of {len(names)}")
+        for number, name in enumerate(names, 1)
     ]
     trained = side_by_side(attempt, calls, until=0.95)
     return {name: folder.location for name, folder in zip(names, trained, strict=True)}

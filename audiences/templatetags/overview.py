@@ -18,6 +18,7 @@ LEFT = 62
 TOP = 10
 WIDTH = 478
 HEIGHT = 210
+VISIBLE_SHARE = 0.01
 MAX_MONTHS = 25
 MAX_LABELS = 5
 MAX_NAME = 120
@@ -78,7 +79,10 @@ def _month_chart(
     months = months[-MAX_MONTHS:]
     stacks = [_stack(month, figure) for month in months]
     ends = [end for stack in stacks for _, *span in stack for end in span]
-    ticks = even_ticks(min([0, *ends]), max([at_least, *ends]))
+    highest = max([at_least, *ends])
+    lowest = min([0, *ends])
+    # A dip too small to see does not get a step of the axis to itself.
+    ticks = even_ticks(lowest if lowest < -VISIBLE_SHARE * highest else 0, highest)
     step = WIDTH / len(months)
     width = min(0.72 * step, 56)
     label_every = next(every for every in (1, 2, 3, 6) if len(months) <= every * MAX_LABELS)

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from audiences.expansions import tasks
 from audiences.expansions.models import Audience
+from audiences.exports.plan import Plan
 from audiences.lift.models import LiftTest
 from audiences.seeds.models import Seed
 from tests import made_up
@@ -101,7 +102,11 @@ def test_the_size_waits_for_a_running_test(people, audience, api):
     api(f"audiences/{audience.pk}/exports", control=10)
     assert "End it before" in api(f"audiences/{audience.pk}/edit", size="50").json()["detail"]
     assert api(f"audiences/{audience.pk}/edit", weigh=False).status_code == 200
-    assert "include its control group" in people.owner.post(url("duplicate-audience", audience), follow=True).text
+    people.owner.post(url("duplicate-audience", audience))
+    copy = Audience.objects.first()
+    controls = audience.lift_tests.get().controls()
+    assert copy.people().join(controls, on="key").height > 0
+    assert Plan(copy).make(None).current().join(controls, on="key").is_empty()
     LiftTest.objects.update(ends_at=timezone.now())
     assert api(f"audiences/{audience.pk}/edit", size="50").status_code == 200
 

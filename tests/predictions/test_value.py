@@ -9,6 +9,7 @@ from tests.exports.test_export import download
 from workers.core.errors import BadInput
 from workers.core.metrics import auc
 from workers.predictions.stages import PREDICT_VALUE
+from workers.replay.stages import OUTLOOK
 
 
 def predict(built, days=90):
@@ -93,3 +94,19 @@ def test_a_prediction_takes_filters_and_exclusions(regulars, serve, people, univ
     people.owner.post(reverse("refresh-audience", args=[audience.pk]), {"now": 1})
     assert work().status == "done"
     assert listed(people, Audience.objects.get()) == expected
+
+
+def test_a_long_silence_is_a_risk_even_where_nobody_leaves(tmp_path):
+    """Each customer orders at a steady pace of their own, so the model finds no sign that anyone leaves for good."""
+    rng = np.random.default_rng(0)
+    counts = 1 + rng.poisson(rng.gamma(1, 3, 600))
+    users = np.repeat(np.arange(600), counts)
+    days_ago = np.where(users == 0, 200, rng.integers(0, 210, len(users)))
+    times = np.datetime64("2026-06-30", "us") - days_ago.astype("timedelta64[D]")
+    version = pipeline.load(
+        tmp_path, events=pl.DataFrame({"user_id": made_up.ids(users), "timestamp": times, "value": 20.0})
+    )
+    outlook = pl.read_parquet(pipeline.history(version) / OUTLOOK)
+    risks = dict(zip(pipeline.user_ids(version, outlook["key"]), outlook["lapse_chance"], strict=True))
+    assert risks["u0000"] > 0.3
+    assert risks[made_up.ids([counts.argmax()])[0]] < 0.05

@@ -142,3 +142,10 @@ def test_rules_follow_the_universes_meanings_and_leave_sensitive_categories_alon
 def test_an_item_has_no_fans_without_a_log(tmp_path):
     with pytest.raises(BadInput, match="no orders, views or clicks"):
         RULES["fans"].pick(Records(pipeline.load(tmp_path, users="user_id\na\n", items="item_id\nkit\n")), "kit")
+
+
+def test_a_product_late_in_a_long_catalogue_is_suggested(tmp_path):
+    items = pl.DataFrame({"item_id": range(701), "title": [*(f"Apron {n}" for n in range(700)), "Regency cakestand"]})
+    records = Records(pipeline.load(tmp_path, items=items, events="user_id,item_id\nu1,700\n"))
+    with pytest.raises(BadInput, match="Did you mean “Regency cakestand”"):
+        check_item(records, "cakestand")

@@ -8,11 +8,13 @@ import polars as pl
 import pytest
 from django.core.management import call_command
 from django.urls import reverse
+from django.utils import timezone
 
 from audiences.core.jobs.attempt import stage_digest
 from audiences.expansions.copying import duplicate
 from audiences.expansions.models import Audience
 from audiences.exports.columns import offered
+from audiences.exports.plan import Plan
 from audiences.seeds.models import Seed
 from audiences.universes.customers import customers_of
 from audiences.universes.history import prepared_history
@@ -192,3 +194,20 @@ def test_a_refresh_that_leaves_too_few_lists_nobody(keeper, work, client):
     client.post(reverse("refresh-audience", args=[segment.pk]), {"now": 1})
     assert work().status == "done"
     assert ids(Audience.objects.get()) == set()
+
+
+def test_a_segment_is_stale_once_a_seed_that_it_names_has_changed(api, segment, work):
+    api(f"audiences/{segment(TOP_SPENDERS).pk}/seed")
+    seed = work().seed
+    others = segment({"not": {"in_seed": seed.pk}})
+    assert not others.is_stale
+    Seed.objects.update(corrected_at=timezone.now())
+    assert others.is_stale
+
+
+def test_a_control_group_is_sized_by_how_often_these_people_buy(segment):
+    best = segment(TOP_SPENDERS)
+    predicted = Plan(best, control_share=0.5).preview()
+    assumed = Plan(best, control_share=0.5, expected_rate=0.02).preview()
+    assert predicted["smallest_lift"] < 1
+    assert assumed["smallest_lift"] is None

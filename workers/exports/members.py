@@ -147,7 +147,7 @@ def digest_of(*tables: pl.DataFrame) -> str:
 
 
 def write_ranking(
-    out: Path, keys: NDArray[np.uint32], scores: NDArray[np.float32], more: Iterable[pl.Series] = ()
+    out: Path, keys: NDArray[np.uint32], scores: NDArray[np.floating], more: Iterable[pl.Series] = ()
 ) -> None:
     """Store the keys, best first, with their scores. `more` are further columns from `naming.FIGURES`."""
     # Keys in no order hardly compress, and trying is slow.

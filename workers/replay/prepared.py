@@ -131,13 +131,18 @@ def with_outlook(spent: pl.DataFrame, outlook: Outlook | None) -> pl.DataFrame:
 MAX_DAYS_TO_NEXT_ORDER = 36_500
 
 
+# To lapse is to place no order for this long. The model's own chance of having left for good cannot be checked, and
+# with a short history it is near zero for everyone.
+LAPSE_DAYS = 180
+
+
 def order_timing(prepared: Prepared) -> pl.DataFrame:
-    """Each user's chance of having lapsed, and the date when their next order is due. Null if they never ordered."""
+    """Each user's chance of lapsing, and the date when their next order is due. Null if they never ordered."""
     history = prepared.history
     habits = Habits.of(history)
     purchases = history.purchase_days
     days_to_go = pl.Series(prepared.model.usual_gap(habits) - purchases.latest(purchases.day), nan_to_null=True)
-    lapse_chance = pl.Series(1 - prepared.model.chance_active(habits), nan_to_null=True)
+    lapse_chance = pl.Series(1 - prepared.model.chance_of_days(habits, 1, LAPSE_DAYS), nan_to_null=True)
     whole_days = pl.lit(days_to_go).round().clip(upper_bound=MAX_DAYS_TO_NEXT_ORDER).cast(int)
     return pl.select(
         lapse_chance=lapse_chance.cast(pl.Float32),

@@ -19,6 +19,8 @@ from workers.seeds.stages import APPLY_RULE, PeopleResult, RuleInput
 from workers.universe.period import period_of_version
 
 MAX_CHOICES = 500
+# Products are picked by typing, from a longer list.
+MAX_TITLES = 10_000
 ENOUGH_FANS = 30
 MAX_SUGGESTIONS = 3
 MIN_TITLE_SIMILARITY = 0.7
@@ -215,9 +217,9 @@ def possible_rules(records: Records) -> list[str]:
 def choices(records: Records, ask: str) -> list[str]:
     """The commonest answers that a rule's question may have, less those that look sensitive."""
 
-    def commonest(rows: pl.LazyFrame, column: str, at_least: int = 1) -> list[str]:
+    def commonest(rows: pl.LazyFrame, column: str, at_least: int = 1, most: int = MAX_CHOICES) -> list[str]:
         counts = rows.drop_nulls(column).group_by(answer=column).len()
-        top = counts.filter(pl.col("len") >= at_least).sort("len", "answer", descending=[True, False]).head(MAX_CHOICES)
+        top = counts.filter(pl.col("len") >= at_least).sort("len", "answer", descending=[True, False]).head(most)
         return sorted(top.collect()["answer"])
 
     if ask == "trait":
@@ -226,7 +228,7 @@ def choices(records: Records, ask: str) -> list[str]:
         values = {column: commonest(users, column, at_least=MIN_GROUP) for column in columns}
         return [f"{column} = {value}" for column in columns for value in _usable(records, column, values[column])]
     column = "category" if ask == "category" else "title"
-    return commonest(records["items"], column) if column in records.columns("items") else []
+    return commonest(records["items"], column, most=MAX_TITLES) if column in records.columns("items") else []
 
 
 def _usable(records: Records, column: str, values: list[str]) -> list[str]:

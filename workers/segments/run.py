@@ -83,7 +83,7 @@ def list_segment(out: Path, given: ListSegmentInput) -> SegmentResult:
     spend = customers.spend()[persons] if customers.has_amounts else np.zeros(users.height)
     order = np.argsort(-spend, kind="stable")
     keys = users["key"].to_numpy()[order]
-    write_ranking(out, keys, spend[order].astype(np.float32))
+    write_ranking(out, keys, spend[order].round(2))
     write_left_out(out, users.clear())
     report = _report(_reasons(customers, keys[:EXPLAINED]))
     (out / "report.json").write_text(json.dumps(report, allow_nan=False))
