@@ -36,7 +36,7 @@ def fits_a_phone(page):
 
 def test_it_comes_with_a_finished_test(page, demo):
     sign_in(page, demo)
-    page.goto(f"{demo.url}/exports/")
+    page.get_by_role("link", name="Results", exact=True).click()
     page.get_by_role("link", name="Win-back e-mail (made-up results)").first.click()
     expect(page.get_by_role("heading", name="It worked")).to_be_visible()
     assert fits_a_phone(page)
@@ -74,7 +74,8 @@ def test_who_will_buy(page, demo):
     open_demo(page, demo, "Who will act")
     expect(page.get_by_label("Who will")).to_have_value("purchase")
     press(page, "Find them")
-    expect(page.get_by_role("cell", name="Recency alone")).to_be_visible(timeout=LONG)
+    page.get_by_text("How it was made and checked").click(timeout=LONG)
+    expect(page.get_by_role("cell", name="Recency alone")).to_be_visible()
     expect(page.get_by_text("of those who will act")).to_be_visible()
     scores = [float(row["score"]) for row in download(page)]
     assert scores == sorted(scores, reverse=True)

@@ -1,4 +1,4 @@
-"""Each goal, from New audience to a file whose people are checked against the made-up shop."""
+"""Each goal, from the home page to a file whose people are checked against the made-up shop."""
 
 import json
 import statistics
@@ -54,9 +54,9 @@ def shop_site(tmp_path_factory):
 
 @pytest.fixture
 def goals(page, shop_site):
-    """The browser, on New audience."""
+    """The browser, on New audience, which it reached from the home page."""
     sign_in(page, shop_site)
-    page.goto(f"{shop_site.url}/audiences/new/")
+    page.get_by_role("link", name="New audience").click()
     return page
 
 

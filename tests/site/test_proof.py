@@ -61,7 +61,7 @@ def test_from_a_seed_to_a_meta_file_to_a_lift(page, shop):
     sales = write_conversions(shop.folder / "sales.csv", rows)
 
     def measure():
-        page.get_by_label("Who converted").set_input_files(sales)
+        page.get_by_label("Who converted", exact=True).set_input_files(sales)
         page.get_by_label("campaign cost").fill("1000")
         press(page, "Measure the lift")
 
