@@ -34,10 +34,10 @@ PROXIES = (os.environ.get("LOOKALIKE_PROXY") or LOCAL_PROXY).replace(",", " ").s
 STALL_SECONDS = 60
 
 INSTALLED_APPS = [
-    "django.contrib.admin.apps.SimpleAdminConfig",  # Commands need not load the admin; the URLs do.
     "django.contrib.auth",
     "lookalike",
     "audiences",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # Commands need not load the admin; the URLs do.
     "django.contrib.contenttypes",
     "django.contrib.humanize",
     "django.contrib.sessions",

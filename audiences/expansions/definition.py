@@ -59,7 +59,9 @@ def _who(account: Account, audience: Audience, report: Summary, is_own: bool) ->
         text = f"People most like the {report['matched']:,} in {name}"
         yield Clause(WHO, text, seed.get_absolute_url() if seed else None)
         if report["forecast"] and report["forecast"]["definition"]:
-            yield Clause(WHO, f"The seed’s members {report['forecast']['definition']}")
+            yield Clause(
+                WHO, f"In earlier data, people counted as like the seed if they {report['forecast']['definition']}"
+            )
 
 
 def _predicted(prediction: Summary) -> str:

@@ -45,7 +45,7 @@ NOT_CHECKED = {
     # A redirect, and another name for "sign-in".
     "sso-callback",
     "account_login",
-    # Swagger UI's markup. Django's admin is left out of the rules themselves.
+    # It has a test of its own, with Django's admin.
     "api-docs",
 }
 # These belong to no one guide, and link to the list of them.
@@ -307,4 +307,19 @@ def test_every_page_of_the_manual_is_accessible_on_a_phone(people, visit):
         faults += [f"{name}: {fault}" for fault in page.evaluate(RUN_AXE, WITHOUT_CONTRAST)]
         if page.evaluate(OVERFLOWS):
             faults.append(f"{name}: wider than a phone")
+    assert not faults, "\n".join(faults)
+
+
+def test_the_api_reference_and_djangos_admin_are_accessible(people, universe, visit):
+    addresses = [
+        reverse("api-docs"),
+        reverse("admin:index"),
+        reverse("admin:audiences_universe_changelist"),
+        reverse("admin:audiences_universe_change", args=[universe.pk]),
+    ]
+    faults = []
+    for url in addresses:
+        page = visit(Case(people.admin, url))
+        page.locator(".opblock, #content").first.wait_for()
+        faults += [f"{url}: {fault}" for fault in faults_of(page)]
     assert not faults, "\n".join(faults)

@@ -107,7 +107,7 @@ def test_from_a_shops_orders_alone_by_a_top_spenders_rule_to_an_audience(page, s
     expect(page.get_by_text("30 people, 12.5% of Shop")).to_be_visible()
     page.get_by_label("Size").fill("20")
     press(page, "Find them")
-    expect(page.get_by_text("The seed’s members")).to_be_visible()
+    expect(page.get_by_text("counted as like the seed")).to_be_visible()
     # The dear items are those of group 0, so its other members are the ones to find.
     found = [row["user_id"].removesuffix("@example.com") for row in download(page)]
     assert len(found) == 20
