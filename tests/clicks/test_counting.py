@@ -57,7 +57,7 @@ def test_events_count_by_their_meaning_for_whoever_made_the_request(trial, shop,
     assert reasons(answer) == {3: "item_not_in_request", 4: "not_an_outcome", 6: "unknown_request", 7: "no_request_id"}
     assert totals(trial) == (1, 2, 1)
     page = people.owner.get(reverse("rankers", args=[universe.pk])).text
-    assert "1 event on an item that the request did not hold" in page
+    assert "1 event on a product that the request did not hold" in page
 
     learnt = served_impressions(write_logs(universe, tmp_path / "live").path, universe.identity.path)
     assert dict(learnt.select("item_id", "click").rows()) == {best: False, worst: True}

@@ -71,7 +71,7 @@ RESULTS = {
     Export: ("people", "to_remove"),
     Ranker: ("judged",),
     Seed: ("match",),
-    Universe: ("tables",),
+    Universe: ("overview",),
     Job: (),
 }
 LISTS = ("audiences", "seeds", "exports", "universes", "jobs", "tokens", "accounts", "audit", "overlap")
@@ -165,6 +165,8 @@ def results(client):
             context = visit(url)
             found[url] = {part: context[part] for part in parts}
     for universe in Universe.objects.all():
+        url = reverse("universe-data", args=[universe.pk])
+        found[url] = visit(url)["tables"]
         url = reverse("rankers", args=[universe.pk])
         found[url] = [outcome for _, outcome in visit(url)["trials"]]
     for link in links - found.keys():

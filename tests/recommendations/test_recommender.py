@@ -147,7 +147,7 @@ def test_an_item_with_few_fans_borrows_those_of_items_like_it(tmp_path):
     tables["items"] = pl.concat([tables["items"], tables["items"][1].with_columns(item_id=pl.lit("fresh"))])
     version = pipeline.load(tmp_path, **tables)
     seed = pipeline.stage(APPLY_RULE, tmp_path, records={"version": version}, rule="fans", answers={"item": "fresh"})
-    assert "like it" in read_manifest(seed)["rule"]
+    assert "or a similar product" in read_manifest(seed)["rule"]
     assert (
         made_up.group_of(pipeline.user_ids(version, pl.read_parquet(seed / "people.parquet")["key"])) == 1
     ).mean() > 0.6
