@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # These run a second time, on PostgreSQL, Redis and S3.
-ON_SERVERS := tests/jobs tests/storage tests/homes tests/ranking/test_serving.py
+ON_SERVERS := tests/jobs tests/storage tests/homes tests/clicks/test_serving.py
 
 .PHONY: run test lint release-check
 
