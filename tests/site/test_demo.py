@@ -86,10 +86,15 @@ def test_who_will_buy(page, demo):
 def test_recommendations_and_the_audience_for_an_item(page, demo):
     open_demo(page, demo, "Recommendations")
     press(page, "Prepare")
-    page.get_by_label("A customer’s id").fill("C00007", timeout=LONG)
-    press(page, "Recommend")
+    # Any one customer's few orders may lie outside their hobby.
+    follows_hobby = []
+    for number in range(26, 6, -1):
+        page.get_by_label("A customer’s id").fill(f"C{number:05}", timeout=LONG)
+        press(page, "Recommend")
+        expect(page.get_by_role("heading", name=f"For C{number:05}")).to_be_visible()
+        follows_hobby.append(HOBBIES[hobbies()[number]] in page.locator("#final th small span").all_inner_texts()[:3])
+    assert sum(follows_hobby) >= 14
     expect(page.get_by_role("heading", name="1. Gather")).to_be_visible()
-    assert HOBBIES[hobbies()[7]] in page.locator("#final th small span").all_inner_texts()[:3]
     assert fits_a_phone(page)
 
     first = demo.api("/api/universes/1/recommend", {"user_id": "C00007"})["items"][0]
