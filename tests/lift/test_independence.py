@@ -189,6 +189,7 @@ def run_campaigns(team, rng, whole_identity):
     return Campaigns(members, np.prod(1 + np.array(LIFTS)[:, None, None] * reached, axis=0))
 
 
+@pytest.mark.release
 def test_three_overlapping_tests_each_cover_their_own_lift(keeper, tmp_path, monkeypatch):
     """1,000 trials: 20 draws of audiences, control groups and opt-outs, with 50 draws of who buys in each."""
     rng = np.random.default_rng(0)

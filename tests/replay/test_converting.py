@@ -116,6 +116,7 @@ def test_a_date_of_signing_up_leaves_the_seed_to_likeness(welcomed):
     assert (report["forecast"], report["verdict"]) == (None, "strong")
 
 
+@pytest.mark.release
 def test_a_dated_backtest_takes_profiles_only_from_a_version_of_that_time(
     tmp_path, people, universe, serve, stored, work
 ):

@@ -298,6 +298,7 @@ def test_every_page_is_accessible_fits_a_phone_and_links_to_its_guide(cases, vis
     assert not faults, "\n".join(faults)
 
 
+@pytest.mark.release
 def test_every_page_of_the_manual_is_accessible_on_a_phone(people, visit):
     """They share one style sheet, whose colours the other test checks."""
     faults = []
@@ -310,6 +311,7 @@ def test_every_page_of_the_manual_is_accessible_on_a_phone(people, visit):
     assert not faults, "\n".join(faults)
 
 
+@pytest.mark.release
 def test_the_api_reference_and_djangos_admin_are_accessible(people, universe, visit):
     addresses = [
         reverse("api-docs"),
